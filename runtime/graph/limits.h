@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+// docs/limits.md states these.
+
 namespace linnet {
 
 constexpr int kMaxRank = 10;
@@ -9,5 +11,8 @@ constexpr int kMaxRank = 10;
 constexpr int64_t kMaxElements = INT32_MAX;
 constexpr int64_t kMaxTensorBytes = UINT32_MAX;
 constexpr int kMaxSubgraphDepth = 64;
+// Of a model, over all its graphs.
+constexpr int64_t kMaxOperations = 250'000;
+constexpr int64_t kMaxTensors = 2'000'000;
 
 }  // namespace linnet

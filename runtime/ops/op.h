@@ -85,7 +85,7 @@ enum class Op : int32_t {
   kPrelu,               // x alpha -> y
   kQuantize,            // x -> y. Requantizes too.
   kQuantized16BitLstm,  // NNAPI's 15 tensors -> cell_state y
-  kRandomMultinomial,   // logits seeds -> y; Multinomial
+  kRandomMultinomial,   // logits seeds stream_position? -> y next_position?; Multinomial
   kReduceAll,           // x axes -> y; Reduction
   kReduceAny,
   kReduceMax,
@@ -165,8 +165,8 @@ enum class Op : int32_t {
   kBasicLstm,  // x previous_y weights bias previous_state -> y state concatenation gates
   kComplexAbs,
   kImag,
-  kRandomNormal,   // shape -> y; Seeds
-  kRandomUniform,  // shape -> y; Seeds
+  kRandomNormal,   // shape stream_position? -> y next_position?; Seeds
+  kRandomUniform,  // shape stream_position? -> y next_position?; Seeds
   kReal,
   kRfft2d,  // x length[2] -> y
   // Run by the runtime itself, as kIf and kWhile are:
