@@ -11,13 +11,15 @@ namespace linnet {
 
 constexpr int kMaxThreads = 256;
 
-// The LINNET_* variables. Empty or zero means "not set".
+// The LINNET_* variables. Empty, or 0 threads, means "not set".
 struct Settings {
   std::vector<std::string> devices;
   int threads = 0;
   std::string isa;
   std::string report;
   std::string cache_dir;
+  // In seconds, for each WHILE whose caller sets no limit.
+  double loop_timeout = 600;
 };
 
 // Reads the environment afresh, so that a host may change it between compilations.
