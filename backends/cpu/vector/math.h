@@ -90,7 +90,7 @@ LINNET_INLINE F32 log(F32 x) {
       fma(n, splat(kLn2High), fma(n, splat(kLn2Low), s * polynomial(s * s, kSeries)));
   const F32 infinity = splat(__builtin_inff());
   const F32 special = x == 0 ? -infinity : (x < 0 ? splat(__builtin_nanf("")) : x);
-  return (x > 0) & (x < infinity) ? result : special;
+  return ((x > 0) & (x < infinity)) ? result : special;
 }
 
 // Abramowitz and Stegun, 7.1.26: within 1.5e-7 of the true value, absolutely.
