@@ -122,6 +122,7 @@ if build_tests
   subdir('backends/npu/tests')
   subdir('examples')
   subdir('generated_tests')
+  subdir('fuzz')
   test('core', executable('core_test', core_tests, dependencies: [core_dep, gtest_dep],
                           override_options: test_options), timeout: 600)
 endif

@@ -39,6 +39,14 @@ Result<int> parse_threads(std::string_view text) {
   return threads;
 }
 
+Result<double> parse_seconds(std::string_view text) {
+  double seconds = 0;
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), seconds);
+  LINNET_CHECK(problem == std::errc() && end == text.end() && seconds > 0, "'", text,
+               "' is not a positive number of seconds");
+  return seconds;
+}
+
 }  // namespace
 
 Status apply_setting(Settings& settings, std::string_view name, std::string_view value) {
@@ -52,18 +60,23 @@ Status apply_setting(Settings& settings, std::string_view name, std::string_view
     settings.report = value;
   } else if (name == "cache_dir") {
     settings.cache_dir = value;
+  } else if (name == "loop_timeout") {
+    LINNET_ASSIGN(settings.loop_timeout, parse_seconds(trimmed(value)));
   } else {
-    return invalid("'", name, "' is not one of devices, threads, isa, report, cache_dir");
+    return invalid("'", name,
+                   "' is not one of devices, threads, isa, report, cache_dir, loop_timeout");
   }
   return {};
 }
 
 Result<Settings> read_settings() {
-  constexpr std::pair<const char*, const char*> kVariables[] = {{"LINNET_DEVICES", "devices"},
-                                                                {"LINNET_THREADS", "threads"},
-                                                                {"LINNET_ISA", "isa"},
-                                                                {"LINNET_REPORT", "report"},
-                                                                {"LINNET_CACHE_DIR", "cache_dir"}};
+  constexpr std::pair<const char*, const char*> kVariables[] = {
+      {"LINNET_DEVICES", "devices"},
+      {"LINNET_THREADS", "threads"},
+      {"LINNET_ISA", "isa"},
+      {"LINNET_REPORT", "report"},
+      {"LINNET_CACHE_DIR", "cache_dir"},
+      {"LINNET_LOOP_TIMEOUT", "loop_timeout"}};
   Settings settings;
   for (const auto& [variable_name, name] : kVariables) {
     if (const std::string_view value = variable(variable_name); !value.empty()) {

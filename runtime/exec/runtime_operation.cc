@@ -7,6 +7,7 @@ namespace linnet {
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using Seconds = std::chrono::duration<double>;
 
 Result<bool> truth_of(const Value& condition) {
   LINNET_CHECK(condition.shape.elements() == 1, "the condition has shape ", condition.shape,
@@ -49,15 +50,17 @@ Status RuntimeOperation::loop(const RunContext& context, const RunState& state) 
   body_results_.resize(body.outputs.size());
   for (std::vector<OwnedValue>& values : carried_) values.resize(body.outputs.size());
   gather(context.inputs);
+  const Seconds limit = options.loop_timeout ? Seconds(*options.loop_timeout)
+                                             : Seconds(program_.options().settings.loop_timeout);
   const Clock::time_point start = Clock::now();
   for (size_t turn = 0;; turn ^= 1) {
     Value condition;
     LINNET_TRY(frame(0).run(arguments_, {&condition, 1}, state));
     LINNET_ASSIGN(const bool goes_on, truth_of(condition));
     if (!goes_on) break;
-    if (options.loop_timeout && Clock::now() - start > *options.loop_timeout) {
-      return error(Code::kLoopTimeout, "the loop ran longer than ",
-                   static_cast<double>(options.loop_timeout->count()) / 1e6, " ms");
+    if (Clock::now() - start > limit) {
+      return error(Code::kLoopTimeout, "the loop ran longer than ", limit.count() * 1e3, " ms",
+                   options.loop_timeout ? "" : " (LINNET_LOOP_TIMEOUT)");
     }
     std::vector<OwnedValue>& next = carried_[turn];
     for (size_t i = 0; i < next.size(); ++i) body_results_[i] = next[i].value();

@@ -17,7 +17,7 @@ struct Handoff;
 struct RunOptions {
   // Checked between steps.
   std::optional<std::chrono::steady_clock::time_point> deadline = {};
-  // For each WHILE.
+  // For each WHILE, in place of Settings::loop_timeout.
   std::optional<std::chrono::nanoseconds> loop_timeout = {};
   std::vector<LayerTime>* profile = nullptr;
   // Called after each partition has run, with its inputs and outputs. It needs

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "runtime/graph/model_size.h"
 #include "runtime/graph/topology.h"
 #include "runtime/ops/nnapi_operands.h"
 
@@ -41,6 +42,7 @@ bool ModelBuilder::has_value(uint32_t index) const {
 
 Status ModelBuilder::add_operand(const ANeuralNetworksOperandType& type) {
   LINNET_TRY(check_open());
+  LINNET_TRY(ModelSize{.tensors = std::ssize(operands_) + 1}.check());
   LINNET_ASSIGN(OperandType parsed, parse_operand_type(type));
   operands_.push_back({parsed.code});
   try {
@@ -194,6 +196,7 @@ Result<Node> ModelBuilder::decode(const Operation& operation, const GraphIndices
 Status ModelBuilder::add_operation(int32_t code, std::span<const uint32_t> inputs,
                                    std::span<const uint32_t> outputs) {
   LINNET_TRY(check_open());
+  LINNET_TRY(ModelSize{.operations = std::ssize(operations_) + 1}.check());
   LINNET_CHECK(code >= 0 && code < kNnapiOperationCount, "operation code ", code, " is unknown");
   for (const auto list : {inputs, outputs}) {
     for (const uint32_t index : list) LINNET_TRY(check_operand(index));

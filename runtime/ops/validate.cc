@@ -1,3 +1,4 @@
+#include "runtime/graph/model_size.h"
 #include "runtime/graph/topology.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/table.h"
@@ -20,10 +21,13 @@ Status match_types(const Graph& a, std::span<const TensorId> a_ids, const Graph&
 
 class ModelValidator {
  public:
-  explicit ModelValidator(const Model& model) : model_(model), heights_(model.graphs.size()) {}
+  explicit ModelValidator(const Model& model)
+      : model_(model), heights_(model.graphs.size()), sizes_(model.graphs.size()) {}
 
   Status run() {
     LINNET_CHECK(!model_.graphs.empty(), "the model has no graph");
+    ModelSize whole;
+    for (const Graph& graph : model_.graphs) LINNET_TRY(whole.add(size_of(graph)));
     for (const Graph& graph : model_.graphs) LINNET_TRY(validate_structure(graph));
     for (const Tensor& variable : model_.variables) LINNET_TRY(validate(variable));
     for (int index = 0; index < std::ssize(model_.graphs); ++index) LINNET_TRY(visit(index, 1));
@@ -33,7 +37,12 @@ class ModelValidator {
  private:
   static constexpr int kVisiting = -1;
 
-  // Checks a graph and its callees, and notes how deep they nest.
+  static ModelSize size_of(const Graph& graph) {
+    return {std::ssize(graph.nodes), std::ssize(graph.tensors)};
+  }
+
+  // Checks a graph and its callees, and notes how deep they nest and how large they are. A callee
+  // counts at each call, where it takes time and memory: a few graphs can make 2^64 calls.
   Status visit(int index, int depth) {
     LINNET_CHECK(index >= 0 && index < std::ssize(heights_), "subgraph ", index, " does not exist");
     LINNET_CHECK(heights_[index] != kVisiting, "subgraph ", index, " calls itself");
@@ -43,10 +52,13 @@ class ModelValidator {
     heights_[index] = kVisiting;
     int height = 1;
     const Graph& graph = model_.graphs[index];
+    sizes_[index] = size_of(graph);
     for (const Node& node : graph.nodes) {
       for (const int callee : callees_of(node)) {
         LINNET_TRY(visit(callee, depth + 1));
         height = std::max(height, heights_[callee] + 1);
+        LINNET_TRY(
+            sizes_[index].add(sizes_[callee]).within("with a subgraph counted at each call"));
       }
       Status status = check_signature(graph, node);
       if (status.ok()) status = check_references(graph, node);
@@ -111,6 +123,7 @@ class ModelValidator {
 
   const Model& model_;
   std::vector<int> heights_;
+  std::vector<ModelSize> sizes_;
 };
 
 }  // namespace

@@ -37,6 +37,7 @@ void pass_on_shapes(const Stage& stage, const Graph& resolved, std::span<Value> 
 // Asks the host's own operators for their outputs' shapes, so that later stages can be planned.
 Status pass_on_external_shapes(const Model& model, const Stage& stage, const Plan& plan,
                                std::span<Value> values) {
+  std::map<TensorId, Shape> known;
   for (const Step& step : plan.steps) {
     if (step.executable != nullptr || step.node.op != Op::kExternal) continue;
     std::vector<Shape> input_shapes;
@@ -45,12 +46,11 @@ Status pass_on_external_shapes(const Model& model, const Stage& stage, const Pla
     }
     ExternalOperation& external = *model.externals[step.node.get<Reference>().index];
     LINNET_ASSIGN(const std::vector<Shape> shapes, external.prepare(input_shapes));
-    for (size_t i = 0; i < stage.outputs.size(); ++i) {
-      for (size_t k = 0; k < shapes.size(); ++k) {
-        if (plan.graph.outputs[i] == step.node.outputs[k])
-          values[stage.outputs[i]].shape = shapes[k];
-      }
-    }
+    for (size_t i = 0; i < shapes.size(); ++i) known[step.node.outputs[i]] = shapes[i];
+  }
+  for (size_t i = 0; i < stage.outputs.size(); ++i) {
+    const auto found = known.find(plan.graph.outputs[i]);
+    if (found != known.end()) values[stage.outputs[i]].shape = found->second;
   }
   return {};
 }

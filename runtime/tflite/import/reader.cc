@@ -10,6 +10,7 @@
 
 #include "runtime/base/file_backed.h"
 #include "runtime/base/unique_fd.h"
+#include "runtime/graph/model_size.h"
 #include "runtime/graph/tensor.h"
 #include "runtime/tflite/import/foreign.h"
 #include "runtime/tflite/import/params.h"
@@ -61,6 +62,10 @@ class Reader {
       return unsupported("the file has schema version ", file_.version(), ", not ", kSchemaVersion);
     }
     LINNET_CHECK(count(file_.subgraphs()) > 0, "the model has no subgraph");
+    ModelSize size;
+    for (const fb::Subgraph* subgraph : *file_.subgraphs()) {
+      LINNET_TRY(size.add({count(subgraph->operators()), count(subgraph->tensors())}));
+    }
     model.subgraphs.resize(count(file_.subgraphs()));
     for (uint32_t i = 0; i < model.subgraphs.size(); ++i) {
       const Status status = read(*file_.subgraphs()->Get(i), model.subgraphs[i]);

@@ -1,0 +1,101 @@
+#include "fuzz/host.h"
+
+#include <android/NeuralNetworks.h>
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+#include <new>
+#include <string>
+
+namespace {
+
+constexpr size_t kLargestAllocation = 24 << 20;  // libFuzzer itself needs 20 MB.
+constexpr size_t kLargestMapping = 2 << 20;
+
+}  // namespace
+
+// ASan's own would end the process where these throw.
+void* operator new(size_t size) {
+  void* memory = size <= kLargestAllocation ? std::malloc(size) : nullptr;
+  return memory != nullptr ? memory : throw std::bad_alloc();
+}
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return size <= kLargestAllocation ? std::malloc(size) : nullptr;
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+
+// Large buffers are mapped, where ASan could not guard them anyway.
+extern "C" void* mmap(void* address, size_t length, int protection, int flags, int fd,
+                      off_t offset) noexcept {
+  static const auto next = reinterpret_cast<decltype(&mmap)>(dlsym(RTLD_NEXT, "mmap"));
+  if ((flags & MAP_ANONYMOUS) == 0 || length <= kLargestMapping) {
+    return next(address, length, protection, flags, fd, offset);
+  }
+  errno = ENOMEM;
+  return MAP_FAILED;
+}
+
+namespace linnet::fuzz {
+namespace {
+
+#ifdef __x86_64__
+constexpr const char* kInstructionSets[] = {"", "generic", "avx2", "avxvnni", "avx512"};
+#else
+constexpr const char* kInstructionSets[] = {"", "generic", "neon"};
+#endif
+
+// Each device first, and then those after it.
+std::vector<std::string> device_lists() {
+  uint32_t count = 0;
+  ANeuralNetworks_getDeviceCount(&count);
+  std::vector<std::string> lists = {""};
+  while (count-- > 0) {
+    ANeuralNetworksDevice* device = nullptr;
+    const char* name = nullptr;
+    ANeuralNetworks_getDevice(count, &device);
+    ANeuralNetworksDevice_getName(device, &name);
+    lists.push_back(name + ("," + lists.back()));
+  }
+  return lists;
+}
+
+int open_descriptors() {
+  const std::filesystem::directory_iterator descriptors("/proc/self/fd");
+  return static_cast<int>(std::distance(begin(descriptors), end(descriptors)));
+}
+
+}  // namespace
+
+void choose_settings(uint32_t choice) {
+  static const std::vector<std::string> lists = device_lists();
+  setenv("LINNET_DEVICES", lists[(choice & 0xFF) % lists.size()].c_str(), 1);
+  setenv("LINNET_ISA", kInstructionSets[(choice >> 8 & 0xFF) % std::size(kInstructionSets)], 1);
+  setenv("LINNET_THREADS", (choice >> 16) % 4 == 3 ? "3" : "1", 1);
+  setenv("LINNET_LOOP_TIMEOUT", "0.002", 1);
+  setenv("LINNET_LOG", "off", 0);
+}
+
+Bytes repeated(std::span<const uint8_t> pattern, size_t size) {
+  Bytes bytes(size);
+  for (size_t done = 0; done < size && !pattern.empty(); done += pattern.size()) {
+    std::copy_n(pattern.data(), std::min(pattern.size(), size - done), &bytes[done]);
+  }
+  return bytes;
+}
+
+void require(bool condition, const char* promise) {
+  if (condition) return;
+  std::fprintf(stderr, "broken promise: %s\n", promise);
+  std::abort();
+}
+
+DescriptorCheck::DescriptorCheck() : open_(open_descriptors()) {}
+DescriptorCheck::~DescriptorCheck() { require(open_descriptors() == open_, "no descriptor leaks"); }
+
+}  // namespace linnet::fuzz

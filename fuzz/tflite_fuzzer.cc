@@ -1,0 +1,95 @@
+// Imports a .tflite file, and runs it and each of its signatures.
+#include <cstring>
+#include <memory>
+
+#include "fuzz/tflite_case.h"
+#include "tensorflow/lite/c/c_api_experimental.h"
+
+namespace linnet::fuzz {
+namespace {
+
+constexpr int kMostSignatures = 4;
+
+void fill(TfLiteTensor* input) {
+  // Writing a constant that is listed as an input would be the caller's fault.
+  if (input == nullptr || input->allocation_type == kTfLiteMmapRo) return;
+  const Bytes contents = repeated(spelled_by(TfLiteTensorName(input)), TfLiteTensorByteSize(input));
+  TfLiteTensorCopyFromBuffer(input, contents.data(), contents.size());
+}
+
+void read(const TfLiteTensor* output) {
+  if (output == nullptr || TfLiteTensorData(output) == nullptr) return;
+  Bytes contents(TfLiteTensorByteSize(output));
+  TfLiteTensorCopyToBuffer(output, contents.data(), contents.size());
+}
+
+void run(TfLiteInterpreter* interpreter) {
+  if (TfLiteInterpreterAllocateTensors(interpreter) != kTfLiteOk) return;
+  for (int i = 0; i < TfLiteInterpreterGetInputTensorCount(interpreter); ++i) {
+    fill(TfLiteInterpreterGetInputTensor(interpreter, i));
+  }
+  // The second run meets what the first has left: state, plans, or a failure.
+  TfLiteInterpreterInvoke(interpreter);
+  if (TfLiteInterpreterInvoke(interpreter) != kTfLiteOk) return;
+  for (int i = 0; i < TfLiteInterpreterGetOutputTensorCount(interpreter); ++i) {
+    read(TfLiteInterpreterGetOutputTensor(interpreter, i));
+  }
+}
+
+void run(TfLiteSignatureRunner* runner) {
+  if (runner == nullptr || TfLiteSignatureRunnerAllocateTensors(runner) != kTfLiteOk) return;
+  for (int i = 0; i < static_cast<int>(TfLiteSignatureRunnerGetInputCount(runner)); ++i) {
+    fill(TfLiteSignatureRunnerGetInputTensor(runner, TfLiteSignatureRunnerGetInputName(runner, i)));
+  }
+  if (TfLiteSignatureRunnerInvoke(runner) != kTfLiteOk) return;
+  for (int i = 0; i < static_cast<int>(TfLiteSignatureRunnerGetOutputCount(runner)); ++i) {
+    read(TfLiteSignatureRunnerGetOutputTensor(runner,
+                                              TfLiteSignatureRunnerGetOutputName(runner, i)));
+  }
+}
+
+void resize_inputs(TfLiteInterpreter* interpreter, const Trailer& trailer) {
+  for (int i = 0; i < TfLiteInterpreterGetInputTensorCount(interpreter); ++i) {
+    const TfLiteTensor* input = TfLiteInterpreterGetInputTensor(interpreter, i);
+    if (input == nullptr) continue;
+    std::vector<int> dims(input->dims->data, input->dims->data + input->dims->size);
+    if (trailer.axis < 0) dims.insert(dims.begin(), trailer.new_size);
+    if (static_cast<size_t>(trailer.axis) < dims.size()) dims[trailer.axis] = trailer.new_size;
+    TfLiteInterpreterResizeInputTensor(interpreter, i, dims.data(), static_cast<int>(dims.size()));
+  }
+}
+
+void import_and_run(const Bytes& file, const Trailer& trailer) {
+  choose_settings(trailer.settings);
+  TfLiteModel* model = TfLiteModelCreate(file.data(), file.size());
+  TfLiteInterpreter* interpreter = TfLiteInterpreterCreate(model, nullptr);
+  TfLiteModelDelete(model);
+  if (interpreter == nullptr) return;
+  run(interpreter);
+  if (trailer.new_size != 0) {
+    resize_inputs(interpreter, trailer);
+    TfLiteInterpreterResetVariableTensors(interpreter);
+    run(interpreter);
+  }
+  const int signatures = std::min(TfLiteInterpreterGetSignatureCount(interpreter), kMostSignatures);
+  for (int i = 0; i < signatures; ++i) {
+    TfLiteSignatureRunner* runner = TfLiteInterpreterGetSignatureRunner(
+        interpreter, TfLiteInterpreterGetSignatureKey(interpreter, i));
+    run(runner);
+    TfLiteSignatureRunnerDelete(runner);
+  }
+  TfLiteInterpreterDelete(interpreter);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  Trailer trailer{};
+  if (size < sizeof trailer) return 0;
+  size -= sizeof trailer;
+  std::memcpy(&trailer, data + size, sizeof trailer);
+  import_and_run({data, data + size}, trailer);
+  return 0;
+}
+
+}  // namespace linnet::fuzz

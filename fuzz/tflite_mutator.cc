@@ -1,0 +1,287 @@
+// Mutates a .tflite file as a model. Changing bytes at random seldom gets past the verifier.
+#include <optional>
+
+#include "fuzz/dice.h"
+#include "fuzz/schema_generated.h"
+#include "fuzz/tflite_case.h"
+
+namespace linnet::fuzz {
+namespace {
+
+namespace fb = tflite::fb;
+
+constexpr int kBuiltinCodes = 210;
+constexpr size_t kLargestConstant = 4096;
+// By fb::TensorType.
+constexpr size_t kElementBytes[] = {4, 2, 4, 1, 8, 1, 1, 2, 8, 1, 8, 16, 8, 1, 1, 4, 2, 1, 2, 1, 1};
+
+size_t element_bytes(const fb::TensorT& tensor) {
+  return kElementBytes[static_cast<size_t>(tensor.type) % std::size(kElementBytes)];
+}
+
+struct Case {
+  fb::ModelT model;
+  Trailer trailer;
+};
+
+// Gives nothing unless every subgraph has something to mutate.
+std::optional<Case> unpack(std::span<const uint8_t> input) {
+  if (input.size() < sizeof(Trailer)) return {};
+  const Bytes file(input.begin(), input.end() - sizeof(Trailer));
+  flatbuffers::Verifier verifier(file.data(), file.size());
+  if (!fb::VerifyModelBuffer(verifier)) return {};
+  Case made;
+  fb::GetModel(file.data())->UnPackTo(&made.model);
+  std::memcpy(&made.trailer, &input[file.size()], sizeof(Trailer));
+  for (const auto& graph : made.model.subgraphs) {
+    if (graph->tensors.empty()) return {};
+  }
+  if (made.model.subgraphs.empty() || made.model.buffers.empty()) return {};
+  return made;
+}
+
+// With every scalar field present, so that it can be changed in place.
+Bytes pack(const Case& source) {
+  flatbuffers::FlatBufferBuilder builder;
+  builder.ForceDefaults(true);
+  fb::FinishModelBuffer(builder, fb::Model::Pack(builder, &source.model));
+  Bytes input(builder.GetBufferPointer(), builder.GetBufferPointer() + builder.GetSize());
+  const auto* trailer = reinterpret_cast<const uint8_t*>(&source.trailer);
+  input.insert(input.end(), trailer, trailer + sizeof(Trailer));
+  return input;
+}
+
+class Mutator {
+ public:
+  Mutator(fb::ModelT& model, Dice& dice)
+      : model_(model), dice_(dice), graph_(*dice.pick(model.subgraphs)) {}
+
+  void mutate() {
+    constexpr void (Mutator::*kMutations[])() = {
+        &Mutator::change_size,     &Mutator::change_size,         &Mutator::change_rank,
+        &Mutator::change_type,     &Mutator::change_quantization, &Mutator::change_contents,
+        &Mutator::change_contents, &Mutator::change_role,         &Mutator::change_wiring,
+        &Mutator::change_operator};
+    (this->*dice_.pick(kMutations))();
+  }
+
+  // Appends the other model's main subgraph, fed by one of our tensors.
+  void append(fb::ModelT& other) {
+    fb::SubgraphT& theirs = *other.subgraphs[0];
+    const auto first = static_cast<int32_t>(graph_.tensors.size());
+    const int32_t feed = graph_.outputs.empty() || dice_.one_in(4) ? any_id() : graph_.outputs[0];
+    const auto renumber = [&](std::vector<int32_t>& ids) {
+      for (int32_t& id : ids) {
+        const bool is_fed = !theirs.inputs.empty() && id == theirs.inputs[0];
+        if (id >= 0 && id < std::ssize(theirs.tensors)) id = is_fed ? feed : id + first;
+      }
+    };
+    for (auto& op : theirs.operators) {
+      for (auto* ids : {&op->inputs, &op->outputs, &op->intermediates}) renumber(*ids);
+      op->code_index += model_.operator_codes.size();
+    }
+    std::vector<int32_t> inputs = theirs.inputs;
+    renumber(inputs);
+    std::erase(inputs, feed);
+    renumber(theirs.outputs);
+    for (auto& tensor : theirs.tensors)
+      tensor->buffer += tensor->buffer ? model_.buffers.size() : 0;
+    if (dice_.one_in(2)) graph_.outputs.clear();
+    move_all(inputs, graph_.inputs);
+    move_all(theirs.outputs, graph_.outputs);
+    move_all(theirs.tensors, graph_.tensors);
+    move_all(theirs.operators, graph_.operators);
+    move_all(other.operator_codes, model_.operator_codes);
+    move_all(other.buffers, model_.buffers);
+  }
+
+ private:
+  template <typename List>
+  static void move_all(List& from, List& to) {
+    std::move(from.begin(), from.end(), std::back_inserter(to));
+  }
+
+  int32_t any_id() { return static_cast<int32_t>(dice_.below(graph_.tensors.size())); }
+  fb::TensorT& any_tensor() { return *graph_.tensors[any_id()]; }
+
+  Bytes* constant_of(const fb::TensorT& tensor) {
+    const bool exists = tensor.buffer != 0 && tensor.buffer < model_.buffers.size();
+    return exists ? &model_.buffers[tensor.buffer]->data : nullptr;
+  }
+
+  // Makes a tensor's data and scales suit its shape again.
+  void refit(fb::TensorT& tensor) {
+    double bytes = static_cast<double>(element_bytes(tensor));
+    for (const int32_t size : tensor.shape) bytes *= std::max(size, 0);
+    if (!(bytes <= kLargestConstant)) return;
+    if (Bytes* data = constant_of(tensor)) *data = repeated(*data, static_cast<size_t>(bytes));
+    fb::QuantizationT* quantization = tensor.quantization.get();
+    if (quantization == nullptr || quantization->scales.size() < 2 || bytes == 0) return;
+    if (static_cast<size_t>(quantization->dimension) >= tensor.shape.size()) return;
+    quantization->scales.resize(tensor.shape[quantization->dimension], 0.01F);
+    quantization->zero_points.resize(quantization->scales.size());
+  }
+
+  void change_size() {
+    fb::TensorT& chosen = any_tensor();
+    if (chosen.shape.empty()) return;
+    int32_t& size = dice_.pick(chosen.shape);
+    const int32_t old_size = size;
+    const int32_t new_size = size = dice_.integer();
+    refit(chosen);
+    if (dice_.one_in(3)) return;
+    for (auto& tensor : graph_.tensors) {
+      std::replace(tensor->shape.begin(), tensor->shape.end(), old_size, new_size);
+      refit(*tensor);
+    }
+  }
+
+  void change_rank() {
+    fb::TensorT& tensor = any_tensor();
+    if (dice_.one_in(2)) {
+      dice_.erase_from(tensor.shape);
+    } else {
+      for (size_t n = dice_.one_in(8) ? 6 : 1; n > 0; --n) dice_.insert_into(tensor.shape, 1);
+    }
+    refit(tensor);
+  }
+
+  void change_type() {
+    fb::TensorT& chosen = any_tensor();
+    const fb::TensorType old_type = chosen.type;
+    const auto new_type = static_cast<fb::TensorType>(dice_.below(std::size(kElementBytes)));
+    const bool everywhere = dice_.one_in(2);
+    for (auto& tensor : graph_.tensors) {
+      if (tensor.get() != &chosen && !(everywhere && tensor->type == old_type)) continue;
+      tensor->type = new_type;
+      refit(*tensor);
+    }
+  }
+
+  void change_quantization() {
+    fb::TensorT& tensor = any_tensor();
+    if (tensor.quantization == nullptr || tensor.quantization->scales.empty() || dice_.one_in(5)) {
+      tensor.quantization = std::make_unique<fb::QuantizationT>();
+      tensor.quantization->scales.resize(dice_.below(3), 0.02F);
+      tensor.quantization->dimension = static_cast<int32_t>(dice_.below(4));
+      refit(tensor);
+    } else if (dice_.one_in(3)) {
+      tensor.quantization->zero_points.assign(tensor.quantization->scales.size(), dice_.integer());
+    } else {
+      dice_.pick(tensor.quantization->scales) = dice_.real();
+    }
+  }
+
+  void change_contents() {
+    fb::TensorT& tensor = any_tensor();
+    Bytes spelled = spelled_by(tensor.name);
+    Bytes& contents = constant_of(tensor) != nullptr ? *constant_of(tensor) : spelled;
+    const size_t size = std::min(element_bytes(tensor), sizeof(int64_t));
+    contents.resize(std::max(contents.size(), size));
+    int64_t value = dice_.integer();
+    if (tensor.type == fb::TensorType::FLOAT32) value = std::bit_cast<int32_t>(dice_.real());
+    if (size == sizeof value && dice_.one_in(3))
+      value = value * (int64_t{1} << 32) + dice_.below(2);
+    std::memcpy(&contents[dice_.below(contents.size() / size) * size], &value, size);
+    tensor.name = spell(spelled);
+  }
+
+  // Turns a constant into an input, or anything else into a constant.
+  void change_role() {
+    const int32_t id = any_id();
+    fb::TensorT& tensor = *graph_.tensors[id];
+    if (const Bytes* data = constant_of(tensor)) {
+      tensor.name = spell(std::span(*data).first(std::min<size_t>(data->size(), 64)));
+      tensor.buffer = 0;
+      graph_.inputs.push_back(id);
+      return;
+    }
+    tensor.buffer = model_.buffers.size();
+    model_.buffers.emplace_back(std::make_unique<fb::BufferT>())->data = spelled_by(tensor.name);
+    refit(tensor);
+    std::erase(graph_.inputs, id);
+  }
+
+  void change_wiring() {
+    std::vector<std::vector<int32_t>*> lists = {&graph_.inputs, &graph_.outputs};
+    if (!graph_.operators.empty()) {
+      fb::OperatorT& op = *dice_.pick(graph_.operators);
+      lists.insert(lists.end(), {&op.inputs, &op.inputs, &op.outputs, &op.intermediates});
+    }
+    std::vector<int32_t>& list = *dice_.pick(lists);
+    const int32_t id = dice_.one_in(4) ? -1 : any_id();
+    if (list.empty() || dice_.one_in(4)) return dice_.insert_into(list, id);
+    if (dice_.one_in(4)) return dice_.erase_from(list);
+    dice_.pick(list) = id;
+  }
+
+  void change_operator() {
+    if (graph_.operators.empty() || model_.operator_codes.empty()) return;
+    if (dice_.one_in(4)) return dice_.erase_from(graph_.operators);
+    if (dice_.one_in(3)) {
+      auto copy = std::make_unique<fb::OperatorT>(*dice_.pick(graph_.operators));
+      return dice_.insert_into(graph_.operators, std::move(copy));
+    }
+    fb::OperatorCodeT& code = *dice_.pick(model_.operator_codes);
+    code.narrow_code = 0;
+    code.code = static_cast<int32_t>(dice_.below(kBuiltinCodes));
+  }
+
+  fb::ModelT& model_;
+  Dice& dice_;
+  fb::SubgraphT& graph_;
+};
+
+// Overwrites one field of an operator's options, whatever their table.
+void change_option(Bytes& input, Dice& dice) {
+  const auto& graphs = *fb::GetModel(input.data())->subgraphs();
+  const auto* operators = graphs[dice.below(graphs.size())]->operators();
+  if (operators == nullptr || operators->size() == 0) return;
+  const fb::Operator& op = *operators->Get(dice.below(operators->size()));
+  const auto* options = static_cast<const flatbuffers::Table*>(op.options());
+  if (options == nullptr) return;
+  const uint8_t* field = options->GetAddressOf(flatbuffers::FieldIndexToOffset(dice.below(8)));
+  if (field == nullptr) field = options->GetAddressOf(flatbuffers::FieldIndexToOffset(0));
+  if (field == nullptr) return;
+  const size_t offset = field - input.data();
+  if (offset % 4 == 0 && !dice.one_in(4)) return dice.poke(std::span(input).subspan(offset, 4));
+  input[offset] = dice.below(6);
+}
+
+size_t deliver(const Bytes& input, uint8_t* data, size_t max_size) {
+  if (input.size() > max_size) return 0;
+  return std::copy(input.begin(), input.end(), data) - data;
+}
+
+}  // namespace
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  Dice dice(seed);
+  std::optional<Case> subject = dice.one_in(12) ? std::nullopt : unpack({data, size});
+  if (!subject) return LLVMFuzzerMutate(data, size, max_size);
+  if (dice.one_in(4)) subject->trailer.settings = dice.below(1 << 18);
+  if (dice.one_in(16)) subject->trailer.axis = static_cast<int32_t>(dice.below(5)) - 1;
+  if (dice.one_in(16)) subject->trailer.new_size = dice.integer();
+  const size_t kind = dice.below(10);
+  if (kind >= 3) Mutator(subject->model, dice).mutate();
+  Bytes input = pack(*subject);
+  if (kind == 0) dice.poke(input);
+  if (kind == 1 || kind == 2) change_option(input, dice);
+  return deliver(input, data, max_size);
+}
+
+extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* first, size_t first_size,
+                                            const uint8_t* second, size_t second_size,
+                                            uint8_t* data, size_t max_size, unsigned seed) {
+  Dice dice(seed);
+  // libFuzzer would spend half its time here.
+  if (!dice.one_in(8)) return 0;
+  std::optional<Case> subject = unpack({first, first_size});
+  std::optional<Case> other = unpack({second, second_size});
+  if (!subject || !other) return 0;
+  Mutator(subject->model, dice).append(other->model);
+  return deliver(pack(*subject), data, max_size);
+}
+
+}  // namespace linnet::fuzz
