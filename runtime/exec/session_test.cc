@@ -246,6 +246,22 @@ TEST(ControlFlow, EvenALoopWithoutOperationsCanBeStopped) {
   EXPECT_EQ(code_with({.cancelled = &cancelled}), Code::kDeadline);
 }
 
+TEST(ControlFlow, ALoopEndsEvenIfTheCallerSetsNoLimit) {
+  TestGraph g;
+  g.outputs = {g.input({1}, DType::kBool)};
+  const Graph identity = g;
+  g.outputs = g.declare(Op::kWhile, g.inputs, {{DType::kBool}}, Subgraphs{1, 1});
+  Settings settings;
+  must(apply_setting(settings, "loop_timeout", "0.002"));
+  Session session(must(Program::compile(std::make_shared<Model>(Model{{g, identity}}),
+                                        must(options_from(settings)))));
+  EXPECT_EQ(status_of(session, {value_of<uint8_t>({1})}).message(),
+            "operation 0 (WHILE): the loop ran longer than 2 ms (LINNET_LOOP_TIMEOUT)");
+  for (const char* mistake : {"0", "-1", "2s", "1,5", "nan"}) {
+    EXPECT_FALSE(apply_setting(settings, "loop_timeout", mistake).ok()) << mistake;
+  }
+}
+
 TEST(ControlFlow, AResultAtOddsWithItsDeclaredShapeIsRefused) {
   TestGraph g;
   g.outputs = g.declare(Op::kCall, {g.input(kAnyLength)}, {{.shape = {2}}}, Subgraphs{1});

@@ -9,8 +9,8 @@ nnapi_test_support = static_library(
 )
 
 nnapi_tests = {
-  'nnapi': ['execution_codes_test.cc', 'execution_test.cc', 'model_codes_test.cc',
-            'settings_test.cc'],
+  'nnapi': ['execution_codes_test.cc', 'execution_test.cc', 'limits_test.cc',
+            'model_codes_test.cc', 'settings_test.cc'],
   # A program of its own, since it replaces operator new.
   'nnapi_host': ['host_test.cc'],
 }

@@ -69,6 +69,32 @@ uint32_t chain_of_layers(Model& model, uint32_t x, int count) {
   return x;
 }
 
+// Each TILE learns its shape from the data, and so starts a stage. Both rows peak in column 1.
+uint32_t chain_of_shapes(Model& model, uint32_t x, int count) {
+  for (int i = 0; i < count / 2; ++i) {
+    const uint32_t ones = model.operand({ANEURALNETWORKS_TENSOR_INT32, {2}});
+    const uint32_t y = model.tensor();
+    model.operation(ANEURALNETWORKS_ARGMAX, {x, model.int32(1)}, {ones});
+    model.operation(ANEURALNETWORKS_TILE, {std::exchange(x, y), ones}, {y});
+  }
+  return x;
+}
+
+// An IF counts with both its branches.
+uint32_t chain_of_branches(Model& model, uint32_t x, int count) {
+  Model branch;
+  const uint32_t argument = branch.tensor();
+  branch.finish({argument}, {unary(branch, ANEURALNETWORKS_ABS, argument)});
+  const uint32_t callee = model.reference(branch);
+  const bool yes = true;
+  const uint32_t condition = model.constant({ANEURALNETWORKS_TENSOR_BOOL8, {1}}, &yes, 1);
+  for (int i = 0; i < count / 3; ++i) {
+    const uint32_t y = model.tensor();
+    model.operation(ANEURALNETWORKS_IF, {condition, callee, callee, std::exchange(x, y)}, {y});
+  }
+  return x;
+}
+
 // The largest of x - 0, x - 1, x - 2 and so on, all of which are alive at once.
 uint32_t fan(Model& model, uint32_t x, int count) {
   Indices branches;
@@ -105,6 +131,8 @@ constexpr std::pair<const char*, Pattern> kPatterns[] = {
     {"chain", chain},
     {"chain across devices", chain_across_devices},
     {"chain of layers", chain_of_layers},
+    {"chain of shapes", chain_of_shapes},
+    {"chain of branches", chain_of_branches},
     {"fan", fan}};
 
 TEST(Stress, Growth) {

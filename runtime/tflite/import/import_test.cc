@@ -274,6 +274,19 @@ TEST(Import, BoundsSubgraphs) {
   EXPECT_REFUSAL(import_nested(1, 7), "subgraph 7 does not exist");
 }
 
+TEST(Import, BoundsOperationsAndTensors) {
+  const auto thousand_times = [](int tensors, int operators) {
+    File file;
+    for (int i = 0; i < tensors; ++i) file.tensor({});
+    for (int i = 0; i < operators; ++i) file.op(kTfLiteBuiltinNeg, {}, {});
+    file.end_subgraph({}, {}, 1000);
+    file.tensor({}, std::vector<float>(3 << 20));  // Or the verifier would find too many tables.
+    return import(file.finish());
+  };
+  EXPECT_REFUSAL(thousand_times(0, 251), "more than 250000 operations");
+  EXPECT_REFUSAL(thousand_times(2001, 0), "more than 2000000 tensors");
+}
+
 TEST(Import, BoundsSharedLists) {
   File file;
   file.end_subgraph(Ints(1000, file.tensor({1})), {}, 1000);
