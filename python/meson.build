@@ -2,11 +2,11 @@ wheel_python = import('python').find_installation(pure: false)
 wheel_python.install_sources(
   'linnet/__init__.py',
   'linnet/_c_api.py',
+  'linnet/_delegate.py',
   'linnet/_model_file.py',
   'linnet/_paths.py',
   'linnet/_session.py',
   'linnet/_tensor.py',
-  'linnet/delegate.py',
   'linnet/interpreter.py',
   'linnet/py.typed',
   subdir: 'linnet',
@@ -17,4 +17,5 @@ wheel_python.install_sources(
 library_dir = wheel_python.get_install_dir() / 'linnet/lib'
 private_dir = library_dir / 'tflite'
 program_dir = library_dir
+notice_dir = wheel_python.get_install_dir() / 'linnet/third-party'
 program_rpath = '$ORIGIN:$ORIGIN/tflite'

@@ -3,14 +3,15 @@
 import mmap
 import os
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from linnet import _c_api
+from linnet._delegate import Delegate
 from linnet._model_file import read_numbering
 from linnet._tensor import Memory
-from linnet.delegate import Delegate
 
 
 def _delete(function: Callable[[int], None], handle: int, *_needed_until_now: object) -> None:
@@ -53,6 +54,7 @@ class Session:
             api.TfLiteModelDelete(model)
             api.TfLiteInterpreterOptionsDelete(options)
         delete_with(self, api.TfLiteInterpreterDelete, self.handle, source, reporter, *delegates)
+        self.check(0)
 
     def _open(self, source: str | bytes, reporter: object) -> Any:
         if isinstance(source, bytes):
@@ -83,8 +85,14 @@ class Session:
                     "An array still refers to the interpreter's memory. Keep only the function "
                     "that tensor() returns, or use get_tensor(), which copies."
                 )
-            if function(*arguments) != 0:
-                raise RuntimeError(self._take_messages())
+            self.check(function(*arguments))
+
+    def check(self, status: int) -> None:
+        """Raises what was reported, or warns of it if the call succeeded by falling back."""
+        if status != 0:
+            raise RuntimeError(self._take_messages())
+        if self._messages:
+            warnings.warn(self._take_messages(), RuntimeWarning, stacklevel=4)
 
     def _take_messages(self) -> str:
         text = "\n".join(self._messages)

@@ -10,10 +10,10 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from linnet._delegate import Delegate, load_delegate
 from linnet._paths import delegate_path
 from linnet._session import Session, delete_with
 from linnet._tensor import Tensor, TensorDetails
-from linnet.delegate import Delegate, load_delegate
 
 __all__ = [
     "Delegate",
@@ -220,8 +220,9 @@ class Interpreter:
 
     def reset_all_variables(self) -> None:
         """Returns the state of recurrent layers to zero."""
-        with self._session.lock:
-            self._session.api.TfLiteInterpreterResetVariableTensors(self._session.handle)
+        session = self._session
+        with session.lock:
+            session.check(session.api.TfLiteInterpreterResetVariableTensors(session.handle))
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         """The names of each signature's "inputs" and "outputs"."""

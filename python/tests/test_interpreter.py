@@ -230,6 +230,14 @@ def test_delegates_pass_both_ways(host, loader, model, tmp_path):
     assert (partition["device"], partition["operations"]) == ("nnapi-reference", [0, 1])
 
 
+def test_warns_of_a_delegate_that_fails(model, request):
+    plugin = request.config.getoption("--build") / "backends/delegate/libfaulty_delegate.so"
+    delegates = [ours.load_delegate(plugin, {"fault": "prepare"})]
+    with pytest.warns(RuntimeWarning, match="no firmware"):
+        interpreter = ready(model("sixfold"), experimental_delegates=delegates)
+    assert run(interpreter, ROW)[0].tolist() == [[6, 12, 18, 24]]
+
+
 def test_the_reference_resolver_is_the_reference_device(model, tmp_path, monkeypatch):
     monkeypatch.setenv("LINNET_REPORT", str(tmp_path / "report"))
     ready(model("sixfold"), experimental_op_resolver_type=ours.OpResolverType.BUILTIN_REF)
