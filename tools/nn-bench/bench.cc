@@ -31,8 +31,10 @@ Result<std::vector<const Device*>> trial_devices(const Flags& flags) {
   if (flags.compare_devices == "all") {
     return std::vector<const Device*>(all_devices().begin(), all_devices().end());
   }
+  std::vector<std::string> names = split(flags.compare_devices, ',');
+  if (!flags.nnapi_accelerator_name.empty()) names = {flags.nnapi_accelerator_name};
   std::vector<const Device*> devices;
-  for (const std::string& name : split(flags.compare_devices + flags.nnapi_accelerator_name, ',')) {
+  for (const std::string& name : names) {
     LINNET_ASSIGN(const Device* device, find_device(name));
     devices.push_back(device);
   }
@@ -57,7 +59,23 @@ Result<CompileOptions> configure(const Flags& flags, const Device* preferred) {
   return default_options();
 }
 
-Status check_full_delegation(const Report& report, const CompileOptions& options) {
+class SilentLog {
+ public:
+  SilentLog() {
+    if (const char* level = std::getenv("LINNET_LOG")) level_ = level;
+    setenv("LINNET_LOG", "off", 1);
+  }
+  SilentLog(const SilentLog&) = delete;
+  SilentLog& operator=(const SilentLog&) = delete;
+  ~SilentLog() { setenv("LINNET_LOG", level_.c_str(), 1); }
+
+ private:
+  std::string level_;
+};
+
+Status check_full_delegation(const Trial& trial, const CompileOptions& options) {
+  LINNET_CHECK(trial.failures.empty(), "--require_full_delegation: ", trial.failures[0]);
+  const Report& report = trial.placement;
   const bool is_named =
       options.devices_named || std::string_view(options.devices[0]->info().name) == kDelegateDevice;
   std::vector<const Placement*> placements = {&report.entry};
@@ -142,12 +160,19 @@ class Bench {
     }
 
     // Only now, so that start-up and memory are those of a process that has run nothing else.
+    return examine(options, measured.outputs, trial);
+  }
+
+  Status examine(const CompileOptions& options, std::span<const Tensor> outputs, Trial& trial) {
+    // The replica would repeat each line that the library has logged.
+    const SilentLog silence;
     LINNET_ASSIGN(const auto replica, Replica::create(workload_, options));
     trial.placement = replica->program().report();
-    if (flags_.require_full_delegation) LINNET_TRY(check_full_delegation(trial.placement, options));
     if (flags_.verify) {
-      LINNET_ASSIGN(trial.verdict, verify(*replica, measured.outputs));
+      LINNET_ASSIGN(trial.verdict, verify(*replica, outputs));
     }
+    LINNET_ASSIGN(trial.failures, replica->find_failures());
+    if (flags_.require_full_delegation) LINNET_TRY(check_full_delegation(trial, options));
     const bool writes_files = !(flags_.json + flags_.csv + flags_.trace + flags_.html).empty();
     return flags_.enable_op_profiling || writes_files ? profile(*replica, trial) : Status();
   }

@@ -30,7 +30,7 @@ struct Group {
 void add_model_flags(const Group& group, Flags& flags) {
   group.text("graph,--graph", flags.graph, "FILE", "A .tflite file; by default, MobileNetV2");
   group.text("--signature_to_run_for", flags.signature_to_run_for, "KEY", "The signature to run");
-  group.text("--input_layer", flags.input_layer, "A,B", "The inputs that the next two refer to");
+  group.text("--input_layer", flags.input_layer, "A,B", "The inputs that the next flag refers to");
   group.text("--input_layer_shape", flags.input_layer_shape, "1,8:1,4", "Their shapes");
   group.text("--input_layer_value_range", flags.input_layer_value_range, "A,LOW,HIGH:...",
              "Ranges of random values");
@@ -79,7 +79,7 @@ void add_report_flags(const Group& group, Flags& flags) {
   group.boolean("--verify", flags.verify, "Check each layer against the reference device");
   group.boolean("--enable_op_profiling", flags.enable_op_profiling, "Print each layer's time");
   group.boolean("--report_peak_memory_footprint", flags.report_peak_memory_footprint,
-                "Add benchmark_model's lines on memory");
+                "Add benchmark_model's line on memory");
   group.text("--json", flags.json, "FILE", "Write all results as JSON");
   group.text("--csv", flags.csv, "FILE", "Write the layers as CSV");
   group.text("--trace", flags.trace, "FILE", "Write one run as a trace for Perfetto");

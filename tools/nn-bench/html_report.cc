@@ -133,6 +133,9 @@ std::string details(const Trial& trial, const std::string& suffix) {
   }
   if (!trial.guesses.empty()) section("Top five", to_html(guess_table(trial)));
   section("Where it ran", to_html(partition_table(trial)));
+  for (const std::string& failure : trial.failures) {
+    html += cat("<p class=wrong>", escaped(failure_text(failure)), "</p>\n");
+  }
   if (const Table refusals = refusal_table(trial); !refusals.rows.empty()) {
     html += to_html(refusals);
   }

@@ -58,6 +58,7 @@ Json json_of(const Trial& trial) {
                {"startup_memory_mb", timing.startup_megabytes},
                {"peak_memory_mb", timing.peak_megabytes},
                {"placement", Json::parse(to_json(trial.placement))},
+               {"failures", trial.failures},
                {"layers", array_of(trial.layers)},
                {"top_five", array_of(trial.guesses)}};
   if (const std::optional<Verdict>& verdict = trial.verdict) {

@@ -62,8 +62,10 @@ Status load_picture(const Flags& flags, std::span<Tensor> inputs) {
       if (is_8_bit(input.type)) {
         // An 8-bit input's range is that of the pixels that it was calibrated on.
         store_integer(input.type, data.get(), i, pixel + range_of(input.type).min);
-      } else {
+      } else if (is_float(input.type) || input.is_quantized()) {
         store_real(input, data.get(), i, (pixel - flags.input_mean) / flags.input_std);
+      } else {
+        store_integer(input.type, data.get(), i, pixel);
       }
     }
     input.data = data;

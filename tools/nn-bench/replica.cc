@@ -1,5 +1,7 @@
 #include "tools/nn-bench/replica.h"
 
+#include "runtime/plan/failures.h"
+
 namespace linnet::bench {
 
 Result<std::unique_ptr<Replica>> Replica::create(const Workload& workload, CompileOptions options) {
@@ -25,6 +27,18 @@ Replica::Replica(const Workload& workload, std::shared_ptr<const Program> progra
 Status Replica::run(const RunOptions& options) {
   std::fill(outputs_.begin(), outputs_.end(), Value{});
   return session_.run(inputs_, outputs_, options, entry_);
+}
+
+Result<std::vector<std::string>> Replica::find_failures() {
+  const CompileOptions& options = program().options();
+  std::vector<std::string> failures;
+  for (const Device* device : options.devices) {
+    if (options.failed_devices == nullptr || device->info().kind == DeviceKind::kCpu) continue;
+    LINNET_TRY(run({}));
+    const Status status = options.failed_devices->check(*device);
+    if (!status.ok()) failures.push_back(status.within(device->info().name).message());
+  }
+  return failures;
 }
 
 }  // namespace linnet::bench

@@ -13,6 +13,8 @@ class Replica {
   Replica(const Workload& workload, std::shared_ptr<const Program> program);
 
   Status run(const RunOptions& options);
+  // Runs it, and gives a line for each accelerator whose work has gone to the CPU by failing.
+  Result<std::vector<std::string>> find_failures();
   const Program& program() const { return session_.program(); }
   // Of the last run.
   std::span<const Value> outputs() const { return outputs_; }

@@ -77,6 +77,8 @@ struct Trial {
   int threads = 0;
   Timing timing;
   Report placement;
+  // Why accelerators did not do what `placement` gives them.
+  std::vector<std::string> failures;
   std::vector<Layer> layers;
   std::vector<Span> trace;
   std::optional<Verdict> verdict;

@@ -157,6 +157,8 @@ Table guess_table(const Trial& trial) {
   return table;
 }
 
+std::string failure_text(const std::string& failure) { return "The CPU took over from " + failure; }
+
 std::string verdict_text(const Verdict& verdict) {
   if (!verdict.fault.empty()) return "WRONG: " + verdict.fault;
   if (verdict.layers == 0) return "Nothing to compare: no layer ran on another device.";

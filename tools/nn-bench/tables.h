@@ -26,6 +26,7 @@ Table refusal_table(const Trial& trial);
 Table layer_table(const Trial& trial);
 Table guess_table(const Trial& trial);
 
+std::string failure_text(const std::string& failure);
 std::string verdict_text(const Verdict& verdict);
 
 }  // namespace linnet::bench

@@ -22,6 +22,7 @@ std::string details(const Trial& trial, const std::string& suffix, const Flags& 
     text += cat("\n", heading(title + suffix), body);
   };
   section("Where it ran", to_text(partition_table(trial)));
+  for (const std::string& failure : trial.failures) text += paragraph(failure_text(failure));
   if (const Table refusals = refusal_table(trial); !refusals.rows.empty()) {
     text += "\n" + to_text(refusals);
   }

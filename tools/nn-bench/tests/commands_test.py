@@ -169,7 +169,20 @@ class Commands(unittest.TestCase):
                 with self.subTest(setting=setting, way=way):
                     result = self.run_bench(CHAIN, "--verify", way, LINNET_DELEGATE=setting)
                     self.assertEqual(result.returncode, 0, result.stderr)
-                    self.assertIn(words, result.stderr)
+                    self.assertEqual(result.stderr.count(words), 1, result.stderr)
+
+    def test_a_delegate_that_fails_while_running_gets_no_credit(self):
+        flags = (
+            f"--external_delegate_path={FAULTY_DELEGATE}",
+            "--external_delegate_options=fault:invoke",
+        )
+        result = self.run_bench(CHAIN, *flags, "--json=out.json", "--html=out.html")
+        words = "The CPU took over from linnet-delegate: .*the bus hangs"
+        self.assertRegex(result.stdout, words)
+        self.assertRegex((self.folder / "out.html").read_text(), words)
+        (trial,) = json.loads((self.folder / "out.json").read_text())["trials"]
+        self.assertEqual(len(trial["failures"]), 1)
+        self.fails("the bus hangs", CHAIN, *flags, "--require_full_delegation", LINNET_LOG="off")
 
     def test_shapes_and_signatures(self):
         results = self.results(MODELS["overflowing"], "--input_layer_shape=2,1:1,3")
@@ -206,6 +219,11 @@ class Commands(unittest.TestCase):
             self.assertEqual(self.classify(png(51, 255, 102), labels), expected)
         for grey in [png(153), png(153, 255)]:
             self.assertEqual(self.classify(grey), [("red", 0.6), ("green", 0.6), ("blue", 0.6)])
+
+    def test_plain_integers_get_the_pixels(self):
+        picture = "--image=" + self.file("picture", png(51, 255, 102))
+        guesses = self.trial(MODELS["integer_pixels"], picture)["top_five"]
+        self.assertEqual([guess["score"] for guess in guesses], [255, 102, 51])
 
     def test_pictures_of_any_size_keep_their_colour(self):
         for width, height in [(1, 1), (2, 3), (451, 300), (1, 4000)]:

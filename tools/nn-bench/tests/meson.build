@@ -2,7 +2,7 @@ test('bench', executable('bench_test', 'bench_test.cc', dependencies: [bench_dep
                          override_options: test_options), timeout: 120)
 
 bench_models = []
-foreach name : ['chain', 'colours']
+foreach name : ['chain', 'colours', 'integer_pixels']
   bench_models += custom_target(
     name + '.bin',
     input: [tflite_schema, name + '.json'],
