@@ -40,6 +40,7 @@ endif
 library_dir = get_option('libdir')
 private_dir = library_dir / 'linnet'
 program_dir = get_option('bindir')
+notice_dir = get_option('datadir') / 'doc/linnet/third-party'
 way_up = []
 foreach part : program_dir.split('/')
   way_up += '..'

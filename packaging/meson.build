@@ -32,6 +32,20 @@ else
   message('lowdown is missing, so there will be no man pages')
 endif
 
+# The code of these Debian packages is compiled into ours, so their notices go along.
+embedded_packages = ['libcli11-dev', 'libfarmhash-dev', 'libflatbuffers-dev', 'libfmt-dev',
+                     'libgemmlowp-dev', 'libgtest-dev', 'libkissfft-dev', 'libspdlog-dev',
+                     'libstb-dev', 'libxxhash-dev', 'nlohmann-json3-dev']
+notices = {'README.md': 'third-party.md'}
+foreach package : embedded_packages
+  notices += {package + '.copyright': '/usr/share/doc' / package / 'copyright'}
+endforeach
+foreach name, notice : notices
+  if import('fs').exists(notice)
+    install_data(notice, rename: name, install_dir: notice_dir, install_tag: 'runtime')
+  endif
+endforeach
+
 version_parts = meson.project_version().split('.')
 foreach name : ['LinnetConfig.cmake', 'LinnetConfigVersion.cmake']
   configure_file(
