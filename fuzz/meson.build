@@ -14,8 +14,10 @@ tflite_objects_header = custom_target(
   output: 'schema_generated.h',
   command: [flatc, '--cpp', '--scoped-enums', '--gen-object-api', '-o', '@OUTDIR@', '@INPUT@'],
 )
+# The generated code loads 64-bit numbers from wherever a file has them.
 executable('tflite_fuzzer', 'tflite_fuzzer.cc', 'tflite_mutator.cc', tflite_objects_header,
-           dependencies: [fuzz_host, tflite_c_dep], kwargs: fuzzer_options)
+           cpp_args: '-fno-sanitize=alignment', dependencies: [fuzz_host, tflite_c_dep],
+           kwargs: fuzzer_options)
 
 executable('nnapi_fuzzer', 'nnapi_fuzzer.cc', 'nnapi_mutator.cc', dependencies: fuzz_host,
            kwargs: fuzzer_options)

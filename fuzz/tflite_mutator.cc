@@ -24,6 +24,17 @@ struct Case {
   Trailer trailer;
 };
 
+// A file may name a union's member and leave it out, which the generated code cannot write.
+void forget_missing_members(fb::SubgraphT& graph) {
+  const auto forget = [](auto&... unions) { ((unions.value ? void() : unions.Reset()), ...); };
+  for (auto& op : graph.operators) forget(op->options, op->more_options);
+  for (auto& tensor : graph.tensors) {
+    if (tensor->quantization) forget(tensor->quantization->details);
+    if (!tensor->sparsity) continue;
+    for (auto& level : tensor->sparsity->levels) forget(level->segments, level->indices);
+  }
+}
+
 // Gives nothing unless every subgraph has something to mutate.
 std::optional<Case> unpack(std::span<const uint8_t> input) {
   if (input.size() < sizeof(Trailer)) return {};
@@ -35,6 +46,7 @@ std::optional<Case> unpack(std::span<const uint8_t> input) {
   std::memcpy(&made.trailer, &input[file.size()], sizeof(Trailer));
   for (const auto& graph : made.model.subgraphs) {
     if (graph->tensors.empty()) return {};
+ forget_missing_members(*graph);
   }
   if (made.model.subgraphs.empty() || made.model.buffers.empty()) return {};
   return made;

@@ -36,7 +36,7 @@ class Fingerprint {
   Fingerprint(const Graph& graph, const Node& node) {
     bytes_.reserve(kUsualSize);
     append(node.op);
-    append_list(node.attributes.bytes());
+    append(node.attributes);  // With their type: zeros differ from the defaults of unset ones.
     append(node.inputs.size());
     for (const TensorId id : node.inputs) {
       const bool by_value = id != kNoTensor && graph.tensors[id].is_constant() &&
