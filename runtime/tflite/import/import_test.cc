@@ -225,8 +225,9 @@ TEST(Import, NamesWhatIsWrongWithAnOperator) {
   EXPECT_REFUSAL(import_one(kAdd, {0, -2}), "tensor -2 does not exist");
   EXPECT_REFUSAL(import_one(kAdd, {0, -1}), "operator 0 (ADD): input 1 is missing");
   EXPECT_REFUSAL(import_one(kAdd, {0, 1}), "read before anything writes it");
-  EXPECT_REFUSAL(import_one(kAdd, {0, 2}, {3}), "8 bytes of data, but its shape [3] needs 12");
-  EXPECT_REFUSAL(import_one(kAdd, {0, 2}, {1 << 30, 1 << 30, 16}), "more than 2147483647 elements");
+  EXPECT_REFUSAL(import_one(kAdd, {0, 2}, {3}), "8 bytes of data, but its shape needs 12");
+  EXPECT_REFUSAL(import_one(kAdd, {0, 2}, {1 << 30, 1 << 30, 16}, {1}, fb::TensorType::INT4),
+                 "more than 2147483647 elements");
   EXPECT_REFUSAL(import_one(kAdd, {0, 2}, {-2}), "dimension -2");
   EXPECT_REFUSAL(import_one(kAdd, {0, 2}, {2}, {1, 2}, fb::TensorType::STRING), "strings");
   EXPECT_REFUSAL(import_one(kAdd, {0, 2}, {2}, {1, 2}, fb::TensorType::INT32), "cannot be int32");
@@ -235,6 +236,20 @@ TEST(Import, NamesWhatIsWrongWithAnOperator) {
   EXPECT_REFUSAL(import_one(999, {0}), "lacks: builtin 999");
   EXPECT_REFUSAL(import(File().finish()), "no subgraph");
   EXPECT_REFUSAL(import(File().finish(4)), "schema version 4");
+}
+
+TEST(Import, ChecksConstantsThatNoOperatorReads) {
+  const auto import_neg = [](const Ints& shape, int input, int output) {
+    File file;
+    file.tensor({2});
+    file.tensor(shape, {1, 2});
+    file.op(kTfLiteBuiltinNeg, {input}, {output});
+    file.end_subgraph({input}, {output});
+    return import(file.finish());
+  };
+  EXPECT_TRUE(import_neg({2}, 1, 0).ok());
+  EXPECT_REFUSAL(import_neg({3}, 1, 0), "tensor 1: it has 8 bytes of data, but its shape needs 12");
+  EXPECT_REFUSAL(import_neg({2}, 0, 1), "operator 0: it writes constant tensor 1");
 }
 
 TEST(Import, NoOperatorTrustsItsOperands) {

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "runtime/abi/tensors.h"
 #include "runtime/base/file_backed.h"
 #include "runtime/base/unique_fd.h"
 #include "runtime/graph/model_size.h"
@@ -143,6 +144,11 @@ class Reader {
     if (stored.quantization()) LINNET_TRY(read(*stored.quantization(), subgraph, tensor));
     if (stored.sparsity()) {
       LINNET_ASSIGN(tensor.sparsity, read(*stored.sparsity()));
+    } else if (tensor.is_constant()) {
+      // Callers and custom operators read constants that the translator never looks at.
+      const size_t needed = byte_size(tensor.type, tensor.shape);
+      LINNET_CHECK(tensor.data.size() >= needed, "it has ", tensor.data.size(),
+                   " bytes of data, but its shape needs ", needed);
     }
     return {};
   }
@@ -222,6 +228,9 @@ class Reader {
     LINNET_TRY(charge(op.custom_name.size()));
     LINNET_ASSIGN(op.inputs, tensor_list(stored.inputs(), subgraph, kOmittedTensor));
     LINNET_ASSIGN(op.outputs, tensor_list(stored.outputs(), subgraph));
+    for (const int32_t index : op.outputs) {
+      LINNET_CHECK(!subgraph.tensors[index].is_constant(), "it writes constant tensor ", index);
+    }
     LINNET_ASSIGN(op.intermediates, tensor_list(stored.intermediates(), subgraph));
     LINNET_ASSIGN(op.custom_options,
                   payload(stored.custom_options(), stored.custom_options_offset(),

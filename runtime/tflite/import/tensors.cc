@@ -178,9 +178,9 @@ Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph&
 
 Result<Tensor> to_placeholder(const SourceTensor& source) {
   LINNET_ASSIGN(const TypeMapping mapping, map_type(source.type));
-  if (mapping.widened_bits != 0 || source.blocks.block_size != 0 ||
+  if (mapping.widened_bits != 0 || source.sparsity != nullptr || source.blocks.block_size != 0 ||
       has_several_zero_points(source)) {
-    return unsupported("only constants may have its type and quantization");
+    return unsupported("only constants may have its type, sparsity and quantization");
   }
   Tensor tensor = describe(source, mapping.type);
   LINNET_TRY(validate(tensor));
