@@ -155,8 +155,9 @@ Status lower_pool(const Layer& layer, Builder& builder) {
     }
   }
   if (!is_max) operation.scale = reciprocal_of(operation.taps());
-  // TFLite averages the stored values.
-  return add_per_batch(operation, layer, builder, is_max);
+  // TFLite pools the stored values. Equal zero points cancel in a maximum.
+  const bool cancel = layer.x().quantization.zero_point == layer.y().quantization.zero_point;
+  return add_per_batch(operation, layer, builder, is_max && cancel);
 }
 
 // An average pool over the rows and columns of [outer][rows][middle][columns][inner].

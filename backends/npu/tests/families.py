@@ -56,6 +56,11 @@ def max_pool(m):
     pool(m, "MAX_POOL_2D", (1, 2, 2, 3, 3, 5, 13))
 
 
+def pool_into_other_encoding(m):
+    max_pool(m)
+    m.outputs[0].zero_point = m.tensor([]).zero_point
+
+
 def average_pool(m):
     pool(m, "AVERAGE_POOL_2D", (1, 2, 2, 3, 3, 7, 24))
 
@@ -172,7 +177,7 @@ def network(m):
 CORE = [convolution, depthwise, two_convolutions_into_add]
 ALL = [
     *CORE, large_layer, dilated, unusual_window, fully_connected, max_pool, average_pool, mean, add,
-    broadcast, requantize, table, concatenate, pad, slices, resize, network,
+    broadcast, requantize, table, concatenate, pad, slices, resize, network, pool_into_other_encoding,
 ]  # fmt: skip
 
 
