@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "backends/cpu/target.h"
 #include "runtime/abi/hosting.h"
 #include "runtime/ops/op.h"
 #include "tools/nn-bench/classify.h"
@@ -152,6 +153,8 @@ class Bench {
     Trial& trial = results_.trials.emplace_back();
     trial.name = preferred != nullptr ? preferred->info().name : "default";
     trial.threads = options.settings.threads;
+    LINNET_ASSIGN(const cpu::Target target, cpu::select_target(options.settings.isa));
+    trial.isa = target.isa;
     LINNET_ASSIGN(Measurement measured, time_library(options));
     trial.timing = std::move(measured.timing);
     results_.outputs = without_values(measured.outputs);

@@ -51,6 +51,7 @@ Json json_of(const Trial& trial) {
   const Timing& timing = trial.timing;
   Json json = {{"name", trial.name},
                {"threads", trial.threads},
+               {"isa", trial.isa},
                {"startup_us", timing.startup},
                {"first_run_us", timing.first_run},
                {"warmup_us", json_of(timing.warmup)},

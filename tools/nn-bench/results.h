@@ -75,6 +75,8 @@ struct Trial {
   // The device that was asked for, or "default".
   std::string name;
   int threads = 0;
+  // The instruction set of linnet-cpu.
+  std::string isa;
   Timing timing;
   Report placement;
   // Why accelerators did not do what `placement` gives them.

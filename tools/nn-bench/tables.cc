@@ -71,8 +71,9 @@ std::string to_text(const Table& table) {
 
 Table overview_table(const Results& results) {
   Table table{"ll"};
-  table.rows.push_back(
-      {"Through", cat(results.interface, ", ", count_of(results.trials[0].threads, "thread"))});
+  const Trial& trial = results.trials[0];
+  table.rows.push_back({"Through", results.interface});
+  table.rows.push_back({"CPU", cat(count_of(trial.threads, "thread"), ", ", trial.isa)});
   add_tensors(table, "Input", results.inputs);
   add_tensors(table, "Output", results.outputs);
   return table;

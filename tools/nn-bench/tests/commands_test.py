@@ -108,6 +108,10 @@ class Commands(unittest.TestCase):
         devices = [{layer["device"] for layer in trial["layers"]} for trial in trials]
         self.assertEqual(devices, [{"nnapi-reference"}, {"linnet-cpu"}])
 
+    def test_names_the_instruction_set(self):
+        text = self.passes(CHAIN, "--num_threads=2", LINNET_ISA="generic")
+        self.assertRegex(text, "CPU +2 threads, generic")
+
     def test_refusals_are_explained(self):
         text = self.passes(CHAIN, program=FAULTY_BENCH)
         self.assertRegex(text, "test-device +TANH +3 +it has no tangents")
