@@ -141,7 +141,6 @@ Status lstm(Operation& op) {
 
 Status sequence_lstm(Operation& op) {
   const auto& params = op.params<TfLiteUnidirectionalSequenceLSTMParams>();
-
   LINNET_TRY(prepare_inputs(op, kLstmInputCount));
   LINNET_ASSIGN(Recurrent cell, recurrent_of(params));
   LINNET_TRY(read_intermediates(op, cell));
