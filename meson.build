@@ -121,6 +121,7 @@ endif
 
 if build_tests
   subdir('backends/npu/tests')
+  subdir('backends/tests')
   subdir('examples')
   subdir('generated_tests')
   subdir('fuzz')

@@ -1,10 +1,5 @@
 #include "backends/cpu/test_harness.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cmath>
-
 #include "backends/cpu/device.h"
 #include "backends/cpu/target.h"
 #include "runtime/base/buffer.h"
@@ -13,16 +8,6 @@
 
 namespace linnet::cpu {
 namespace {
-
-// Memory whose next byte faults.
-std::shared_ptr<void> guarded(size_t bytes) {
-  const size_t page = getpagesize();
-  const size_t usable = round_up(bytes, page);
-  auto* start = static_cast<std::byte*>(
-      mmap(nullptr, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(start + usable, page, PROT_NONE);
-  return {start + usable - bytes, [=](void*) { munmap(start, usable + page); }};
-}
 
 Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tensor>& inputs,
                                       const Settings& settings) {
@@ -52,22 +37,6 @@ Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tens
   return results;
 }
 
-Status compare(const Tensor& expected, const Tensor& actual, int steps, double tolerance) {
-  if (std::memcmp(expected.data.get(), actual.data.get(), expected.bytes()) == 0) return {};
-  const bool is_complex = expected.type == DType::kComplex64;
-  const Tensor plain{.type = is_complex ? DType::kFloat32 : expected.type};
-  for (int64_t i = 0, count = expected.shape.elements() * (is_complex ? 2 : 1); i < count; ++i) {
-    const double wanted = load_real(plain, expected.data.get(), i);
-    const double found = load_real(plain, actual.data.get(), i);
-    if (wanted == found || (std::isnan(wanted) && std::isnan(found))) continue;
-    double limit = expected.is_quantized() ? steps : 0;
-    if (is_float(plain.type) && std::isfinite(wanted)) limit = tolerance * (1 + std::abs(wanted));
-    LINNET_CHECK(std::abs(wanted - found) <= limit, "element ", i, " of ", expected, " is ", found,
-                 ", not ", wanted);
-  }
-  return {};
-}
-
 Status check_isa(const Graph& graph, const std::vector<Tensor>& inputs,
                  const std::vector<Tensor>& expected, const std::string& isa, int steps,
                  double tolerance) {
@@ -92,25 +61,12 @@ Status check_each_layer(const Graph& graph, const std::vector<Tensor>& inputs,
   for (size_t i = 0; i < inputs.size(); ++i) known[graph.inputs[i]] = inputs[i];
   for (size_t i = 0; i < results.size(); ++i) known[exposed.outputs[i]] = results[i];
   for (const Node& node : graph.nodes) {
-    Graph single{known, {node}, {}, node.outputs};
-    for (const TensorId id : node.outputs) single.tensors[id].data = nullptr;
-    LINNET_ASSIGN(const auto expected, evaluate(reference_device(), single, {}, {}));
+    LINNET_ASSIGN(const auto expected, reference_results(node, known));
     for (size_t i = 0; i < expected.size(); ++i) {
       LINNET_TRY(compare(expected[i], known[node.outputs[i]], 1, tolerance).within(describe(node)));
     }
   }
   return check_isa(graph, inputs, {known[graph.outputs[0]]}, isa, 0, tolerance);
-}
-
-std::string listing(const Graph& graph) {
-  std::string text;
-  for (const Node& node : graph.nodes) {
-    text += cat("\n  ", node.op);
-    for (const TensorId id : node.inputs) {
-      text += id == kNoTensor ? " (none)" : cat(" (", graph.tensors[id], ")");
-    }
-  }
-  return text;
 }
 
 }  // namespace

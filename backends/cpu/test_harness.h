@@ -2,28 +2,16 @@
 
 #include <gtest/gtest.h>
 
-#include <random>
-
-#include "runtime/graph/graph.h"
+#include "backends/tests/support.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/op.h"
 
 namespace linnet::cpu {
 
 // Builds a seeded random graph, and holds linnet-cpu against the reference device on it.
-class RandomGraph {
+class RandomGraph : public Dice {
  public:
-  explicit RandomGraph(uint32_t seed) : random_(seed), seed_(seed) {}
-
-  int between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
-  float between(float low, float high) {
-    return std::uniform_real_distribution(low, high)(random_);
-  }
-  bool chance(int percent) { return between(0, 99) < percent; }
-  template <typename T>
-  T pick(std::initializer_list<T> choices) {
-    return choices.begin()[between(0, static_cast<int>(choices.size()) - 1)];
-  }
+  explicit RandomGraph(uint32_t seed) : Dice(seed), seed_(seed) {}
 
   // A type, with a random scale and zero point if it has 8 bits.
   Tensor encoding(DType type, float scale = 0.05F);
@@ -60,7 +48,6 @@ class RandomGraph {
  private:
   testing::AssertionResult verdict(const Graph& graph, const Status& status) const;
 
-  std::mt19937 random_;
   uint32_t seed_;
   Graph graph_;
   std::vector<Tensor> inputs_;

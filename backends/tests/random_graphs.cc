@@ -1,0 +1,192 @@
+// Runs random graphs of 5 and of 40 operations through the whole runtime, and holds one device
+// against the reference. docs/development.md describes the method.
+
+#include <cstdio>
+
+#include "backends/cpu/target.h"
+#include "backends/tests/random_model.h"
+#include "runtime/exec/session.h"
+
+namespace linnet {
+namespace {
+
+constexpr double kTolerance = 1e-5;
+
+// What shows that agreement means something.
+struct Tally {
+  int64_t graphs = 0;
+  int64_t failures = 0;
+  int64_t operations = 0;
+  int64_t operations_on_device = 0;
+  int64_t split_graphs = 0;
+  std::set<Op> kinds_on_device;
+};
+
+// One model with one set of options.
+class Trial {
+ public:
+  Trial(const RandomModel& model, CompileOptions options, bool declares_shapes)
+      : model_(model), options_(std::move(options)), declares_shapes_(declares_shapes) {}
+
+  // A step of rounding in one layer may grow in the next, so errors are never left to add up: each
+  // node is held against the reference on the inputs that the devices themselves gave it.
+  Status check(std::span<const int> thread_counts) {
+    std::vector<TensorId> all;
+    for (const Node& node : model_.nodes) {
+      all.insert(all.end(), node.outputs.begin(), node.outputs.end());
+    }
+    LINNET_ASSIGN(const auto exposed, run(all, 1));
+    LINNET_TRY(check_nodes(exposed).within("with every tensor as an output"));
+    LINNET_ASSIGN(auto real, run(model_.outputs, 1));
+    for (const int threads : thread_counts) {
+      LINNET_ASSIGN(const auto shared, run(model_.outputs, threads));
+      LINNET_TRY(check_outputs(real, shared, 0).within(cat(threads, " threads against one")));
+    }
+    if (check_outputs(exposed, real, kTolerance).ok()) return {};
+    // Fused nodes may round otherwise than single ones. Showing one tensor at a time leaves the
+    // nodes before it fused.
+    for (const TensorId id : all) {
+      if (std::count(model_.outputs.begin(), model_.outputs.end(), id) > 0) continue;
+      std::vector<TensorId> outputs = model_.outputs;
+      outputs.push_back(id);
+      LINNET_ASSIGN(const auto results, run(outputs, 1));
+      real[id] = results[id];
+    }
+    return check_nodes(real).within("when fused");
+  }
+
+  void count(const Device& device, Tally& tally) const {
+    const Placement placement = must(compile(model_.outputs, 1))->report().entry;
+    ++tally.graphs;
+    tally.operations += std::ssize(model_.nodes);
+    tally.split_graphs += placement.partitions.size() > 1 ? 1 : 0;
+    for (const Placement::Partition& partition : placement.partitions) {
+      if (partition.device != &device) continue;
+      tally.operations_on_device += std::ssize(partition.operations);
+      for (const int index : partition.operations) {
+        tally.kinds_on_device.insert(model_.nodes[index].op);
+      }
+    }
+  }
+
+ private:
+  Result<std::shared_ptr<const Program>> compile(const std::vector<TensorId>& outputs,
+                                                 int threads) const {
+    const auto model = std::make_shared<Model>(Model{{model_}});
+    Graph& graph = model->graphs[0];
+    graph.outputs = outputs;
+    for (Tensor& tensor : graph.tensors) {
+      if (!declares_shapes_ && !tensor.is_constant()) tensor.shape = Shape::unranked();
+    }
+    CompileOptions options = options_;
+    options.settings.threads = threads;
+    return Program::compile(model, std::move(options));
+  }
+
+  // Returns the model's values, with those of `outputs` as the devices compute them.
+  Result<std::vector<Tensor>> run(const std::vector<TensorId>& outputs, int threads) const {
+    LINNET_ASSIGN(const auto program, compile(outputs, threads));
+    std::vector<Tensor> known = model_.values();
+    const auto value_of = [&](TensorId id) -> Value {
+      return {const_cast<void*>(known[id].data.get()), known[id].bytes(), known[id].shape};
+    };
+    std::vector<Value> results;
+    for (const TensorId id : outputs) {
+      known[id].data = guarded(known[id].bytes());
+      results.push_back(value_of(id));
+    }
+    std::vector<Value> arguments;
+    for (const TensorId id : model_.inputs) arguments.push_back(value_of(id));
+    Session session(program);
+    // An earlier run on other values must leave nothing behind.
+    const std::shared_ptr<void> zeros = guarded(arguments[0].capacity);
+    void* const image = std::exchange(arguments[0].data, zeros.get());
+    LINNET_TRY(session.run(arguments, results));
+    arguments[0].data = image;
+    LINNET_TRY(session.run(arguments, results));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Tensor& output = known[outputs[i]];
+      LINNET_CHECK(results[i].shape == output.shape && results[i].data == output.data.get(),
+                   "output #", outputs[i], " is misplaced, or has shape ", results[i].shape);
+    }
+    return known;
+  }
+
+  Status check_nodes(const std::vector<Tensor>& known) const {
+    for (const Node& node : model_.nodes) {
+      LINNET_ASSIGN(const auto expected, reference_results(node, known));
+      const int steps = model_.is_exact(node) ? 0 : 1;
+      for (size_t i = 0; i < expected.size(); ++i) {
+        LINNET_TRY(
+            compare(expected[i], known[node.outputs[i]], steps, kTolerance).within(describe(node)));
+      }
+    }
+    return {};
+  }
+
+  Status check_outputs(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual,
+                       double tolerance) const {
+    for (const TensorId id : model_.outputs) {
+      LINNET_TRY(compare(expected[id], actual[id], 0, tolerance).within(cat("output #", id)));
+    }
+    return {};
+  }
+
+  const RandomModel& model_;
+  CompileOptions options_;
+  bool declares_shapes_;
+};
+
+void try_seed(const Device& device, uint32_t seed, int operations, Tally& tally) {
+  const std::string name = device.info().name;
+  const bool is_cpu = name == "linnet-cpu";
+  const RandomModel model(seed, operations, device);
+  CompileOptions options = must(options_from({.devices = {name, "linnet-cpu", "nnapi-reference"}}));
+  Trial(model, options, true).count(device, tally);
+  const std::vector<int> thread_counts =
+      is_cpu ? std::vector{2, 3 + static_cast<int>(seed % 6)} : std::vector{3};
+  for (const std::string& isa : is_cpu ? cpu::available_isas() : std::vector<std::string>(1)) {
+    options.settings.isa = isa;
+    const Status status = Trial(model, options, seed % 4 != 0).check(thread_counts);
+    if (status.ok()) continue;
+    ++tally.failures;
+    std::puts(cat("FAILED: seed ", seed, ", ", operations, " operations, ", is_cpu ? isa : name,
+                  ": ", status.message(), listing(model))
+                  .c_str());
+    return;
+  }
+}
+
+bool try_seeds(const Device& device, uint32_t first, uint32_t count, int operations) {
+  Tally tally;
+  for (uint32_t seed = first; seed < first + count; ++seed) {
+    try_seed(device, seed, operations, tally);
+  }
+  const int64_t percent = 100 * tally.operations_on_device / tally.operations;
+  std::puts(cat(device.info().name, ": ", tally.failures, " of ", tally.graphs, " graphs of ",
+                operations, " operations failed. It ran ", percent, "% of the operations, of ",
+                tally.kinds_on_device.size(), " kinds; ", tally.split_graphs,
+                " graphs had several partitions.")
+                .c_str());
+  const bool is_idle = tally.operations >= 200 && percent < 40;
+  if (is_idle) std::puts("FAILED: the device ran too few operations");
+  return tally.failures == 0 && !is_idle;
+}
+
+}  // namespace
+}  // namespace linnet
+
+int main(int argc, char** argv) {
+  using namespace linnet;
+  const int count = argc == 3 || argc == 4 ? std::atoi(argv[2]) : 0;
+  const int first = argc == 4 ? std::atoi(argv[3]) : 0;
+  const Result<const Device*> device =
+      count > 0 ? find_device(argv[1]) : invalid("usage: random_graphs DEVICE SEEDS [FIRST_SEED]");
+  if (!device.ok()) {
+    std::fprintf(stderr, "%s\n", device.status().message().c_str());
+    return 2;
+  }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  const bool small_ones_agree = try_seeds(**device, first, count, 5);
+  return try_seeds(**device, first, count, 40) && small_ones_agree ? 0 : 1;
+}

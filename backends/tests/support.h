@@ -1,0 +1,42 @@
+#pragma once
+
+#include <random>
+
+#include "runtime/graph/graph.h"
+
+// What the tests that hold a device against the reference share.
+
+namespace linnet {
+
+class Dice {
+ public:
+  explicit Dice(uint32_t seed) : random_(seed) {}
+
+  int between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
+  float between(float low, float high) {
+    return std::uniform_real_distribution(low, high)(random_);
+  }
+  bool chance(int percent) { return between(0, 99) < percent; }
+  template <typename T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, static_cast<int>(choices.size()) - 1)];
+  }
+
+ protected:
+  std::mt19937 random_;
+};
+
+// Memory whose next byte faults.
+std::shared_ptr<void> guarded(size_t bytes);
+
+// One node's results on the reference device. `known` has each tensor, with its values.
+Result<std::vector<Tensor>> reference_results(Node node, const std::vector<Tensor>& known);
+
+// Quantized elements must be within `steps`, floats within `tolerance` * (1 + |expected|), and all
+// others equal.
+Status compare(const Tensor& expected, const Tensor& actual, int steps, double tolerance);
+
+// A line for each node.
+std::string listing(const Graph& graph);
+
+}  // namespace linnet
