@@ -1,6 +1,7 @@
 #include "backends/cpu/builder.h"
 
 #include "backends/cpu/kernels/convert.h"
+#include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/table.h"

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct Network {
   Graph graph;  // Its inputs and outputs are the tensors at the caller's addresses.
   std::vector<std::unique_ptr<Layer>> layers;
   std::vector<Storage> storage;  // Per tensor.
+  // Set while weights are packed. See FiniteWatch.
+  std::unique_ptr<std::atomic<bool>> has_non_finite_weights = std::make_unique<std::atomic<bool>>();
 };
 
 // Turns nodes into layers, in order.
@@ -32,6 +35,7 @@ class Builder {
   // As it was given, without the tensors that layers have added.
   const Graph& graph() const { return graph_; }
   const Topology& topology() const { return topology_; }
+  std::atomic<bool>& has_non_finite_weights() { return *network_.has_non_finite_weights; }
 
   // The type, shape and data of any tensor, added ones too. Adding another invalidates the
   // reference.
@@ -81,21 +85,5 @@ class Builder {
   int64_t pending_macs_ = 0;
   int current_ = 0;
 };
-
-// How linnet-cpu does one operation.
-struct Lowering {
-  Op op;
-  // The reason for refusing a node. Shapes, attributes and shape inputs may be unknown (see
-  // is_resolved); then it goes by types alone.
-  Status (*check)(const Graph& graph, const Node& node);
-  // For a resolved node that `check` has accepted.
-  void (*lower)(Builder& builder, const Node& node);
-};
-
-// Null if linnet-cpu lacks the operation.
-const Lowering* find_lowering(Op op);
-
-// The usual `check`: the first input and output are both float32, or both 8-bit with one scale.
-Status check_float32_or_8_bit(const Graph& graph, const Node& node);
 
 }  // namespace linnet::cpu

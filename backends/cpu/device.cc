@@ -1,6 +1,7 @@
 #include "backends/cpu/device.h"
 
 #include "backends/cpu/executable.h"
+#include "backends/cpu/lowerings.h"
 #include "backends/cpu/precompute.h"
 #include "runtime/base/immortal.h"
 #include "runtime/ops/cost.h"
@@ -35,6 +36,12 @@ class CpuDevice final : public Device {
     const int threads = std::max(context.settings.threads, 1);
     Network network = Builder::build(partition, target);
     LINNET_TRY(precompute(network, threads));
+    if (*network.has_non_finite_weights) {
+      log(LogLevel::kWarning,
+          "linnet-cpu: a convolution has an infinite or NaN weight, so the slow reference kernels "
+          "run its partition");
+      return reference_device().compile(std::move(partition), context);
+    }
     std::vector<Pipeline> pipelines = schedule(network, target, threads);
     return make_executable(std::move(network), std::move(pipelines));
   }

@@ -6,6 +6,23 @@
 
 namespace linnet::cpu {
 
+// How linnet-cpu does one operation.
+struct Lowering {
+  Op op;
+  // The reason for refusing a node. Shapes, attributes and shape inputs may be unknown (see
+  // is_resolved); then it goes by types alone.
+  Status (*check)(const Graph& graph, const Node& node);
+  // For a resolved node that `check` has accepted.
+  void (*lower)(Builder& builder, const Node& node);
+};
+
+// Null if linnet-cpu lacks the operation.
+const Lowering* find_lowering(Op op);
+
+// The usual `check`: the first input and output are both float32, or both 8-bit with one scale.
+Status check_float32_or_8_bit(const Graph& graph, const Node& node);
+inline Status check_any_type(const Graph& /*graph*/, const Node& /*node*/) { return {}; }
+
 // The families of backends/cpu/layers.
 std::span<const Lowering> convolution_lowerings();
 std::span<const Lowering> depthwise_lowerings();

@@ -1,19 +1,19 @@
 kernel_sources = files(
   'kernels/convert.cc',
   'kernels/copy.cc',
+  'kernels/dynamic_range.cc',
   'kernels/elementwise.cc',
   'kernels/float_depthwise.cc',
   'kernels/gemm.cc',
   'kernels/image.cc',
   'kernels/integer_depthwise.cc',
   'kernels/kernels.cc',
-  'kernels/dynamic_range.cc',
-  'kernels/recurrent.cc',
-  'kernels/signal.cc',
-  'kernels/winograd.cc',
   'kernels/mask.cc',
   'kernels/normalize.cc',
+  'kernels/recurrent.cc',
   'kernels/reduce.cc',
+  'kernels/signal.cc',
+  'kernels/winograd.cc',
 )
 
 # Namespace: vector bytes, compiler flags.

@@ -13,6 +13,7 @@ Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tens
                                       const Settings& settings) {
   for (const Node& node : graph.nodes) LINNET_TRY(device().estimate(graph, node).status());
   LINNET_ASSIGN(const auto executable, device().compile(graph, {.settings = settings}));
+  LINNET_CHECK(executable->workspace_bytes() < 256 << 20, "the workspace is out of all proportion");
   const Buffer workspace(executable->workspace_bytes());
   std::memset(workspace.data(), 0xff, workspace.size());  // NaNs, so that stray reads show.
   LINNET_ASSIGN(const auto instance, executable->instantiate(workspace.data()));
@@ -147,6 +148,14 @@ testing::AssertionResult RandomGraph::agrees_layer_by_layer(TensorId output, dou
     if (status.ok()) status = check_each_layer(graph, inputs_, isa, tolerance).within(isa);
   }
   return verdict(graph, status);
+}
+
+testing::AssertionResult RandomGraph::fails_at_execution(TensorId output, std::string_view cause) {
+  Graph graph = graph_;
+  graph.outputs = {output};
+  const std::string message = run_tuned(graph, inputs_, {.threads = 3}).status().message();
+  const bool names_cause = message.find(cause) != std::string::npos;
+  return verdict(graph, names_cause ? status_ : invalid("the outcome is '", message, "'"));
 }
 
 testing::AssertionResult RandomGraph::verdict(const Graph& graph, const Status& status) const {

@@ -45,6 +45,9 @@ class RandomGraph : public Dice {
   // `output`.
   testing::AssertionResult agrees_layer_by_layer(TensorId output, double tolerance = 1e-5);
 
+  // A run fails with a message that holds `cause`.
+  testing::AssertionResult fails_at_execution(TensorId output, std::string_view cause);
+
  private:
   testing::AssertionResult verdict(const Graph& graph, const Status& status) const;
 

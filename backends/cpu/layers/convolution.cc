@@ -55,11 +55,15 @@ class ConvolutionLayer final : public Layer {
     if (encodings_ != kNoTensor) inputs.push_back(encodings_);
     chunk_rows_ = shape.y[1];
     if (copies_) {
-      constexpr int64_t kCopyBytes = 16 << 10;
-      const int64_t fitting =
-          (kCopyBytes / line_bytes_ - shape.window_height()) / window.y.stride + 1;
-      chunk_rows_ =
-          std::min(chunk_rows_, std::max(fitting, divide_up(gemm_.block_rows(), shape.y[2])));
+      // A whole block of rows, unless huge strides would make that a huge copy.
+      constexpr int64_t kUsualBytes = 16 << 10;
+      constexpr int64_t kMostBytes = 4 << 20;
+      const auto fitting = [&](int64_t bytes) {
+        return std::max<int64_t>(bytes / line_bytes_ - shape.window_height(), 0) / window.y.stride +
+               1;
+      };
+      chunk_rows_ = std::min(chunk_rows_, std::clamp(divide_up(gemm_.block_rows(), shape.y[2]),
+                                                     fitting(kUsualBytes), fitting(kMostBytes)));
       scratch_bytes = lines_for(chunk_rows_) * line_bytes_ + kArenaSlack;
     }
   }

@@ -200,32 +200,6 @@ class CopyLayer final : public Layer {
   int64_t rows_at_once_;
 };
 
-class LookupLayer final : public Layer {
- public:
-  LookupLayer(const Kernels& kernels, TensorId from, TensorId to, int64_t count, int64_t row_count,
-              const std::array<uint8_t, 256>& table)
-      : kernels_(kernels.convert), row_bytes_(count / row_count), table_(table) {
-    name = "lookup";
-    inputs = {from};
-    outputs = {to};
-    rows = row_count;
-    ns = static_cast<double>(count) / kernels.lanes;
-    writes_rows = true;
-    windows = {{rows}};
-  }
-
-  void run(const Memory& memory, Range range) const override {
-    const int64_t first = range.begin * row_bytes_;
-    kernels_.lookup(memory.at<uint8_t>(inputs[0], first), memory.at<uint8_t>(outputs[0], first),
-                    range.size() * row_bytes_, table_.data());
-  }
-
- private:
-  const ConvertKernels& kernels_;
-  int64_t row_bytes_;
-  std::array<uint8_t, 256> table_;
-};
-
 }  // namespace
 
 void add_copies(Builder& builder, std::vector<CopySource> sources, TensorId to,
@@ -250,9 +224,14 @@ void add_alias(Builder& builder, TensorId from, TensorId to, int64_t offset) {
   add_copy(builder, from, to, element_bytes, {{offset, 0, {{tensors[to].shape.elements(), 1, 1}}}});
 }
 
-void add_lookup(Builder& builder, TensorId from, TensorId to, int64_t count, int64_t rows,
-                const std::array<uint8_t, 256>& table) {
-  builder.add(std::make_unique<LookupLayer>(builder.kernels(), from, to, count, rows, table));
+void add_transposition(Builder& builder, TensorId from, TensorId to, int64_t rows,
+                       int64_t columns) {
+  const Tensor& tensor = builder.tensor(from);
+  const int64_t size = rows * columns;
+  add_copy(builder, from, to, element_size(tensor.type),
+           {{.axes = {{tensor.shape.elements() / size, size, size},
+                      {columns, 1, rows},
+                      {rows, columns, 1}}}});
 }
 
 }  // namespace linnet::cpu

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "backends/cpu/builder.h"
@@ -41,9 +40,8 @@ void add_copies(Builder& builder, std::vector<CopySource> sources, TensorId to,
 // Makes `to` the elements of `from`, starting at `offset`; without a copy if it can.
 void add_alias(Builder& builder, TensorId from, TensorId to, int64_t offset = 0);
 
-// to[i] = table[from[i]] for `count` bytes, which are `rows` equal rows.
-void add_lookup(Builder& builder, TensorId from, TensorId to, int64_t count, int64_t rows,
-                const std::array<uint8_t, 256>& table);
+// Transposes each of the matrices in `from`, which have so many rows and columns.
+void add_transposition(Builder& builder, TensorId from, TensorId to, int64_t rows, int64_t columns);
 
 // The rows by which layers divide an image; 0 for a tensor of another rank.
 inline int64_t image_rows(const Shape& shape) {

@@ -50,7 +50,8 @@ class FloatDepthwiseLayer final : public DirectDepthwiseLayer {
                       const ConvolutionShape& shape, const Destination& destination)
       : DirectDepthwiseLayer(builder.target().kernels_for(shape.y[3]), shape, destination) {
     inputs = {x,
-              as_float32(builder, filter.weights, int64_t{shape.height} * shape.width * shape.y[3]),
+              as_float32(builder, filter.weights, int64_t{shape.height} * shape.width * shape.y[3],
+                         filter.watch),
               as_float32(builder, filter.bias, shape.y[3])};
   }
 

@@ -1,6 +1,10 @@
 #include "backends/cpu/layers/filter.h"
 
+#include <cmath>
+
 #include "backends/cpu/kernels/convert.h"
+#include "backends/cpu/kernels/reduce.h"
+#include "backends/cpu/lowerings.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/layer_arithmetic.h"
 #include "runtime/ops/op.h"
@@ -13,8 +17,10 @@ bool is_float32_or_16(DType type) { return type == DType::kFloat32 || type == DT
 
 class Float32CopyLayer final : public Layer {
  public:
-  Float32CopyLayer(const Builder& builder, TensorId from, TensorId to, int64_t count)
-      : convert_(builder.kernels().convert),
+  Float32CopyLayer(const Builder& builder, TensorId from, TensorId to, int64_t count,
+                   FiniteWatch watch)
+      : kernels_(builder.kernels()),
+        watch_(watch),
         type_(builder.tensor(from).type),
         period_(builder.tensor(from).shape.elements()) {
     name = "widen weights";
@@ -27,15 +33,17 @@ class Float32CopyLayer final : public Layer {
     for (int64_t row = range.begin; row < range.end; ++row) {
       auto* to = memory.at<float>(outputs[0], row * period_);
       if (type_ == DType::kFloat16) {
-        convert_.widen_halves(memory.at<uint16_t>(inputs[0]), to, period_);
+        kernels_.convert.widen_halves(memory.at<uint16_t>(inputs[0]), to, period_);
       } else {
         std::memcpy(to, memory.at<float>(inputs[0]), period_ * sizeof(float));
       }
+      watch_.inspect(kernels_, to, period_);
     }
   }
 
  private:
-  const ConvertKernels& convert_;
+  const Kernels& kernels_;
+  FiniteWatch watch_;
   DType type_;
   int64_t period_;
 };
@@ -133,6 +141,13 @@ class Fuser {
 
 }  // namespace
 
+void FiniteWatch::inspect(const Kernels& kernels, const void* floats, int64_t count) const {
+  if (found == nullptr) return;
+  float sum = 0;
+  kernels.reduce.reduce_lines({.length = count}, floats, &sum, 1);
+  if (!std::isfinite(sum)) *found = true;
+}
+
 bool is_dynamic_range(const Graph& graph, const Node& node) {
   return is_float(graph.input_of(node, 0).type) && !is_float(graph.input_of(node, 1).type);
 }
@@ -166,6 +181,10 @@ Filter filter_of(Builder& builder, const Node& node) {
                    .quantization = {weights.quantization.scale, weights.quantization.zero_point}},
       .is_stored_form = !weights.is_constant(),
       .bias = node.has_input(2) ? node.inputs[2] : kNoTensor};
+  // Otherwise the weights are packed at each execution, when it is too late.
+  const bool is_packed_once =
+      weights.is_constant() && (!node.has_input(2) || graph.input_of(node, 2).is_constant());
+  if (is_float(weights.type) && is_packed_once) filter.watch = {&builder.has_non_finite_weights()};
   if (!is_8_bit(x.type)) return filter;
   filter.input_zero_point = stored_zero_point(x);
   filter.multipliers.resize(std::max<size_t>(weights.quantization.channel_scales.size(), 1));
@@ -204,11 +223,11 @@ Finish finish_for(const Tensor& y, Activation activation) {
           .max = static_cast<float>(range.max + storage_offset(y.type))};
 }
 
-TensorId as_float32(Builder& builder, TensorId id, int64_t count) {
+TensorId as_float32(Builder& builder, TensorId id, int64_t count, FiniteWatch watch) {
   constexpr float kZero = 0;
   if (id == kNoTensor) id = builder.constant(constant_tensor(DType::kFloat32, {1}, &kZero));
   const TensorId copy = builder.temporary(DType::kFloat32, {static_cast<int32_t>(count)});
-  builder.add(std::make_unique<Float32CopyLayer>(builder, id, copy, count));
+  builder.add(std::make_unique<Float32CopyLayer>(builder, id, copy, count, watch));
   return copy;
 }
 

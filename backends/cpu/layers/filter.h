@@ -10,6 +10,16 @@
 
 namespace linnet::cpu {
 
+// Convolutions multiply weights by the zeros of padding, and Winograd's method subtracts them from
+// each other. An infinite weight would then give NaNs that the reference does not, so the layer
+// that packs constant weights looks for one while they are in the cache. By default it does
+// nothing.
+struct FiniteWatch {
+  std::atomic<bool>* found = nullptr;
+
+  void inspect(const Kernels& kernels, const void* floats, int64_t count) const;
+};
+
 // Weights, and how their sums become results.
 struct Filter {
   // As it lies in memory: a constant as it is, anything else in stored form.
@@ -24,6 +34,7 @@ struct Filter {
   std::vector<float> multipliers = {};
   // Of a dynamic-range layer: a DynamicEncoding for each image, which gives its padding.
   TensorId input_encodings = kNoTensor;
+  FiniteWatch watch = {};
 
   bool is_quantized() const { return is_8_bit(encoding.type); }
   // What to XOR the weights with to make them unsigned, and their zero point then.
@@ -71,6 +82,6 @@ Destination fused_destination(Builder& builder, const Node& node, Activation act
 
 // A float32 copy, on a cache line, of a float tensor repeated to `count` elements; zeros for
 // kNoTensor.
-TensorId as_float32(Builder& builder, TensorId id, int64_t count);
+TensorId as_float32(Builder& builder, TensorId id, int64_t count, FiniteWatch watch = {});
 
 }  // namespace linnet::cpu

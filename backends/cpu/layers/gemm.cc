@@ -44,8 +44,10 @@ class PackLayer final : public Layer {
       const int64_t first = row / vectors_ * size_.columns + vector * lanes;
       const int64_t columns = std::min(lanes, size_.columns - vector * lanes);
       auto* weights = reinterpret_cast<std::byte*>(target + header_rows * pitch);
-      kernels_.convert.transpose(as_words(memory, first, columns), 4 * words(), weights, 4 * pitch,
-                                 kernels_.lanes, static_cast<int>(words()));
+      const std::byte* source = as_words(memory, first, columns);
+      kernels_.convert.transpose(source, 4 * words(), weights, 4 * pitch, kernels_.lanes,
+                                 static_cast<int>(words()));
+      filter_.watch.inspect(kernels_, source, columns * words());
       write_biases(memory, first, columns, target);
       if (!filter_.is_quantized()) continue;
       subtract_zero_point(weights, 4 * pitch, target);

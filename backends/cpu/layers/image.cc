@@ -5,6 +5,7 @@
 #include "backends/cpu/layers/reduction.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
+#include "runtime/ops/cost.h"
 #include "runtime/ops/op.h"
 #include "runtime/ops/resizing.h"
 
@@ -78,6 +79,17 @@ class PoolLayer final : public ImageLayer {
   PoolRow row_;
   RowWindow window_;
 };
+
+Status check_average_pool(const Graph& graph, const Node& node) {
+  LINNET_TRY(check_float32_or_8_bit(graph, node));
+  if (!is_resolved(graph, node)) return {};
+  const Shape& x = graph.input_of(node, 0).shape;
+  const auto& pool = node.get<Pool>();
+  if (std::max(std::min(pool.height, x[1]), std::min(pool.width, x[2])) > kLongestExactSum) {
+    return unsupported("a side of the window has more than ", kLongestExactSum, " pixels");
+  }
+  return {};
+}
 
 void lower_pool(Builder& builder, const Node& node) {
   const Shape& x = builder.graph().input_of(node, 0).shape;
@@ -189,7 +201,7 @@ void lower_resize(Builder& builder, const Node& node) {
 }
 
 constexpr Lowering kLowerings[] = {
-    {Op::kAveragePool2d, check_float32_or_8_bit, lower_pool},
+    {Op::kAveragePool2d, check_average_pool, lower_pool},
     {Op::kMaxPool2d, check_float32_or_8_bit, lower_pool},
     {Op::kResizeBilinear, check_float32_or_8_bit, lower_resize},
     {Op::kResizeNearestNeighbor, check_float32_or_8_bit, lower_resize},

@@ -1,4 +1,5 @@
 #include "backends/cpu/layers/copy.h"
+#include "backends/cpu/layers/elementwise_layer.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/attributes.h"
@@ -169,10 +170,10 @@ TensorId filler_of(Builder& builder, const Node& node) {
   if (y.type != DType::kInt8 || builder.graph().input_of(node, 2).type == y.type) {
     return builder.stored(node.inputs[2]);
   }
-  std::array<uint8_t, 256> to_stored;
+  std::vector<uint8_t> to_stored(256);
   for (int byte = 0; byte < 256; ++byte) to_stored[byte] = byte + storage_offset(y.type);
   const TensorId filler = builder.temporary(y.type, {1});
-  add_lookup(builder, node.inputs[2], filler, 1, 1, to_stored);
+  add_table(builder, node.inputs[2], filler, to_stored);
   return filler;
 }
 
@@ -262,9 +263,9 @@ Status check_join(const Graph& graph, const Node& node) {
   return {};
 }
 
-std::array<uint8_t, 256> requantizing_table(const Tensor& x, const Tensor& y) {
+std::vector<uint8_t> requantizing_table(const Tensor& x, const Tensor& y) {
   const int32_t offset = storage_offset(y.type);
-  std::array<uint8_t, 256> table;
+  std::vector<uint8_t> table(256);
   for (int byte = 0; byte < 256; ++byte) {
     table[byte] = requantize_for_join(byte - offset, x, y) + offset;
   }
@@ -286,9 +287,7 @@ void lower_join(Builder& builder, const Node& node) {
     TensorId part = builder.stored(id);
     if (needs_requantizing(x, y)) {
       const TensorId original = std::exchange(part, builder.temporary(y.type, x.shape));
-      const int64_t count = x.shape.elements();
-      add_lookup(builder, original, part, count, cut.rows > 0 ? cut.rows : count,
-                 requantizing_table(x, y));
+      add_table(builder, original, part, requantizing_table(x, y));
       if (cut.runs == 1 && builder.view(part, node.outputs[0], offset)) continue;
     } else if (cut.runs == 1 && builder.place(part, node.outputs[0], offset * element_bytes)) {
       continue;
@@ -358,8 +357,6 @@ void lower_batch_and_space(Builder& builder, const Node& node) {
   add_copy(builder, builder.stored(node.inputs[0]), node.outputs[0], element_bytes,
            std::move(boxes));
 }
-
-Status check_any_type(const Graph& /*graph*/, const Node& /*node*/) { return {}; }
 
 constexpr Lowering kLowerings[] = {
     {Op::kBatchToSpaceNd, check_any_type, lower_batch_and_space},

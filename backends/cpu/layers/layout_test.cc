@@ -175,6 +175,21 @@ TEST(CpuLayout, StreamsLargeImages) {
   }
 }
 
+TEST(CpuLayout, TakesEmptyOperands) {
+  for (const DType dtype : {DType::kFloat32, DType::kInt8}) {
+    RandomGraph g(0);
+    const Tensor type = g.encoding(dtype);
+    const TensorId empty = g.input(type, {1, 0, 4, 3});
+    const TensorId full = g.input(type, {1, 2, 4, 3});
+    const TensorId parts = g.add(Op::kSplit, {full, g.integers({0, 2})}, type, Axis{1}, 2);
+    EXPECT_TRUE(g.agrees(
+        {g.add(Op::kPad, {empty, pairs(g, {0, 0, 1, 2, 0, 1, 0, 0})}, type),
+         g.add(Op::kSpaceToBatchNd, {empty, g.integers({2, 2}), pairs(g, {1, 1, 0, 0})}, type),
+         g.add(Op::kConcatenation, {empty, parts, parts + 1, full}, type, Axis{1})},
+        0, 0));
+  }
+}
+
 TensorId indices_below(RandomGraph& g, const Shape& shape, const Shape& limits) {
   std::vector<int32_t> values(shape.elements());
   for (size_t i = 0; i < values.size(); ++i) {
@@ -200,6 +215,25 @@ TEST(CpuGather, PicksSlices) {
     return g.add(Op::kGather, {x, indices_below(g, list, {shape[axis]})}, type,
                  Gather{axis, batch_dims});
   });
+}
+
+TEST(CpuGather, RefusesIndicesOutsideTheTable) {
+  for (const Op op : {Op::kGather, Op::kGatherNd, Op::kEmbeddingLookup}) {
+    for (const int64_t bad : {int64_t{-1}, int64_t{5}, int64_t{INT32_MIN}, int64_t{1} << 32}) {
+      for (const bool is_constant : {false, true}) {
+        RandomGraph g(0);
+        const Shape shape = op == Op::kGatherNd ? Shape{2, 1} : Shape{2};
+        const int64_t wide[] = {0, bad};
+        const int32_t narrow[] = {0, static_cast<int32_t>(bad)};
+        const Tensor values = narrow[1] == bad ? constant_tensor(DType::kInt32, shape, narrow)
+                                               : constant_tensor(DType::kInt64, shape, wide);
+        std::vector inputs = {g.input({}, {5, 3}),
+                              is_constant ? g.constant(values) : g.input(values)};
+        if (op == Op::kEmbeddingLookup) std::swap(inputs[0], inputs[1]);
+        EXPECT_TRUE(g.fails_at_execution(g.add(op, inputs, {}), cat("index ", bad, " is outside")));
+      }
+    }
+  }
 }
 
 TEST(CpuGather, DequantizesEmbeddings) {

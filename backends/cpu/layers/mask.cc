@@ -103,8 +103,6 @@ Status check_comparison(const Graph& graph, const Node& node) {
   return {};
 }
 
-Status check_logic(const Graph& /*graph*/, const Node& /*node*/) { return {}; }
-
 Status check_select(const Graph& graph, const Node& node) {
   const Tensor& y = graph.output_of(node);
   if (element_size(y.type) != 1 && element_size(y.type) != 4) {
@@ -123,8 +121,8 @@ void lower(Builder& builder, const Node& node) {
 constexpr Lowering kLowerings[] = {
     {Op::kEqual, check_comparison, lower},        {Op::kGreater, check_comparison, lower},
     {Op::kGreaterEqual, check_comparison, lower}, {Op::kLess, check_comparison, lower},
-    {Op::kLessEqual, check_comparison, lower},    {Op::kLogicalAnd, check_logic, lower},
-    {Op::kLogicalNot, check_logic, lower},        {Op::kLogicalOr, check_logic, lower},
+    {Op::kLessEqual, check_comparison, lower},    {Op::kLogicalAnd, check_any_type, lower},
+    {Op::kLogicalNot, check_any_type, lower},     {Op::kLogicalOr, check_any_type, lower},
     {Op::kNotEqual, check_comparison, lower},     {Op::kSelect, check_select, lower},
 };
 

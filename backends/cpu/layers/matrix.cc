@@ -86,14 +86,9 @@ void lower_fully_connected(Builder& builder, const Node& node) {
 // Swaps the last two axes.
 TensorId transposed(Builder& builder, TensorId id) {
   const Tensor tensor = builder.tensor(id);
-  const int64_t columns = tensor.shape.back();
-  const int64_t rows = tensor.shape[tensor.shape.rank() - 2];
-  const int64_t size = rows * columns;
   const TensorId result = builder.temporary(tensor.type, tensor.shape);
-  add_copy(builder, id, result, element_size(tensor.type),
-           {{.axes = {{tensor.shape.elements() / size, size, size},
-                      {columns, 1, rows},
-                      {rows, columns, 1}}}});
+  add_transposition(builder, id, result, tensor.shape[tensor.shape.rank() - 2],
+                    tensor.shape.back());
   return result;
 }
 
@@ -146,8 +141,9 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-void add_matrix_product(Builder& builder, TensorId x, const Filter& filter,
-                        const MatrixProduct& product, const Destination& destination) {
+void add_matrix_product(Builder& builder, TensorId x, Filter filter, const MatrixProduct& product,
+                        const Destination& destination) {
+  filter.watch = {};  // Each weight meets only what it meets in the reference.
   builder.add(std::make_unique<MatrixLayer>(builder, x, filter, product, destination));
 }
 

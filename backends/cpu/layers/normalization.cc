@@ -67,17 +67,11 @@ void lower_normalization(Builder& builder, const Node& node) {
                                                  normalization));
   };
   if (inner == 1) return normalize(builder.stored(node.inputs[0]), node.outputs[0]);
-  const auto transpose = [&](TensorId from, TensorId to, int64_t rows, int64_t columns) {
-    add_copy(builder, from, to, element_size(x.type),
-             {{.axes = {{x.shape.product(0, axis), rows * columns, rows * columns},
-                        {columns, 1, rows},
-                        {rows, columns, 1}}}});
-  };
   const TensorId before = builder.temporary(x.type, x.shape);
   const TensorId after = builder.temporary(x.type, x.shape);
-  transpose(builder.stored(node.inputs[0]), before, length, inner);
+  add_transposition(builder, builder.stored(node.inputs[0]), before, length, inner);
   normalize(before, after);
-  transpose(after, node.outputs[0], inner, length);
+  add_transposition(builder, after, node.outputs[0], inner, length);
 }
 
 constexpr Lowering kLowerings[] = {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "backends/cpu/test_harness.h"
+#include "runtime/graph/elements.h"
 
 namespace linnet::cpu {
 namespace {
@@ -220,6 +221,55 @@ TEST(CpuProducts, ExtremeOperandsDoNotSaturate) {
     const TensorId weights = graph.constant(all(weight, {19, kDepth}, 255 - weight));
     const Tensor y{.type = DType::kUInt8, .quantization = {255.F * 255 * kDepth / 100, 128}};
     ASSERT_TRUE(graph.agrees({graph.add(Op::kFullyConnected, {x, weights}, y)}, 0));
+  }
+}
+
+// The reference skips padding, where a zero times such a weight would be a NaN.
+TEST(CpuProducts, WeightsThatAreNotFinite) {
+  struct Case {
+    Op op;
+    Shape filter;
+    int stride;
+  };
+  uint32_t seed = 0;
+  for (const Case& c :
+       {Case{Op::kConv2d, {17, 3, 3, 16}, 1}, Case{Op::kConv2d, {17, 3, 3, 16}, 2},
+        Case{Op::kConv2d, {17, 1, 1, 16}, 1}, Case{Op::kDepthwiseConv2d, {1, 3, 3, 16}, 1},
+        Case{Op::kTransposeConv2d, {3, 3, 3, 16}, 2}}) {
+    for (const DType type : {DType::kFloat32, DType::kFloat16}) {
+      RandomGraph graph(++seed);
+      const Tensor filter = graph.filled({.type = type}, c.filter);
+      const bool is_first = type == DType::kFloat32;
+      store_real(filter, const_cast<void*>(filter.data.get()),
+                 is_first ? 0 : c.filter.elements() - 1, is_first ? INFINITY : NAN);
+      const TensorId x = graph.input({}, {1, 11, 11, 16});
+      const Convolution attributes{{Padding::kSame, {c.stride}, {c.stride}}};
+      EXPECT_TRUE(graph.agrees({graph.add(c.op, {x, graph.constant(filter)}, {}, attributes)}, 0,
+                               kLongSums));
+    }
+  }
+}
+
+TEST(CpuProducts, HugeStridesAndDilations) {
+  struct Case {
+    Shape x;
+    int height;
+    int width;
+    WindowAxis down;
+    WindowAxis across;
+  };
+  for (const Case& c : {Case{{1, 5, 6, 17}, 3, 3, {INT32_MAX}, {INT32_MAX}},
+                        Case{{1, 5, 6, 17}, 1, 3, {1, INT32_MAX}, {1, 1000}},
+                        Case{{1, 5, 6, 17}, 3, 1, {2, 1000}, {1, INT32_MAX}},
+                        Case{{1, 200'000, 1, 1}, 1, 2, {1000}, {1, 5000}}}) {
+    for (uint32_t seed = 0; seed < 6; ++seed) {
+      LayerGraph graph(seed);
+      const TensorId x = graph.image(c.x);
+      const Convolution attributes{{Padding::kSame, c.down, c.across}};
+      const Shape filter{1, c.height, c.width, c.x[3]};
+      ASSERT_TRUE(graph.agrees({graph.layer(Op::kConv2d, x, filter, 0, attributes),
+                                graph.layer(Op::kDepthwiseConv2d, x, filter, 3, attributes)}));
+    }
   }
 }
 

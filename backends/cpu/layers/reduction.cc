@@ -2,18 +2,16 @@
 
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/copy.h"
+#include "backends/cpu/layers/filter.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/quantization.h"
 
 namespace linnet::cpu {
 namespace {
 
 using Kind = AxisReduction::Kind;
-
-constexpr int64_t kLongestExactSum = 65536;
 
 // Takes [outer, length, inner] to [outer, inner]. A line is one block of columns.
 class AxisLayer : public LineLayer {
@@ -38,9 +36,9 @@ class AxisLayer : public LineLayer {
         kernels_(kernels.reduce),
         inner_(operands.inner()),
         length_(operands.length()),
-        blocks_(operands.blocks()),
         input_bytes_(static_cast<int64_t>(operands.input_bytes)),
-        output_bytes_(static_cast<int64_t>(operands.output_bytes)) {
+        output_bytes_(static_cast<int64_t>(operands.output_bytes)),
+        blocks_(operands.blocks()) {
     ns = 0.5 * static_cast<double>(operands.shape.elements()) / kernels.lanes +
          static_cast<double>(operands.outer());
     if (operands.outer() % rows != 0) {
@@ -53,6 +51,8 @@ class AxisLayer : public LineLayer {
   const ReduceKernels& kernels_;
   int64_t inner_;
   int64_t length_;
+  int64_t input_bytes_;
+  int64_t output_bytes_;
 
  private:
   // `count` lines if `inner_` is 1, or else columns.
@@ -72,8 +72,6 @@ class AxisLayer : public LineLayer {
   }
 
   int64_t blocks_;
-  int64_t input_bytes_;
-  int64_t output_bytes_;
 };
 
 class ReduceLayer final : public AxisLayer {
@@ -86,8 +84,33 @@ class ReduceLayer final : public AxisLayer {
 
  private:
   void run_kernel(const void* x, void* y, int64_t count) const override {
-    if (inner_ == 1) return kernels_.reduce_lines(reduction_, x, y, count);
-    kernels_.reduce_columns(reduction_, x, y, static_cast<int>(count));
+    if (reduction_.kind != Kind::kSum || length_ <= kLongestExactSum) {
+      return reduce(reduction_, x, y, count);
+    }
+    if (inner_ > 1) return sum_in_pieces(static_cast<const std::byte*>(x), y, count);
+    for (int64_t line = 0; line < count; ++line) {
+      sum_in_pieces(static_cast<const std::byte*>(x) + line * length_ * input_bytes_,
+                    static_cast<std::byte*>(y) + line * output_bytes_, 1);
+    }
+  }
+
+  void reduce(const AxisReduction& reduction, const void* x, void* y, int64_t count) const {
+    if (inner_ == 1) return kernels_.reduce_lines(reduction, x, y, count);
+    kernels_.reduce_columns(reduction, x, y, static_cast<int>(count));
+  }
+
+  // A float32 total that has grown large would lose what is added to it.
+  void sum_in_pieces(const std::byte* x, void* y, int64_t count) const {
+    constexpr int64_t kPiece = 4096;
+    double totals[kWidestReduction] = {};
+    float sums[kWidestReduction];
+    for (int64_t first = 0; first < length_; first += kPiece) {
+      reduce({Kind::kSum, reduction_.from_bytes, std::min(kPiece, length_ - first), inner_},
+             x + first * inner_ * input_bytes_, sums, count);
+      for (int64_t i = 0; i < count; ++i) totals[i] += sums[i];
+    }
+    std::copy_n(totals, count, sums);
+    reduce({.rescale = reduction_.rescale}, sums, y, count);
   }
 
   AxisReduction reduction_;
@@ -195,15 +218,12 @@ LineLayer::LineLayer(TensorId from, TensorId to, const Shape& shape, int64_t lin
 }
 
 Rescale rescale_for(const Tensor& y, Activation activation) {
-  if (!is_8_bit(y.type)) {
-    const RealRange range = activation_range(activation);
-    return {.low = range.min, .high = range.max};
-  }
-  const IntegerRange range = activation_range(activation, y);
+  const Finish finish = finish_for(y, activation);
+  if (!is_8_bit(y.type)) return {.low = finish.min, .high = finish.max};
   return {.scale = 1 / y.quantization.scale,
-          .bias = static_cast<float>(stored_zero_point(y)),
-          .low = static_cast<float>(range.min + storage_offset(y.type)),
-          .high = static_cast<float>(range.max + storage_offset(y.type)),
+          .bias = finish.zero_point,
+          .low = finish.min,
+          .high = finish.max,
           .to_bytes = true};
 }
 

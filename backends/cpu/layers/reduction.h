@@ -7,6 +7,9 @@
 
 namespace linnet::cpu {
 
+// Of bytes, in a float32.
+constexpr int64_t kLongestExactSum = 65536;
+
 // Stores real numbers in a float32 or 8-bit tensor.
 Rescale rescale_for(const Tensor& y, Activation activation = Activation::kNone);
 

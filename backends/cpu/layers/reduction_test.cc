@@ -54,6 +54,19 @@ TEST(CpuReduction, ReducesAnyAxes) {
   }
 }
 
+// Equal terms all round the same way, so their errors add up.
+TEST(CpuReduction, LongSumsKeepTheirPrecision) {
+  for (const Shape& shape : {Shape{2, 1'000'003, 1}, Shape{1, 700'001, 3}}) {
+    RandomGraph g(0);
+    const TensorId reals = g.input(
+        constant_tensor(DType::kFloat32, shape, std::vector(shape.elements(), 0.7F).data()));
+    const Tensor type{.type = DType::kUInt8, .quantization = {1, 3}};
+    const TensorId bytes = g.input(type, shape);
+    EXPECT_TRUE(g.agrees({g.add(Op::kMean, {reals, g.integers({1})}, {}),
+                          g.add(Op::kMean, {bytes, g.integers({1})}, type)}));
+  }
+}
+
 TEST(CpuReduction, FindsTheFirstExtreme) {
   for (int seed = 0; seed < 2 * kSeeds; ++seed) {
     RandomGraph g(seed);
@@ -102,6 +115,19 @@ TEST(CpuImage, Pools) {
   }
 }
 
+TEST(CpuImage, PoolsWithHugeWindowsAndStrides) {
+  for (int seed = 0; seed < 8; ++seed) {
+    RandomGraph g(seed);
+    const Tensor type = any_encoding(g);
+    const TensorId x = g.input(type, any_image(g));
+    const Pool pool{{Padding::kSame, {g.pick({1, INT32_MAX})}, {g.pick({2, INT32_MAX})}},
+                    g.pick({2, 1 << 30}),
+                    g.pick({2, 1 << 30})};
+    ASSERT_TRUE(g.agrees(
+        {g.add(Op::kMaxPool2d, {x}, type, pool), g.add(Op::kAveragePool2d, {x}, type, pool)}));
+  }
+}
+
 TEST(CpuImage, Resizes) {
   for (int seed = 0; seed < kSeeds; ++seed) {
     RandomGraph g(seed);
@@ -143,7 +169,7 @@ TEST(CpuImage, StreamsLargeImages) {
 TEST(CpuDetection, KeepsTheSameBoxes) {
   for (int seed = 0; seed < 40; ++seed) {
     RandomGraph g(seed);
-    const int anchors = g.between(1, 60);
+    const int anchors = seed < 2 ? 0 : g.between(1, 60);
     const int classes = g.pick({1, 5, 16, 90});
     const Detection detection{10,
                               10,

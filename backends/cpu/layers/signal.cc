@@ -6,6 +6,7 @@
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/graph/elements.h"
+#include "runtime/ops/cost.h"
 #include "runtime/ops/op.h"
 
 namespace linnet::cpu {
@@ -76,9 +77,7 @@ Status check_fft(const Graph& graph, const Node& node) {
   constexpr int64_t kLongest = 1 << 14;
   const Tensor& x = graph.input_of(node, 0);
   if (x.type != DType::kFloat32) return unsupported("there is no tuned FFT for ", x.type);
-  if (!x.shape.is_static() || !graph.output_of(node).shape.is_static() ||
-      !graph.input_of(node, 1).is_constant())
-    return {};
+  if (!is_resolved(graph, node)) return {};
   const std::vector<int64_t> lengths = integer_values(graph.input_of(node, 1));
   if (lengths.size() != 2 || x.shape.rank() < 2 || x.shape.elements() == 0 ||
       x.shape[x.shape.rank() - 2] != 1 || lengths[0] != 1 || lengths[1] < 2 ||

@@ -15,6 +15,7 @@ class TransformFilterLayer final : public Layer {
  public:
   TransformFilterLayer(Builder& builder, const Filter& filter, const ConvolutionShape& shape)
       : kernels_(builder.kernels()),
+        watch_(filter.watch),
         is_half_(filter.encoding.type == DType::kFloat16),
         channels_(shape.x[3]) {
     name = "transform weights";
@@ -35,10 +36,15 @@ class TransformFilterLayer final : public Layer {
           is_half_ ? widened : memory.at<float>(inputs[0], row * size), channels_,
           memory.at<float>(outputs[0], row * channels_), rows * channels_);
     }
+    constexpr int kPlaneOfAllTaps = 5;
+    watch_.inspect(kernels_,
+                   memory.at<float>(outputs[0], (kPlaneOfAllTaps * rows + range.begin) * channels_),
+                   range.size() * channels_);
   }
 
  private:
   const Kernels& kernels_;
+  FiniteWatch watch_;
   bool is_half_;
   int32_t channels_;
 };
