@@ -26,7 +26,10 @@ struct Tally {
 class Trial {
  public:
   Trial(const RandomModel& model, CompileOptions options, bool declares_shapes)
-      : model_(model), options_(std::move(options)), declares_shapes_(declares_shapes) {}
+      : model_(model),
+        topology_(model),
+        options_(std::move(options)),
+        declares_shapes_(declares_shapes) {}
 
   // A step of rounding in one layer may grow in the next, so errors are never left to add up: each
   // node is held against the reference on the inputs that the devices themselves gave it.
@@ -36,7 +39,9 @@ class Trial {
       all.insert(all.end(), node.outputs.begin(), node.outputs.end());
     }
     LINNET_ASSIGN(const auto exposed, run(all, 1));
-    LINNET_TRY(check_nodes(exposed).within("with every tensor as an output"));
+    for (const Node& node : model_.nodes) {
+      LINNET_TRY(check_node(node, exposed).within("with every tensor as an output"));
+    }
     LINNET_ASSIGN(auto real, run(model_.outputs, 1));
     for (const int threads : thread_counts) {
       LINNET_ASSIGN(const auto shared, run(model_.outputs, threads));
@@ -46,13 +51,14 @@ class Trial {
     // Fused nodes may round otherwise than single ones. Showing one tensor at a time leaves the
     // nodes before it fused.
     for (const TensorId id : all) {
-      if (std::count(model_.outputs.begin(), model_.outputs.end(), id) > 0) continue;
+      if (topology_.is_output(id)) continue;
       std::vector<TensorId> outputs = model_.outputs;
       outputs.push_back(id);
       LINNET_ASSIGN(const auto results, run(outputs, 1));
       real[id] = results[id];
     }
-    return check_nodes(real).within("when fused");
+    for (const Node& node : model_.nodes) LINNET_TRY(check_fused(node, real).within("when fused"));
+    return {};
   }
 
   void count(const Device& device, Tally& tally) const {
@@ -112,16 +118,29 @@ class Trial {
     return known;
   }
 
-  Status check_nodes(const std::vector<Tensor>& known) const {
-    for (const Node& node : model_.nodes) {
-      LINNET_ASSIGN(const auto expected, reference_results(node, known));
-      const int steps = model_.is_exact(node) ? 0 : 1;
-      for (size_t i = 0; i < expected.size(); ++i) {
-        LINNET_TRY(
-            compare(expected[i], known[node.outputs[i]], steps, kTolerance).within(describe(node)));
-      }
+  Status check_node(const Node& node, const std::vector<Tensor>& known) const {
+    LINNET_ASSIGN(const auto expected, reference_results(node, known));
+    const int steps = model_.is_exact(node) ? 0 : 1;
+    for (size_t i = 0; i < expected.size(); ++i) {
+      LINNET_TRY(
+          compare(expected[i], known[node.outputs[i]], steps, kTolerance).within(describe(node)));
     }
     return {};
+  }
+
+  // An input that is a step off when shown may be exact when hidden, as inside a table.
+  Status check_fused(const Node& node, const std::vector<Tensor>& shown) const {
+    const Status status = check_node(node, shown);
+    for (const TensorId id : node.inputs) {
+      if (status.ok() || id == kNoTensor || topology_.is_output(id) ||
+          topology_.producer(id) == kNoNode)
+        continue;
+      const Node& producer = model_.nodes[topology_.producer(id)];
+      std::vector<Tensor> known = shown;
+      known[id] = must(reference_results(producer, shown))[id - producer.outputs[0]];
+      if (check_node(node, known).ok()) return {};
+    }
+    return status;
   }
 
   Status check_outputs(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual,
@@ -133,6 +152,7 @@ class Trial {
   }
 
   const RandomModel& model_;
+  Topology topology_;
   CompileOptions options_;
   bool declares_shapes_;
 };

@@ -79,7 +79,7 @@ const Recipe& choose_recipe(Dice& dice) {
 }  // namespace
 
 RandomModel::RandomModel(uint32_t seed, int operations, const Device& device)
-    : Dice(2 * seed + operations % 2), device_(device) {
+    : Dice(seed + 1'000'000 * operations), device_(device) {
   start();
   while (std::ssize(nodes) < operations) grow(operations);
   const Topology topology(*this);
