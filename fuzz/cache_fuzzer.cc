@@ -23,7 +23,7 @@ using namespace conformance;
 constexpr size_t kHeaderBytes = 2;
 constexpr uint8_t kForged = 1;
 constexpr size_t kModelsPerOperation = 4;
-constexpr size_t kLargestEntry = 8192;
+constexpr size_t kLargestEntry = 6000;
 
 void write_file(const fs::path& path, std::span<const uint8_t> bytes) {
   std::ofstream(path, std::ios::binary)
@@ -134,6 +134,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const auto& [built, path] = subjects->all[data[0] % subjects->all.size()];
   Bytes file(data + kHeaderBytes, data + size);
   const bool is_forged = (data[1] & kForged) != 0 && forge(file);
+  require_few_descriptors();
   write_file(path, file);
   try {
     run(built, !is_forged);

@@ -10,7 +10,8 @@ namespace linnet::fuzz {
 
 using Bytes = std::vector<uint8_t>;
 
-// Sets the LINNET_* variables: devices, instruction set and threads. 0 leaves the defaults.
+constexpr uint32_t kSettingChoices = 1 << 22;
+// Sets the LINNET_* variables: devices, instruction set, threads and report. 0 is the defaults.
 void choose_settings(uint32_t choice);
 
 // `size` bytes that repeat the pattern, or zeros if it is empty.
@@ -19,14 +20,7 @@ Bytes repeated(std::span<const uint8_t> pattern, size_t size);
 // Aborts, which libFuzzer counts as a finding.
 void require(bool condition, const char* promise);
 
-// Requires that the descriptors opened during its life have been closed.
-class DescriptorCheck {
- public:
-  DescriptorCheck();
-  ~DescriptorCheck();
-
- private:
-  const int open_;
-};
+// Devices keep a few descriptors for good. A leak soon passes any such number.
+void require_few_descriptors();
 
 }  // namespace linnet::fuzz

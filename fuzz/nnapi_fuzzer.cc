@@ -407,7 +407,7 @@ class Player {
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   choose_settings(0);
-  const DescriptorCheck descriptors;
+  require_few_descriptors();
   Player player;
   for (const Call& call : parse({data, size})) player.play(call);
   return 0;

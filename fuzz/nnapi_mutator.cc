@@ -39,7 +39,8 @@ void change_argument(Call& call, Dice& dice) {
   if (arguments.empty() || dice.one_in(16)) arguments.push_back(0);
   const size_t index = std::max(dice.below(arguments.size()), dice.below(arguments.size()));
   arguments[dice.one_in(3) ? arguments.size() - 1 : index] = dice.word();
-  if (call.verb == Verb::kSettings) arguments[0] = static_cast<int32_t>(dice.below(1 << 18));
+  if (call.verb == Verb::kSettings)
+    arguments[0] = static_cast<int32_t>(dice.below(kSettingChoices));
 }
 
 void mutate(Script& script, Dice& dice) {

@@ -10,6 +10,9 @@
 
 namespace linnet::fuzz {
 
+// The fuzzer registers an operator of this name.
+constexpr const char* kCustomName = "Touch";
+
 struct Trailer {
   uint32_t settings;
   // Unless `new_size` is 0, inputs are resized for a second run: along one axis, or in rank.

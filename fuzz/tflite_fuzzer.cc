@@ -59,10 +59,26 @@ void resize_inputs(TfLiteInterpreter* interpreter, const Trailer& trailer) {
   }
 }
 
+// A custom operator that trusts what it is told of its tensors.
+TfLiteStatus touch_operands(TfLiteContext* context, TfLiteNode* node) {
+  for (const int index : std::span(node->inputs->data, node->inputs->size)) {
+    if (index != kTfLiteOptionalTensor) read(&context->tensors[index]);
+  }
+  for (const int index : std::span(node->outputs->data, node->outputs->size)) {
+    const TfLiteTensor& output = context->tensors[index];
+    std::fill_n(output.data.raw, output.bytes, 1);
+  }
+  return kTfLiteOk;
+}
+
 void import_and_run(const Bytes& file, const Trailer& trailer) {
   choose_settings(trailer.settings);
   TfLiteModel* model = TfLiteModelCreate(file.data(), file.size());
-  TfLiteInterpreter* interpreter = TfLiteInterpreterCreate(model, nullptr);
+  TfLiteInterpreterOptions* options = TfLiteInterpreterOptionsCreate();
+  static constexpr TfLiteRegistration kCustom{.invoke = touch_operands};
+  TfLiteInterpreterOptionsAddCustomOp(options, kCustomName, &kCustom, 1, 2);
+  TfLiteInterpreter* interpreter = TfLiteInterpreterCreate(model, options);
+  TfLiteInterpreterOptionsDelete(options);
   TfLiteModelDelete(model);
   if (interpreter == nullptr) return;
   run(interpreter);

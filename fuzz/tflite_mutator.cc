@@ -1,9 +1,11 @@
 // Mutates a .tflite file as a model. Changing bytes at random seldom gets past the verifier.
+#include <numeric>
 #include <optional>
 
 #include "fuzz/dice.h"
 #include "fuzz/schema_generated.h"
 #include "fuzz/tflite_case.h"
+#include "tensorflow/lite/builtin_ops.h"
 
 namespace linnet::fuzz {
 namespace {
@@ -46,7 +48,7 @@ std::optional<Case> unpack(std::span<const uint8_t> input) {
   std::memcpy(&made.trailer, &input[file.size()], sizeof(Trailer));
   for (const auto& graph : made.model.subgraphs) {
     if (graph->tensors.empty()) return {};
- forget_missing_members(*graph);
+    forget_missing_members(*graph);
   }
   if (made.model.subgraphs.empty() || made.model.buffers.empty()) return {};
   return made;
@@ -73,7 +75,7 @@ class Mutator {
         &Mutator::change_size,     &Mutator::change_size,         &Mutator::change_rank,
         &Mutator::change_type,     &Mutator::change_quantization, &Mutator::change_contents,
         &Mutator::change_contents, &Mutator::change_role,         &Mutator::change_wiring,
-        &Mutator::change_operator};
+        &Mutator::change_operator, &Mutator::transpose_ends};
     (this->*dice_.pick(kMutations))();
   }
 
@@ -237,6 +239,53 @@ class Mutator {
     fb::OperatorCodeT& code = *dice_.pick(model_.operator_codes);
     code.narrow_code = 0;
     code.code = static_cast<int32_t>(dice_.below(kBuiltinCodes));
+    if (dice_.one_in(16)) code.code = kTfLiteBuiltinCustom;
+    if (code.code == kTfLiteBuiltinCustom) code.custom_name = kCustomName;
+  }
+
+  int32_t add(const fb::TensorT& tensor) {
+    graph_.tensors.push_back(std::make_unique<fb::TensorT>(tensor));
+    return static_cast<int32_t>(graph_.tensors.size() - 1);
+  }
+
+  std::unique_ptr<fb::OperatorT> transpose(int32_t from, std::span<const int32_t> order,
+                                           int32_t to) {
+    fb::TensorT permutation;
+    permutation.shape = {static_cast<int32_t>(order.size())};
+    permutation.type = fb::TensorType::INT32;
+    permutation.buffer = model_.buffers.size();
+    const auto* bytes = reinterpret_cast<const uint8_t*>(order.data());
+    model_.buffers.emplace_back(std::make_unique<fb::BufferT>())
+        ->data.assign(bytes, bytes + order.size_bytes());
+    auto op = std::make_unique<fb::OperatorT>();
+    op->code_index = model_.operator_codes.size();
+    op->inputs = {from, add(permutation)};
+    op->outputs = {to};
+    model_.operator_codes.emplace_back(std::make_unique<fb::OperatorCodeT>())->code =
+        kTfLiteBuiltinTranspose;
+    return op;
+  }
+
+  // Gives the passes transposes to move through the graph, and perhaps to cancel.
+  void transpose_ends() {
+    if (graph_.inputs.empty() || graph_.outputs.empty()) return;
+    int32_t& input = graph_.inputs[0];
+    int32_t& output = graph_.outputs[0];
+    if (std::max<size_t>(input, output) >= graph_.tensors.size()) return;
+    fb::TensorT source = *graph_.tensors[input];
+    std::vector<int32_t> order(source.shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    for (int32_t& axis : order) std::swap(axis, dice_.pick(order));
+    std::vector<int32_t> inverse(order.size());
+    for (int32_t axis = 0; axis < std::ssize(order); ++axis) {
+      source.shape[order[axis]] = graph_.tensors[input]->shape[axis];
+      inverse[order[axis]] = axis;
+    }
+    const int32_t old_input = std::exchange(input, add(source));
+    graph_.operators.insert(graph_.operators.begin(), transpose(input, order, old_input));
+    if (dice_.one_in(2)) return;
+    const int32_t old_output = std::exchange(output, add(*graph_.tensors[output]));
+    graph_.operators.push_back(transpose(old_output, inverse, output));
   }
 
   fb::ModelT& model_;
@@ -272,7 +321,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   Dice dice(seed);
   std::optional<Case> subject = dice.one_in(12) ? std::nullopt : unpack({data, size});
   if (!subject) return LLVMFuzzerMutate(data, size, max_size);
-  if (dice.one_in(4)) subject->trailer.settings = dice.below(1 << 18);
+  if (dice.one_in(4)) subject->trailer.settings = dice.below(kSettingChoices);
   if (dice.one_in(16)) subject->trailer.axis = static_cast<int32_t>(dice.below(5)) - 1;
   if (dice.one_in(16)) subject->trailer.new_size = dice.integer();
   const size_t kind = dice.below(10);
