@@ -120,6 +120,7 @@ if build_tools
 endif
 
 if build_tests
+  subdir('runtime/tests')
   subdir('backends/npu/tests')
   subdir('backends/tests')
   subdir('examples')

@@ -2,7 +2,10 @@
 
 #include <dlfcn.h>
 
+#include <cfenv>
+
 #include "runtime/base/log.h"
+#include "runtime/base/resident.h"
 
 namespace linnet::tflite {
 namespace {
@@ -28,9 +31,14 @@ Result<std::shared_ptr<TfLiteDelegate>> load_plugin(const char* path,
                                                     std::span<const char* const> keys,
                                                     std::span<const char* const> values) {
   LINNET_CHECK(path != nullptr && *path != '\0', "the delegate has no path");
-  // Delegates leave threads and exit handlers behind, so their code stays.
+  // Loading a library that was linked with -ffast-math makes the thread flush denormals.
+  std::fenv_t mode;
+  std::fegetenv(&mode);
+  // Delegates leave threads and exit handlers behind, so their code stays, and our callback.
   void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  std::fesetenv(&mode);
   LINNET_CHECK(handle != nullptr, "cannot load the delegate: ", dlerror());
+  stay_resident();
   const auto create = reinterpret_cast<Create>(dlsym(handle, "tflite_plugin_create_delegate"));
   const auto destroy = reinterpret_cast<Destroy>(dlsym(handle, "tflite_plugin_destroy_delegate"));
   dlclose(handle);

@@ -7,6 +7,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include "runtime/base/quiet_writes.h"
 #include "runtime/base/settings.h"
 
 namespace linnet {
@@ -20,6 +21,7 @@ bool log_enabled(LogLevel level) noexcept {
 
 void log(LogLevel level, std::string_view message) noexcept {
   if (!log_enabled(level)) return;
+  const QuietWrites quiet;
   try {
     // A logger per line shares nothing with the host's spdlog, and has no state to outlive or fork.
     spdlog::logger logger("linnet", std::make_shared<spdlog::sinks::stderr_sink_st>());

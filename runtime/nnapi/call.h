@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "runtime/base/float_mode.h"
 #include "runtime/base/status.h"
 
 namespace linnet::nnapi {
@@ -15,12 +16,17 @@ struct Handle {
   std::shared_ptr<T> object;
 };
 
+// For copies of the caller's descriptors. In the place of a closed standard error, one would get
+// the log.
+constexpr int kLowestCopy = 3;
+
 // Logs the failure as one line, and returns its ResultCode.
 [[gnu::cold]] int report_failure(const char* function, const Status& status) noexcept;
 
 // Runs the body of a C function.
 template <typename Body>
 int api_call(const char* function, Body&& body) {
+  const DefaultFloatMode mode;
   const Status status = without_exceptions(body);
   return status.ok() ? ANEURALNETWORKS_NO_ERROR : report_failure(function, status);
 }

@@ -20,7 +20,7 @@ namespace {
 Status missed_deadline() { return error(Code::kDeadline, "it was not signalled in time"); }
 
 Result<UniqueFd> duplicate(int fd) {
-  UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, kLowestCopy));
   if (copy.valid()) return copy;
   const int problem = errno;
   return system_failure(cat("descriptor ", fd), problem,

@@ -69,7 +69,7 @@ Result<std::shared_ptr<Memory>> Memory::map(int fd, size_t offset, size_t size, 
   memory->data_ = memory->mapping_.data() + lead;
   memory->size_ = size;
   if (file_system.f_type == DMA_BUF_MAGIC) {
-    memory->dma_buf_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    memory->dma_buf_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, kLowestCopy));
     if (!memory->is_dma_buf()) return system_failure("the descriptor cannot be kept", errno);
   }
   return memory;

@@ -11,6 +11,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/log.h"
+#include "runtime/base/quiet_writes.h"
 #include "runtime/base/unique_fd.h"
 #include "runtime/plan/cache_generated.h"
 
@@ -153,6 +154,7 @@ class EntryFile {
     if (stat(draft.c_str(), &named) != 0 || named.st_ino != opened.st_ino) return {};
 
     const Status status = without_exceptions([&] {
+      const QuietWrites quiet;
       if (ftruncate(file.get(), 0) != 0) return system_failure();
       LINNET_TRY(transfer_all(write, file, contents.data(), contents.size()));
       return rename(draft.c_str(), path_.c_str()) == 0 ? Status() : system_failure();

@@ -1,12 +1,10 @@
 #include "runtime/plan/cache.h"
 
 #include <gtest/gtest.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include <csignal>
 #include <filesystem>
 #include <fstream>
 #include <functional>
@@ -172,7 +170,6 @@ TEST_F(Cache, ADirectoryThatCannotBeWrittenCostsAWarning) {
 
 TEST_F(Cache, AFullDiskLeavesNothingBehind) {
   EXPECT_EQ(wait_status(in_child([&] {
-              signal(SIGXFSZ, SIG_IGN);
               setenv("LINNET_LOG", "off", 1);
               limit_file_size();
               EXPECT_FALSE(hits());
@@ -181,15 +178,26 @@ TEST_F(Cache, AFullDiskLeavesNothingBehind) {
   EXPECT_TRUE(fs::is_empty(directory_));
 }
 
-TEST_F(Cache, TheDraftOfAKilledWriterIsReplaced) {
-  const int status = wait_status(in_child([&] {
-    prctl(PR_SET_DUMPABLE, 0);
-    signal(SIGXFSZ, SIG_DFL);
-    limit_file_size();
-    hits();
-  }));
-  EXPECT_TRUE(WIFSIGNALED(status));
-  EXPECT_EQ(only_file().extension(), ".draft");
+TEST_F(Cache, AReadOnlyDirectoryIsStillRead) {
+  EXPECT_FALSE(hits());
+  fs::permissions(only_file(), fs::perms{0444});
+  fs::permissions(directory_, fs::perms{0555});
+  EXPECT_EQ(wait_status(in_child([&] {
+              constexpr uid_t kNobody = 65534;
+              EXPECT_TRUE(geteuid() != 0 || seteuid(kNobody) == 0);
+              EXPECT_TRUE(hits());
+              relaxed_ = true;
+              EXPECT_NE(log_of_miss().find("Permission denied"), std::string::npos);
+            })),
+            0);
+  fs::permissions(directory_, fs::perms::owner_all);
+}
+
+TEST_F(Cache, ALongerDraftThatWasLeftBehindIsReplaced) {
+  EXPECT_FALSE(hits());
+  const fs::path path = only_file();
+  fs::remove(path);
+  std::ofstream(path.string() + ".draft") << std::string(500, 'x');
   EXPECT_EQ(log_of_miss(), "");
   EXPECT_EQ(only_file().extension(), ".linnet");
   EXPECT_TRUE(hits());

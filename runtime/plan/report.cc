@@ -1,11 +1,13 @@
 #include "runtime/plan/report.h"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "runtime/base/quiet_writes.h"
 #include "runtime/base/unique_fd.h"
 #include "runtime/ops/op.h"
 #include "runtime/plan/ranges.h"
@@ -13,24 +15,31 @@
 namespace linnet {
 namespace {
 
-using Json = nlohmann::json;
+// The library only quotes: its trees leak or abort when an allocation fails.
+std::string json_string(const std::string& text) {
+  return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
 
-Json json_of(const Placement& placement) {
-  Json json = {{"partitions", Json::array()},
-               {"refusals", Json::array()},
-               {"provisional", placement.provisional}};
-  for (const Placement::Partition& partition : placement.partitions) {
-    json["partitions"].push_back({{"device", partition.device->info().name},
-                                  {"operations", partition.operations},
-                                  {"macs", partition.macs}});
-  }
-  for (const Refusal& refusal : placement.refusals) {
-    json["refusals"].push_back({{"operation", refusal.operation},
-                                {"type", to_string(refusal.op)},
-                                {"device", refusal.device->info().name},
-                                {"reason", refusal.reason}});
-  }
-  return json;
+template <typename Item, typename Format>
+std::string joined(const std::vector<Item>& items, Format format) {
+  std::string text;
+  for (const Item& item : items) text += cat(text.empty() ? "" : ",", format(item));
+  return text;
+}
+
+std::string members_of(const Placement& placement) {
+  const auto partition = [](const Placement::Partition& each) {
+    return cat(R"({"device":)", json_string(each.device->info().name), R"(,"macs":)", each.macs,
+               R"(,"operations":[)", joined(each.operations, std::identity()), "]}");
+  };
+  const auto refusal = [](const Refusal& each) {
+    return cat(R"({"device":)", json_string(each.device->info().name), R"(,"operation":)",
+               each.operation, R"(,"reason":)", json_string(each.reason), R"(,"type":)",
+               json_string(to_string(each.op)), "}");
+  };
+  return cat(R"("partitions":[)", joined(placement.partitions, partition), R"(],"provisional":)",
+             placement.provisional ? "true" : "false", R"(,"refusals":[)",
+             joined(placement.refusals, refusal), "]");
 }
 
 std::string table_of(const Placement& placement) {
@@ -51,14 +60,32 @@ std::string table_of(const Placement& placement) {
   return table;
 }
 
+// In one write if it can be, so that lines from several threads or processes do not mix. A pipe
+// that nobody reads must not hold up the host. Sets errno on failure.
+bool append_to(const std::string& path, std::string_view text) {
+  constexpr int kPatienceMs = 1000;
+  const UniqueFd file(
+      open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0666));
+  while (file.valid() && !text.empty()) {
+    const ssize_t count = write(file.get(), text.data(), text.size());
+    if (count > 0) {
+      text.remove_prefix(count);
+    } else if (pollfd room{file.get(), POLLOUT, 0};
+               errno != EAGAIN || poll(&room, 1, kPatienceMs) == 0) {
+      return false;
+    }
+  }
+  return file.valid();
+}
+
 }  // namespace
 
 std::string to_json(const Report& report) {
-  Json json = json_of(report.entry);
-  for (const auto& [index, placement] : report.subgraphs) {
-    json["subgraphs"][std::to_string(index)] = json_of(placement);
-  }
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  const std::string subgraphs = joined(report.subgraphs, [](const auto& each) {
+    return cat("\"", each.first, R"(":{)", members_of(each.second), "}");
+  });
+  return cat("{", members_of(report.entry),
+             subgraphs.empty() ? "" : cat(R"(,"subgraphs":{)", subgraphs, "}"), "}");
 }
 
 std::string to_table(const Report& report) {
@@ -70,14 +97,13 @@ std::string to_table(const Report& report) {
 }
 
 Status write_report(const Report& report, const std::string& destination) {
+  const QuietWrites quiet;
   if (destination == "-") {
     std::fputs(to_table(report).c_str(), stderr);
+    std::fflush(stderr);
     return {};
   }
-  // One appending write, so that lines from several threads or processes do not mix.
-  const std::string line = to_json(report) + "\n";
-  const UniqueFd file(open(destination.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (file.valid() && write(file.get(), line.data(), line.size()) == std::ssize(line)) return {};
+  if (append_to(destination, to_json(report) + "\n")) return {};
   return error(Code::kFailed, "LINNET_REPORT: cannot write '", destination,
                "': ", std::generic_category().message(errno));
 }

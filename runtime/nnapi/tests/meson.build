@@ -8,23 +8,11 @@ nnapi_test_support = static_library(
   override_options: test_options,
 )
 
-nnapi_tests = {
-  'nnapi': ['execution_codes_test.cc', 'execution_test.cc', 'limits_test.cc',
-            'model_codes_test.cc', 'settings_test.cc'],
-  # A program of its own, since it replaces operator new.
-  'nnapi_host': ['host_test.cc'],
-}
-foreach name, sources : nnapi_tests
-  test(name, executable(name + '_test', sources, link_with: nnapi_test_support,
-                        dependencies: nnapi_test_dep, override_options: test_options),
-       timeout: 300)
-endforeach
-
 test(
-  'nnapi_unload',
-  executable('nnapi_unload_test', 'unload_test.c', include_directories: public_include,
-             dependencies: dependency('dl')),
-  args: neuralnetworks,
+  'nnapi',
+  executable('nnapi_test', 'execution_codes_test.cc', 'execution_test.cc', 'limits_test.cc',
+             'model_codes_test.cc', 'settings_test.cc', link_with: nnapi_test_support,
+             dependencies: nnapi_test_dep, override_options: test_options),
   timeout: 300,
 )
 

@@ -2,6 +2,7 @@
 
 #include <cstdarg>
 
+#include "runtime/base/float_mode.h"
 #include "runtime/base/status.h"
 #include "tensorflow/lite/c/c_api_types.h"
 
@@ -17,6 +18,7 @@ struct Reporter {
   // The body of a C function. Runs something that returns a Status, and reports a failure once.
   template <typename Function>
   TfLiteStatus run(Function&& function) const {
+    const DefaultFloatMode mode;
     const Status status = without_exceptions(function);
     if (status.ok()) [[likely]]
       return kTfLiteOk;
@@ -27,6 +29,7 @@ struct Reporter {
   // The same for something that returns a Result of a pointer. A failure gives null.
   template <typename T, typename Function>
   T* find(Function&& function) const {
+    const DefaultFloatMode mode;
     const Result<T*> result = without_exceptions([&]() -> Result<T*> { return function(); });
     if (result.ok()) return *result;
     report(result.status());

@@ -1,5 +1,6 @@
 // The two entry points of liblinnet_delegate.so, and the callbacks that the host reaches from them.
 #include "runtime/abi/arrays.h"
+#include "runtime/base/float_mode.h"
 #include "runtime/base/log.h"
 #include "runtime/tflite/abi/own_delegate.h"
 #include "runtime/tflite/delegate/claims.h"
@@ -14,6 +15,7 @@ thread_local const HostGraph* graph_being_claimed = nullptr;
 
 template <typename Function>
 TfLiteStatus run_for_host(TfLiteContext* context, const Function& function) {
+  const DefaultFloatMode mode;
   const Status status = without_exceptions(function);
   if (status.ok()) [[likely]]
     return kTfLiteOk;
@@ -87,6 +89,7 @@ TFL_CAPI_EXPORT TfLiteDelegate* tflite_plugin_create_delegate(const char* const*
                                                               size_t count,
                                                               void (*report_error)(const char*)) {
   using namespace linnet;
+  const DefaultFloatMode mode;
   const Result<TfLiteDelegate*> delegate =
       without_exceptions([&] { return tflite::create_delegate(keys, values, count); });
   if (delegate.ok()) return *delegate;

@@ -1,6 +1,5 @@
-// The library as a guest in a process: allocations, failures of the system, and fork.
-// This program replaces operator new and a few libc functions, to watch and to stand in for them.
-#include <dlfcn.h>
+// What only NNAPI asks of its process: memories, fences and events. This program stands in for the
+// kernel's dma-bufs and sync_files.
 #include <linux/dma-buf.h>
 #include <linux/magic.h>
 #include <linux/sync_file.h>
@@ -16,53 +15,15 @@
 #include <cstdlib>
 
 #include "runtime/nnapi/tests/result_codes.h"
+#include "runtime/tests/system_faults.h"
 
 namespace {
 
-std::atomic<int64_t> allocations;
-std::atomic<int64_t> live_allocations;
-std::atomic<int64_t> failing_allocation = -1;
-std::atomic<bool> threads_fail;
 std::atomic<bool> files_are_dma_bufs;
 std::atomic<int> sync_file_status;
 std::vector<uint64_t> dma_buf_syncs;
 
-void* allocate(size_t size, size_t alignment) {
-  void* address = nullptr;
-  if (allocations++ == failing_allocation ||
-      posix_memalign(&address, std::max(alignment, alignof(std::max_align_t)), size) != 0) {
-    throw std::bad_alloc();
-  }
-  ++live_allocations;
-  return address;
-}
-
-void release(void* address) {
-  if (address != nullptr) --live_allocations;
-  free(address);
-}
-
 }  // namespace
-
-void* operator new(size_t size) { return allocate(size, 1); }
-void* operator new(size_t size, std::align_val_t alignment) {
-  return allocate(size, static_cast<size_t>(alignment));
-}
-void* operator new(size_t size, const std::nothrow_t&) noexcept try {
-  return allocate(size, 1);
-} catch (const std::bad_alloc&) {
-  return nullptr;
-}
-void operator delete(void* address) noexcept { release(address); }
-void operator delete(void* address, size_t) noexcept { release(address); }
-void operator delete(void* address, std::align_val_t) noexcept { release(address); }
-void operator delete(void* address, size_t, std::align_val_t) noexcept { release(address); }
-
-int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
-                   void* argument) noexcept {
-  const auto real = reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
-  return threads_fail ? EAGAIN : real(thread, attributes, function, argument);
-}
 
 int fstatfs(int fd, struct statfs* facts) noexcept {
   const int result = syscall(SYS_fstatfs, fd, facts);
@@ -88,6 +49,8 @@ int ioctl(int fd, unsigned long request, ...) noexcept {
 
 namespace linnet::nnapi_test {
 namespace {
+
+using namespace system_faults;
 
 TEST(Host, ARepeatedExecutionAllocatesNothing) {
   for (const char* device : {"nnapi-reference", "linnet-cpu"}) {
@@ -162,9 +125,9 @@ TEST(Host, EachAllocationMayFailWithoutALeak) {
   for (int64_t index = 0;; ++index) {
     shared.at() = {};
     const int64_t live = live_allocations;
-    failing_allocation = allocations + index;
+    fail_allocation(index);
     const int result = add_from_scratch(shared);
-    const bool failed = failing_allocation.exchange(-1) < allocations;
+    const bool failed = allocation_has_failed();
     ASSERT_EQ(live_allocations - live, 0) << "allocation " << index;
     if (result == ANEURALNETWORKS_NO_ERROR) {
       ASSERT_EQ(shared.at(), kSum) << "allocation " << index;
@@ -207,6 +170,22 @@ TEST(Host, AnEventSurvivesTheLackOfDescriptors) {
   EXPECT_EQ(result, ANEURALNETWORKS_OP_FAILED);
   EXPECT_OK(ANeuralNetworksEvent_getSyncFenceFd(event, &fd));
   EXPECT_EQ(close(fd), 0);
+}
+
+TEST(Host, TheLogNeverSignalsAFenceWhenStandardErrorIsClosed) {
+  int ends[2];
+  ASSERT_EQ(pipe(ends), 0);
+  const int saved = dup(STDERR_FILENO);
+  close(STDERR_FILENO);
+  Event event;
+  EXPECT_OK(ANeuralNetworksEvent_createFromSyncFenceFd(ends[1], event.out()));
+  EXPECT_NE(ANeuralNetworksModel_finish(nullptr), ANEURALNETWORKS_NO_ERROR);
+  event.reset();
+  dup2(saved, STDERR_FILENO);
+  int unread = -1;
+  ioctl(ends[0], FIONREAD, &unread);
+  EXPECT_EQ(unread, 0);
+  for (const int fd : {saved, ends[0], ends[1]}) close(fd);
 }
 
 TEST(Host, AChildComputesAndNeverWaitsForItsParentsExecution) {
