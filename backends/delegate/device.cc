@@ -1,12 +1,13 @@
 #include "backends/delegate/device.h"
 
-#include <map>
 #include <mutex>
 
 #include "backends/delegate/host.h"
 #include "runtime/abi/hosting.h"
 #include "runtime/abi/plugin.h"
-#include "runtime/ops/cost.h"
+#include "runtime/base/resident.h"
+#include "runtime/graph/single_node.h"
+#include "runtime/ops/tally.h"
 
 namespace linnet::delegate {
 namespace {
@@ -58,31 +59,11 @@ Loaded load(std::string_view setting) {
   return delegate;
 }
 
-Graph graph_of_one(const Graph& graph, const Node& node) {
-  Graph alone{.nodes = {node}};
-  std::map<TensorId, TensorId> ids;
-  for (TensorId& id : alone.nodes[0].inputs) {
-    if (id == kNoTensor) continue;
-    const auto [entry, is_new] = ids.try_emplace(id);
-    if (is_new) entry->second = alone.add(graph.tensors[id]);
-    if (is_new && !graph.tensors[id].is_constant()) alone.inputs.push_back(entry->second);
-    id = entry->second;
-  }
-  for (TensorId& id : alone.nodes[0].outputs) id = alone.add(graph.tensors[id]);
-  alone.outputs = alone.nodes[0].outputs;
-  return alone;
-}
-
 // The delegate's kernels keep their own memory, so all instances share them and take turns.
 class HostedPartition final : public Executable {
  public:
   HostedPartition(const Device& device, std::mutex& mutex, const Graph& partition)
-      : device_(device), mutex_(mutex) {
-    for (const Node& node : partition.nodes) {
-      if (node.origin >= 0) operations_.push_back(node.origin);
-      macs_ += count_macs(partition, node);
-    }
-  }
+      : device_(device), mutex_(mutex), tally_(tally_of(partition)) {}
   HostedPartition(const HostedPartition&) = delete;
   HostedPartition& operator=(const HostedPartition&) = delete;
   ~HostedPartition() override {
@@ -113,8 +94,8 @@ class HostedPartition final : public Executable {
     const auto start = std::chrono::steady_clock::now();
     LINNET_TRY(host_->run(context));
     if (context.profile != nullptr) {
-      context.profile->push_back({&device_, host_->kernel_name(), operations_, macs_, start,
-                                  std::chrono::steady_clock::now()});
+      context.profile->push_back({&device_, host_->kernel_name(), tally_.operations, tally_.macs,
+                                  start, std::chrono::steady_clock::now()});
     }
     return {};
   }
@@ -122,8 +103,7 @@ class HostedPartition final : public Executable {
   const Device& device_;
   std::mutex& mutex_;
   std::unique_ptr<Host> host_;
-  std::vector<int> operations_;
-  int64_t macs_ = 0;
+  const Tally tally_;
 };
 
 class DelegateDevice final : public Device {
@@ -185,6 +165,7 @@ class DelegateDevice final : public Device {
 const Device* device_from_environment() {
   const char* variable = std::getenv("LINNET_DELEGATE");
   if (variable == nullptr || *variable == '\0') return nullptr;
+  stay_resident();
   return new DelegateDevice([setting = std::string(variable)] { return load(setting); },
                             [](const Status& failure) {
                               log(LogLevel::kWarning, cat(kInfo.name, ": ", failure.message()));

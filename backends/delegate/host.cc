@@ -12,9 +12,7 @@ namespace {
 using tflite::make_array;
 using tflite::values_of;
 
-bool contains(std::span<const int> list, int value) {
-  return std::find(list.begin(), list.end(), value) != list.end();
-}
+std::set<int> set_of(std::span<const int> list) { return {list.begin(), list.end()}; }
 
 // As in TFLite, only constants have data while a delegate makes its claims.
 void describe(TfLiteTensor& described, const Tensor& tensor) {
@@ -138,10 +136,11 @@ Host::Entry& Host::add_node(std::span<const int> inputs, std::span<const int> ou
 }
 
 Host::Subset& Host::add_subset(std::span<const int> nodes) {
-  std::set<int> read, written, needed(graph_.outputs.begin(), graph_.outputs.end());
+  std::set<int> read, written, needed = set_of(graph_.outputs);
+  const std::set<int> inside = set_of(nodes);
   for (const int index : plan_) {
     const TfLiteNode& node = entries_[index].node;
-    const bool is_inside = contains(nodes, index);
+    const bool is_inside = inside.contains(index);
     for (const int id : values_of(node.inputs)) (is_inside ? read : needed).insert(id);
     if (!is_inside) continue;
     for (const int id : values_of(node.outputs)) written.insert(id);
@@ -158,10 +157,11 @@ Host::Subset& Host::add_subset(std::span<const int> nodes) {
 }
 
 Result<std::vector<Host::Subset*>> Host::add_subsets(const TfLiteIntArray* claimed) {
-  for (const int index : values_of(claimed)) {
-    LINNET_CHECK(contains(plan_, index), "it claims node ", index, ", which is not in the plan");
+  const std::set<int> planned = set_of(plan_), wanted = set_of(values_of(claimed));
+  for (const int index : wanted) {
+    LINNET_CHECK(planned.contains(index), "it claims node ", index, ", which is not in the plan");
   }
-  const auto is_claimed = [&](int index) { return contains(values_of(claimed), index); };
+  const auto is_claimed = [&](int index) { return wanted.contains(index); };
   std::vector<Subset*> subsets;
   auto first = std::find_if(plan_.begin(), plan_.end(), is_claimed);
   while (first != plan_.end()) {
@@ -178,8 +178,9 @@ Status Host::replace(const TfLiteRegistration& registration, const TfLiteIntArra
   for (Subset* subset : subsets) {
     LINNET_CHECK(registration.invoke != nullptr, "its kernel has no invoke function");
     const std::span<const int> nodes = values_of(subset->nodes.get());
-    *std::find(plan_.begin(), plan_.end(), nodes[0]) = static_cast<int>(entries_.size());
-    std::erase_if(plan_, [&](int index) { return contains(nodes, index); });
+    const auto first = std::find(plan_.begin(), plan_.end(), nodes[0]);
+    *first = static_cast<int>(entries_.size());
+    plan_.erase(first + 1, first + std::ssize(nodes));
 
     Entry& entry = add_node(values_of(subset->inputs.get()), values_of(subset->outputs.get()));
     // Old delegates lack the later members, and some leave them unset.
@@ -228,7 +229,9 @@ Status Host::prepare(TfLiteDelegate& delegate) {
   return {};
 }
 
-Status Host::fetch(TfLiteTensor& tensor, const Value& output) {
+Status Host::fetch(int id, const Value& output) {
+  TfLiteTensor& tensor = tensors_[id];
+  const size_t bytes = graph_.tensors[id].bytes();
   if (tensor.data_is_stale) {
     TfLiteDelegate* owner = tensor.delegate;
     if (owner == nullptr || owner->CopyFromBufferHandle == nullptr ||
@@ -237,10 +240,11 @@ Status Host::fetch(TfLiteTensor& tensor, const Value& output) {
     }
     tensor.data_is_stale = false;
   }
-  if (tensor.data.data == nullptr || !tflite::has_shape(tensor, output.shape)) {
+  if (tensor.data.data == nullptr || tensor.bytes < bytes ||
+      !tflite::has_shape(tensor, output.shape)) {
     return error(Code::kFailed, "the delegate gave no result of shape ", output.shape);
   }
-  std::memcpy(output.data, tensor.data.data, tensor.bytes);
+  std::memcpy(output.data, tensor.data.data, bytes);
   return {};
 }
 
@@ -258,7 +262,7 @@ Status Host::run(const RunContext& context) {
     if (kernel.registration.invoke(&context_, &kernel.node) != kTfLiteOk) return failure("run");
   }
   for (size_t i = 0; i < graph_.outputs.size(); ++i) {
-    LINNET_TRY(fetch(tensors_[graph_.outputs[i]], *context.outputs[i]));
+    LINNET_TRY(fetch(graph_.outputs[i], *context.outputs[i]));
   }
   return {};
 }

@@ -47,7 +47,7 @@ class Host final : private tflite::Context {
   Result<std::vector<Subset*>> add_subsets(const TfLiteIntArray* claimed);
   Status replace(const TfLiteRegistration& registration, const TfLiteIntArray* claimed,
                  TfLiteDelegate* delegate);
-  Status fetch(TfLiteTensor& tensor, const Value& output);
+  Status fetch(int id, const Value& output);
 
   TfLiteGraph graph_;
   // The graph's operators, then the delegate's kernels. Delegates keep pointers into these lists.

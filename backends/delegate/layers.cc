@@ -34,7 +34,7 @@ Status unknown_padding() { return unsupported("TFLite has only SAME and VALID pa
 Extent filter_of(const Draft& draft) { return {draft.input(1).shape[1], draft.input(1).shape[2]}; }
 
 // Any other padding becomes a PAD in front.
-TfLitePadding convolution_padding(Draft& draft, const Window& window) {
+Result<TfLitePadding> convolution_padding(Draft& draft, const Window& window) {
   Shape shape = draft.input().shape;
   const TfLitePadding padding = padding_of(window, filter_of(draft), shape, draft.output().shape);
   if (padding != kTfLitePaddingUnknown) return padding;
@@ -42,6 +42,7 @@ TfLitePadding convolution_padding(Draft& draft, const Window& window) {
       0, 0, window.y.pad_before, window.y.pad_after, window.x.pad_before, window.x.pad_after, 0, 0};
   shape[1] += window.y.pad_before + window.y.pad_after;
   shape[2] += window.x.pad_before + window.x.pad_after;
+  if (shape.elements() > kMaxElements) return unsupported("its padded input is too large");
   const TensorId image = draft.node.inputs[0];
   draft.op.inputs[0] = draft.add_like(image, shape);
   draft.before.push_back({kTfLiteBuiltinPad,
@@ -83,7 +84,9 @@ Status weights_and_bias(Draft& draft) {
   return {};
 }
 
-int version_for(const Window& window) { return window.y.dilation * window.x.dilation > 1 ? 2 : 1; }
+int version_for(const Window& window) {
+  return std::max(window.y.dilation, window.x.dilation) > 1 ? 2 : 1;
+}
 
 }  // namespace
 
@@ -91,22 +94,23 @@ Status convolution(Draft& draft) {
   LINNET_TRY(weights_and_bias(draft));
   const Convolution& conv = draft.node.get<Convolution>();
   const Window& window = conv.window;
+  LINNET_ASSIGN(const TfLitePadding padding, convolution_padding(draft, window));
   const bool has_groups = draft.input(1).shape[3] != draft.input().shape[3];
-  return draft.set(
-      TfLiteConvParams{convolution_padding(draft, window), window.x.stride, window.y.stride,
-                       fused(conv.activation), window.x.dilation, window.y.dilation},
-      has_groups ? 6 : version_for(window));
+  return draft.set(TfLiteConvParams{padding, window.x.stride, window.y.stride,
+                                    fused(conv.activation), window.x.dilation, window.y.dilation},
+                   has_groups ? 6 : version_for(window));
 }
 
 Status depthwise_convolution(Draft& draft) {
   LINNET_TRY(weights_and_bias(draft));
   const Convolution& conv = draft.node.get<Convolution>();
   const Window& window = conv.window;
+  LINNET_ASSIGN(const TfLitePadding padding, convolution_padding(draft, window));
   const int multiplier = draft.output().shape[3] / draft.input().shape[3];
-  return draft.set(TfLiteDepthwiseConvParams{convolution_padding(draft, window), window.x.stride,
-                                             window.y.stride, multiplier, fused(conv.activation),
-                                             window.x.dilation, window.y.dilation},
-                   version_for(window));
+  return draft.set(
+      TfLiteDepthwiseConvParams{padding, window.x.stride, window.y.stride, multiplier,
+                                fused(conv.activation), window.x.dilation, window.y.dilation},
+      version_for(window));
 }
 
 Status transposed_convolution(Draft& draft) {

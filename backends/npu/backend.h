@@ -10,6 +10,17 @@
 
 namespace linnet::npu {
 
+// Their types and shapes.
+inline std::vector<Tensor> ports_of(const Graph& partition) {
+  std::vector<Tensor> ports;
+  for (const auto* side : {&partition.inputs, &partition.outputs}) {
+    for (const TensorId id : *side) {
+      ports.push_back({partition.tensors[id].type, partition.tensors[id].shape});
+    }
+  }
+  return ports;
+}
+
 // A compiled partition as plain data, with no address or handle in it. The cache stores it.
 struct Binary {
   std::vector<std::vector<std::byte>> sections;
@@ -68,7 +79,7 @@ class Backend {
   virtual std::vector<Trial> own_trials() const { return {}; }
   // `layers` describes the partition's nodes, all of which `estimate` has accepted.
   virtual Result<Binary> compile(const Graph& partition, std::span<const Layer> layers) const = 0;
-  // The binary comes from `compile` for the same partition, perhaps in an earlier process.
+  // The binary may come from the cache. One that would take the CPU out of bounds is refused.
   virtual Result<std::unique_ptr<LoadedBinary>> load(const Graph& partition,
                                                      const Binary& binary) const = 0;
 

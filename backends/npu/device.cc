@@ -5,6 +5,7 @@
 
 #include "backends/npu/executable.h"
 #include "runtime/base/log.h"
+#include "runtime/base/resident.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/cost.h"
 
@@ -56,13 +57,17 @@ class NpuDevice final : public MemoryDevice {
     std::optional<Status> verdict = {};
   };
 
+  std::vector<Judged> list_trials() const {
+    std::vector<Judged> trials;
+    for (Trial& trial : common_trials()) trials.push_back({std::move(trial)});
+    for (Trial& trial : backend_->own_trials()) trials.push_back({std::move(trial)});
+    return trials;
+  }
+
   // Runs each trial the first time that a layer depends on it.
   Status check_trials(const Layer& layer) const {
     const std::lock_guard lock(mutex_);
-    if (trials_.empty()) {
-      for (Trial& trial : common_trials()) trials_.push_back({std::move(trial)});
-      for (Trial& trial : backend_->own_trials()) trials_.push_back({std::move(trial)});
-    }
+    if (trials_.empty()) trials_ = list_trials();
     for (Judged& each : trials_) {
       if (!each.trial.vouches_for(layer)) continue;
       if (!each.verdict) LINNET_TRY(judge(each));
@@ -83,7 +88,6 @@ class NpuDevice final : public MemoryDevice {
     }
     log(LogLevel::kDebug, cat(info().name, ": the known-answer jobs for ", each.trial.name,
                               " are within ", steps, " steps"));
-    each.verdict = Status();
     if (steps < 0) {
       each.verdict = unsupported("no known-answer job covers ", each.trial.name);
     } else if (steps > 1) {
@@ -91,6 +95,8 @@ class NpuDevice final : public MemoryDevice {
                                  " wrongly: a known-answer job is off by ", steps, " steps");
       log(LogLevel::kWarning,
           cat(info().name, ": ", each.verdict->message(), "; it will refuse them"));
+    } else {
+      each.verdict = Status();
     }
     return {};
   }
@@ -140,6 +146,7 @@ class NpuDevice final : public MemoryDevice {
 }  // namespace
 
 const Device* make_device(std::unique_ptr<const Backend> backend) {
+  stay_resident();
   return new NpuDevice(std::move(backend));
 }
 

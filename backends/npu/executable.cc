@@ -1,13 +1,20 @@
 #include "backends/npu/executable.h"
 
+#include <unistd.h>
+
 #include <mutex>
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/log.h"
-#include "runtime/ops/cost.h"
+#include "runtime/ops/tally.h"
 
 namespace linnet::npu {
 namespace {
+
+// A forked child shares the parent's buffers, and each would overwrite the other's tensors.
+Status inherited() {
+  return error(Code::kDeviceUnavailable, "what was made before fork belongs to the parent");
+}
 
 class NpuMemory final : public DeviceMemory {
  public:
@@ -39,6 +46,7 @@ class NpuMemory final : public DeviceMemory {
   Status refresh(Current source, Copy&& copy) {
     const std::lock_guard lock(mutex_);
     if (current_ != source) return {};
+    if (buffer_.is_inherited()) return inherited();
     if (log_enabled(LogLevel::kTrace)) {
       log(LogLevel::kTrace, cat("copying device memory of ", form_.bytes(), " bytes"));
     }
@@ -69,10 +77,10 @@ class NpuMemory final : public DeviceMemory {
 struct Outline {
   const Device& device;
   const Backend& backend;
-  std::vector<Tensor> ports = {};
-  size_t input_count = 0;
-  std::vector<int> operations = {};
-  int64_t macs = 0;
+  std::vector<Tensor> ports;
+  size_t input_count;
+  Tally tally;
+  pid_t process = getpid();
 };
 
 class NpuInstance final : public MemoryInstance {
@@ -85,6 +93,7 @@ class NpuInstance final : public MemoryInstance {
         memories_(outline.ports.size()) {}
 
   Status run(const RunContext& context, const Handoff& handoff) override {
+    if (getpid() != outline_.process) return inherited();
     const auto start = std::chrono::steady_clock::now();
     std::fill(buffers_.begin(), buffers_.end(), nullptr);
     const size_t inputs = outline_.input_count;
@@ -106,8 +115,8 @@ class NpuInstance final : public MemoryInstance {
       LINNET_TRY(receive(port, *context.outputs[port - inputs]));
     }
     if (context.profile != nullptr) {
-      context.profile->push_back({&outline_.device, "npu job", outline_.operations, outline_.macs,
-                                  start, std::chrono::steady_clock::now()});
+      context.profile->push_back({&outline_.device, "npu job", outline_.tally.operations,
+                                  outline_.tally.macs, start, std::chrono::steady_clock::now()});
     }
     return {};
   }
@@ -176,20 +185,6 @@ class NpuExecutable final : public Executable {
   std::vector<std::byte> saved_;
 };
 
-Outline outline_of(const Device& device, const Backend& backend, const Graph& partition) {
-  Outline outline{device, backend, {}, partition.inputs.size()};
-  for (const auto* side : {&partition.inputs, &partition.outputs}) {
-    for (const TensorId id : *side) {
-      outline.ports.push_back({partition.tensors[id].type, partition.tensors[id].shape});
-    }
-  }
-  for (const Node& node : partition.nodes) {
-    if (node.origin >= 0) outline.operations.push_back(node.origin);
-    outline.macs += count_macs(partition, node);
-  }
-  return outline;
-}
-
 // Each section is its length, then its bytes.
 std::vector<std::byte> flatten(const Binary& binary) {
   std::vector<std::byte> bytes;
@@ -240,8 +235,8 @@ Result<std::unique_ptr<Executable>> make_executable(const Device& device, const 
   LINNET_ASSIGN(auto loaded, backend.load(partition, binary));
   const bool will_be_saved = !is_saved && !context.settings.cache_dir.empty();
   return std::make_unique<NpuExecutable>(
-      outline_of(device, backend, partition), std::move(loaded),
-      will_be_saved ? flatten(binary) : std::vector<std::byte>());
+      Outline{device, backend, ports_of(partition), partition.inputs.size(), tally_of(partition)},
+      std::move(loaded), will_be_saved ? flatten(binary) : std::vector<std::byte>());
 }
 
 Result<std::unique_ptr<DeviceMemory>> make_memory(const Backend& backend, const Tensor& form) {

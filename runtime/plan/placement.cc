@@ -1,7 +1,7 @@
 #include <memory_resource>
 #include <unordered_map>
 
-#include "runtime/ops/cost.h"
+#include "runtime/ops/tally.h"
 #include "runtime/plan/report.h"
 
 namespace linnet {
@@ -17,13 +17,9 @@ Placement placement_of(const Graph& graph, const Partitioning& partitioning) {
   Placement placement{{}, partitioning.refusals, partitioning.orphans};
   for (const Region& region : partitioning.regions) {
     if (region.device == nullptr) continue;
-    Placement::Partition partition{region.device, {}, 0};
-    for (const int index : region.nodes) {
-      const Node& node = graph.nodes[index];
-      if (node.origin >= 0) partition.operations.push_back(node.origin);
-      partition.macs += count_macs(graph, node);
-    }
-    placement.partitions.push_back(std::move(partition));
+    Tally tally;
+    for (const int index : region.nodes) tally.add(graph, graph.nodes[index]);
+    placement.partitions.push_back({region.device, std::move(tally.operations), tally.macs});
   }
   return placement;
 }

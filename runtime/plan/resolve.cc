@@ -1,6 +1,7 @@
 #include "runtime/plan/resolve.h"
 
 #include "runtime/device/device.h"
+#include "runtime/graph/single_node.h"
 #include "runtime/graph/topology.h"
 #include "runtime/ops/shape_rule.h"
 
@@ -26,14 +27,8 @@ Status fold(Graph& graph, const Node& node) {
     graph.tensors[node.outputs[0]].data = graph.input_of(node, 0).data;
     return {};
   }
-  Graph single{.tensors = {}, .nodes = {node}, .inputs = {}, .outputs = {}};
-  for (TensorId& id : single.nodes[0].inputs) {
-    if (id != kNoTensor) id = single.add(graph.tensors[id]);
-  }
-  for (TensorId& id : single.nodes[0].outputs) {
-    id = single.add(graph.tensors[id]);
-    single.outputs.push_back(id);
-  }
+  Graph single = graph_of_one(graph, node);
+  single.inputs.clear();  // Only their shapes are read.
   LINNET_ASSIGN(std::vector<Tensor> results, evaluate(reference_device(), single, {}, {}));
   for (size_t i = 0; i < results.size(); ++i)
     graph.tensors[node.outputs[i]] = std::move(results[i]);

@@ -90,12 +90,6 @@ uint32_t File::add(std::shared_ptr<Buffer> buffer) {
   return handle;
 }
 
-Kernel::~Kernel() {
-  const std::lock_guard lock(lock_);
-  scheduler_.wait(scheduler_.latest());
-  for (const auto& [id, node] : nodes_) close(node.watching_end);
-}
-
 int Kernel::open(int flags) {
   const std::lock_guard lock(lock_);
   release_closed_nodes();

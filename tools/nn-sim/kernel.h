@@ -15,7 +15,6 @@ namespace linnet::sim {
 class Kernel {
  public:
   explicit Kernel(std::unique_ptr<Npu> npu) : npu_(std::move(npu)) {}
-  ~Kernel();
 
   // System calls. Those that return nothing were not meant for the simulator.
   int open(int flags);

@@ -89,6 +89,8 @@ TEST_F(Hosting, OtherPaddingThanTflitesBecomesAPad) {
   EXPECT_EQ(shown, (std::vector<int>{kTfLiteBuiltinPad, kTfLiteBuiltinConv2d}));
   unwanted = kTfLiteBuiltinPad;
   EXPECT_EQ(refusal(), "the delegate does not claim the PAD in front of it");
+  convolve({.stride = 1 << 20, .dilation = 1 << 20, .pad_before = 1 << 21});
+  EXPECT_EQ(refusal(), "its padded input is too large");
 }
 
 TEST_F(Hosting, ShowsNothingThatTfliteMeansOtherwise) {

@@ -16,6 +16,7 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
   std::swap(handle_, other.handle_);
   std::swap(size_, other.size_);
   std::swap(address_, other.address_);
+  std::swap(process_, other.process_);
   std::swap(data_, other.data_);
   std::swap(dma_buf_, other.dma_buf_);
   return *this;
@@ -25,7 +26,7 @@ Buffer::~Buffer() {
   if (node_ == nullptr) return;
   dma_buf_ = UniqueFd();
   if (data_ != nullptr) munmap(data_, size_);
-  drmCloseBufferHandle(node_->fd(), handle_);
+  if (!is_inherited()) drmCloseBufferHandle(node_->fd(), handle_);
 }
 
 Status Buffer::map(uint64_t offset) {

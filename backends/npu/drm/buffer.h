@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 
 #include "backends/npu/drm/node.h"
@@ -12,7 +14,11 @@ class Buffer {
   Buffer() = default;
   // `address` is where the device sees the buffer, if the driver tells.
   Buffer(std::shared_ptr<const Node> node, uint32_t handle, size_t size, uint64_t address = 0)
-      : node_(std::move(node)), handle_(handle), size_(size), address_(address) {}
+      : node_(std::move(node)),
+        handle_(handle),
+        size_(size),
+        address_(address),
+        process_(getpid()) {}
   Buffer(Buffer&& other) noexcept { *this = std::move(other); }
   Buffer& operator=(Buffer&& other) noexcept;
   ~Buffer();
@@ -20,6 +26,8 @@ class Buffer {
   uint32_t handle() const { return handle_; }
   size_t size() const { return size_; }
   uint64_t address() const { return address_; }
+  // Whether it was made before fork. Then the handle is the parent's, and stays open.
+  bool is_inherited() const { return process_ != getpid(); }
 
   // Takes the offset that the driver gave for mmap.
   Status map(uint64_t offset);
@@ -33,6 +41,7 @@ class Buffer {
   uint32_t handle_ = 0;
   size_t size_ = 0;
   uint64_t address_ = 0;
+  pid_t process_ = 0;
   std::byte* data_ = nullptr;
   UniqueFd dma_buf_;
 };

@@ -17,11 +17,23 @@
 namespace linnet::drm {
 namespace {
 
-constexpr char kFolder[] = "/dev/accel/";
+constexpr char kFolder[] = "/dev/accel";
+
+// Backends look for their nodes one after the other, while all_devices() is initialised.
+void warn_once(const std::string& path, int problem, const std::string& advice = "") {
+  static std::string last_warned;
+  if (std::exchange(last_warned, path) == path) return;
+  log(LogLevel::kWarning, cat("the NPU is not used: cannot open ", path, ": ",
+                              std::generic_category().message(problem), advice));
+}
 
 std::set<std::string> node_names() {
   std::set<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir("/dev/accel"), closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(kFolder), closedir);
+  // Without descriptors, opendir fails even if there is no such folder.
+  if (const int problem = errno; !folder && problem != ENOENT && access(kFolder, F_OK) == 0) {
+    warn_once(kFolder, problem);
+  }
   while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
     if (std::string_view(entry->d_name).starts_with("accel")) names.insert(entry->d_name);
   }
@@ -58,10 +70,8 @@ std::string advice_on_access(const std::string& path) {
 }  // namespace
 
 std::shared_ptr<const Node> Node::find(std::string_view driver) {
-  // Backends look for their nodes one after the other, while all_devices() is initialised.
-  static std::string last_warned;
   for (const std::string& name : node_names()) {
-    std::string path = kFolder + name;
+    std::string path = cat(kFolder, "/", name);
     UniqueFd fd(open(path.c_str(), O_RDWR | O_CLOEXEC));
     if (fd.valid()) {
       if (is_driven_by(fd.get(), driver)) {
@@ -70,11 +80,8 @@ std::shared_ptr<const Node> Node::find(std::string_view driver) {
       continue;
     }
     const int problem = errno;
-    if (path == last_warned || belongs_to_another_driver(name, driver)) continue;
-    const std::string advice = problem == EACCES ? "; " + advice_on_access(path) : "";
-    log(LogLevel::kWarning, cat("the NPU is not used: cannot open ", path, ": ",
-                                std::generic_category().message(problem), advice));
-    last_warned = path;
+    if (belongs_to_another_driver(name, driver)) continue;
+    warn_once(path, problem, problem == EACCES ? "; " + advice_on_access(path) : "");
   }
   return nullptr;
 }

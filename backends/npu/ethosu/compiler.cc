@@ -1,5 +1,6 @@
 #include "backends/npu/ethosu/compiler.h"
 
+#include <bitset>
 #include <numeric>
 
 #include "backends/npu/ethosu/commands.h"
@@ -271,6 +272,28 @@ Result<npu::Binary> compile(const Graph& partition, std::span<const npu::Layer> 
   LINNET_ASSIGN(Lowered lowered, lower(partition, layers, target.job_ns));
   return Compiler(std::move(lowered), partition.inputs.size() + partition.outputs.size(), target)
       .compile();
+}
+
+bool is_sound(const npu::Binary& binary, const Graph& partition) {
+  if (binary.sections.size() != kSectionCount || binary.section<uint64_t>(kScratchBytes).empty()) {
+    return false;
+  }
+  const uint64_t scratch_bytes = binary.section<uint64_t>(kScratchBytes)[0];
+  const std::span jobs = binary.section<JobRecord>(kJobs);
+  const auto has_commands = [&](const JobRecord& job) {
+    return uint64_t{job.first_word} + job.words <= binary.section<uint32_t>(kCommands).size();
+  };
+  std::bitset<kRegionCount> taken;
+  const auto has_place = [&](const PortRecord& port, const Tensor& form) {
+    if (port.bytes != form.bytes()) return false;
+    if (port.region == kScratchRegion) return uint64_t{port.address} + port.bytes <= scratch_bytes;
+    return port.region > kSramRegion && port.region < kRegionCount && port.address == 0 &&
+           taken.flip(port.region)[port.region];
+  };
+  return !jobs.empty() && jobs.size() * sizeof kStamp <= scratch_bytes &&
+         std::ranges::all_of(jobs, has_commands) &&
+         std::ranges::equal(binary.section<PortRecord>(kPorts), npu::ports_of(partition),
+                            has_place);
 }
 
 }  // namespace linnet::ethosu

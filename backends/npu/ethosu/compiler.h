@@ -15,7 +15,7 @@ constexpr int kScratchRegion = 1;
 constexpr char kStamp[16] = "job has ended.";
 
 // The sections of a binary.
-enum Section { kConstants, kCommands, kJobs, kPorts, kScratchBytes };
+enum Section { kConstants, kCommands, kJobs, kPorts, kScratchBytes, kSectionCount };
 
 struct JobRecord {
   uint32_t first_word;
@@ -40,5 +40,9 @@ Result<double> estimate(const npu::Layer& layer, const Target& target);
 
 Result<npu::Binary> compile(const Graph& partition, std::span<const npu::Layer> layers,
                             const Target& target);
+
+// Whether the records of a binary fit one another and the partition. The driver checks the
+// commands.
+bool is_sound(const npu::Binary& binary, const Graph& partition);
 
 }  // namespace linnet::ethosu

@@ -119,8 +119,9 @@ class EthosBackend final : public npu::Backend {
     return ethosu::compile(partition, layers, target_);
   }
 
-  Result<std::unique_ptr<npu::LoadedBinary>> load(const Graph& /*partition*/,
+  Result<std::unique_ptr<npu::LoadedBinary>> load(const Graph& partition,
                                                   const npu::Binary& binary) const override {
+    LINNET_CHECK(is_sound(binary, partition), "the saved binary has another form");
     auto loaded = std::make_unique<LoadedCommands>();
     loaded->node = node_;
     const std::vector<std::byte>& constants = binary.sections[kConstants];

@@ -39,6 +39,7 @@ Interpolation source_of(const Layer& layer, const ResizeAxis& axis, int32_t posi
   return source;
 }
 
+// Gives up once there are too many.
 std::vector<Phase> phases_of(const Layer& layer, int axis) {
   // Positions are float32, so equal fractions may differ by this much: a fortieth of a step.
   constexpr float kSameFraction = 1e-4F;
@@ -62,6 +63,7 @@ std::vector<Phase> phases_of(const Layer& layer, int axis) {
       } else {
         phases.push_back(
             {static_cast<int32_t>(position), step, 1, source.lower, source_step, source.fraction});
+        if (phases.size() > kMaxPhasePairs) return phases;
       }
     }
   }

@@ -53,7 +53,8 @@ class RocketBackend final : public npu::Backend {
       const std::span<const T> section = binary.section<T>(sections - 1);
       list.assign(section.begin(), section.end());
     });
-    LINNET_CHECK(sections == binary.sections.size(), "the saved binary has another form");
+    LINNET_CHECK(sections == binary.sections.size() && is_sound(program, partition),
+                 "the saved binary has another form");
     return load_program(driver_, std::move(program), partition.inputs.size(),
                         partition.outputs.size());
   }

@@ -7,6 +7,7 @@
 
 namespace linnet::rocket {
 
+// Unlike the runtime's, these widen first: a count of channels may be close to INT32_MAX.
 constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 

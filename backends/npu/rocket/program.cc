@@ -332,4 +332,30 @@ Result<Program> compile_program(const Graph& partition, std::span<const npu::Lay
   return Compiler(partition).compile(layers);
 }
 
+bool is_sound(const Program& program, const Graph& partition) {
+  const std::vector<Tensor> ports = npu::ports_of(partition);
+  const std::vector<uint64_t>& sizes = program.buffer_bytes;
+  const auto is_in = [](const Run& run, const auto& list) {
+    return uint64_t{run.first} + run.count <= list.size();
+  };
+  const auto is_buffer = [&](uint32_t buffer) { return buffer < sizes.size(); };
+  const auto has_room = [](const Tensor& port, uint64_t bytes) {
+    return bytes >= static_cast<uint64_t>(Cube::of(port.shape).bytes());
+  };
+  const auto is_command = [&](const Relocation& relocation) {
+    return relocation.command < program.commands.size() && is_buffer(relocation.buffer);
+  };
+  const auto is_task = [&](const Run& task) { return is_in(task, program.commands); };
+  const auto is_job = [&](const JobPlan& job) {
+    return job.tasks.count > 0 && is_in(job.tasks, program.tasks) &&
+           is_in(job.read, program.listed_buffers) && is_in(job.written, program.listed_buffers) &&
+           job.receipt.buffer > ports.size() && is_buffer(job.receipt.buffer) &&
+           uint64_t{job.receipt.offset} + kReceiptBytes <= sizes[job.receipt.buffer];
+  };
+  using std::ranges::all_of;
+  return !program.jobs.empty() && all_of(program.jobs, is_job) && all_of(program.tasks, is_task) &&
+         all_of(program.relocations, is_command) && all_of(program.listed_buffers, is_buffer) &&
+         std::equal(ports.begin(), ports.end(), sizes.begin(), has_room);
+}
+
 }  // namespace linnet::rocket

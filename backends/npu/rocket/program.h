@@ -62,9 +62,12 @@ struct Program {
   }
 };
 
-// Nanoseconds, or the reason why `compile` would refuse the layer.
+// Nanoseconds, or the reason why `compile_program` would refuse the layer.
 Result<double> estimate_layer(const npu::Layer& layer);
 
 Result<Program> compile_program(const Graph& partition, std::span<const npu::Layer> layers);
+
+// Whether the lists fit one another and the partition.
+bool is_sound(const Program& program, const Graph& partition);
 
 }  // namespace linnet::rocket

@@ -253,9 +253,6 @@ void Lowering::add_max_pool(const Layer& layer, const OutputRange& range) {
 
 Status Lowering::add_mean(const Layer& layer, const OutputRange& range) {
   const Shape& shape = layer.x().shape;
-  if (!layer.graph->input_of(*layer.node, 1).is_constant()) {
-    return unsupported("the axes are not constant");
-  }
   LINNET_ASSIGN(const AxisSet axes, axes_of(*layer.graph, *layer.node));
   int first = shape.rank() - 1;
   while (first > 0 && axes.contains(first - 1)) --first;

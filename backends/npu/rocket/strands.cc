@@ -1,11 +1,17 @@
 #include "backends/npu/rocket/strands.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace linnet::rocket {
 
 std::vector<std::vector<int>> form_strands(const std::vector<std::vector<int>>& producers) {
   const int count = static_cast<int>(producers.size());
+  if (count > kMostUnitsToCompare) {
+    std::vector<int> all(count);
+    std::iota(all.begin(), all.end(), 0);
+    return {all};
+  }
   // needs[a][b]: whether a is b or depends on it, however indirectly.
   std::vector<std::vector<bool>> needs(count, std::vector<bool>(count));
   std::vector<std::vector<int>> consumers(count);

@@ -2,6 +2,7 @@
 #include <linux/sync_file.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/wait.h>
 
 #include <filesystem>
 #include <fstream>
@@ -310,6 +311,28 @@ TEST(DeviceMemory, OutlivesItsDevice) {
   const Setting fault(kFaults, "vanish");
   EXPECT_OK(ANeuralNetworksExecution_compute(pipeline.second));
   EXPECT_TRUE(pipeline.read(pipeline.last) == pipeline.expected_last());
+}
+
+TEST(Fork, AChildLeavesItsParentsBuffersAlone) {
+  const Pipeline named("c", npu());
+  const Compilation by_default = compile(named.chain);
+  EXPECT_OK(run(named.chain, by_default));
+  EXPECT_OK(ANeuralNetworksExecution_compute(named.first));
+  const pid_t child = fork();
+  if (child == 0) {
+    const std::string log = log_of([&] { EXPECT_OK(run(named.chain, by_default)); });
+    EXPECT_EQ(count(log, "before fork"), 1U) << log;
+    EXPECT_EQ(run(named.chain, named.compilation), ANEURALNETWORKS_UNAVAILABLE_DEVICE);
+    EXPECT_EQ(ANeuralNetworksMemory_copy(named.middle, named.shared.memory),
+              ANEURALNETWORKS_UNAVAILABLE_DEVICE);
+    EXPECT_OK(run(named.chain, compile(named.chain, npu())));
+    _exit(HasFailure());
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_OK(ANeuralNetworksExecution_compute(named.second));
+  EXPECT_TRUE(named.read(named.last) == named.expected_last());
 }
 
 // In a new process, in which the fault strikes before the device has been used.

@@ -80,6 +80,25 @@ TEST(Sizes, BeyondARegisterAreCut) {
   EXPECT_EQ(std::memcmp(actual.data.get(), expected.data.get(), expected.bytes()), 0);
 }
 
+TEST(Cache, ABinaryThatPointsOutsideItselfIsRefused) {
+  const Graph graph = residual_block({1, 5, 5, 16});
+  const npu::Binary good = compile_graph(graph, {kSramBytes});
+  EXPECT_TRUE(is_sound(good, graph));
+  EXPECT_FALSE(is_sound({}, graph));
+  EXPECT_FALSE(is_sound(good, residual_block({1, 6, 5, 16})));
+  for (const Section section : {kCommands, kJobs, kPorts, kScratchBytes}) {
+    npu::Binary cut = good;
+    cut.sections[section].pop_back();
+    EXPECT_FALSE(is_sound(cut, graph)) << section;
+  }
+  // The second port has region 4.
+  for (const uint32_t region : {kConstantRegion, kScratchRegion, kSramRegion, 4, kRegionCount}) {
+    npu::Binary moved = good;
+    std::memcpy(moved.sections[kPorts].data(), &region, sizeof region);
+    EXPECT_FALSE(is_sound(moved, graph)) << region;
+  }
+}
+
 template <typename Build>
 std::string refusal_of(const Shape& shape, Build&& build) {
   TrialGraph g(DType::kUInt8);
@@ -110,6 +129,11 @@ TEST(Refusals, NameTheLimit) {
                          return g.apply(Op::kMean, {x, g.integers({1}, {1})});
                        }),
             "its 257 elements fit no window of 256 by 256");
+  EXPECT_EQ(refusal_of({1, 3, 1, 1},
+                       [](TrialGraph& g, TensorId x) {
+                         return g.apply(Op::kResizeBilinear, {x, g.integers({2}, {1 << 28, 1})});
+                       }),
+            "resizing [1,3,1,1] to [1,268435456,1,1] needs more than 1024 different kernels");
 }
 
 }  // namespace

@@ -191,6 +191,7 @@ TEST(Strands, JoinOnlyWhatCannotRunSideBySide) {
   EXPECT_EQ(form_strands({{}, {0}, {1}, {0, 2}}), (Lists{{0, 1, 2, 3}}));
   EXPECT_EQ(form_strands({{}, {0}, {0}, {1}, {2, 3}, {4}}), (Lists{{0}, {1, 3}, {2}, {4, 5}}));
   EXPECT_EQ(form_strands({{}, {}, {1}, {0}}), (Lists{{0, 3}, {1, 2}}));
+  EXPECT_EQ(form_strands(Lists(100'000)).at(0).size(), 100'000U);
 }
 
 // Its pools are exact, and the two in the middle are independent.
@@ -236,6 +237,33 @@ TEST(Jobs, ALayerThatWouldOutlastTheDriverIsSplitAndEachJobFetchesItsWeights) {
   EXPECT_GE(program.jobs.size(), 8U);
   const std::vector<uint32_t> reuses = values_of(program, cna::kReuseWeights);
   for (const JobPlan& job : program.jobs) EXPECT_EQ(reuses[job.tasks.first], 0U);
+}
+
+TEST(Cache, AProgramThatPointsOutsideItselfIsRefused) {
+  const Graph graph = diamond();
+  const Program good = compile_graph(graph);
+  EXPECT_TRUE(is_sound(good, graph));
+  void (*const changes[])(Program&) = {
+      [](Program& p) { p = {}; },
+      [](Program& p) { p.buffer_bytes.pop_back(); },
+      [](Program& p) { p.buffer_bytes[1] = 16; },
+      [](Program& p) { p.commands.resize(p.commands.size() - 16); },
+      [](Program& p) { p.relocations[0].command = p.commands.size(); },
+      [](Program& p) { p.relocations[0].buffer = p.buffer_bytes.size(); },
+      [](Program& p) { p.tasks.pop_back(); },
+      [](Program& p) { p.listed_buffers.pop_back(); },
+      [](Program& p) { p.listed_buffers[0] = p.buffer_bytes.size(); },
+      [](Program& p) {
+        p.jobs[0].read = {UINT32_MAX, 2};
+      },
+      [](Program& p) { p.jobs[0].receipt.buffer = 2; },
+      [](Program& p) { p.jobs[0].receipt.offset = UINT32_MAX; },
+  };
+  for (const auto& change : changes) {
+    Program program = good;
+    change(program);
+    EXPECT_FALSE(is_sound(program, graph)) << &change - changes;
+  }
 }
 
 std::string refusal_of(const Graph& graph) {
