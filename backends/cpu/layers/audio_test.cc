@@ -1,7 +1,9 @@
 // LSTMs and FFTs against the reference.
 
+#include "backends/cpu/device.h"
 #include "backends/cpu/test_harness.h"
 #include "runtime/ops/recurrent_attributes.h"
+#include "runtime/plan/test_graph.h"
 
 namespace linnet::cpu {
 namespace {
@@ -40,6 +42,28 @@ TEST(CpuAudio, LstmWithIntegersIsExact) {
                                               {state, state, memory}, attributes);
     ASSERT_TRUE(graph.agrees({y, y + 1, y + 2}, 0));
   }
+}
+
+TEST(CpuAudio, RefusesLstmsThatItsKernelWouldMisread) {
+  const auto refusal_of = [](const Shape& recurrent, DType memory) {
+    TestGraph g;
+    std::vector<TensorId> inputs(kLstmInputCount, kNoTensor);
+    inputs[kLstmX] = g.input({1, 2, 3});
+    for (int gate = 0; gate < 4; ++gate) {
+      inputs[kLstmInputWeights + gate] = g.input({5, 3});
+      inputs[kLstmRecurrentWeights + gate] = g.input(recurrent);
+      inputs[kLstmGateBiases + gate] = g.input({5});
+    }
+    inputs[kLstmOutputState] = g.input({1, 5});
+    inputs[kLstmCellState] = g.input({1, 5}, memory);
+    g.apply_one(Op::kUnidirectionalSequenceLstm, inputs);
+    return device().estimate(g, g.nodes[0]).status().message();
+  };
+  EXPECT_EQ(refusal_of({5, 5}, DType::kFloat32), "");
+  EXPECT_EQ(refusal_of({5}, DType::kFloat32),
+            "there is no tuned LSTM with diagonal recurrent weights");
+  EXPECT_EQ(refusal_of({5, 5}, DType::kFloat16),
+            "there is no tuned LSTM with a cell state of float16");
 }
 
 TEST(CpuAudio, Spectrogram) {

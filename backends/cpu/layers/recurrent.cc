@@ -233,10 +233,15 @@ Status check(const Graph& graph, const Node& node) {
       return unsupported("there is no tuned LSTM for ", type, " with ",
                          graph.input_of(node, index).type, " operands");
     }
+    if (is_weights && graph.input_of(node, index).shape.rank() == 1) {
+      return unsupported("there is no tuned LSTM with diagonal recurrent weights");
+    }
   }
   if (type == DType::kInt8) {
     const int bits = 15 + memory_exponent(graph.input_of(node, kLstmCellState));
     if (bits < 0 || bits > 7) return unsupported("the cell state has ", bits, " integer bits");
+  } else if (const DType memory = graph.input_of(node, kLstmCellState).type; memory != type) {
+    return unsupported("there is no tuned LSTM with a cell state of ", memory);
   } else if (node.get<Recurrent>().activation != Activation::kTanh) {
     return unsupported("only the LSTM with tanh is tuned");
   }

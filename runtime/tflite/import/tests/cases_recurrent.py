@@ -226,3 +226,12 @@ def basic_lstms():
     inputs = [data, previous, kernel, bias(data, kernel, 4 * CELLS), memory]
     # LiteRT has no reference form of this product, and rounds the last output otherwise.
     yield single("LSTM", inputs, outputs, table, version=2, steps=1)
+
+
+@family
+def diagonal_lstm():
+    cell = lstm_weights("f32", coupled=False, peephole=False, projection=False)
+    cell[4:8] = gates(lambda: weights("f32", CELLS), coupled=False)
+    table = lstm_options("UnidirectionalSequenceLSTM", diagonalRecurrentTensors=True)
+    inputs = [sequence("f32", time_major=False), *cell, *lstm_states(projection=False)]
+    yield single("UNIDIRECTIONAL_SEQUENCE_LSTM", inputs, out("f32"), table, version=4, **STATEFUL)
