@@ -99,9 +99,11 @@ void RandomModel::start() {
     trial.apply_one(Op::kAdd, {x, x});
     is_taken = device_.estimate(trial, trial.nodes[0]).ok() || chance(5);
   }
-  // Only large images are streamed, or cut into an NPU's tasks.
-  if (chance(6)) {
+  // Only large images are cut into an NPU's tasks, and only tall ones into a pipeline's strips.
+  if (chance(4)) {
     form.shape = {1, between(40, 70), between(30, 60), pick({8, 17, 24})};
+  } else if (chance(12)) {
+    form.shape = {1, between(140, 300), between(4, 10), pick({8, 17, 24})};
   } else {
     form.shape = {pick({1, 1, 1, 2, 3}), between(2, 16), between(2, 16), channels()};
   }
@@ -193,7 +195,7 @@ TensorId RandomModel::append(Op op, const std::vector<TensorId>& operands,
   }
   require(count_macs(*this, node) < 100 * most_elements_);
   // What the device refuses cuts the graph into partitions.
-  require(device_.estimate(*this, node).ok() || chance(20));
+  require(device_.estimate(*this, node).ok() || chance(refusals_kept_));
   note_constants();
   const std::vector<Tensor> computed = must(reference_results(node, values_));
   for (size_t i = 0; i < results.size(); ++i) {

@@ -59,6 +59,8 @@ class RandomModel : public TestGraph, public Dice {
   // The tensors of float32 or 8 bits that later nodes may read.
   std::vector<TensorId> sources_;
   int64_t most_elements_;
+  // In percent.
+  int refusals_kept_ = pick({10, 10, 90});
 };
 
 // A way to extend a graph from a tensor, by a node or a few.
