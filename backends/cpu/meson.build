@@ -54,6 +54,7 @@ core_sources += files(
   'layers/convolution.cc',
   'layers/copy.cc',
   'layers/depthwise.cc',
+  'layers/destination.cc',
   'layers/detection.cc',
   'layers/direct_depthwise.cc',
   'layers/dynamic_range.cc',

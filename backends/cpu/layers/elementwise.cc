@@ -4,8 +4,8 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "backends/cpu/layers/destination.h"
 #include "backends/cpu/layers/elementwise_layer.h"
-#include "backends/cpu/layers/filter.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/device/device.h"
 #include "runtime/graph/elements.h"

@@ -3,8 +3,7 @@
 #include <vector>
 
 #include "backends/cpu/builder.h"
-#include "backends/cpu/kernels/finish.h"
-#include "runtime/ops/attributes.h"
+#include "backends/cpu/layers/destination.h"
 
 // What convolutions and matrix products have in common.
 
@@ -49,18 +48,6 @@ struct Filter {
   }
 };
 
-// Where a layer's results go, with the nodes that it has absorbed.
-struct Destination {
-  TensorId y;
-  Finish finish = {};
-  // Floats: a tensor of `residual_channels` to add, and a float32 slope per channel, or none.
-  TensorId residual = kNoTensor;
-  int32_t residual_channels = 0;
-  TensorId slopes = kNoTensor;
-  // Integers: y is the int32 sums.
-  bool stores_sums = false;
-};
-
 bool is_dynamic_range(const Graph& graph, const Node& node);
 
 // Accepts float32 with float or constant int8 weights, and 8 bits with 8-bit weights.
@@ -68,17 +55,6 @@ Status check_filter_types(const Graph& graph, const Node& node);
 
 // From a node's inputs: x, weights, perhaps a bias.
 Filter filter_of(Builder& builder, const Node& node);
-
-// The clamp of an activation, in the stored units of a float32 or 8-bit tensor.
-Finish finish_for(const Tensor& y, Activation activation);
-
-// The node's own output, clamped by its activation.
-Destination plain_destination(const Builder& builder, const Node& node, Activation activation);
-
-// The same, after absorbing what follows a float layer: an activation and, where the layer
-// `is_product`, a residual addition and PRELU too.
-Destination fused_destination(Builder& builder, const Node& node, Activation activation,
-                              bool is_product);
 
 // A float32 copy, on a cache line, of a float tensor repeated to `count` elements; zeros for
 // kNoTensor.

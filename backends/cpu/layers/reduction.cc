@@ -2,7 +2,7 @@
 
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/copy.h"
-#include "backends/cpu/layers/filter.h"
+#include "backends/cpu/layers/destination.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
