@@ -31,9 +31,7 @@ size_t count_files(const fs::path& folder) {
 }
 size_t descriptors() { return count_files("/proc/self/fd"); }
 
-// A thread that has been joined may be listed for a moment longer.
-size_t workers() {
-  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+size_t count_workers() {
   size_t count = 0;
   for (const fs::path& task : fs::directory_iterator("/proc/self/task")) {
     char name[8] = "";
@@ -42,6 +40,15 @@ size_t workers() {
     close(file);
   }
   return count;
+}
+
+// A new thread takes a while to name itself, and one that was joined stays listed for a moment.
+bool has_workers(size_t count) {
+  for (int look = 0; look < 2000; ++look) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    if (count_workers() == count) return true;
+  }
+  return false;
 }
 
 // Returns the wait status. The child ends through exit, with whatever threads it has.
@@ -157,10 +164,10 @@ TEST_P(Faults, ThreadsMayFailToStart) {
   with_guest(kRowsForThePool, [&] {
     threads_fail = true;
     EXPECT_EQ(works(), GetParam() != Api::kNnapiAsync);
-    EXPECT_EQ(workers(), 0U);
+    EXPECT_TRUE(has_workers(0));
     threads_fail = false;
     EXPECT_TRUE(works());
-    EXPECT_EQ(workers(), 2U);
+    EXPECT_TRUE(has_workers(2));
   });
 }
 
@@ -273,7 +280,7 @@ TEST_P(Faults, SignalsAreLeftToTheHost) {
     // It would kill the process if a worker could take it.
     block(SIGUSR1);
     kill(getpid(), SIGUSR1);
-    EXPECT_EQ(workers(), 2U);
+    EXPECT_TRUE(has_workers(2));
   });
 }
 
@@ -318,7 +325,7 @@ TEST_P(Faults, TheHostsFloatingPointModeIsKeptAndChangesNoResult) {
       is_kept &= mode() == before;
       std::fesetenv(FE_DFL_ENV);
       EXPECT_TRUE(is_kept);
-      EXPECT_EQ(workers(), 2U);
+      EXPECT_TRUE(has_workers(2));
     });
   }
 }
@@ -332,10 +339,10 @@ TEST_P(Faults, UnloadingLeavesNothingBehind) {
     for (int64_t& after_round : live) {
       guest_ = Guest::load(GetParam(), kRowsForThePool);
       EXPECT_TRUE(works());
-      EXPECT_EQ(workers(), 2U);
+      EXPECT_TRUE(has_workers(2));
       guest_ = nullptr;
       EXPECT_EQ(dlopen(Guest::path_of(GetParam()), RTLD_NOW | RTLD_NOLOAD), nullptr);
-      EXPECT_EQ(workers(), 0U);
+      EXPECT_TRUE(has_workers(0));
       EXPECT_EQ(descriptors(), open_before);
       after_round = live_allocations;
     }
@@ -366,13 +373,14 @@ TEST_P(Faults, TheHostMayExitDuringARun) {
   });
 }
 
-#ifndef LINNET_SANITIZED  // Sanitizers cannot follow threads through a fork.
+// Neither sanitizers nor QEMU 7.2 can start threads in the child of a process that has some.
+#if !defined(LINNET_SANITIZED) && !defined(LINNET_EMULATED)
 TEST_P(Faults, AChildRunsWhatItInheritsOnWorkersOfItsOwn) {
   with_guest(kRowsForThePool, [&] {
     ASSERT_TRUE(guest_->compile() && guest_->run());
     const auto run_in_child = [&] {
       EXPECT_TRUE(guest_->run());
-      EXPECT_EQ(workers(), 2U);
+      EXPECT_TRUE(has_workers(2));
     };
     EXPECT_EQ(status_of_child(run_in_child), 0);
     EXPECT_TRUE(guest_->run());
@@ -397,3 +405,5 @@ INSTANTIATE_TEST_SUITE_P(Each, Faults,
 
 // For ThreadSanitizer: nothing joins the threads of a process that exits during a run.
 extern "C" const char* __tsan_default_options() { return "report_thread_leaks=0"; }
+// GCC 12's LeakSanitizer may crash on the thread-local data of a library from dlopen.
+extern "C" const char* __asan_default_options() { return "intercept_tls_get_addr=0"; }

@@ -23,6 +23,7 @@ scaling_model = custom_target(
 test(
   'faults',
   executable('faults_test', 'faults_test.cc', 'guest.cc', export_dynamic: true,
+             cpp_args: meson.is_cross_build() ? ['-DLINNET_EMULATED'] : [],
              dependencies: [gtest_dep, system_faults_dep], override_options: test_options),
   env: {
     'NNAPI': neuralnetworks.full_path(),
