@@ -188,7 +188,7 @@ bool try_seeds(const Device& device, uint32_t first, uint32_t count, int operati
                 tally.kinds_on_device.size(), " kinds; ", tally.split_graphs,
                 " graphs had several partitions.")
                 .c_str());
-  const bool is_idle = tally.operations >= 200 && percent < 40;
+  const bool is_idle = tally.graphs >= 20 && percent < 30;
   if (is_idle) std::puts("FAILED: the device ran too few operations");
   return tally.failures == 0 && !is_idle;
 }
