@@ -41,44 +41,43 @@ class Subjects {
   explicit Subjects(const fs::path& seeds) {
     std::string folder = fs::temp_directory_path() / "linnet-fuzz-XXXXXX";
     require(mkdtemp(folder.data()) != nullptr, "a temporary folder can be made");
-    cache.directory = folder;
+    cache_.directory = folder;
     for (const Spec& spec : specs_) {
-      const size_t enough = all.size() + kModelsPerOperation;
+      const size_t enough = all_.size() + kModelsPerOperation;
       // Neighbours differ little.
-      for (size_t i = 0; i < spec.models.size() && all.size() < enough; i += 7) {
+      for (size_t i = 0; i < spec.models.size() && all_.size() < enough; i += 7) {
         consider(spec.models[i], seeds);
       }
     }
+    require(!all_.empty(), "some model is cached");
   }
-  ~Subjects() { fs::remove_all(cache.directory); }
+  ~Subjects() { fs::remove_all(cache_.directory); }
+
+  const CacheEntry& cache() const { return cache_; }
+  const Subject& operator[](size_t choice) const { return all_[choice % all_.size()]; }
 
  private:
   void consider(const Model& model, const fs::path& seeds) {
-    if (model.outcome != Outcome::Success || model.fed || all.size() > UINT8_MAX) return;
-    BuiltModel built(nn, device_, model);
+    if (model.outcome != Outcome::Success || model.fed || all_.size() > UINT8_MAX) return;
+    BuiltModel built(nn_, device_, model);
     if (!built.is_supported()) return;
-    built.compile(&cache);
-    const std::vector<fs::path> entries(fs::directory_iterator(cache.directory), {});
+    built.compile(&cache_);
+    const std::vector<fs::path> entries(fs::directory_iterator(cache_.directory), {});
     if (entries.size() == 1 && fs::file_size(entries[0]) <= kLargestEntry) {
       std::ifstream file(entries[0], std::ios::binary);
-      Bytes seed = {static_cast<uint8_t>(all.size()), kForged};
+      Bytes seed = {static_cast<uint8_t>(all_.size()), kForged};
       seed.insert(seed.end(), std::istreambuf_iterator<char>(file), {});
-      if (!seeds.empty()) write_file(seeds / (device_.name + std::to_string(all.size())), seed);
-      all.push_back({std::move(built), entries[0]});
+      if (!seeds.empty()) write_file(seeds / (device_.name + std::to_string(all_.size())), seed);
+      all_.push_back({std::move(built), entries[0]});
     }
     for (const fs::path& entry : entries) fs::remove(entry);
   }
 
- public:
-  const Library nn{"libneuralnetworks.so"};
-
- private:
-  const Device device_ = nn.devices().front();
+  const Library nn_{"libneuralnetworks.so"};
+  const Device device_ = nn_.devices().front();
   const std::vector<Spec> specs_ = load_specs(LINNET_CONFORMANCE_MODELS);
-
- public:
-  CacheEntry cache;
-  std::vector<Subject> all;
+  CacheEntry cache_;
+  std::vector<Subject> all_;
 };
 
 std::optional<Subjects> subjects;
@@ -96,7 +95,7 @@ bool forge(Bytes& file) {
 }
 
 void run(const BuiltModel& built, bool checks_results) {
-  Execution execution(built.nn, built.model.main(), built.compile(&subjects->cache));
+  Execution execution(built.nn, built.model.main(), built.compile(&subjects->cache()));
   built.nn.Execution_compute(execution.bind_buffers().get());
   if (checks_results) execution.check_buffers();
 }
@@ -110,8 +109,8 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   for (const std::string_view word : std::span(*argv, *argc)) {
     if (word.starts_with(kSeedsFlag)) seeds = word.substr(kSeedsFlag.size());
   }
-  choose_settings(0);
-  require(!subjects.emplace(seeds).all.empty(), "some model is cached");
+  setenv("LINNET_LOG", "off", 0);
+  subjects.emplace(seeds);
   return 0;
 }
 
@@ -131,7 +130,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size < kHeaderBytes) return 0;
-  const auto& [built, path] = subjects->all[data[0] % subjects->all.size()];
+  const auto& [built, path] = (*subjects)[data[0]];
   Bytes file(data + kHeaderBytes, data + size);
   const bool is_forged = (data[1] & kForged) != 0 && forge(file);
   require_few_descriptors();

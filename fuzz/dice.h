@@ -27,7 +27,7 @@ class Dice {
 
   int32_t integer() {
     static constexpr int32_t kEdges[] = {INT32_MIN, -(1 << 30), -(1 << 16), 1 << 16,
-                                         46341,     1 << 24,    1 << 30,    INT32_MAX};
+                                         46341,     1 << 29,    1 << 30,    INT32_MAX};
     static constexpr int32_t kSteps[] = {-128, 16, 32, 64, 128, 256};
     if (!one_in(3)) return static_cast<int32_t>(below(12)) - 2;
     const auto nudge = static_cast<uint32_t>(below(3)) - 1;

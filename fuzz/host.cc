@@ -52,6 +52,7 @@ constexpr const char* kInstructionSets[] = {"", "generic", "neon"};
 
 // Each device first, and then those after it.
 std::vector<std::string> device_lists() {
+  setenv("LINNET_DELEGATE", LINNET_DELEGATE_LIBRARY, 1);
   uint32_t count = 0;
   ANeuralNetworks_getDeviceCount(&count);
   std::vector<std::string> lists = {""};

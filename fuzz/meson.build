@@ -3,9 +3,16 @@ fuzz_options = {
   'build_by_default': false,
   'include_directories': [root_include, public_include],
 }
-fuzzer_options = fuzz_options + {'link_args': '-fsanitize=fuzzer'}
+fuzzer_options = fuzz_options + {
+  'link_args': '-fsanitize=fuzzer',
+  'link_depends': [conformance_models],
+}
 fuzz_host = declare_dependency(
-  link_whole: static_library('fuzz_host', 'host.cc', kwargs: fuzz_options),
+  link_whole: static_library(
+    'fuzz_host', 'host.cc',
+    cpp_args: '-DLINNET_DELEGATE_LIBRARY="@0@"'.format(tflite_delegate_library.full_path()),
+    kwargs: fuzz_options,
+  ),
   dependencies: [neuralnetworks_dep, flatbuffers_headers, dependency('dl')],
 )
 
@@ -26,5 +33,5 @@ executable('nnapi_seeds', 'nnapi_seeds.cc', models_schema, link_with: harness,
 
 executable('cache_fuzzer', 'cache_fuzzer.cc', models_schema, cache_format,
            cpp_args: '-DLINNET_CONFORMANCE_MODELS="@0@"'.format(conformance_models.full_path()),
-           link_with: harness, link_depends: conformance_models,
+           link_with: harness,
            dependencies: [fuzz_host, xxhash_headers], kwargs: fuzzer_options)

@@ -23,7 +23,16 @@ void read(const TfLiteTensor* output) {
   TfLiteTensorCopyToBuffer(output, contents.data(), contents.size());
 }
 
+// Such an input gets no memory, but first an NPU would take it, and nn-sim spend minutes on the
+// job.
+bool is_only_slow(const TfLiteTensor* input) {
+  return input != nullptr && input->bytes > 1 << 22 && input->bytes <= 1 << 28;
+}
+
 void run(TfLiteInterpreter* interpreter) {
+  for (int i = 0; i < TfLiteInterpreterGetInputTensorCount(interpreter); ++i) {
+    if (is_only_slow(TfLiteInterpreterGetInputTensor(interpreter, i))) return;
+  }
   if (TfLiteInterpreterAllocateTensors(interpreter) != kTfLiteOk) return;
   for (int i = 0; i < TfLiteInterpreterGetInputTensorCount(interpreter); ++i) {
     fill(TfLiteInterpreterGetInputTensor(interpreter, i));

@@ -19,22 +19,7 @@ int64_t recurrent_macs(const Graph& graph, const Node& node, size_t first, size_
   return x.product(0, x.rank() - 1) * std::min(weights, kMaxElements);
 }
 
-}  // namespace
-
-bool is_resolved(const Graph& graph, const Node& node) {
-  bool resolved = node.late_decoder == nullptr && !node.channels_first;
-  const auto check = [&](TensorId id) {
-    resolved = resolved && graph.tensors[id].shape.is_static();
-  };
-  for_each_read(node, check);
-  std::for_each(node.outputs.begin(), node.outputs.end(), check);
-  // A caller may declare all shapes, and still pass what decides them at execution.
-  for_each_shape_input(node, [&](TensorId id) { resolved &= graph.tensors[id].is_constant(); });
-  return resolved;
-}
-
-int64_t count_macs(const Graph& graph, const Node& node) {
-  if (!node.has_input(0) || node.outputs.empty() || !is_resolved(graph, node)) return 0;
+int64_t resolved_macs(const Graph& graph, const Node& node) {
   const Shape& x = graph.input_of(node, 0).shape;
   const Shape& y = graph.output_of(node).shape;
   const auto weights = [&] { return graph.input_of(node, 1).shape.elements(); };
@@ -64,6 +49,27 @@ int64_t count_macs(const Graph& graph, const Node& node) {
     default:
       return 0;
   }
+}
+
+}  // namespace
+
+bool is_resolved(const Graph& graph, const Node& node) {
+  bool resolved = node.late_decoder == nullptr && !node.channels_first;
+  const auto check = [&](TensorId id) {
+    resolved = resolved && graph.tensors[id].shape.is_static();
+  };
+  for_each_read(node, check);
+  std::for_each(node.outputs.begin(), node.outputs.end(), check);
+  // A caller may declare all shapes, and still pass what decides them at execution.
+  for_each_shape_input(node, [&](TensorId id) { resolved &= graph.tensors[id].is_constant(); });
+  return resolved;
+}
+
+int64_t count_macs(const Graph& graph, const Node& node) {
+  if (!node.has_input(0) || node.outputs.empty() || !is_resolved(graph, node)) return 0;
+  // Far more than can be run. A sum over any graph then fits, with the nodes that passes add.
+  constexpr int64_t kMost = INT64_MAX / 2 / kMaxOperations;
+  return std::min(resolved_macs(graph, node), kMost);
 }
 
 int64_t count_bytes(const Graph& graph, const Node& node) {

@@ -2,6 +2,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
+#include "runtime/ops/tally.h"
 #include "runtime/plan/program.h"
 #include "runtime/plan/test_graph.h"
 
@@ -224,6 +225,14 @@ TEST(Report, GivesMultiplyAddsAndKeepsReasonsAsText) {
   EXPECT_NE(json.find(R"("operation":1,"reason":"no \"table\"\n")"), std::string::npos) << json;
   const std::string table = to_table(program->report());
   EXPECT_EQ(std::count(table.begin(), table.end(), '\n'), 4) << table;
+}
+
+TEST(Report, MultiplyAddsDoNotOverflow) {
+  TestGraph g;
+  const TensorId x = g.input({1, 1 << 15, 1 << 14, 1});
+  // Each has 2^58 of them.
+  for (int i = 0; i < 32; ++i) g.apply_one(Op::kConv2d, {x, x}, Convolution{{Padding::kSame}});
+  EXPECT_GT(tally_of(g).macs, int64_t{1} << 48);
 }
 
 TEST(Report, IsProvisionalWhileShapesAreUnknown) {
