@@ -87,8 +87,8 @@ void lower_fully_connected(Builder& builder, const Node& node) {
 TensorId transposed(Builder& builder, TensorId id) {
   const Tensor tensor = builder.tensor(id);
   const TensorId result = builder.temporary(tensor.type, tensor.shape);
-  add_transposition(builder, id, result, tensor.shape[tensor.shape.rank() - 2],
-                    tensor.shape.back());
+  const int row_axis = std::max(tensor.shape.rank() - 2, 0);
+  add_transposition(builder, id, result, tensor.shape[row_axis], tensor.shape.back());
   return result;
 }
 
