@@ -177,7 +177,8 @@ def network(m):
 CORE = [convolution, depthwise, two_convolutions_into_add]
 ALL = [
     *CORE, large_layer, dilated, unusual_window, fully_connected, max_pool, average_pool, mean, add,
-    broadcast, requantize, table, concatenate, pad, slices, resize, network, pool_into_other_encoding,
+    broadcast, requantize, table, concatenate, pad, slices, resize, network,
+    pool_into_other_encoding,
 ]  # fmt: skip
 
 
