@@ -13,7 +13,7 @@ namespace {
 constexpr double kTolerance = 1e-5;
 
 // What shows that agreement means something.
-struct Tally {
+struct Coverage {
   int64_t graphs = 0;
   int64_t failures = 0;
   int64_t operations = 0;
@@ -61,16 +61,16 @@ class Trial {
     return {};
   }
 
-  void count(const Device& device, Tally& tally) const {
+  void count(const Device& device, Coverage& coverage) const {
     const Placement placement = must(compile(model_.outputs, 1))->report().entry;
-    ++tally.graphs;
-    tally.operations += std::ssize(model_.nodes);
-    tally.split_graphs += placement.partitions.size() > 1 ? 1 : 0;
+    ++coverage.graphs;
+    coverage.operations += std::ssize(model_.nodes);
+    coverage.split_graphs += placement.partitions.size() > 1 ? 1 : 0;
     for (const Placement::Partition& partition : placement.partitions) {
       if (partition.device != &device) continue;
-      tally.operations_on_device += std::ssize(partition.operations);
+      coverage.operations_on_device += std::ssize(partition.operations);
       for (const int index : partition.operations) {
-        tally.kinds_on_device.insert(model_.nodes[index].op);
+        coverage.kinds_on_device.insert(model_.nodes[index].op);
       }
     }
   }
@@ -157,19 +157,19 @@ class Trial {
   bool declares_shapes_;
 };
 
-void try_seed(const Device& device, uint32_t seed, int operations, Tally& tally) {
+void try_seed(const Device& device, uint32_t seed, int operations, Coverage& coverage) {
   const std::string name = device.info().name;
   const bool is_cpu = name == "linnet-cpu";
   const RandomModel model(seed, operations, device);
   CompileOptions options = must(options_from({.devices = {name, "linnet-cpu", "nnapi-reference"}}));
-  Trial(model, options, true).count(device, tally);
+  Trial(model, options, true).count(device, coverage);
   const std::vector<int> thread_counts =
       is_cpu ? std::vector{2, 3 + static_cast<int>(seed % 6)} : std::vector{3};
   for (const std::string& isa : is_cpu ? cpu::available_isas() : std::vector<std::string>(1)) {
     options.settings.isa = isa;
     const Status status = Trial(model, options, seed % 4 != 0).check(thread_counts);
     if (status.ok()) continue;
-    ++tally.failures;
+    ++coverage.failures;
     std::puts(cat("FAILED: seed ", seed, ", ", operations, " operations, ", is_cpu ? isa : name,
                   ": ", status.message(), listing(model))
                   .c_str());
@@ -178,19 +178,19 @@ void try_seed(const Device& device, uint32_t seed, int operations, Tally& tally)
 }
 
 bool try_seeds(const Device& device, uint32_t first, uint32_t count, int operations) {
-  Tally tally;
+  Coverage coverage;
   for (uint32_t seed = first; seed < first + count; ++seed) {
-    try_seed(device, seed, operations, tally);
+    try_seed(device, seed, operations, coverage);
   }
-  const int64_t percent = 100 * tally.operations_on_device / tally.operations;
-  std::puts(cat(device.info().name, ": ", tally.failures, " of ", tally.graphs, " graphs of ",
+  const int64_t percent = 100 * coverage.operations_on_device / coverage.operations;
+  std::puts(cat(device.info().name, ": ", coverage.failures, " of ", coverage.graphs, " graphs of ",
                 operations, " operations failed. It ran ", percent, "% of the operations, of ",
-                tally.kinds_on_device.size(), " kinds; ", tally.split_graphs,
+                coverage.kinds_on_device.size(), " kinds; ", coverage.split_graphs,
                 " graphs had several partitions.")
                 .c_str());
-  const bool is_idle = tally.graphs >= 20 && percent < 30;
+  const bool is_idle = coverage.graphs >= 20 && percent < 30;
   if (is_idle) std::puts("FAILED: the device ran too few operations");
-  return tally.failures == 0 && !is_idle;
+  return coverage.failures == 0 && !is_idle;
 }
 
 }  // namespace
