@@ -36,6 +36,14 @@ bool FaultInjector::strikes(FaultKind kind, uint64_t count) const {
   return std::ranges::any_of(faults_, [&](const Fault& f) { return covers(f, kind, count); });
 }
 
+OperationSet FaultInjector::struck_operations(FaultKind kind, uint64_t count) const {
+  OperationSet operations;
+  for (const Fault& fault : faults_) {
+    if (covers(fault, kind, count)) operations.add(fault.operation);
+  }
+  return operations;
+}
+
 bool FaultInjector::next_opening_fails() {
   refresh();
   return strikes(FaultKind::kDeny, ++openings_);
@@ -50,11 +58,18 @@ JobFaults FaultInjector::next_job() {
   refresh();
   ++jobs_;
   vanished_ |= strikes(FaultKind::kVanish, jobs_);
-  JobFaults job{strikes(FaultKind::kRefuse, jobs_), strikes(FaultKind::kHang, jobs_)};
-  for (const Fault& fault : faults_) {
-    if (covers(fault, FaultKind::kWrong, jobs_)) job.wrong_operations |= job.bit(fault.operation);
-  }
-  return job;
+  return {strikes(FaultKind::kRefuse, jobs_), strikes(FaultKind::kHang, jobs_),
+          struck_operations(FaultKind::kWrong, jobs_)};
+}
+
+OperationSet FaultInjector::next_stream() {
+  refresh();
+  return struck_operations(FaultKind::kReject, ++streams_);
+}
+
+bool FaultInjector::is_other_chip() {
+  refresh();
+  return strikes(FaultKind::kOtherChip, 1);
 }
 
 bool FaultInjector::vanished() {

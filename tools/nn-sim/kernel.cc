@@ -5,11 +5,14 @@
 #include <linux/dma-buf.h>
 #include <linux/sync_file.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
+
+#include "runtime/base/unique_fd.h"
 
 namespace linnet::sim {
 namespace {
@@ -105,6 +108,15 @@ int Kernel::open(int flags) {
 bool Kernel::has_device() {
   const std::lock_guard lock(lock_);
   return !faults_.vanished();
+}
+
+int Kernel::open_uevent() {
+  const std::lock_guard lock(lock_);
+  const std::string text = cat("DRIVER=", driver_name(), "\nOF_NAME=npu\nOF_COMPATIBLE_0=",
+                               npu_->compatible(faults_.is_other_chip()), "\nOF_COMPATIBLE_N=1\n");
+  UniqueFd file(memfd_create("uevent", MFD_CLOEXEC));
+  if (!file.valid() || pwrite(file.get(), text.data(), text.size(), 0) < 0) return -errno;
+  return file.release();
 }
 
 void Kernel::release_closed_nodes() {

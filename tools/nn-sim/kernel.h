@@ -20,6 +20,8 @@ class Kernel {
   int open(int flags);
   bool has_device();
   std::string_view driver_name() const { return npu_->version().name; }
+  // A descriptor with the text of the platform device's uevent file.
+  int open_uevent();
   std::optional<int> ioctl(int descriptor, uint32_t request, void* argument);
   // For mmap on the device node: a new descriptor, to map from its start instead.
   std::optional<int> descriptor_to_map(int descriptor, uint64_t offset, uint64_t size);
@@ -30,6 +32,7 @@ class Kernel {
 
   // For Npu::ioctl. Null if there is no memory.
   std::shared_ptr<Buffer> create_buffer(uint64_t size);
+  FaultInjector& faults() { return faults_; }
   // Fails only by an injected fault, with -EINVAL (refused) or -ENODEV (vanished).
   int submit(Job job);
   int wait(Fence fence, int64_t deadline_ns) { return scheduler_.wait(fence, deadline_ns); }

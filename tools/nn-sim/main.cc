@@ -25,8 +25,9 @@ constexpr char kUsage[] = R"(usage: nn-sim [OPTION...] NPU COMMAND...
 
 Runs COMMAND with a simulated NPU at /dev/accel/accel0. NPU is one of: %s.
 
-  --strict       abort the process whose job the simulator refuses
-  --fault FAULT  inject a fault; may be repeated
+  --strict         abort the process whose job the simulator refuses
+  --linux VERSION  act as the driver of that release; by default %s
+  --fault FAULT    inject a fault; may be repeated
   --help, --version
 
 FAULT is one of these. It strikes always, or with @N the Nth time, with @N- from
@@ -39,6 +40,8 @@ then on, and with @N-M until the Mth.
   wrong[=OPERATION]  a job's results are wrong; OPERATION limits that to
                      convolution, depthwise, pool, elementwise or table
   vanish             the device disappears when a job is submitted
+  reject[=OPERATION] the Ethos-U's driver rejects a command stream
+  other-chip         the driver is bound to an Ethos-U55 or an RK3576, always
 )";
 
 std::string npu_names() {
@@ -82,11 +85,10 @@ void raise_descriptor_limit() {
 
 // Reads options up to the next other argument.
 Status read_options(int argc, char** argv, std::string& faults) {
-  static constexpr option kOptions[] = {{"fault", required_argument, nullptr, 'f'},
-                                        {"strict", no_argument, nullptr, 's'},
-                                        {"help", no_argument, nullptr, 'h'},
-                                        {"version", no_argument, nullptr, 'v'},
-                                        {}};
+  static constexpr option kOptions[] = {
+      {"fault", required_argument, nullptr, 'f'}, {"linux", required_argument, nullptr, 'l'},
+      {"strict", no_argument, nullptr, 's'},      {"help", no_argument, nullptr, 'h'},
+      {"version", no_argument, nullptr, 'v'},     {}};
   while (true) {
     const int position = optind;
     switch (getopt_long(argc, argv, "+:h", kOptions, nullptr)) {
@@ -95,17 +97,20 @@ Status read_options(int argc, char** argv, std::string& faults) {
       case 'f':
         faults += cat(faults.empty() ? "" : ",", optarg);
         break;
+      case 'l':
+        setenv(kLinuxVariable, optarg, 1);
+        break;
       case 's':
         setenv(kStrictVariable, "1", 1);
         break;
       case 'h':
-        std::printf(kUsage, npu_names().c_str());
+        std::printf(kUsage, npu_names().c_str(), kDefaultLinux);
         std::exit(0);
       case 'v':
         std::puts("nn-sim " LINNET_VERSION);
         std::exit(0);
       case ':':
-        return invalid("--fault needs a value; see nn-sim --help");
+        return invalid(printable(argv[position]), " needs a value; see nn-sim --help");
       default:
         return invalid("unknown option ", printable(argv[position]), "; see nn-sim --help");
     }
@@ -124,6 +129,11 @@ Result<char**> prepare(int argc, char** argv) {
   LINNET_TRY(read_options(argc, argv, faults));
   LINNET_CHECK(optind < argc, "name a command to run; see nn-sim --help");
   LINNET_TRY(parse_faults(faults).status());
+  setenv(kLinuxVariable, kDefaultLinux, /*replace=*/0);
+  LINNET_ASSIGN(const LinuxVersion version, parse_linux_version(std::getenv(kLinuxVariable)));
+  const LinuxVersion first{6, npu == std::string_view("rk3588") ? 18 : 19};
+  LINNET_CHECK(version >= first, "Linux has had the driver for ", npu, " only since ", first[0],
+               ".", first[1]);
   LINNET_TRY(preload_simulator());
   setenv(kNpuVariable, npu, 1);
   setenv(kFaultsVariable, faults.c_str(), 1);

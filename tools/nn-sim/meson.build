@@ -6,6 +6,7 @@ drm_headers = dependency('libdrm', include_type: 'system').partial_dependency(
 sim_sources = files('buffer.cc', 'faults.cc', 'kernel.cc', 'npus.cc', 'scheduler.cc')
 
 subdir('accel')
+subdir('bound')
 subdir('ethosu')
 subdir('rocket')
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "tools/nn-sim/buffer.h"
+#include "tools/nn-sim/options.h"
 
 namespace linnet::sim {
 
@@ -35,12 +36,14 @@ class Npu {
   virtual ~Npu() = default;
 
   virtual DriverVersion version() const = 0;
+  // What the device tree calls the NPU, or the similar one that the fault `other-chip` puts there.
+  virtual std::string_view compatible(bool is_other_chip) const = 0;
   // Serves a request from DRM_COMMAND_BASE up, under the kernel's lock. `argument` is not null.
-  // Returns 0 or a negated error number.
+  // Returns a negated error number on failure.
   virtual int ioctl(Kernel& kernel, File& file, uint32_t request, void* argument) = 0;
 };
 
 // Null unless the name is one of kNpuNames.
-std::unique_ptr<Npu> make_npu(std::string_view name);
+std::unique_ptr<Npu> make_npu(std::string_view name, LinuxVersion release);
 
 }  // namespace linnet::sim

@@ -8,8 +8,8 @@ namespace linnet::sim {
 namespace {
 
 // In the order of their enumerations.
-constexpr std::string_view kFaultNames[] = {"deny", "allocate", "refuse",
-                                            "hang", "wrong",    "vanish"};
+constexpr std::string_view kFaultNames[] = {"deny",  "allocate", "refuse", "hang",
+                                            "wrong", "vanish",   "reject", "other-chip"};
 constexpr std::string_view kOperationNames[] = {"any",  "convolution", "depthwise",
                                                 "pool", "elementwise", "table"};
 
@@ -45,10 +45,12 @@ Result<Fault> parse_fault(std::string_view text) {
   const auto operation = cut_suffix(text, '=');
   LINNET_ASSIGN(fault.kind, parse_name<FaultKind>(text, kFaultNames));
   if (operation) {
-    LINNET_CHECK(fault.kind == FaultKind::kWrong, "only \"wrong\" takes an operation");
+    LINNET_CHECK(fault.kind == FaultKind::kWrong || fault.kind == FaultKind::kReject,
+                 "only \"wrong\" or \"reject\" takes an operation");
     LINNET_ASSIGN(fault.operation, parse_name<Operation>(*operation, kOperationNames));
   }
   if (!range) return fault;
+  LINNET_CHECK(fault.kind != FaultKind::kOtherChip, "it takes no count");
   const auto last = cut_suffix(*range, '-');
   LINNET_ASSIGN(fault.first, parse_count(*range));
   if (!last) {
@@ -72,6 +74,20 @@ Result<std::vector<Fault>> parse_faults(std::string_view list) {
     list = rest.value_or("");
   }
   return faults;
+}
+
+Result<LinuxVersion> parse_linux_version(std::string_view text) {
+  LinuxVersion version{};
+  std::optional<std::string_view> rest = text;
+  for (int& number : version) {
+    std::string_view digits = rest.value_or("0");
+    rest = cut_suffix(digits, '.');
+    const auto [end, problem] = std::from_chars(digits.begin(), digits.end(), number);
+    if (problem != std::errc() || end != digits.end()) number = -1;
+  }
+  LINNET_CHECK(!rest && std::ranges::min(version) >= 0, "\"", printable(text),
+               "\" is not a version of Linux, such as 7.1.8");
+  return version;
 }
 
 }  // namespace linnet::sim

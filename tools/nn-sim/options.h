@@ -1,6 +1,7 @@
 // What the launcher tells the library that it preloads.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -14,23 +15,31 @@ namespace linnet::sim {
 inline constexpr char kNpuVariable[] = "LINNET_SIMULATED_NPU";
 inline constexpr char kFaultsVariable[] = "NN_SIM_FAULTS";
 inline constexpr char kStrictVariable[] = "NN_SIM_STRICT";
+inline constexpr char kLinuxVariable[] = "NN_SIM_LINUX";
 
 // npus.cc makes each of them.
 inline constexpr std::string_view kNpuNames[] = {"ethos-u65", "rk3588"};
 
-enum class FaultKind { kDeny, kAllocate, kRefuse, kHang, kWrong, kVanish };
+enum class FaultKind { kDeny, kAllocate, kRefuse, kHang, kWrong, kVanish, kReject, kOtherChip };
 
 enum class Operation { kAny, kConvolution, kDepthwise, kPool, kElementwise, kTable };
 
 struct Fault {
   FaultKind kind;
-  Operation operation = Operation::kAny;  // For kWrong.
-  // Which openings, allocations or jobs it hits, counted from 1.
+  Operation operation = Operation::kAny;  // For kWrong and kReject.
+  // Which openings, allocations, command streams or jobs it hits, counted from 1.
   uint64_t first = 1;
   uint64_t last = std::numeric_limits<uint64_t>::max();
 };
 
 // Reads a list such as "hang@3,wrong=depthwise@5-".
 Result<std::vector<Fault>> parse_faults(std::string_view list);
+
+// The release whose drivers are simulated, such as {7, 1, 8}.
+using LinuxVersion = std::array<int, 3>;
+inline constexpr char kDefaultLinux[] = "7.2.13";
+
+// Reads "7.1" or "7.1.8".
+Result<LinuxVersion> parse_linux_version(std::string_view text);
 
 }  // namespace linnet::sim

@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/select.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -16,6 +17,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/base/unique_fd.h"
 #include "tools/nn-sim/kernel.h"
 
 namespace linnet::sim {
@@ -24,6 +26,7 @@ namespace {
 constexpr std::string_view kFolder = "/dev/accel";
 constexpr std::string_view kNode = "/dev/accel/accel0";
 constexpr std::string_view kDriverLink = "/sys/class/accel/accel0/device/driver";
+constexpr std::string_view kDriversFolder = "/sys/bus/platform/drivers/";
 
 // Until a program shows interest in the device, mmap and poll pass straight through.
 std::atomic<bool> started = false;
@@ -34,7 +37,9 @@ thread_local bool inside = false;
 Kernel* kernel() {
   static Kernel* const instance = []() -> Kernel* {
     const char* name = std::getenv(kNpuVariable);
-    auto npu = make_npu(name != nullptr ? name : "");
+    const char* release = std::getenv(kLinuxVariable);
+    const auto version = parse_linux_version(release != nullptr ? release : kDefaultLinux);
+    auto npu = name != nullptr && version.ok() ? make_npu(name, *version) : nullptr;
     if (!npu) return nullptr;
     pthread_atfork([] { kernel()->before_fork(); }, [] { kernel()->after_fork(false); },
                    [] { kernel()->after_fork(true); });
@@ -62,25 +67,41 @@ std::optional<int> enter_kernel(Call call) {
   return failed ? -1 : result;
 }
 
-// A real folder beside this library, with one file of the node's name.
-const char* folder_to_list() {
-  static const std::string* const folder = [] {
-    Dl_info library{};
-    dladdr(&started, &library);
-    const std::string_view path = library.dli_fname;
-    return new std::string(cat(path.substr(0, path.rfind('/')), "/accel"));
-  }();
-  return folder->c_str();
+// Real folders beside this library, which programs list in place of ours.
+const char* stand_in_folder(std::string_view name) {
+  Dl_info library{};
+  dladdr(&started, &library);
+  const std::string_view path = library.dli_fname;
+  return strdup(cat(path.substr(0, path.rfind('/') + 1), name).c_str());
 }
 
-// The path that answers for one in /dev/accel. The machine's own NPUs are hidden.
+const char* folder_of_nodes() {
+  static const char* const folder = stand_in_folder("accel");
+  return folder;
+}
+
+const char* folder_of_bound_devices() {
+  static const char* const folder = stand_in_folder("bound");
+  return folder;
+}
+
+// Whether the path is the driver's folder in sysfs, followed by `rest`.
+bool is_in_driver_folder(const char* path, std::string_view rest) {
+  if (path == nullptr || !std::string_view(path).starts_with(kDriversFolder)) return false;
+  return enter_kernel([&](Kernel& kernel) {
+           return path == cat(kDriversFolder, kernel.driver_name(), rest) ? 1 : 0;
+         }) == 1;
+}
+
+// The path that answers for one of ours. The machine's own NPUs are hidden.
 const char* redirect(const char* path) {
+  if (is_in_driver_folder(path, "")) return folder_of_bound_devices();
   if (path == nullptr || std::strncmp(path, kFolder.data(), kFolder.size()) != 0) return path;
   const std::string_view rest = path + kFolder.size();
   if (!rest.empty() && rest[0] != '/') return path;
   const auto present = enter_kernel([](Kernel& kernel) { return kernel.has_device() ? 1 : 0; });
   if (!present) return path;
-  if (*present == 1 && rest.size() <= 1) return folder_to_list();
+  if (*present == 1 && rest.size() <= 1) return folder_of_nodes();
   return *present == 1 && path == kNode ? "/dev/null" : "/proc/self/no such node";
 }
 
@@ -88,6 +109,9 @@ template <typename Open>
 int open_path(const char* path, int flags, Open open_next) {
   if (path != nullptr && path == kNode) {
     if (const auto result = enter_kernel([&](Kernel& k) { return k.open(flags); })) return *result;
+  }
+  if (is_in_driver_folder(path, "/npu/uevent")) {
+    if (const auto result = enter_kernel([](Kernel& k) { return k.open_uevent(); })) return *result;
   }
   return open_next(redirect(path));
 }
@@ -136,6 +160,42 @@ int poll_files(pollfd* entries, nfds_t count, Poll poll_next) {
     close(entry->fd);
     original.revents = entry->revents != 0 ? original.events & (POLLIN | POLLOUT) : 0;
     *entry = original;
+  }
+  return result;
+}
+
+// The same for select, whose sets have no room for a sync_file of a high number.
+template <typename Select>
+int select_files(int count, fd_set* readable, fd_set* writable, Select select_next) {
+  if (!started) return select_next(count, readable);
+  struct Awaited {
+    int dma_buf;
+    fd_set* set;
+    UniqueFd fence;
+  };
+  fd_set only_fences{};
+  fd_set* const with_fences = readable != nullptr ? readable : &only_fences;
+  std::vector<Awaited> awaited;
+  for (fd_set* set : {readable, writable}) {
+    for (int descriptor = 0; set != nullptr && descriptor < std::min(count, FD_SETSIZE);
+         ++descriptor) {
+      if (!FD_ISSET(descriptor, set)) continue;
+      const auto fence = enter_kernel(
+          [&](Kernel& k) { return k.descriptor_to_poll(descriptor, set == writable); });
+      if (fence.value_or(-1) >= 0) awaited.push_back({descriptor, set, UniqueFd(*fence)});
+    }
+  }
+  if (awaited.empty()) return select_next(count, readable);
+  for (const auto& [dma_buf, set, fence] : awaited) {
+    if (fence.get() >= FD_SETSIZE) return errno = ENOMEM, -1;
+    FD_CLR(dma_buf, set);
+    FD_SET(fence.get(), with_fences);
+    count = std::max(count, fence.get() + 1);
+  }
+  const int result = select_next(count, with_fences);
+  for (const auto& [dma_buf, set, fence] : awaited) {
+    if (FD_ISSET(fence.get(), with_fences)) FD_SET(dma_buf, set);
+    FD_CLR(fence.get(), with_fences);
   }
   return result;
 }
@@ -242,6 +302,19 @@ INTERPOSE(int, poll, pollfd* entries, nfds_t count, int timeout) {
 
 INTERPOSE(int, ppoll, pollfd* entries, nfds_t count, const void* timeout, const void* signals) {
   return poll_files(entries, count, [&] { return NEXT(ppoll)(entries, count, timeout, signals); });
+}
+
+INTERPOSE(int, select, int count, fd_set* in, fd_set* out, fd_set* errors, void* timeout) {
+  return select_files(count, in, out, [&](int all, fd_set* readable) {
+    return NEXT(select)(all, readable, out, errors, timeout);
+  });
+}
+
+INTERPOSE(int, pselect, int count, fd_set* in, fd_set* out, fd_set* errors, const void* timeout,
+          const void* signals) {
+  return select_files(count, in, out, [&](int all, fd_set* readable) {
+    return NEXT(pselect)(all, readable, out, errors, timeout, signals);
+  });
 }
 
 }  // namespace linnet::sim

@@ -11,17 +11,20 @@ namespace linnet::sim {
 namespace {
 
 constexpr ethosu::NpuInfo kInfo{.id = 0x10061000, .config = 0x10003008, .sram_size = 96 * 1024};
+constexpr ethosu::NpuInfo kU55Info{.id = 0x10104201, .config = 0x3008, .sram_size = 96 * 1024};
 
-int query(ethosu::DeviceQuery& query) {
+int query(const ethosu::NpuInfo& info, LinuxVersion release, ethosu::DeviceQuery& query) {
+  // Linux 7.3 appends the number of performance counters. None are simulated.
+  const uint32_t size = sizeof info + (release >= LinuxVersion{7, 3} ? sizeof(uint32_t) : 0);
   if (query.type != ethosu::kQueryNpuInfo) return -EINVAL;
   if (query.pointer == 0) {
-    query.size = sizeof kInfo;
+    query.size = size;
     return 0;
   }
-  if (query.size < sizeof kInfo) return -EINVAL;
+  if (query.size < sizeof info) return -EINVAL;
   void* destination = reinterpret_cast<void*>(query.pointer);
   std::memset(destination, 0, query.size);
-  std::memcpy(destination, &kInfo, sizeof kInfo);
+  std::memcpy(destination, &info, sizeof info);
   return 0;
 }
 
@@ -55,14 +58,23 @@ struct CommandStream {
 };
 using SharedStream = std::shared_ptr<const CommandStream>;
 
-Result<CommandStream> read_stream(std::span<const uint32_t> words) {
+Result<CommandStream> read_stream(std::span<const uint32_t> words, LinuxVersion release) {
   CommandStream stream;
   LINNET_ASSIGN(stream.program, u65::read_program(words));
-  LINNET_ASSIGN(stream.bounds, u65::find_driver_bounds(words));
+  LINNET_ASSIGN(stream.bounds, u65::find_driver_bounds(words, release));
   return stream;
 }
 
-int create_stream(Kernel& kernel, File& file, ethosu::CommandStreamCreate& request) {
+bool holds_any_of(const u65::Program& program, OperationSet kinds) {
+  return kinds.contains(Operation::kAny) ||
+         std::ranges::any_of(program.steps, [&](const u65::Program::Step& step) {
+           const auto* operation = std::get_if<u65::BlockOperation>(&step.work);
+           return operation != nullptr && u65::is_any_of(*operation, kinds);
+         });
+}
+
+int create_stream(Kernel& kernel, File& file, LinuxVersion release,
+                  ethosu::CommandStreamCreate& request) {
   if (request.size == 0 || request.data == 0 || request.pad != 0 || request.flags != 0) {
     return -EINVAL;
   }
@@ -71,9 +83,10 @@ int create_stream(Kernel& kernel, File& file, ethosu::CommandStreamCreate& reque
   const auto buffer = kernel.create_buffer(request.size);
   if (!buffer) return -ENOMEM;
   std::memcpy(buffer->bytes().data(), reinterpret_cast<const void*>(request.data), request.size);
-  auto stream =
-      read_stream({reinterpret_cast<const uint32_t*>(buffer->bytes().data()), request.size / 4});
+  auto stream = read_stream(
+      {reinterpret_cast<const uint32_t*>(buffer->bytes().data()), request.size / 4}, release);
   if (!stream.ok()) return refuse(EINVAL, stream.status().message());
+  if (holds_any_of(stream->program, kernel.faults().next_stream())) return -EINVAL;
   buffer->mappable = false;
   buffer->driver_data = std::make_shared<const CommandStream>(std::move(*stream));
   request.handle = file.add(buffer);
@@ -166,14 +179,20 @@ int submit(Kernel& kernel, const File& file, const ethosu::Submit& request) {
 
 class EthosU65 final : public Npu {
  public:
+  explicit EthosU65(LinuxVersion release) : release_(release) {}
+
   DriverVersion version() const override {
     return {ethosu::kDriverName, "Simulated Arm Ethos-U65", 1, 0};
+  }
+  std::string_view compatible(bool is_other_chip) const override {
+    return is_other_chip ? "arm,ethos-u55" : "arm,ethos-u65";
   }
 
   int ioctl(Kernel& kernel, File& file, uint32_t request, void* argument) override {
     switch (request) {
       case ethosu::kIoctlDeviceQuery:
-        return query(*static_cast<ethosu::DeviceQuery*>(argument));
+        return query(kernel.faults().is_other_chip() ? kU55Info : kInfo, release_,
+                     *static_cast<ethosu::DeviceQuery*>(argument));
       case ethosu::kIoctlBufferCreate:
         return create_buffer(kernel, file, *static_cast<ethosu::BufferCreate*>(argument));
       case ethosu::kIoctlBufferWait:
@@ -181,17 +200,23 @@ class EthosU65 final : public Npu {
       case ethosu::kIoctlBufferMmapOffset:
         return get_mmap_offset(file, *static_cast<ethosu::BufferMmapOffset*>(argument));
       case ethosu::kIoctlCommandStreamCreate:
-        return create_stream(kernel, file, *static_cast<ethosu::CommandStreamCreate*>(argument));
+        return create_stream(kernel, file, release_,
+                             *static_cast<ethosu::CommandStreamCreate*>(argument));
       case ethosu::kIoctlSubmit:
         return submit(kernel, file, *static_cast<ethosu::Submit*>(argument));
       default:
         return -EINVAL;
     }
   }
+
+ private:
+  const LinuxVersion release_;
 };
 
 }  // namespace
 
-std::unique_ptr<Npu> make_ethos_u65() { return std::make_unique<EthosU65>(); }
+std::unique_ptr<Npu> make_ethos_u65(LinuxVersion release) {
+  return std::make_unique<EthosU65>(release);
+}
 
 }  // namespace linnet::sim

@@ -5,10 +5,25 @@
 namespace linnet::sim::u65 {
 namespace {
 
+// Where the releases differ. Each bound is the earliest release that was seen to have the change.
+struct Quirks {
+  explicit Quirks(LinuxVersion release)
+      : overlooks_scalars(release < LinuxVersion{6, 19, 8}),
+        misreads_element_size(release < LinuxVersion{7, 1, 7}),
+        takes_rounding_for_tiling(release < LinuxVersion{7, 2, 8}),
+        rejects_unknown_tiling(release >= LinuxVersion{7, 1, 7}) {}
+
+  bool overlooks_scalars;
+  bool misreads_element_size;
+  // A U85 has the arrangement of its tiles in the bits where a U65 has its rounding.
+  bool takes_rounding_for_tiling;
+  bool rejects_unknown_tiling;
+};
+
 class BoundsFinder {
  public:
-  BoundsFinder(const Registers& registers, DriverBounds& bounds)
-      : registers_(registers), bounds_(bounds) {}
+  BoundsFinder(const Registers& registers, Quirks quirks, DriverBounds& bounds)
+      : registers_(registers), quirks_(quirks), bounds_(bounds) {}
 
   Status add(const Command& command) {
     switch (command.opcode) {
@@ -46,24 +61,43 @@ class BoundsFinder {
     bounds_.written[index] |= written;
   }
 
+  // Makes the position relative to the tile.
+  Result<int> find_tile(const MapRegisters& map, int64_t& row, int64_t& column) const {
+    const auto passes = [&](int64_t& position, Register size_m1) {
+      const bool beyond = position > get(size_m1);
+      if (beyond) position -= get(size_m1) + 1;
+      return beyond;
+    };
+    const Rounding rounding = quirks_.takes_rounding_for_tiling
+                                  ? Rounding(ofm_precision::kRounding.get(get(map.precision)))
+                                  : Rounding::kDouble;
+    if (rounding == Rounding::kDouble) {
+      const bool is_right = passes(column, map.left_width_m1);
+      const bool is_lower = passes(row, is_right ? map.right_height_m1 : map.left_height_m1);
+      return (is_right ? 1 : 0) + (is_lower ? 2 : 0);
+    }
+    // Taken for three tiles, one above the other.
+    if (rounding == Rounding::kTruncate) {
+      return passes(row, map.right_height_m1) ? 2 : passes(row, map.left_height_m1) ? 1 : 0;
+    }
+    LINNET_CHECK(!quirks_.rejects_unknown_tiling,
+                 "this release's driver rejects natural rounding of the ", map.name);
+    return 0;
+  }
+
   Status add_element(const MapRegisters& map, int64_t row, int64_t column, int64_t channel) {
-    int tile = 0;
-    if (const int64_t width = get(map.left_width_m1) + 1; column >= width) {
-      column -= width;
-      tile = 1;
-    }
-    if (const int64_t height = get(tile == 0 ? map.left_height_m1 : map.right_height_m1) + 1;
-        row >= height) {
-      row -= height;
-      tile += 2;
-    }
+    LINNET_CHECK(registers_.find(map.region), "the driver wants a region for the ", map.name);
+    LINNET_CHECK(row >= 0 && column >= 0, "the padding leaves nothing of the ", map.name);
+    LINNET_ASSIGN(const int tile, find_tile(map, row, column));
     LINNET_CHECK(registers_.find(map.base(tile)), "the driver wants an address for tile ", tile,
                  " of the ", map.name);
     const auto precision = static_cast<uint32_t>(get(map.precision));
-    const int64_t bytes = 1 << map.element_size.get(precision);
+    const int64_t bytes =
+        1 << (quirks_.misreads_element_size ? kOfm : map).element_size.get(precision);
     uint64_t address = get(map.base(tile)) + row * get(map.row_stride);
     if (Layout(ifm_precision::kLayout.get(precision)) == Layout::kNhwc) {
-      address += column * get(map.column_stride) + channel * bytes;
+      address +=
+          column * get(map.column_stride) + channel * (quirks_.misreads_element_size ? 1 : bytes);
     } else {
       address += channel / kBrickChannels * get(map.brick_stride) +
                  (column * kBrickChannels + channel % kBrickChannels) * bytes;
@@ -110,7 +144,7 @@ class BoundsFinder {
     const auto broadcast = static_cast<uint32_t>(get(Register::kIfm2Broadcast));
     const bool unary =
         mode >= ElementwiseMode::kLeakyRelu && mode <= ElementwiseMode::kCountLeadingZeros;
-    if (!unary && ifm2_broadcast::kScalar.get(broadcast) == 0) {
+    if (!unary && (quirks_.overlooks_scalars || ifm2_broadcast::kScalar.get(broadcast) == 0)) {
       const auto last = [&](Field axis, Register size) {
         return axis.get(broadcast) ? 0 : get(size);
       };
@@ -127,15 +161,17 @@ class BoundsFinder {
   }
 
   const Registers& registers_;
+  const Quirks quirks_;
   DriverBounds& bounds_;
 };
 
 }  // namespace
 
-Result<DriverBounds> find_driver_bounds(std::span<const uint32_t> words) {
+Result<DriverBounds> find_driver_bounds(std::span<const uint32_t> words, LinuxVersion release) {
+  const Quirks quirks(release);
   DriverBounds bounds;
   LINNET_TRY(for_each_command(words, [&](const Command& command, const Registers& registers) {
-    return BoundsFinder(registers, bounds).add(command);
+    return BoundsFinder(registers, quirks, bounds).add(command);
   }));
   return bounds;
 }

@@ -211,22 +211,8 @@ void elementwise(const Regions& regions, const BlockOperation& operation, Output
   });
 }
 
-bool is_corrupted(const BlockOperation& operation, const JobFaults& faults) {
-  if (operation.activation.table && faults.wrong(Operation::kTable)) return true;
-  switch (operation.opcode) {
-    case Opcode::kConvolution:
-      return faults.wrong(Operation::kConvolution);
-    case Opcode::kDepthwise:
-      return faults.wrong(Operation::kDepthwise);
-    case Opcode::kPool:
-      return faults.wrong(Operation::kPool);
-    default:
-      return faults.wrong(Operation::kElementwise);
-  }
-}
-
 Status run(const Regions& regions, const BlockOperation& operation, const JobFaults& faults) {
-  OutputStage output(regions, operation, is_corrupted(operation, faults));
+  OutputStage output(regions, operation, is_any_of(operation, faults.wrong_operations));
   if (operation.opcode == Opcode::kElementwise) {
     elementwise(regions, operation, output);
   } else if (operation.opcode == Opcode::kPool) {
@@ -240,6 +226,20 @@ Status run(const Regions& regions, const BlockOperation& operation, const JobFau
 }
 
 }  // namespace
+
+bool is_any_of(const BlockOperation& operation, OperationSet kinds) {
+  if (operation.activation.table && kinds.contains(Operation::kTable)) return true;
+  switch (operation.opcode) {
+    case Opcode::kConvolution:
+      return kinds.contains(Operation::kConvolution);
+    case Opcode::kDepthwise:
+      return kinds.contains(Operation::kDepthwise);
+    case Opcode::kPool:
+      return kinds.contains(Operation::kPool);
+    default:
+      return kinds.contains(Operation::kElementwise);
+  }
+}
 
 Status execute(const Program& program, Regions regions, const JobFaults& faults) {
   std::vector<uint8_t> shram(program.reach[kShramRegion]);

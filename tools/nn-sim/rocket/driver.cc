@@ -1,6 +1,8 @@
 #include "tools/nn-sim/rocket/driver.h"
 
 #include <algorithm>
+#include <chrono>
+#include <climits>
 #include <cstring>
 #include <fstream>
 #include <set>
@@ -112,6 +114,13 @@ int prepare_buffer(Kernel& kernel, const File& file, const BufferPrepare& reques
   return outcome;
 }
 
+// At 250 Hz, and at least 1.
+int jiffies_until(int64_t deadline_ns) {
+  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+  const int64_t left_ns = std::max(deadline_ns, now.count()) - now.count();
+  return static_cast<int>(std::min<int64_t>(left_ns / 4'000'000 + 1, INT_MAX));
+}
+
 int finish_buffer(const File& file, const BufferFinish& request) {
   if (request.reserved != 0) return -EINVAL;
   const auto buffer = file.find(request.handle);
@@ -200,7 +209,12 @@ int submit(Kernel& kernel, File& file, const Submit& request) {
 
 class Rk3588 final : public Npu {
  public:
+  explicit Rk3588(LinuxVersion release) : returns_time_left_(release < LinuxVersion{7, 0, 10}) {}
+
   DriverVersion version() const override { return {kDriverName, "Simulated Rockchip RK3588"}; }
+  std::string_view compatible(bool is_other_chip) const override {
+    return is_other_chip ? "rockchip,rk3576-rknn-core" : "rockchip,rk3588-rknn-core";
+  }
 
   int ioctl(Kernel& kernel, File& file, uint32_t request, void* argument) override {
     switch (request) {
@@ -208,14 +222,20 @@ class Rk3588 final : public Npu {
         return create_buffer(kernel, file, *static_cast<BufferCreate*>(argument));
       case kIoctlSubmit:
         return submit(kernel, file, *static_cast<Submit*>(argument));
-      case kIoctlBufferPrepare:
-        return prepare_buffer(kernel, file, *static_cast<BufferPrepare*>(argument));
+      case kIoctlBufferPrepare: {
+        const auto& wait = *static_cast<BufferPrepare*>(argument);
+        const int outcome = prepare_buffer(kernel, file, wait);
+        return outcome == 0 && returns_time_left_ ? jiffies_until(wait.deadline_ns) : outcome;
+      }
       case kIoctlBufferFinish:
         return finish_buffer(file, *static_cast<BufferFinish*>(argument));
       default:
         return -EINVAL;
     }
   }
+
+ private:
+  const bool returns_time_left_;
 };
 
 }  // namespace
@@ -223,6 +243,8 @@ class Rk3588 final : public Npu {
 
 namespace linnet::sim {
 
-std::unique_ptr<Npu> make_rk3588() { return std::make_unique<rk3588::Rk3588>(); }
+std::unique_ptr<Npu> make_rk3588(LinuxVersion release) {
+  return std::make_unique<rk3588::Rk3588>(release);
+}
 
 }  // namespace linnet::sim

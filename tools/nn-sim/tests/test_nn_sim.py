@@ -3,6 +3,7 @@
 import errno
 import mmap
 import os
+import select
 import shutil
 import signal
 import stat
@@ -16,7 +17,7 @@ from pathlib import Path
 from unittest import mock
 
 from device import NODE, READ, EthosU, export_sync_file, ioctl, is_readable
-from jobs import STOP, transfer
+from jobs import ELEMENTWISE, GLOBAL_SCALE, SIGNED, STOP, operation, transfer
 
 COPY = transfer((0, 0), (1, 0), 16) + STOP
 TEXT = b"sixteen bytes..."
@@ -61,6 +62,11 @@ class Launcher(unittest.TestCase):
             (["--fault=hang@0", "ethos-u65", "true"], 125, "not a number from 1 up"),
             (["--fault=hang@3-2", "ethos-u65", "true"], 125, "ends before it starts"),
             (["--fault=hang=pool", "ethos-u65", "true"], 125, "takes an operation"),
+            (["--fault=other-chip@2", "ethos-u65", "true"], 125, "takes no count"),
+            (["--linux"], 125, "--linux needs a value"),
+            (["--linux=7.x", "ethos-u65", "true"], 125, '"7.x" is not a version'),
+            (["--linux=7.1.2.3", "ethos-u65", "true"], 125, "is not a version"),
+            (["--linux=6.18.5", "ethos-u65", "true"], 125, "only since 6.19"),
             (["ethos-u65", "/no/such/program"], 127, "cannot run /no/such/program"),
         ]:
             result = launch(*arguments)
@@ -80,6 +86,50 @@ class Launcher(unittest.TestCase):
             self.assertIn("is missing", launch("ethos-u65", "true", program=program).stderr)
             shutil.copy(NN_SIM.with_name("libnn-sim.so"), folder)
             self.assertEqual(launch("ethos-u65", "test", "-c", NODE, program=program).returncode, 0)
+
+
+class Releases(unittest.TestCase):
+    """What is expected is from each release's source."""
+
+    def output(self, release, npu, script):
+        result = launch("--linux", release, npu, sys.executable, "-Bc", script)
+        return result.stdout.strip() if result.returncode == 0 else result.stderr
+
+    def takes(self, release, commands):
+        script = f"import device; device.EthosU().create_stream({commands + STOP}); print('yes')"
+        output = self.output(release, "ethos-u65", script)
+        self.assertRegex(output, "^yes$|Errno 22")
+        return output == "yes"
+
+    def test_natural_rounding(self):
+        commands = operation(ofm_precision=SIGNED | GLOBAL_SCALE | 2 << 14)
+        for release, taken in {
+            "7.1.3": True,
+            "7.1.7": False,
+            "7.2.6": False,
+            "7.2.8": True,
+        }.items():
+            self.assertEqual(self.takes(release, commands), taken, release)
+
+    def test_scalar_without_a_second_tensor(self):
+        scalar = dict(broadcast=0x80, scalar=3, ifm2_precision=SIGNED, ifm2_zero_point=0)
+        for release, taken in {"6.19.6": False, "6.19.8": True}.items():
+            self.assertEqual(self.takes(release, operation(ELEMENTWISE, 0, **scalar)), taken)
+
+    def test_size_of_the_npu_info(self):
+        script = "import device; print(device.EthosU().driver_ioctl(0, 'IIQ', 0, 0, 0)[1])"
+        for release, size in {"7.2.13": "12", "7.3": "16"}.items():
+            self.assertEqual(self.output(release, "ethos-u65", script), size)
+
+    def test_result_of_a_wait(self):
+        script = """if True:
+            import device, fcntl, struct, time
+            node = device.Node()
+            handle = node.driver_ioctl(0, "IIQQ", 4096, 0, 0, 0)[1]
+            wait = struct.pack("IIq", handle, 0, time.monotonic_ns() + 600 * 10**9)
+            print(fcntl.ioctl(node.descriptor, 0x40106442, bytearray(wait)) > 0)"""
+        for release, positive in {"6.18": "True", "7.0.9": "True", "7.0.10": "False"}.items():
+            self.assertEqual(self.output(release, "rk3588", script), positive, release)
 
 
 class Device(unittest.TestCase):
@@ -157,6 +207,17 @@ class Device(unittest.TestCase):
         self.assertEqual(ioctl(fence, ">", 4, "32siIIIQ", b"", 0, 0, 0, 0, 0)[1], 1)
         self.assertEqual(views[1], bytes(16))
 
+    def test_select_waits_for_a_dma_buf_and_epoll_refuses_it(self):
+        start = time.monotonic()
+        with faults("hang"):
+            handles, _ = self.submit_copy()
+        target = self.npu.export_buffer(handles[1])
+        self.assertEqual(select.select([], [target], [], 60), ([], [target], []))
+        self.assertGreaterEqual(time.monotonic() - start, 0.5)
+        self.assertEqual(select.select([target], [], [], 0), ([target], [], []))
+        with select.epoll() as poller:
+            self.assert_fails(errno.EPERM, poller.register, target)
+
     def test_a_wait_for_a_hung_job_times_out(self):
         with faults("hang"):
             for _ in range(4):
@@ -196,6 +257,11 @@ class Device(unittest.TestCase):
             self.assertEqual(copy(), TEXT)
             self.assert_fails(errno.EINVAL, copy)
             self.assertEqual(copy(), TEXT)
+
+    def test_rejected_stream(self):
+        with faults("reject=pool"):
+            self.npu.create_stream(COPY)
+            self.assert_fails(errno.EINVAL, self.npu.create_stream, operation() + STOP)
 
     def test_vanished_device(self):
         with faults("vanish@2"):
