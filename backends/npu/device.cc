@@ -83,21 +83,28 @@ class NpuDevice final : public MemoryDevice {
     for (const Graph& graph : each.trial.graphs()) {
       if (!takes(graph)) continue;
       const Result<int64_t> difference = deviation_on(graph);
+      if (difference.status().code() == Code::kUnsupported) {
+        return condemn(each, cat("this kernel's driver rejects ", each.trial.name, ": ",
+                                 difference.status().message()));
+      }
       if (!difference.ok()) return note_fault(difference.status());
       steps = std::max(steps, *difference);
     }
     log(LogLevel::kDebug, cat(info().name, ": the known-answer jobs for ", each.trial.name,
                               " are within ", steps, " steps"));
-    if (steps < 0) {
-      each.verdict = unsupported("no known-answer job covers ", each.trial.name);
-    } else if (steps > 1) {
-      each.verdict = unsupported("this NPU computes ", each.trial.name,
-                                 " wrongly: a known-answer job is off by ", steps, " steps");
-      log(LogLevel::kWarning,
-          cat(info().name, ": ", each.verdict->message(), "; it will refuse them"));
-    } else {
-      each.verdict = Status();
+    if (steps > 1) {
+      return condemn(each, cat("this NPU computes ", each.trial.name,
+                               " wrongly: a known-answer job is off by ", steps, " steps"));
     }
+    each.verdict =
+        steps < 0 ? unsupported("no known-answer job covers ", each.trial.name) : Status();
+    return {};
+  }
+
+  // Refuses the trial's layers from now on. The device itself has not failed.
+  Status condemn(Judged& each, const std::string& reason) const {
+    each.verdict = unsupported(reason);
+    log(LogLevel::kWarning, cat(info().name, ": ", reason, "; it will refuse them"));
     return {};
   }
 

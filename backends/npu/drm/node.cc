@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <xf86drm.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <climits>
@@ -27,9 +28,11 @@ void warn_once(const std::string& path, int problem, const std::string& advice =
                               std::generic_category().message(problem), advice));
 }
 
+using Folder = std::unique_ptr<DIR, int (*)(DIR*)>;
+
 std::set<std::string> node_names() {
   std::set<std::string> names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(kFolder), closedir);
+  const Folder folder(opendir(kFolder), closedir);
   // Without descriptors, opendir fails even if there is no such folder.
   if (const int problem = errno; !folder && problem != ENOENT && access(kFolder, F_OK) == 0) {
     warn_once(kFolder, problem);
@@ -86,8 +89,13 @@ std::shared_ptr<const Node> Node::find(std::string_view driver) {
   return nullptr;
 }
 
-Status Node::call(unsigned long request, void* argument, std::string_view action) const {
-  return drmIoctl(fd(), request, argument) == 0 ? Status() : failure(action, errno);
+Status Node::call(unsigned long request, void* argument, std::string_view action,
+                  int rejection) const {
+  // Success need not be 0: in older `rocket` drivers a wait returns the time left.
+  if (drmIoctl(fd(), request, argument) >= 0) return {};
+  const int problem = errno;
+  const Status status = failure(action, problem);
+  return problem == rejection ? unsupported(status.message()) : status;
 }
 
 Status Node::failure(std::string_view action, int problem) const {
@@ -95,6 +103,26 @@ Status Node::failure(std::string_view action, int problem) const {
                     : problem == ENODEV || problem == EIO ? Code::kDeviceUnavailable
                                                           : Code::kFailed;
   return error(code, path_, " cannot ", action, ": ", std::generic_category().message(problem));
+}
+
+// It reads uevent, since of_node leads into /sys/firmware, which containers hide.
+std::vector<std::string> bound_devices(std::string_view driver) {
+  constexpr std::string_view kKey = "\nOF_COMPATIBLE_0=";
+  const std::string path = cat("/sys/bus/platform/drivers/", driver);
+  const Folder folder(opendir(path.c_str()), closedir);
+  std::vector<std::string> devices;
+  while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
+    const UniqueFd file(
+        open(cat(path, "/", entry->d_name, "/uevent").c_str(), O_RDONLY | O_CLOEXEC));
+    char page[4096];
+    const ssize_t length = file.valid() ? read(file.get(), page, sizeof page) : 0;
+    std::string_view text(page, std::max<ssize_t>(length, 0));
+    const size_t start = text.find(kKey);
+    if (start == std::string_view::npos) continue;
+    text.remove_prefix(start + kKey.size());
+    devices.emplace_back(text.substr(0, text.find('\n')));
+  }
+  return devices;
 }
 
 int64_t wait_deadline() {

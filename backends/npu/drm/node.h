@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "runtime/base/status.h"
 #include "runtime/base/unique_fd.h"
@@ -20,8 +21,10 @@ class Node {
   int fd() const { return fd_.get(); }
   const std::string& path() const { return path_; }
 
-  // An ioctl. `action` completes "cannot ..." in the error.
-  Status call(unsigned long request, void* argument, std::string_view action) const;
+  // An ioctl. `action` completes "cannot ..." in the error. `rejection` is the errno value, if any,
+  // by which a working driver rejects these particular commands; it gives kUnsupported.
+  Status call(unsigned long request, void* argument, std::string_view action,
+              int rejection = 0) const;
 
   // The error for an errno value: kOutOfMemory, kDeviceUnavailable or kFailed.
   Status failure(std::string_view action, int problem) const;
@@ -30,6 +33,9 @@ class Node {
   UniqueFd fd_;
   std::string path_;
 };
+
+// The most specific device-tree `compatible` of each platform device that the driver is bound to.
+std::vector<std::string> bound_devices(std::string_view driver);
 
 // The time on CLOCK_MONOTONIC, in nanoseconds, at which to give up a wait that starts now. The
 // drivers end every job themselves, so this only guards against a broken kernel.

@@ -104,19 +104,22 @@ void CommandWriter::set_inputs(const Operation& operation) {
   set(Register::kIfmUpscale, static_cast<int>(Upscale::kNone));
   if (operation.opcode != Opcode::kElementwise) return;
 
+  constexpr MapRegisters kIfm2Registers{Register::kIfm2Region, Register::kIfm2ZeroPoint,
+                                        Register::kIfm2Width0M1, WideRegister::kIfm2Base0};
   const FeatureMap& ifm2 = operation.ifm2;
   uint16_t broadcast = ifm2_broadcast::kSwapOperands.put(operation.swaps_operands);
   if (operation.scalar) {
     broadcast |= ifm2_broadcast::kScalar.put(true);
     set(Register::kIfm2Scalar, *operation.scalar);
-    set(Register::kIfm2ZeroPoint, ifm2.zero_point);
+    // The NPU reads no IFM2 now, but Linux 6.19.6 checks its bounds, so it gets the IFM's.
+    FeatureMap unread = operation.ifm;
+    unread.zero_point = ifm2.zero_point;
+    set_map(kIfm2Registers, unread);
   } else {
     broadcast |= ifm2_broadcast::kHeight.put(ifm2.size[kY] != operation.ofm.size[kY]) |
                  ifm2_broadcast::kWidth.put(ifm2.size[kX] != operation.ofm.size[kX]) |
                  ifm2_broadcast::kDepth.put(ifm2.size[kC] != operation.ofm.size[kC]);
-    set_map({Register::kIfm2Region, Register::kIfm2ZeroPoint, Register::kIfm2Width0M1,
-             WideRegister::kIfm2Base0},
-            ifm2);
+    set_map(kIfm2Registers, ifm2);
   }
   set(Register::kIfm2Broadcast, broadcast);
   set(Register::kIfm2Precision, input_precision(ifm2));
@@ -152,10 +155,11 @@ void CommandWriter::set_output(const Operation& operation, const Operands& opera
   set(Register::kOfmWidthM1, ofm.size[kX] - 1);
   set(Register::kOfmDepthM1, ofm.size[kC] - 1);
   const bool is_global = has_global_scale(operation);
+  // No other rounding is used: Linux 7.1.7 to 7.2.6 misread the field, and reject kNatural.
   set(Register::kOfmPrecision, ofm_precision::kSigned.put(ofm.is_signed) |
                                    ofm_precision::kLayout.put(ofm.layout) |
                                    ofm_precision::kGlobalScale.put(is_global) |
-                                   ofm_precision::kRounding.put(operation.rounding));
+                                   ofm_precision::kRounding.put(Rounding::kDouble));
   if (is_global || operation.opcode == Opcode::kElementwise) {
     set(WideRegister::kOfmScale, operation.scale);
   } else {

@@ -1,5 +1,7 @@
 #include "backends/npu/ethosu/device.h"
 
+#include <cerrno>
+
 #include "backends/npu/device.h"
 #include "backends/npu/ethosu/compiler.h"
 #include "runtime/base/log.h"
@@ -63,7 +65,7 @@ class EthosJobs final : public npu::Jobs {
     }
     std::memset(scratch_->data(), 0, jobs_.size() * sizeof kStamp);
     Submit request{reinterpret_cast<uintptr_t>(jobs_.data()), static_cast<uint32_t>(jobs_.size())};
-    LINNET_TRY(loaded_.node->call(kIoctlSubmit, &request, "start a job"));
+    LINNET_TRY(loaded_.node->call(kIoctlSubmit, &request, "start a job", EOVERFLOW));
     if (fence == nullptr) return {};
     // Every job writes its stamp there.
     if (Result<UniqueFd> exported = scratch_->export_fence(); exported.ok()) {
@@ -131,7 +133,7 @@ class EthosBackend final : public npu::Backend {
       const auto words = binary.section<uint32_t>(kCommands).subspan(job.first_word, job.words);
       CommandStreamCreate create{.size = static_cast<uint32_t>(words.size_bytes()),
                                  .data = reinterpret_cast<uintptr_t>(words.data())};
-      LINNET_TRY(node_->call(kIoctlCommandStreamCreate, &create, "take a command stream"));
+      LINNET_TRY(node_->call(kIoctlCommandStreamCreate, &create, "take a command stream", EINVAL));
       loaded->streams.push_back({node_, create.handle, create.size});
       loaded->jobs.push_back(job);
     }
@@ -157,7 +159,8 @@ Result<NpuInfo> query(const drm::Node& node) {
   NpuInfo npu{};
   DeviceQuery request{kQueryNpuInfo, sizeof npu, reinterpret_cast<uintptr_t>(&npu)};
   LINNET_TRY(node.call(kIoctlDeviceQuery, &request, "describe its NPU"));
-  const bool is_u65_256 = npu.id >> 28 == 1 && (npu.config & 15) == 8;
+  // The U65, with 48 KiB of SHRAM, the first version of the commands, and 2^8 multipliers.
+  const bool is_u65_256 = npu.id >> 28 == 1 && (npu.config & 0xf000ffff) == 0x10003008;
   if (!is_u65_256) return unsupported(node.path(), " is not an Ethos-U65 of 256 multipliers");
   return npu;
 }

@@ -97,7 +97,6 @@ struct Operation {
   OperandScaling operand_scaling = OperandScaling::kBoth16Bits;
   Scale scale_a = {};
   Scale scale_b = {};
-  Rounding rounding = Rounding::kDouble;
   IntegerRange range = {};
   std::shared_ptr<const Table> table = {};
 

@@ -107,11 +107,11 @@ Result<Blend> blend_of(const Phase& row, const Phase& column) {
 Status add_blend(const Layer& layer, const Phase& row, const Phase& column, const View& target,
                  Builder& builder) {
   LINNET_ASSIGN(const Blend blend, blend_of(row, column));
-  LINNET_ASSIGN(Scale scale, scale_of(1.0 / blend.sum));
+  // With a shift of at most 31, the NPU rounds only once, and halves go up.
+  Scale scale{static_cast<uint32_t>(std::lround(0x1p30 / blend.sum)), 30};
   // A hair more takes halves away from zero.
   if (resizes_in_fixed_point(layer.y().type, layer.node->has_input(1))) ++scale.multiplier;
   Operation operation = builder.finishing(Opcode::kDepthwise);
-  operation.rounding = Rounding::kNatural;
   operation.kernel = {{{row.taps(), row.source_step}, {column.taps(), column.source_step}}};
   operation.weights = std::make_shared<Weights>(
       Weights{[blend, taps = operation.taps()](int32_t, int16_t* weights) {

@@ -18,8 +18,10 @@ inline constexpr int kSramRegion = 2;
 inline constexpr int kJobTimeoutMs = 500;
 
 struct NpuInfo {
-  uint32_t id;      // Bits 28 to 31 are the architecture: 1 for the U65, 2 for the U85.
-  uint32_t config;  // Bits 0 to 3 are log2 of the multiply-adds per cycle.
+  uint32_t id;  // Bits 28 to 31 are the architecture: 1 for the U55 and U65, 2 for the U85.
+  // Bits 0 to 3 are log2 of the multiply-adds per cycle, 4 to 7 the version of the command stream,
+  // 8 to 15 the KiB of SHRAM, and 28 to 31 the product: 0 for the U55, 1 for the U65.
+  uint32_t config;
   uint32_t sram_size;
 };
 

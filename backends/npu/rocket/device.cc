@@ -5,6 +5,7 @@
 #include "backends/npu/rocket/layout.h"
 #include "backends/npu/rocket/trials.h"
 #include "backends/npu/rocket/uapi.h"
+#include "runtime/base/log.h"
 
 namespace linnet::rocket {
 namespace {
@@ -82,11 +83,28 @@ class RocketBackend final : public npu::Backend {
   Driver driver_;
 };
 
+// Other Rockchip NPUs encode their registers differently. The node belongs to a virtual device with
+// no place in the device tree, so this asks the cores behind it.
+Status check_chip(const drm::Node& node) {
+  const std::vector<std::string> cores = drm::bound_devices(kDriverName);
+  if (cores.empty()) return unsupported("/sys does not tell which chip ", node.path(), " is on");
+  for (const std::string& core : cores) {
+    if (core != kRk3588Core) {
+      return unsupported(node.path(), " is not an RK3588's NPU, but ", printable(core));
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 const Device* find_device() {
   std::shared_ptr<const drm::Node> node = drm::Node::find(kDriverName);
-  return node ? npu::make_device(std::make_unique<RocketBackend>(std::move(node))) : nullptr;
+  if (node == nullptr) return nullptr;
+  const Status chip = check_chip(*node);
+  if (chip.ok()) return npu::make_device(std::make_unique<RocketBackend>(std::move(node)));
+  log(LogLevel::kWarning, cat("the NPU is not used: ", chip.message()));
+  return nullptr;
 }
 
 }  // namespace linnet::rocket

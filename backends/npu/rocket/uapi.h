@@ -8,6 +8,8 @@
 namespace linnet::rocket {
 
 inline constexpr char kDriverName[] = "rocket";
+// A core's `compatible` in the device tree.
+inline constexpr char kRk3588Core[] = "rockchip,rk3588-rknn-core";
 
 // The driver resets a core whose job has run this long. The job's fence then signals as if it had
 // succeeded, and later jobs run.
@@ -20,7 +22,8 @@ struct BufferCreate {
   uint64_t offset;   // Out: for mmap on the device node.
 };
 
-// Waits for the jobs that write the buffer, and hands it to the CPU's caches.
+// Waits for the jobs that write the buffer, and hands it to the CPU's caches. Before Linux 7.0.10
+// it returns the jiffies left, not 0.
 struct BufferPrepare {
   uint32_t handle;
   uint32_t reserved;

@@ -15,6 +15,9 @@ rocket_compiler_test = executable(
   override_options: test_options,
 )
 
+test('verdict of tools/dev npu', python,
+     args: ['-B', files('test_dev_npu.py', '../../../tools/dev')])
+
 # nn-sim starts neither a sanitized program nor one for another processor.
 if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   test('ethos-u65 compiler', nn_sim, args: ['--strict', 'ethos-u65', ethosu_compiler_test],
@@ -26,5 +29,14 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
     test(npu + ' sweep', nn_sim, timeout: 300,
          args: ['--strict', npu, python.full_path(), '-B', files('sweep.py'), 'linnet-' + npu,
                 tflite_c_library, tflite_delegate_library, '--count', '8'])
+  endforeach
+  # A release for each way in which a driver differs from nn-sim's default.
+  test('rk3588 runtime on Linux 6.18', nn_sim, env: {'NPU': 'linnet-rk3588'}, timeout: 300,
+       args: ['--strict', '--linux', '6.18', 'rk3588', npu_runtime_test])
+  foreach release : ['6.19.6', '7.0.13', '7.1.13', '7.3.8']
+    test('ethos-u65 sweep on Linux ' + release, nn_sim, timeout: 300,
+         args: ['--strict', '--linux', release, 'ethos-u65', python.full_path(), '-B',
+                files('sweep.py'), 'linnet-ethos-u65', tflite_c_library, tflite_delegate_library,
+                '--count', '4'])
   endforeach
 endif

@@ -369,6 +369,10 @@ TEST(FirstUse, ADeviceThatFailsIsLeftAlone) {
   }
 }
 
+TEST(FirstUse, AnotherChipBehindTheSameDriverIsNotUsed) {
+  expect_first_use_to_end_on_the_cpu("other-chip", "is not an (Ethos-U65|RK3588.*rk3576)");
+}
+
 TEST(FirstUse, ANodeThatMayNotBeOpenedGetsAdvice) {
   expect_first_use_to_end_on_the_cpu("deny", "cannot open /dev/accel/accel0.*join .*group");
 }

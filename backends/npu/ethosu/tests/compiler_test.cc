@@ -80,6 +80,23 @@ TEST(Sizes, BeyondARegisterAreCut) {
   EXPECT_EQ(std::memcmp(actual.data.get(), expected.data.get(), expected.bytes()), 0);
 }
 
+// Doubling gives many exact halves, and tripling divides by odd numbers.
+TEST(Resizes, RoundAsTheReferenceDoes) {
+  const Device& device = *must(linnet::find_device("linnet-ethos-u65"));
+  for (const auto& [type, size] :
+       {std::pair{DType::kUInt8, 12}, {DType::kInt8, 12}, {DType::kUInt8, 18}}) {
+    TrialGraph g(type);
+    const Graph graph = g.finish(
+        g.apply(Op::kResizeBilinear, {g.input({1, 6, 6, 32}), g.integers({2}, {size, size})}));
+    std::mt19937 random(1);
+    const Tensor x = random_constant(graph.tensors[graph.inputs[0]], random);
+    const void* const inputs[] = {x.data.get()};
+    const Tensor actual = must(evaluate(device, graph, inputs, {}))[0];
+    const Tensor expected = run_on_reference(graph, {x})[0];
+    EXPECT_EQ(std::memcmp(actual.data.get(), expected.data.get(), expected.bytes()), 0) << size;
+  }
+}
+
 TEST(Cache, ABinaryThatPointsOutsideItselfIsRefused) {
   const Graph graph = residual_block({1, 5, 5, 16});
   const npu::Binary good = compile_graph(graph, {kSramBytes});
@@ -105,6 +122,22 @@ std::string refusal_of(const Shape& shape, Build&& build) {
   const Graph graph = g.finish(build(g, g.input(shape)));
   const Device& device = *must(linnet::find_device("linnet-ethos-u65"));
   return device.estimate(graph, graph.nodes.back()).status().message();
+}
+
+// It needs a process in which no known-answer job has run.
+TEST(Refusals, AKindOfLayerThatTheDriverRejectsLeavesTheOthers) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto try_both = [] {
+    setenv("NN_SIM_FAULTS", "reject=depthwise", 1);
+    const std::string resize = refusal_of({1, 4, 4, 4}, [](TrialGraph& g, TensorId x) {
+      return g.apply(Op::kResizeBilinear, {x, g.integers({2}, {8, 8})});
+    });
+    const std::string convolution = refusal_of({1, 4, 4, 4}, [](TrialGraph& g, TensorId x) {
+      return g.filter(Op::kConv2d, x, {4, 1, 1, 4}, Convolution{kSame});
+    });
+    std::exit(!resize.starts_with("this kernel's driver rejects") || !convolution.empty());
+  };
+  EXPECT_EXIT(try_both(), testing::ExitedWithCode(0), "rejects uint8 .*; it will refuse them");
 }
 
 TEST(Refusals, NameTheLimit) {
