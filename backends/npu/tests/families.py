@@ -49,7 +49,7 @@ def pool(m, name, kernels):
     if name == "AVERAGE_POOL_2D" and options["padding"] == SAME:
         kernel = [min(taps, 8) for taps in kernel]
     y = m.like(x, [1, *size, x.shape[3]])
-    m.add(name, [x], y, "Pool", filter_h=kernel[0], filter_w=kernel[1], **options)
+    m.add(name, [x], y, "Pool", filter_height=kernel[0], filter_width=kernel[1], **options)
 
 
 def max_pool(m):
@@ -75,7 +75,7 @@ def mean(m):
     axes = sorted({m.between(0, rank - 1) for _ in range(2)})
     axes = [1, 2] if rank == 4 and m.pick(True, False) else axes
     shape = [1 if axis in axes else size for axis, size in enumerate(x.shape)]
-    m.add("MEAN", [x, m.integers(axes)], m.tensor(shape, x.scale / 2), "Reducer", value=1)
+    m.add("MEAN", [x, m.integers(axes)], m.tensor(shape, x.scale / 2), "Reducer", keep_dims=True)
 
 
 def add(m):
@@ -136,7 +136,11 @@ def slices(m):
         axis = m.between(0, len(x.shape) - 1)
         shape = [size // 2 if index == axis else size for index, size in enumerate(x.shape)]
         m.add(
-            "SPLIT", [m.integers(axis), x], [m.like(x, shape), m.like(x, shape)], "Split", value=2
+            "SPLIT",
+            [m.integers(axis), x],
+            [m.like(x, shape), m.like(x, shape)],
+            "Split",
+            num_splits=2,
         )
         return
     ranges = []
@@ -156,11 +160,11 @@ def resize(m):
     factor = m.pick(2, 2, 3, 4, 0.5, 1.5)
     size = [max(int((length - corners) * factor), 1) + corners for length in x.shape[1:3]]
     inputs, y = [x, m.integers(size)], m.like(x, [1, *size, x.shape[3]])
+    options = {"align_corners": corners, "half_pixel_centers": centres}
     if m.pick(True, False):
-        m.add("RESIZE_NEAREST_NEIGHBOR", inputs, y, "Nearest", first=corners, second=centres)
+        m.add("RESIZE_NEAREST_NEIGHBOR", inputs, y, "ResizeNearestNeighbor", **options)
     else:
-        options = {"align_corners": corners, "half_pixel_centers": centres}
-        m.add("RESIZE_BILINEAR", inputs, y, "Bilinear", **options)
+        m.add("RESIZE_BILINEAR", inputs, y, "ResizeBilinear", **options)
 
 
 def network(m):

@@ -81,7 +81,7 @@ class Model:
         """A random kernel that fits x: its size, the output's size, and the options."""
         padding = self.pick(SAME, VALID)
         kernel, size, options = [], [], {"padding": padding, "activation": self.pick(0, 0, 1, 3)}
-        for axis, length in zip("hw", x.shape[1:3], strict=True):
+        for axis, length in zip(("height", "width"), x.shape[1:3], strict=True):
             taps, stride, dilation = self.pick(*kernels), self.pick(*strides), self.pick(*dilations)
             if padding == VALID:
                 taps = min(taps, (length - 1) // dilation + 1)
@@ -90,7 +90,7 @@ class Model:
             size.append(-(-length // stride))
             options[f"stride_{axis}"] = stride
             if dilation > 1:
-                options[f"dilation_{axis}"] = dilation
+                options[f"dilation_{axis}_factor"] = dilation
         return kernel, size, options
 
     def filter(self, name, x, shape, output_size, table, **options):
@@ -123,12 +123,14 @@ class Model:
         shape = [1, *kernel, x.shape[3] * multiplier]
         options["depth_multiplier"] = multiplier
         size = [x.shape[0], *size]
-        return self.filter("DEPTHWISE_CONV_2D", x, shape, size, "Depthwise", **options)
+        return self.filter("DEPTHWISE_CONV_2D", x, shape, size, "DepthwiseConv", **options)
 
     def same_size_convolution(self, x, outputs):
         taps = self.pick(1, 3)
         shape = [outputs, taps, taps, x.shape[3]]
-        return self.filter("CONV_2D", x, shape, x.shape[:3], "Conv", stride_h=1, stride_w=1)
+        return self.filter(
+            "CONV_2D", x, shape, x.shape[:3], "Conv", stride_height=1, stride_width=1
+        )
 
     def binary(self, name, a, b):
         shape = np.broadcast_shapes(a.shape, b.shape)
@@ -136,7 +138,7 @@ class Model:
             return self.add(name, [a, b], self.like(a, shape))
         if name == "MUL":
             y = self.tensor(shape, a.scale * b.scale * 80)
-            return self.add(name, [a, b], y, "Mul", value=self.pick(0, 1))
+            return self.add(name, [a, b], y, "Mul", activation=self.pick(0, 1))
         y = self.tensor(shape, a.scale + b.scale)
         if a.scale == b.scale and self.pick(True, False):
             y.scale = a.scale * np.float32(2)
@@ -151,7 +153,7 @@ class Model:
         elif name == "TANH":
             y.scale, y.zero_point = np.float32(1 / 128), lowest + 128
         elif name == "LEAKY_RELU":
-            return self.add(name, [x], y, "LeakyRelu", value=0.2)
+            return self.add(name, [x], y, "LeakyRelu", alpha=0.2)
         return self.add(name, [x], y)
 
     @property

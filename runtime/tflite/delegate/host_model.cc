@@ -51,7 +51,7 @@ Status view_quantization(const TfLiteTensor& host, SourceTensor& tensor) {
   if (host.quantization.type == kTfLiteBlockwiseQuantization) {
     const auto& blocks = *static_cast<const TfLiteBlockwiseQuantization*>(host.quantization.params);
     LINNET_CHECK(blocks.blocksize > 0 && blocks.scale >= 0, "its blocks have no size or no scales");
-    tensor.blocks = {blocks.blocksize, blocks.scale, blocks.zero_point};
+    tensor.blocks = {blocks.scale, blocks.zero_point, blocks.blocksize};
     return {};
   }
   if (host.quantization.type != kTfLiteAffineQuantization) {
@@ -102,7 +102,7 @@ class Excerpter {
     for (size_t id = first_new; id < host_ids_.size(); ++id) {
       const SourceTensor& tensor = subgraph().tensors[id];
       if (!tensor.is_constant()) inputs_.push_back(static_cast<int>(id));
-      if (tensor.blocks.block_size != 0) LINNET_TRY(renumber_blocks(id));
+      if (tensor.blocks) LINNET_TRY(renumber_blocks(id));
     }
     LINNET_ASSIGN(view.outputs, renumber(op.outputs));
     LINNET_ASSIGN(view.intermediates, renumber(op.intermediates));
@@ -143,10 +143,10 @@ class Excerpter {
   }
 
   Status renumber_blocks(size_t id) {
-    const BlockQuantization blocks = subgraph().tensors[id].blocks;
+    const BlockQuantization blocks = *subgraph().tensors[id].blocks;
     const int host_ids[] = {blocks.scales_tensor, blocks.zero_points_tensor};
     LINNET_ASSIGN(const auto ids, renumber(host_ids));
-    subgraph().tensors[id].blocks = {blocks.block_size, ids[0], ids[1]};
+    subgraph().tensors[id].blocks = {ids[0], ids[1], blocks.block_size, blocks.block_shape};
     return {};
   }
 

@@ -182,6 +182,7 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
   const OperatorRow* row =
       externals.claims && externals.claims(source_op) ? &kExternalRow : find_operator(source_op);
   if (row == nullptr) return unsupported("the operator is not supported");
+  LINNET_TRY(source_op.refusal);
   Operation op{*this, source_op, row->op, origin};
   op.inputs.reserve(source_op.inputs.size());
   for (const int32_t index : source_op.inputs) {

@@ -42,18 +42,19 @@ class File {
     codes_.push_back(fb::CreateOperatorCode(out_, 0, {}, 1, code));
     operators_.push_back(fb::CreateOperatorDirect(
         out_, codes_.size() - 1, &inputs, &outputs, kind, options, nullptr, nullptr, 0, 0,
-        composite.IsNull() ? fb::MoreOptions::NONE : fb::MoreOptions::Composite, composite));
+        composite.IsNull() ? fb::MoreOptions::NONE : fb::MoreOptions::StablehloComposite,
+        composite));
   }
 
   void composite(int subgraph, int input, int output) {
     op(kTfLiteBuiltinStablehloComposite, {input}, {output}, {}, {},
-       fb::CreateCompositeOptions(out_, {}, subgraph).Union());
+       fb::CreateStablehloComposite(out_, {}, subgraph).Union());
   }
 
   int handle(const char* name) {
     const int id = tensor({}, {}, fb::TensorType::RESOURCE);
     op(kTfLiteBuiltinVarHandle, {}, {id}, fb::Options::VarHandle,
-       fb::CreateVarHandleOptionsDirect(out_, "", name).Union());
+       fb::CreateVarHandleDirect(out_, "", name).Union());
     return id;
   }
 
@@ -93,7 +94,7 @@ Bytes adder_with_memory() {
   const int x = file.tensor({2});
   const int sum = file.tensor({2});
   file.op(kTfLiteBuiltinAdd, {x, file.tensor({2}, {10, 20})}, {sum}, fb::Options::Add,
-          fb::CreateAddOptions(file.out()).Union());
+          fb::CreateAdd(file.out()).Union());
   file.op(kTfLiteBuiltinAssignVariable, {file.handle("memory"), sum}, {});
   file.end_subgraph({x}, {sum});
   const int stored = file.tensor({2});

@@ -40,7 +40,7 @@ Status transposed_convolution(Operation& op) {
   LINNET_ASSIGN(const Window window,
                 window_of(params.padding, params.stride_height, params.stride_width));
   LINNET_ASSIGN(const Activation activation,
-                clamp_of(op.has_params_of(4) ? params.activation : kTfLiteActNone));
+                clamp_of(op.source.has_params_of(4) ? params.activation : kTfLiteActNone));
   return op.emit(Convolution{window, activation});
 }
 
@@ -56,6 +56,9 @@ Status fully_connected(Operation& op) {
   const auto& params = op.params<TfLiteFullyConnectedParams>();
   if (params.weights_format != kTfLiteFullyConnectedWeightsFormatDefault)
     return unsupported("shuffled weights are not supported");
+  // It prescribes other encodings for the weights and activations than their tensors declare.
+  if (op.source.has_late_params && params.quant_spec_size != 0)
+    return unsupported("its option quant_spec is not supported");
   LINNET_TRY(expect_data_weights_and_bias(op));
   LINNET_ASSIGN(const Activation activation, clamp_of(params.activation));
   return op.emit(

@@ -86,7 +86,7 @@ Status strided_slice(Operation& op) {
                               .shrink_axis_mask = params.shrink_axis_mask,
                               .ellipsis_mask = params.ellipsis_mask,
                               .new_axis_mask = params.new_axis_mask,
-                              .end_is_offset = op.has_params_of(8) && params.offset});
+                              .end_is_offset = op.source.has_params_of(8) && params.offset});
 }
 
 // TFLite runs both with one kernel, so either may come with or without a value.

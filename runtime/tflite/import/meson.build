@@ -4,6 +4,11 @@ tflite_schema_header = custom_target(
   output: 'schema_generated.h',
   command: [flatc, '--cpp', '--scoped-enums', '-o', '@OUTDIR@', '@INPUT@'],
 )
+tflite_params_header = custom_target(
+  input: ['generate_params.py', tflite_schema],
+  output: 'params_generated.h',
+  command: [find_program('python3'), '@INPUT@', '@OUTPUT@'],
+)
 
 tflite_import_library = static_library(
   'linnet_tflite_import',
@@ -22,6 +27,7 @@ tflite_import_library = static_library(
   'stateful_operators.cc',
   'tensors.cc',
   'translate.cc',
+  tflite_params_header,
   tflite_schema_header,
   dependencies: [core_dep, flatbuffers_headers],
   # Otherwise FlexBuffers needs a locale object from the FlatBuffers library.

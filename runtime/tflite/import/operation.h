@@ -24,10 +24,6 @@ struct Operation {
     static constexpr Params kZero{};
     return source.params ? *static_cast<const Params*>(source.params) : kZero;
   }
-  // Whether the params have the members that this version of the operator brought.
-  bool has_params_of(int version) const {
-    return source.has_late_params || source.version >= version;
-  }
 
   // Checks the counts, and that the first `required` inputs are present. Pads `inputs` to `most`.
   Status expect(size_t required, size_t most, size_t output_count = 1);

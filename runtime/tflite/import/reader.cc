@@ -15,6 +15,7 @@
 #include "runtime/graph/tensor.h"
 #include "runtime/tflite/import/foreign.h"
 #include "runtime/tflite/import/params.h"
+#include "runtime/tflite/import/params_generated.h"
 
 namespace linnet::tflite {
 namespace {
@@ -37,11 +38,20 @@ uint32_t count(const Tables<Table>* tables) {
   return tables ? tables->size() : 0;
 }
 
+// A FlatBuffer ends before 2 GiB; larger files keep their weights behind it.
+size_t flatbuffer_size(std::span<const std::byte> bytes) {
+  return std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+}
+
+// Of a table whose last field has this place in its vtable.
+constexpr int field_count(flatbuffers::voffset_t last_field) {
+  return last_field / static_cast<int>(sizeof last_field) - 1;
+}
+
 Status verify(std::span<const std::byte> bytes) {
   LINNET_CHECK(bytes.size() >= kHeaderBytes && fb::ModelBufferHasIdentifier(bytes.data()),
                "the file is ", describe_foreign_file(bytes));
-  // A FlatBuffer ends before 2 GiB; larger files keep their weights behind it.
-  const size_t size = std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
+  const size_t size = flatbuffer_size(bytes);
   flatbuffers::Verifier::Options limits;
   // Each use of a table takes an offset, unless lists are shared to multiply the work.
   limits.max_tables = static_cast<uint32_t>(size / sizeof(flatbuffers::uoffset_t));
@@ -86,6 +96,25 @@ class Reader {
   Status charge(size_t elements) {
     LINNET_CHECK(elements <= allowance_, "the file describes far more than it holds");
     allowance_ -= elements;
+    return {};
+  }
+
+  // A field that is newer than our schema could change a result, so one that is set is refused.
+  Status check_all_known(const void* stored, int known_fields, const char* what) {
+    if (stored == nullptr) return {};
+    // The verifier has skipped the members of unions that it does not know.
+    const auto* table = static_cast<const flatbuffers::Table*>(stored);
+    flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes_.data()),
+                                   flatbuffer_size(bytes_));
+    LINNET_CHECK(table->VerifyTableStart(verifier), "the .tflite file is damaged or cut short");
+    using flatbuffers::voffset_t;
+    const int fields = field_count(flatbuffers::ReadScalar<voffset_t>(table->GetVTable())) - 1;
+    for (int field = known_fields; field < fields; ++field) {
+      LINNET_TRY(charge(1));
+      if (table->CheckField(flatbuffers::FieldIndexToOffset(static_cast<voffset_t>(field)))) {
+        return unsupported("field ", field, " of its ", what, " is set, and is newer than Linnet");
+      }
+    }
     return {};
   }
 
@@ -153,20 +182,36 @@ class Reader {
     return {};
   }
 
+  Status read(const fb::Blockwise& stored, const SourceSubgraph& subgraph, SourceTensor& tensor) {
+    LINNET_TRY(check_all_known(&stored, field_count(fb::Blockwise::VT_BLOCK_SHAPE),
+                               "quantization by blocks"));
+    const BlockQuantization blocks{stored.scales_tensor(), stored.zero_points_tensor(),
+                                   stored.block_size(), view(stored.block_shape())};
+    LINNET_CHECK(blocks.scales_tensor >= 0 && blocks.zero_points_tensor >= kOmittedTensor &&
+                     std::max(blocks.scales_tensor, blocks.zero_points_tensor) <
+                         std::ssize(subgraph.tensors),
+                 "its quantization by blocks names a tensor that does not exist");
+    tensor.blocks = blocks;
+    return charge(blocks.block_shape.size());
+  }
+
   Status read(const fb::Quantization& stored, const SourceSubgraph& subgraph,
               SourceTensor& tensor) {
-    if (const fb::Blockwise* blocks = stored.details_as_Blockwise()) {
-      tensor.blocks = {blocks->block_size(), blocks->scales_tensor(), blocks->zero_points_tensor()};
-      const BlockQuantization& read = tensor.blocks;
-      LINNET_CHECK(
-          read.block_size > 0 && read.scales_tensor >= 0 &&
-              read.zero_points_tensor >= kOmittedTensor &&
-              std::max(read.scales_tensor, read.zero_points_tensor) < std::ssize(subgraph.tensors),
-          "its quantization by blocks is malformed");
-      return {};
-    }
-    if (stored.details_type() > fb::QuantizationDetails::Blockwise) {
-      return unsupported("it is quantized along several axes");
+    LINNET_TRY(
+        check_all_known(&stored, field_count(fb::Quantization::VT_DIMENSION), "quantization"));
+    switch (stored.details_type()) {
+      case fb::QuantizationDetails::NONE:
+        break;
+      case fb::QuantizationDetails::Blockwise:
+        LINNET_CHECK(stored.details() != nullptr, "its quantization by blocks is missing");
+        return read(*stored.details_as_Blockwise(), subgraph, tensor);
+      case fb::QuantizationDetails::Custom:
+        return unsupported("its CustomQuantization is not supported");
+      case fb::QuantizationDetails::MultiAxis:
+        return unsupported("its MultiAxisQuantization is not supported");
+      default:
+        return unsupported("its quantization is of kind ", static_cast<int>(stored.details_type()),
+                           ", which is newer than Linnet");
     }
     tensor.scales = view(stored.scales());
     tensor.quantized_dimension = stored.dimension();
@@ -202,6 +247,7 @@ class Reader {
   }
 
   Result<std::shared_ptr<const Sparsity>> read(const fb::Sparsity& stored) {
+    LINNET_TRY(check_all_known(&stored, field_count(fb::Sparsity::VT_LEVELS), "sparsity"));
     const auto sparsity = std::make_shared<Sparsity>();
     sparsity->traversal_order = view(stored.traversal_order());
     sparsity->block_map = view(stored.block_map());
@@ -209,7 +255,9 @@ class Reader {
       const fb::SparseLevel& from = *stored.levels()->Get(i);
       SparseLevel& level = sparsity->levels.emplace_back();
       level.dense_size = from.dense_size();
-      if (!from.compressed()) continue;
+      LINNET_TRY(check_all_known(&from, field_count(fb::SparseLevel::VT_INDICES), "sparse index"));
+      if (from.format() == 0) continue;
+      if (from.format() != 1) return unsupported("its sparse format is newer than Linnet");
       LINNET_ASSIGN(level.segments, read(from.segments_type(), from.segments()));
       LINNET_ASSIGN(level.indices, read(from.indices_type(), from.indices()));
       LINNET_CHECK(!level.segments.empty(), "a sparse dimension has no segments");
@@ -235,6 +283,15 @@ class Reader {
     LINNET_ASSIGN(op.custom_options,
                   payload(stored.custom_options(), stored.custom_options_offset(),
                           stored.custom_options_size()));
+    op.refusal = read_options(stored, op);
+    return {};
+  }
+
+  Status read_options(const fb::Operator& stored, SourceOperator& op) {
+    LINNET_TRY(
+        check_all_known(stored.options(), known_field_count(stored.options_type()), "options"));
+    LINNET_TRY(check_all_known(stored.more_options(), known_field_count(stored.more_options_type()),
+                               "options"));
     LINNET_ASSIGN(std::shared_ptr<const void> params, read_params(op.code, stored));
     op.params = params.get();
     if (params) storage_.params.push_back(std::move(params));

@@ -6,10 +6,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
 
+#include "runtime/base/status.h"
 #include "tensorflow/lite/builtin_ops.h"
 #include "tensorflow/lite/c/builtin_op_data.h"
 
@@ -31,11 +33,12 @@ struct Sparsity {
   std::vector<SparseLevel> levels;
 };
 
-// One scale for each run of `block_size` elements along the last axis.
+// One scale for each block of elements. The scales are in the row-major order of the blocks.
 struct BlockQuantization {
-  int32_t block_size = 0;  // 0 where the tensor is not quantized by blocks.
   int32_t scales_tensor = kOmittedTensor;
   int32_t zero_points_tensor = kOmittedTensor;
+  int32_t block_size = 0;                     // Along the last axis.
+  std::span<const int32_t> block_shape = {};  // If given, it replaces `block_size`.
 };
 
 struct SourceTensor {
@@ -46,7 +49,7 @@ struct SourceTensor {
   std::span<const float> scales;             // None, one, or one for each channel.
   std::vector<int32_t> zero_points;          // As many as `scales`.
   int32_t quantized_dimension = 0;
-  BlockQuantization blocks;
+  std::optional<BlockQuantization> blocks;
   std::span<const std::byte> data;  // A constant's bytes; its data() is null for other tensors.
   std::shared_ptr<const Sparsity> sparsity;  // Says how `data` is compressed, if it is.
   bool is_variable = false;                  // State that a recurrent layer updates in place.
@@ -66,6 +69,11 @@ struct SourceOperator {
   // Whether `params` has the members marked "late". If not, they are read only where `version`
   // proves that the host has them.
   bool has_late_params = false;
+  // Why `params` cannot say all that its options do. It fails only a translation of this operator.
+  Status refusal = {};
+
+  // Whether `params` has the members that this version of the operator brought.
+  bool has_params_of(int since) const { return has_late_params || version >= since; }
 };
 
 struct SourceSubgraph {

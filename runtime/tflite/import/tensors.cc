@@ -43,6 +43,9 @@ Result<TypeMapping> map_type(TfLiteType type) {
       return unsupported("variants (tensor lists) are not supported");
     case kTfLiteResource:
       return unsupported("a resource handle is not supported here");
+    case kTfLiteFloat8E4M3FN:
+    case kTfLiteFloat8E5M2:
+      return unsupported("8-bit floats are not supported");
     default:
       return unsupported("its type is unknown");
   }
@@ -148,14 +151,37 @@ Result<Tensor> dequantize(const Tensor& stored, Encoding encoding) {
   return tensor;
 }
 
+Result<std::vector<int32_t>> block_shape_of(const BlockQuantization& blocks, const Shape& shape) {
+  std::vector<int32_t> block(blocks.block_shape.begin(), blocks.block_shape.end());
+  if (block.empty()) {
+    LINNET_CHECK(shape.rank() > 0 && blocks.block_size > 0 && shape.back() % blocks.block_size == 0,
+                 "blocks of ", blocks.block_size, " do not divide its shape ", shape);
+    block.assign(shape.rank(), 1);
+    block.back() = blocks.block_size;
+  }
+  LINNET_CHECK(std::ssize(block) == shape.rank() && *std::ranges::min_element(block) > 0,
+               "its block_shape needs a positive size for each axis of ", shape);
+  return block;
+}
+
 Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph& subgraph,
                                  const BlockQuantization& blocks, const Tensor& stored) {
-  LINNET_CHECK(stored.shape.back() % blocks.block_size == 0, "blocks of ", blocks.block_size,
-               " do not divide its shape ", stored.shape);
+  const Shape& shape = stored.shape;
+  LINNET_ASSIGN(const std::vector<int32_t> block, block_shape_of(blocks, shape));
+  Shape grid = shape;  // The last block of an axis may be cut short.
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    grid[axis] = static_cast<int32_t>(divide_up(int64_t{shape[axis]}, int64_t{block[axis]}));
+  }
+  // Gives the tensor the grid's rank. Beside a block_shape, an axis of 1 is broadcast.
   const auto per_block = [&](int32_t index) -> Result<Tensor> {
     LINNET_ASSIGN(Tensor tensor, stored_constant(model, subgraph.tensors[index]));
-    LINNET_CHECK(tensor.shape.elements() == stored.shape.elements() / blocks.block_size &&
-                     tensor.type != DType::kComplex64,
+    const bool is_list = blocks.block_shape.empty() || tensor.shape.rank() != grid.rank();
+    if (is_list && tensor.shape.elements() == grid.elements()) tensor.shape = grid;
+    LINNET_CHECK(tensor.type != DType::kComplex64 &&
+                     std::ranges::equal(tensor.shape, grid,
+                                        [&](int32_t given, int32_t needed) {
+                                          return given == needed || (given == 1 && !is_list);
+                                        }),
                  "it lacks a scale or zero point for each block");
     return tensor;
   };
@@ -164,13 +190,26 @@ Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph&
   if (blocks.zero_points_tensor != kOmittedTensor) {
     LINNET_ASSIGN(zero_points, per_block(blocks.zero_points_tensor));
   }
+  const auto value_for = [&](const Tensor& tensor, int64_t element) {
+    if (!tensor.is_constant()) return 0.0F;
+    int64_t index = 0;
+    int64_t stride = 1;
+    for (int axis = shape.rank() - 1; axis >= 0; --axis) {
+      index += element % shape[axis] / block[axis] % tensor.shape[axis] * stride;
+      element /= shape[axis];
+      stride *= tensor.shape[axis];
+    }
+    return static_cast<float>(load_real(tensor, tensor.data.get(), index));
+  };
+  // Elements are visited in order, so the encoding is looked up once for each run in a row.
+  ElementEncoding encoding{};
+  int64_t run_end = 0;
   return dequantize(stored, [&](int64_t i) {
-    const auto of_block = [&](const Tensor& tensor) {
-      return tensor.is_constant()
-                 ? static_cast<float>(load_real(tensor, tensor.data.get(), i / blocks.block_size))
-                 : 0.0F;
-    };
-    return ElementEncoding{of_block(scales), of_block(zero_points)};
+    if (i == run_end) {
+      encoding = {value_for(scales, i), value_for(zero_points, i)};
+      run_end += std::min<int64_t>(block.back(), shape.back() - i % shape.back());
+    }
+    return encoding;
   });
 }
 
@@ -178,7 +217,7 @@ Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph&
 
 Result<Tensor> to_placeholder(const SourceTensor& source) {
   LINNET_ASSIGN(const TypeMapping mapping, map_type(source.type));
-  if (mapping.widened_bits != 0 || source.sparsity != nullptr || source.blocks.block_size != 0 ||
+  if (mapping.widened_bits != 0 || source.sparsity != nullptr || source.blocks ||
       has_several_zero_points(source)) {
     return unsupported("only constants may have its type, sparsity and quantization");
   }
@@ -198,8 +237,7 @@ Shape declared_shape(const SourceTensor& source) {
 Result<Tensor> to_constant(const SourceModel& model, const SourceSubgraph& subgraph,
                            const SourceTensor& source) {
   LINNET_ASSIGN(Tensor stored, stored_constant(model, source));
-  if (source.blocks.block_size != 0)
-    return dequantize_blocks(model, subgraph, source.blocks, stored);
+  if (source.blocks) return dequantize_blocks(model, subgraph, *source.blocks, stored);
   if (!stored.quantization.is_per_channel() || !has_several_zero_points(source)) return stored;
   const int64_t run =
       stored.shape.product(stored.quantization.channel_axis + 1, stored.shape.rank());

@@ -33,10 +33,10 @@ def model_of(layer, arrays):
         layer["op"],
         model.inputs + constants,
         tensor(layer["output"]),
-        "Depthwise" if is_depthwise else "Conv",
+        "DepthwiseConv" if is_depthwise else "Conv",
         padding=getattr(models, layer["padding"]),
-        stride_h=layer["stride"][0],
-        stride_w=layer["stride"][1],
+        stride_height=layer["stride"][0],
+        stride_width=layer["stride"][1],
         activation=ACTIVATIONS[layer["activation"]],
         **({"depth_multiplier": 1} if is_depthwise else {}),
     )

@@ -38,7 +38,7 @@ class Tensor:
     role: str = "computed"  # Or "input", "constant", "state".
     declared_shape: tuple | None = None
     sparsity: object = None
-    blocks: tuple | None = None  # The size of a block, and the Tensor of scales.
+    blocks: tuple | None = None  # A block's size or shape, and the Tensor of scales.
 
     @property
     def shape(self):
@@ -182,8 +182,11 @@ def write_tensor(tensor, indices, model):
         made.quantization = schema.QuantizationParametersT()
         made.quantization.detailsType = schema.QuantizationDetails.BlockwiseQuantization
         made.quantization.details = details = schema.BlockwiseQuantizationT()
-        details.blockSize, details.scales = tensor.blocks[0], indices[tensor.blocks[1]]
-        details.zeroPoints = -1
+        block, scales = tensor.blocks
+        details.scales, details.zeroPoints = indices[scales], -1
+        # Beside a shape, the size does not count.
+        details.blockSize = np.max(block)
+        details.blockShape = list(block) if isinstance(block, tuple) else None
     if tensor.role == "constant":
         made.buffer = len(model.buffers)
         model.buffers.append(schema.BufferT())

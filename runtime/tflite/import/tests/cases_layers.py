@@ -196,6 +196,32 @@ def products():
         )
 
 
+@family
+def weights_in_blocks():
+    for shape, block in [
+        ((8, 64), (1, 32)),
+        ((8, 64), (4, 1)),
+        ((8, 64), (2, 16)),
+        ((8, 64), (8, 64)),
+        ((4, 6, 8), (2, 3, 4)),
+    ]:
+        kernel = weights("i4", *shape)
+        scales = const(rand("f16", *np.floor_divide(shape, block), low=0.1, high=1))
+        kernel.scale, kernel.blocks = None, (block, scales)
+        yield single("DEQUANTIZE", [kernel], out("f32"))
+        if len(shape) == 2:
+            data = rand("f32", 3, 64)
+            product = data.value @ (kernel.value * np.kron(scales.value, np.ones(block))).T
+            inputs, table = [data, kernel, None], options("FullyConnected")
+            expected = [product.astype("float32")]
+            yield single("FULLY_CONNECTED", inputs, out("f32"), table, expected=expected)
+    # Blocks that are cut short, and scales that are broadcast.
+    for grid in [(2, 3), (1, 3), (2, 1)]:
+        kernel = weights("i4", 3, 8)
+        kernel.scale, kernel.blocks = None, ((2, 3), const(rand("f16", *grid, low=0.1, high=1)))
+        yield single("DEQUANTIZE", [kernel], out("f32"))
+
+
 def sparse_matrix(kind, block):
     """8 by 12, in compressed rows of blocks that are `block` wide."""
     kept = Random.generator.random((8, 12 // block)) < 0.4
