@@ -1,5 +1,7 @@
 #include "runtime/tflite/delegate/claims.h"
 
+#include <optional>
+
 #include "runtime/abi/arrays.h"
 #include "runtime/base/log.h"
 #include "runtime/ops/table.h"
@@ -27,44 +29,104 @@ bool follows_from_input_shapes(Graph graph) {
   return stages.size() == 1 && std::find(is_key.begin(), is_key.end(), true) == is_key.end();
 }
 
-// Tries one node alone, as far as `shapes` allows, and adds what it learns of the node's outputs.
+// What the nodes so far have shown of each of the host's tensors.
+struct Knowledge {
+  Shape shape;
+  // Planning computes it from constants and shapes, so no kernel does.
+  bool is_folded = false;
+};
+
+// Refuses a graph with a node that no suitable device takes, and marks the tensors that are folded.
+Status check_devices(const Graph& graph, const CompileOptions& options, bool may_use_reference,
+                     std::vector<bool>& is_folded) {
+  const Partitioning partitioning = partition(graph, Topology(graph), options);
+  if (const std::vector<Refusal>& orphans = partitioning.orphans; !orphans.empty()) {
+    return unsupported(orphans[0].device->info().name, ": ", orphans[0].reason);
+  }
+  is_folded.resize(graph.tensors.size());
+  const auto has_value = [&](TensorId id) {
+    return is_folded[id] || graph.tensors[id].is_constant();
+  };
+  for (const Region& region : partitioning.regions) {
+    for (const int index : region.nodes) {
+      const Node& node = graph.nodes[index];
+      bool folds = !has_trait(node, kStateful);
+      for_each_read(node, [&](TensorId id) { folds = folds && has_value(id); });
+      folds = folds || has_trait(node, kReadsOnlyShape);
+      for (const TensorId id : node.outputs) is_folded[id] = folds;
+      if (folds || may_use_reference || region.device != &reference_device()) continue;
+      return unsupported("its ", node.op, " would run on the slow reference kernels");
+    }
+  }
+  return {};
+}
+
+// The node with the sizes that the file gives its open dimensions, if those fit. Devices may refuse
+// by shape what they accept by type.
+std::optional<Graph> with_default_shapes(const HostGraph& host, const HostModel& part) {
+  Graph graph = part.model.graphs[0];
+  for (size_t i = 0; i < part.inputs.size(); ++i) {
+    const Result<Shape> dims =
+        checked_shape(values_of(host.context().tensors[part.inputs[i]].dims));
+    Shape& shape = graph.tensors[graph.inputs[i]].shape;
+    if (!shape.is_static() && dims.ok()) shape = *dims;
+  }
+  if (!follows_from_input_shapes(graph) || !resolve(graph).ok()) return std::nullopt;
+  return graph;
+}
+
+// Tries one node alone, as far as `known` allows, and adds what it learns of the node's outputs.
 Status try_node(const HostGraph& host, const HostGraph::Operator& op, const CompileOptions& options,
-                std::vector<Shape>& shapes) {
+                std::vector<Knowledge>& known) {
   const HostGraph::Operator* const alone[] = {&op};
   LINNET_ASSIGN(HostModel part, translate_host(host, alone, op.outputs));
   LINNET_TRY(validate(part.model));
-  if (op.unpacks_constant) return {};  // It is folded away, so no device is asked.
+  if (op.unpacks_constant) {  // It is folded away, so no device is asked.
+    for (const int id : part.outputs) known[id].is_folded = true;
+    return {};
+  }
 
   Graph& graph = part.model.graphs[0];
+  std::vector<bool> is_folded(graph.tensors.size());
   for (size_t i = 0; i < part.inputs.size(); ++i) {
-    graph.tensors[graph.inputs[i]].shape = shapes[part.inputs[i]];
+    graph.tensors[graph.inputs[i]].shape = known[part.inputs[i]].shape;
+    is_folded[graph.inputs[i]] = known[part.inputs[i]].is_folded;
   }
+  // The host's kernels are faster than the reference device's.
+  const bool may_use_reference = options.devices_named || !op.has_host_kernel;
   if (follows_from_input_shapes(graph)) {
     LINNET_TRY(resolve(graph));
     const bool depends_on_data =
         std::any_of(graph.nodes.begin(), graph.nodes.end(),
                     [](auto& node) { return has_trait(node, kDataDependentShape); });
     for (size_t i = 0; i < part.outputs.size(); ++i) {
-      shapes[part.outputs[i]] =
+      known[part.outputs[i]].shape =
           depends_on_data ? Shape::unranked() : graph.tensors[graph.outputs[i]].shape;
     }
+  } else if (const auto example =
+                 may_use_reference ? std::nullopt : with_default_shapes(host, part)) {
+    std::vector<bool> is_folded_there = is_folded;
+    LINNET_TRY(check_devices(*example, options, false, is_folded_there));
   }
-  const std::vector<Refusal> orphans = partition(graph, Topology(graph), options).orphans;
-  if (orphans.empty()) return {};
-  return unsupported(orphans[0].device->info().name, ": ", orphans[0].reason);
+  LINNET_TRY(check_devices(graph, options, may_use_reference, is_folded));
+  for (size_t i = 0; i < part.outputs.size(); ++i) {
+    const TensorId id = graph.outputs[i];
+    known[part.outputs[i]].is_folded = is_folded[id] || graph.tensors[id].is_constant();
+  }
+  return {};
 }
 
 }  // namespace
 
 std::vector<int> choose_nodes(const HostGraph& host, const CompileOptions& options) {
   const TfLiteContext& context = host.context();
-  std::vector<Shape> shapes;
+  std::vector<Knowledge> known;
   for (int id = 0; id < static_cast<int>(context.tensors_size); ++id) {
-    shapes.push_back(declared_shape(context.tensors[id], host.producer(id) != nullptr));
+    known.push_back({declared_shape(context.tensors[id], host.producer(id) != nullptr)});
   }
   std::vector<Status> verdicts;
   for (const HostGraph::Operator& op : host.operators()) {
-    verdicts.push_back(try_node(host, op, options, shapes));
+    verdicts.push_back(try_node(host, op, options, known));
   }
 
   // The host unpacks the weights of its own nodes, since its kernels want to know them as constant.

@@ -7,7 +7,8 @@
 
 namespace linnet::tflite {
 
-// The numbers of the nodes that the devices can run. LINNET_LOG=info says why not the others.
+// The numbers of the nodes that the devices can run: without the reference device, unless it was
+// named or the host has no kernel. LINNET_LOG=info says why not the others.
 std::vector<int> choose_nodes(const HostGraph& host, const CompileOptions& options);
 
 }  // namespace linnet::tflite

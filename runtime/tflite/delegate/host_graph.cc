@@ -1,6 +1,8 @@
 #include "runtime/tflite/delegate/host_graph.h"
 
 #include "runtime/abi/arrays.h"
+#include "runtime/abi/hosting.h"
+#include "runtime/tflite/delegate/late_params.h"
 
 namespace linnet::tflite {
 namespace {
@@ -31,10 +33,19 @@ bool unpacks_constant(const HostGraph& host, const SourceOperator& op) {
 
 }  // namespace
 
+bool is_hosted_by_linnet(const TfLiteContext& context) {
+  const char* data = nullptr;
+  size_t bytes = 0;
+  return context.GetModelMetadata != nullptr &&
+         context.GetModelMetadata(&context, kHostMark.data(), &data, &bytes) == kTfLiteOk;
+}
+
 Result<HostGraph> HostGraph::read(TfLiteContext& context) {
   HostGraph host;
   host.context_ = &context;
   host.producers_.assign(context.tensors_size, -1);
+  // Linnet declares the version that an operator's options need.
+  const bool has_true_versions = is_hosted_by_linnet(context);
   TfLiteIntArray* plan = nullptr;
   LINNET_CHECK(context.GetExecutionPlan(&context, &plan) == kTfLiteOk,
                "the host gives no execution plan");
@@ -44,7 +55,8 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
     LINNET_CHECK(index >= 0 && context.GetNodeAndRegistration(&context, index, &node,
                                                               &registration) == kTfLiteOk,
                  "the host does not describe node ", index);
-    const SourceOperator op = view_of(*node, *registration);
+    SourceOperator op = view_of(*node, *registration);
+    if (!has_true_versions) op.refusal = check_late_params(op);
     for (const std::span<const int> ids : {op.inputs, op.outputs, op.intermediates}) {
       for (const int id : ids) {
         LINNET_CHECK(id >= kTfLiteOptionalTensor && id < std::ssize(host.producers_), "node ",
@@ -52,7 +64,9 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
       }
     }
     const int position = static_cast<int>(host.operators_.size());
-    host.operators_.push_back({op, index, unpacks_constant(host, op)});
+    // TFLite's stand-in for a missing custom operator has only an `invoke`, which fails.
+    const bool has_kernel = op.code != kTfLiteBuiltinCustom || registration->prepare != nullptr;
+    host.operators_.push_back({op, index, unpacks_constant(host, op), has_kernel});
     host.by_index_.resize(std::max<size_t>(host.by_index_.size(), size_t{1} + index), -1);
     host.by_index_[index] = position;
     for (const int id : op.outputs) {

@@ -8,6 +8,8 @@
 
 namespace linnet::tflite {
 
+bool is_hosted_by_linnet(const TfLiteContext& context);
+
 // The host's nodes. Usable only while the host is applying a delegate.
 class HostGraph {
  public:
@@ -17,6 +19,8 @@ class HostGraph {
     int index;
     // It only unpacks constant weights, so whoever needs them can do it again for nothing.
     bool unpacks_constant;
+    // False for a custom operator that nobody has registered with the host.
+    bool has_host_kernel;
   };
 
   static Result<HostGraph> read(TfLiteContext& context);

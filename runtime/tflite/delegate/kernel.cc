@@ -51,13 +51,6 @@ Status resize(TfLiteContext& context, TfLiteTensor& tensor, const Shape& shape) 
   return error(Code::kFailed, "the host cannot give tensor '", tensor.name, "' the shape ", shape);
 }
 
-bool is_hosted_by_linnet(const TfLiteContext& context) {
-  const char* data = nullptr;
-  size_t bytes = 0;
-  return context.GetModelMetadata != nullptr &&
-         context.GetModelMetadata(&context, kHostMark.data(), &data, &bytes) == kTfLiteOk;
-}
-
 }  // namespace
 
 Result<CompileOptions> options_for(const TfLiteContext& context, const TfLiteDelegate& delegate) {
@@ -79,13 +72,35 @@ Result<CompileOptions> options_for(const TfLiteContext& context, const TfLiteDel
 }
 
 Kernel::Kernel(const HostGraph& host, const TfLiteDelegateParams& params)
-    : delegate_(*params.delegate) {
+    : host_(host.context()), delegate_(*params.delegate) {
   Result<HostModel> part = translate_run(host, params);
   translated_ = part.status();
   if (!part.ok()) return;
   part_ = std::make_shared<HostModel>(std::move(*part));
   inputs_.resize(part_->inputs.size());
   outputs_.resize(part_->outputs.size());
+  parked_.resize(part_->outputs.size());
+}
+
+// LiteRT's Python takes an empty tensor with an address for a broken one, yet the host gives every
+// dynamic tensor an address. Only the host can free that memory, so it is hidden and given back.
+void Kernel::park_empty_outputs() {
+  for (size_t i = 0; i < parked_.size(); ++i) {
+    TfLiteTensor& output = host_.tensors[part_->outputs[i]];
+    if (output.allocation_type == kTfLiteDynamic && output.bytes == 0 && parked_[i] == nullptr) {
+      std::swap(parked_[i], output.data.data);
+    }
+  }
+}
+
+void Kernel::unpark() {
+  for (size_t i = 0; i < parked_.size(); ++i) {
+    if (parked_[i] == nullptr) continue;
+    TfLiteTensor& output = host_.tensors[part_->outputs[i]];
+    if (output.allocation_type == kTfLiteDynamic && output.data.data == nullptr) {
+      std::swap(parked_[i], output.data.data);
+    }
+  }
 }
 
 Status Kernel::read_inputs(const TfLiteContext& context) {
@@ -114,6 +129,7 @@ Status Kernel::compile(const TfLiteContext& context, std::span<const Shape> inpu
 
 Status Kernel::prepare(TfLiteContext& context) {
   LINNET_TRY(translated_);
+  unpark();
   LINNET_TRY(read_inputs(context));
   std::vector<Shape> input_shapes;
   for (const Value& input : inputs_) input_shapes.push_back(input.shape);
@@ -137,6 +153,7 @@ Status Kernel::prepare(TfLiteContext& context) {
 
 Status Kernel::invoke(TfLiteContext& context) {
   LINNET_CHECK(session_ != nullptr, "the host invokes a node that it has not prepared");
+  unpark();
   LINNET_TRY(read_inputs(context));
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const TfLiteTensor& output = context.tensors[part_->outputs[i]];
@@ -151,6 +168,7 @@ Status Kernel::invoke(TfLiteContext& context) {
     if (result.data == output.data.data && has_shape(output, result.shape)) continue;
     LINNET_TRY(hand_over(context, result, output));
   }
+  park_empty_outputs();
   return {};
 }
 

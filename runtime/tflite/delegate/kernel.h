@@ -16,6 +16,9 @@ Result<CompileOptions> options_for(const TfLiteContext& context, const TfLiteDel
 class Kernel {
  public:
   Kernel(const HostGraph& host, const TfLiteDelegateParams& params);
+  Kernel(const Kernel&) = delete;
+  Kernel& operator=(const Kernel&) = delete;
+  ~Kernel() { unpark(); }
 
   // Compiles for the inputs' present shapes, and sizes the outputs.
   Status prepare(TfLiteContext& context);
@@ -25,7 +28,10 @@ class Kernel {
   Status compile(const TfLiteContext& context, std::span<const Shape> input_shapes);
   Status read_inputs(const TfLiteContext& context);
   Status hand_over(TfLiteContext& context, const Value& result, TfLiteTensor& output);
+  void park_empty_outputs();
+  void unpark();
 
+  TfLiteContext& host_;
   const TfLiteDelegate& delegate_;
   // The host's `init` cannot fail, so `prepare` does in its place.
   Status translated_;
@@ -35,6 +41,7 @@ class Kernel {
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
   Buffer spare_;
+  std::vector<void*> parked_;  // For each output, the host's memory for it while it is empty.
 };
 
 }  // namespace linnet::tflite

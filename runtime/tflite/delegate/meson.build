@@ -4,6 +4,7 @@ tflite_delegate_library = shared_library(
   'host_graph.cc',
   'host_model.cc',
   'kernel.cc',
+  'late_params.cc',
   'plugin.cc',
   dependencies: [core_dep, tflite_import_dep, tflite_abi_dep],
   gnu_symbol_visibility: 'hidden',

@@ -20,12 +20,15 @@ class Plugin:
     def load(self, **options):
         return load_delegate(self.path, {"report": self.report, **options})
 
+    def reports(self):
+        lines = self.report.read_text().splitlines() if self.report.exists() else []
+        return [json.loads(line) for line in lines]
+
     def compilations(self):
         """The host's nodes in each line of the report."""
-        lines = self.report.read_text().splitlines() if self.report.exists() else []
         return [
-            sorted(node for part in json.loads(line)["partitions"] for node in part["operations"])
-            for line in lines
+            sorted(node for part in report["partitions"] for node in part["operations"])
+            for report in self.reports()
         ]
 
 

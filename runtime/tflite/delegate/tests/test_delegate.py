@@ -1,9 +1,24 @@
 """LiteRT gives with our delegate what its reference kernels give without it."""
 
+import contextlib
+
 import numpy as np
 import pytest
-from builder import Graph, Op, Tensor, const, describe, given, options, out, rand, serialize
-from case import Case
+from builder import (
+    Graph,
+    Op,
+    Tensor,
+    const,
+    describe,
+    given,
+    ints,
+    options,
+    out,
+    rand,
+    serialize,
+    weights,
+)
+from case import RELU, Case, single
 from engines import run_litert
 from test_operators import CASES, compare
 
@@ -19,25 +34,89 @@ HOSTS_OWN = {
 }
 
 
-def check(plugin, case):
+EVERY_DEVICE = {"devices": "linnet-cpu,nnapi-reference"}
+
+
+def check(plugin, case, **settings):
     content = serialize(describe(case.graphs))
-    expected = [case.expected] if case.expected else run_litert(content, case.feeds, case.resize)
-    results = run_litert(content, case.feeds, case.resize, delegates=[plugin.load()])
+    results = run_litert(content, case.feeds, case.resize, delegates=[plugin.load(**settings)])
+    # Values from NumPy do not bind the host's own kernels.
+    is_ours = case.expected and plugin.reports()
+    expected = [case.expected] if is_ours else run_litert(content, case.feeds, case.resize)
     for found, wanted in zip(results, expected, strict=True):
         for outputs in zip(found, wanted, case.graphs[0].outputs, strict=True):
             compare(*outputs, case)
 
 
-# With or without a delegate, LiteRT's Python refuses to return a dynamic tensor that is empty.
-READABLE = [case for case in CASES if all(array.size for array in case.expected or [])]
+each_case = pytest.mark.parametrize("case", CASES, ids=[f"{case.label}." for case in CASES])
 
 
-@pytest.mark.parametrize("case", READABLE, ids=[f"{case.label}." for case in READABLE])
+def is_left_to_the_host(case):
+    """LiteRT shows a block_shape as a kind of quantization that the delegate does not read."""
+    tensors = [t for op in case.graphs[0].ops for t in op.inputs if t and t.blocks]
+    return case.operators & HOSTS_OWN or any(isinstance(t.blocks[0], tuple) for t in tensors)
+
+
+@each_case
 def test_every_operator_is_claimed_and_right(plugin, case):
-    check(plugin, case)
-    if not case.operators & HOSTS_OWN:
+    check(plugin, case, **EVERY_DEVICE)
+    if not is_left_to_the_host(case):
         claimed = [node for nodes in plugin.compilations() for node in nodes]
         assert sorted(claimed) == list(range(len(case.graphs[0].ops)))
+
+
+@each_case
+def test_by_default_nothing_is_claimed_for_the_reference_device(plugin, case):
+    # Where LiteRT has no kernel, it fails on the nodes that it is left.
+    with contextlib.suppress(RuntimeError) if case.expected else contextlib.nullcontext():
+        check(plugin, case)
+    if all(name.isupper() for name in case.operators):  # LiteRT lacks MediaPipe's operators.
+        for report in plugin.reports():
+            assert "nnapi-reference" not in [part["device"] for part in report["partitions"]]
+            assert report["refusals"] == []
+
+
+def test_shape_arithmetic_is_claimed_since_it_is_folded(plugin):
+    data = rand("f32", 2, 3)
+    shape = Op("SHAPE", [data], [out("i32")], options("Shape", outType=2))
+    halved = Op("FLOOR_DIV", [shape.outputs[0], ints([2, 1])], [out("i32")])
+    target = Op("MUL", [halved.outputs[0], ints([1, 2])], [out("i32")], options("Mul"))
+    reshape = Op("RESHAPE", [data, target.outputs[0]], [out("f32")])
+    check(plugin, Case([Graph([shape, halved, target, reshape])], ""))
+    assert plugin.compilations() == [[0, 1, 2, 3]]
+
+
+@pytest.mark.parametrize("version", [1, 3, 4])
+def test_a_fused_activation_counts_in_any_version(plugin, version):
+    inputs = [ints([1, 4, 4, 2]), weights("f32", 2, 3, 3, 2), rand("f32", 1, 2, 2, 2)]
+    table = options("TransposeConv", strideW=2, strideH=2, fusedActivationFunction=RELU)
+    check(plugin, single("TRANSPOSE_CONV", inputs, out("f32"), table, version=version))
+
+
+@pytest.mark.parametrize("version", [1, 7])
+def test_an_offset_counts_in_any_version(plugin, version):
+    inputs = [rand("f32", 8), ints([2]), ints([3]), ints([1])]
+    table = options("StridedSlice", offset=True)
+    check(plugin, single("STRIDED_SLICE", inputs, out("f32"), table, version=version))
+
+
+def test_a_quant_spec_is_left_to_the_host(plugin):
+    inputs = [rand("f32", 1, 32), weights("i2", 4, 32, axis=0), None]
+    table = options("FullyConnected", quantSpec=[1, 2, 3])
+    case = single("FULLY_CONNECTED", inputs, out("f32"), table)
+    with pytest.raises(RuntimeError, match=r"fully_connected.*quant_spec"):
+        run_litert(serialize(describe(case.graphs)), case.feeds, delegates=[plugin.load()])
+
+
+def test_an_output_may_be_empty_in_any_run(plugin):
+    data = rand("f32", 4)
+    positive = Op("GREATER", [data, const(given("f32", 0))], [out("bool")])
+    where = Op("WHERE", positive.outputs, [out("i64")])
+    gather = Op("GATHER_ND", [data, where.outputs[0]], [out("f32")])
+    frames = [[-1, -1, -1, -1], [1, -1, 2, 3], [-1, -1, -1, -1], [-1, -1, -1, -1], [1, 2, 3, 4]]
+    runs = [[np.array(frame, "float32")] for frame in frames + frames[:1]]
+    check(plugin, Case([Graph([positive, where, gather])], "", runs), **EVERY_DEVICE)
+    assert plugin.compilations() == [[0, 1, 2]]
 
 
 def add(left, right):
