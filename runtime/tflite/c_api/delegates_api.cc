@@ -1,6 +1,5 @@
 // The C functions that make delegates.
 #include <algorithm>
-#include <cstring>
 
 #include "runtime/abi/plugin.h"
 #include "runtime/device/device.h"
@@ -41,12 +40,14 @@ class ExternalDelegate : public TfLiteDelegate {
 
 TfLiteDelegate TfLiteDelegateCreate() { return {}; }
 
-TfLiteXNNPackDelegateOptions TfLiteXNNPackDelegateOptionsDefault() {
-  TfLiteXNNPackDelegateOptions options;
-  // Later forms of the structure have fields in this one's padding.
-  std::memset(&options, 0, sizeof options);
-  return options;
-}
+// The caller provides the result's memory, and one that was built on older headers provides only
+// this much. So the function is defined with this type in place of the header's.
+struct SmallestXnnpackOptions {
+  std::byte bytes[24];
+};
+TFL_CAPI_EXPORT SmallestXnnpackOptions
+default_xnnpack_options() __asm__("TfLiteXNNPackDelegateOptionsDefault");
+SmallestXnnpackOptions default_xnnpack_options() { return {}; }
 
 TfLiteDelegate* TfLiteXNNPackDelegateCreate(const TfLiteXNNPackDelegateOptions* options) {
   return Reporter().find<TfLiteDelegate>([&] {

@@ -12,13 +12,15 @@ extern "C" {
 #define TFLITE_XNNPACK_DELEGATE_FLAG_QU8 0x2
 #define TFLITE_XNNPACK_DELEGATE_FLAG_FORCE_FP16 0x4
 
-// Google's structure has grown from release to release. This is its 24-byte form, which fits in the
-// room that any program gives it. Only `num_threads` is read; 0 leaves the interpreter's count.
+// Google's structure has grown from release to release, to 64 bytes in LiteRT 2.4. This one has
+// room for all that their TfLiteXNNPackDelegateOptionsDefault writes. Ours writes the first 24
+// bytes. Only `num_threads` is read; 0 leaves the interpreter's count.
 typedef struct TfLiteXNNPackDelegateOptions {
   int32_t num_threads;
   uint32_t flags;
   struct TfLiteXNNPackDelegateWeightsCache* weights_cache;
   bool handle_variable_ops;
+  uint64_t reserved[13];
 } TfLiteXNNPackDelegateOptions;
 
 TFL_CAPI_EXPORT TfLiteXNNPackDelegateOptions TfLiteXNNPackDelegateOptionsDefault(void);
