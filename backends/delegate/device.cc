@@ -106,12 +106,20 @@ class HostedPartition final : public Executable {
   const Tally tally_;
 };
 
-class DelegateDevice final : public Device {
+class DelegateDevice final : public HostedDelegate {
  public:
-  DelegateDevice(std::function<Loaded()> load, std::function<void(const Status&)> complain)
-      : load_(std::move(load)), complain_(std::move(complain)) {}
+  explicit DelegateDevice(std::function<Loaded()> load) : load_(std::move(load)) {}
 
   const DeviceInfo& info() const override { return kInfo; }
+
+  Status failure() const override {
+    const Turn turn(mutex_);
+    return failure_;
+  }
+
+  void on_failure(std::function<void(const Status&)> complain) override {
+    complain_ = std::move(complain);
+  }
 
   // A delegate has no costs to offer. Whoever names one wants it used, so what it claims is free.
   Result<double> estimate(const Graph& graph, const Node& node) const override {
@@ -132,8 +140,11 @@ class DelegateDevice final : public Device {
     auto executable = std::make_unique<HostedPartition>(*this, mutex_, partition);
     LINNET_ASSIGN(TfLiteGraph graph, to_tflite(std::move(partition)));
     LINNET_ASSIGN(TfLiteDelegate* const delegate, loaded_in_turn());
-    LINNET_TRY(executable->prepare(*delegate, std::move(graph), context));
-    return executable;
+    const Status prepared = executable->prepare(*delegate, std::move(graph), context);
+    if (prepared.ok()) return executable;
+    const Turn turn(mutex_);
+    if (failure_.ok()) failure_ = prepared;
+    return prepared;
   }
 
  private:
@@ -150,7 +161,8 @@ class DelegateDevice final : public Device {
   }
 
   void complain_once(const Status& failure) const {
-    if (std::exchange(has_complained_, true)) return;
+    if (failure_.ok()) failure_ = failure;
+    if (!complain_ || std::exchange(has_complained_, true)) return;
     complain_(error(failure.code(), failure.message(), "; going on without it"));
   }
 
@@ -159,6 +171,7 @@ class DelegateDevice final : public Device {
   mutable std::mutex mutex_;
   // Loaded at the first question, since loading may call Linnet while it lists its devices.
   mutable std::optional<Loaded> delegate_;
+  mutable Status failure_;
   mutable bool has_complained_ = false;
 };
 
@@ -166,10 +179,11 @@ const Device* device_from_environment() {
   const char* variable = std::getenv("LINNET_DELEGATE");
   if (variable == nullptr || *variable == '\0') return nullptr;
   stay_resident();
-  return new DelegateDevice([setting = std::string(variable)] { return load(setting); },
-                            [](const Status& failure) {
-                              log(LogLevel::kWarning, cat(kInfo.name, ": ", failure.message()));
-                            });
+  auto* device = new DelegateDevice([setting = std::string(variable)] { return load(setting); });
+  device->on_failure([](const Status& failure) {
+    log(LogLevel::kWarning, cat(kInfo.name, ": ", failure.message()));
+  });
+  return device;
 }
 
 }  // namespace
@@ -181,10 +195,9 @@ const Device* device() {
 
 }  // namespace linnet::delegate
 
-linnet::Result<std::unique_ptr<const linnet::Device>> linnet::host_delegate(
-    TfLiteDelegate& delegate, std::function<void(const Status&)> complain) {
+linnet::Result<std::unique_ptr<linnet::HostedDelegate>> linnet::host_delegate(
+    TfLiteDelegate& delegate) {
   LINNET_TRY(delegate::check_hostable(delegate));
   const std::shared_ptr<TfLiteDelegate> borrowed(std::shared_ptr<void>(), &delegate);
-  return std::make_unique<delegate::DelegateDevice>([borrowed] { return borrowed; },
-                                                    std::move(complain));
+  return std::make_unique<delegate::DelegateDevice>([borrowed] { return borrowed; });
 }

@@ -29,7 +29,8 @@ class Hosting : public testing::Test, protected TfLiteDelegate {
     FreeBufferHandle = [](TfLiteContext*, TfLiteDelegate* self, TfLiteBufferHandle*) {
       ++static_cast<Hosting*>(self)->freed_handles;
     };
-    device = must(host_delegate(*this, [](const Status& failure) { FAIL() << failure.message(); }));
+    device = must(host_delegate(*this));
+    device->on_failure([](const Status& failure) { FAIL() << failure.message(); });
   }
 
   // Empty if the delegate takes the last node.
@@ -38,7 +39,7 @@ class Hosting : public testing::Test, protected TfLiteDelegate {
   }
 
   TestGraph graph;
-  std::unique_ptr<const Device> device;
+  std::unique_ptr<HostedDelegate> device;
   int unwanted = -1;
   std::vector<int> shown;
   std::vector<size_t> previewed;

@@ -1,6 +1,5 @@
 #include "runtime/tflite/c_api/interpreter.h"
 
-#include "runtime/abi/hosting.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/op.h"
 #include "runtime/tflite/abi/own_delegate.h"
@@ -37,6 +36,7 @@ Status Interpreter::initialize(const TfLiteInterpreterOptions& options) {
     const Status added = add_delegate(delegate);
     if (!added.ok()) reporter_.report(added.within("the model runs without a delegate"));
   }
+  report_failures_of_delegates();
   return {};
 }
 
@@ -53,13 +53,37 @@ Status Interpreter::add_delegate(TfLiteDelegate* delegate) {
     Settings settings = settings_;
     LINNET_TRY(apply_options(*delegate, settings));
     settings_ = std::move(settings);
-  } else {
-    LINNET_ASSIGN(auto device, host_delegate(*delegate, [this](const Status& failure) {
-                    reporter_.report(failure);
-                  }));
-    hosted_.push_back(std::move(device));
+    return {};
   }
-  if (session_ == nullptr) return {};
+  LINNET_ASSIGN(auto device, host_delegate(*delegate));
+  hosted_.push_back(std::move(device));
+  return {};
+}
+
+void Interpreter::report_failures_of_delegates() {
+  for (const std::unique_ptr<HostedDelegate>& device : hosted_) {
+    device->on_failure([this](const Status& failure) { reporter_.report(failure); });
+  }
+}
+
+Status Interpreter::modify_graph(TfLiteDelegate* delegate, bool& is_delegates_fault) {
+  is_delegates_fault = true;
+  LINNET_TRY(add_delegate(delegate));
+  is_delegates_fault = false;
+  std::unique_ptr<Session> before = std::move(session_);
+  if (!is_own(*delegate)) {
+    // The caller wants the delegate's verdict now, and may delete one that has failed.
+    const Result<std::vector<Shape>> shapes = main().input_shapes();
+    const Status compiled = compile(0, shapes.ok() ? *shapes : std::vector<Shape>());
+    const Status failure = hosted_.back()->failure();
+    is_delegates_fault = !failure.ok();
+    if (is_delegates_fault || !compiled.ok()) {
+      session_ = std::move(before);
+      hosted_.pop_back();
+      return is_delegates_fault ? failure : compiled;
+    }
+    report_failures_of_delegates();
+  }
 
   // As in TFLite, what was ready to run still is. Its inputs keep their contents.
   std::vector<EntryPoint*> ready;
@@ -68,7 +92,6 @@ Status Interpreter::add_delegate(TfLiteDelegate* delegate) {
     ready.push_back(entry.get());
     entry->invalidate();
   }
-  session_ = nullptr;
   for (EntryPoint* entry : ready) LINNET_TRY(allocate(*entry));
   return {};
 }
@@ -80,7 +103,7 @@ Result<CompileOptions> Interpreter::compile_options() const {
   const std::vector<std::string> names = std::exchange(settings.devices, {});
   LINNET_ASSIGN(CompileOptions options, options_from(std::move(settings)));
   std::vector<const Device*> hosted;
-  for (const std::unique_ptr<const Device>& device : hosted_) hosted.push_back(device.get());
+  for (const auto& device : hosted_) hosted.push_back(device.get());
   std::vector<const Device*>& devices = options.devices;
   devices.insert(devices.begin(), hosted.begin(), hosted.end());
   if (names.empty()) return options;

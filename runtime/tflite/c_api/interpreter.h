@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "runtime/abi/hosting.h"
 #include "runtime/exec/session.h"
 #include "runtime/tflite/c_api/entry_point.h"
 #include "runtime/tflite/c_api/registry.h"
@@ -34,8 +35,8 @@ class Interpreter {
   EntryPoint& main() const { return *entry_points_[0]; }
   EntryPoint& entry_point(int subgraph);
 
-  // Takes over the options of one of our own delegates, and hosts any other.
-  Status add_delegate(TfLiteDelegate* delegate);
+  // Adds a delegate, and tries it at once. One that fails leaves everything as it was.
+  Status modify_graph(TfLiteDelegate* delegate, bool& is_delegates_fault);
 
   Status allocate(EntryPoint& entry);
   // Reports its own failure.
@@ -46,6 +47,9 @@ class Interpreter {
   void reset_variables(int subgraph);
 
  private:
+  // Takes over the options of one of our own delegates, and hosts any other.
+  Status add_delegate(TfLiteDelegate* delegate);
+  void report_failures_of_delegates();
   Result<CompileOptions> compile_options() const;
   Status compile(int subgraph, std::span<const Shape> input_shapes);
 
@@ -55,7 +59,7 @@ class Interpreter {
   std::shared_ptr<Model> model_;
   // With their subgraphs. The model owns them.
   std::vector<std::pair<int, CustomNode*>> custom_nodes_;
-  std::vector<std::unique_ptr<const Device>> hosted_;  // They outlive the session.
+  std::vector<std::unique_ptr<HostedDelegate>> hosted_;  // They outlive the session.
   std::unique_ptr<Session> session_;
   std::vector<std::unique_ptr<EntryPoint>> entry_points_;  // Per subgraph, made on demand.
   std::atomic<bool> is_cancelled_ = false;

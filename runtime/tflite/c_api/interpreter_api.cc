@@ -143,7 +143,9 @@ TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter* interprete
 
 TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(const TfLiteInterpreter* interpreter,
                                                       TfLiteDelegate* delegate) {
-  const TfLiteStatus status =
-      run(interpreter, [&](Interpreter& self) { return self.add_delegate(delegate); });
-  return status == kTfLiteOk ? kTfLiteOk : kTfLiteDelegateError;
+  bool is_delegates_fault = false;
+  const TfLiteStatus status = run(interpreter, [&](Interpreter& self) {
+    return self.modify_graph(delegate, is_delegates_fault);
+  });
+  return is_delegates_fault ? kTfLiteDelegateError : status;
 }

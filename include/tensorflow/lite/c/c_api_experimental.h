@@ -31,8 +31,9 @@ TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetUseNNAPI(TfLiteInterpreterOption
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetEnableDelegateFallback(
     TfLiteInterpreterOptions* options, bool enable);
 
-// Adds a delegate to an interpreter that exists. After a refusal, kTfLiteDelegateError, the
-// interpreter works as before.
+// Adds a delegate to an interpreter that exists, and has it prepare the main subgraph. If it fails,
+// the result is kTfLiteDelegateError, the interpreter works as before, and the delegate may be
+// deleted. Any other failure is kTfLiteError.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(
     const TfLiteInterpreter* interpreter, TfLiteDelegate* delegate);
 

@@ -22,18 +22,27 @@ static TfLiteInterpreterOptions* options_with(TfLiteDelegate* delegate) {
 }
 
 static void honours_a_request_for_xnnpack(void) {
-  // A program built against a later release gives the options more room, and fills it.
-  union {
-    TfLiteXNNPackDelegateOptions options;
-    char room[64];
-  } request = {0};
-  request.options = TfLiteXNNPackDelegateOptionsDefault();
-  request.options.num_threads = 2;
-  TfLiteDelegate* delegate = TfLiteXNNPackDelegateCreate(&request.options);
+  TfLiteXNNPackDelegateOptions request = TfLiteXNNPackDelegateOptionsDefault();
+  request.num_threads = 2;
+  TfLiteDelegate* delegate = TfLiteXNNPackDelegateCreate(&request);
   CHECK(delegate != NULL);
   check_sixfold(load("sixfold", options_with(delegate)));
   TfLiteXNNPackDelegateDelete(delegate);
 }
+
+_Static_assert(sizeof(TfLiteXNNPackDelegateOptions) >= 64, "LiteRT 2.4 writes 64 bytes");
+
+#ifdef __x86_64__
+// There the address of the result is a hidden first argument, so a test can choose it.
+static void writes_24_bytes_of_xnnpack_options(void) {
+  void (*write_defaults)(void*);
+  *(void**)&write_defaults = dlsym(RTLD_DEFAULT, "TfLiteXNNPackDelegateOptionsDefault");
+  _Alignas(8) char room[sizeof(TfLiteXNNPackDelegateOptions)];
+  memset(room, 1, sizeof room);
+  write_defaults(room);
+  for (size_t i = 0; i < sizeof room; ++i) CHECK(room[i] == (i >= 24));
+}
+#endif
 
 static void honours_a_request_for_nnapi(void) {
   TfLiteInterpreterOptions* options = new_options();
@@ -123,7 +132,7 @@ static void our_delegate_leaves_unknown_operators_to_the_host(void) {
 }
 
 static void our_delegate_sizes_outputs_by_their_data(void) {
-  const Plugin plugin = create_plugin("threads", "1");
+  const Plugin plugin = create_plugin("devices", "linnet-cpu,nnapi-reference");
   TfLiteInterpreter* interpreter = load("nonzero", options_with(plugin.delegate));
   CHECK(interpreter != NULL && resize(interpreter, INTS(3)));
   TfLiteTensor* mask = TfLiteInterpreterGetInputTensor(interpreter, 0);
@@ -138,7 +147,7 @@ static void our_delegate_sizes_outputs_by_their_data(void) {
 }
 
 static void our_delegate_keeps_state_where_the_host_resets_it(void) {
-  const Plugin plugin = create_plugin("threads", "1");
+  const Plugin plugin = create_plugin("devices", "linnet-cpu,nnapi-reference");
   TfLiteInterpreter* interpreter = load("running_sum", options_with(plugin.delegate));
   CHECK(interpreter != NULL && resize(interpreter, INTS(1, 1)));
   CHECK(maps(interpreter, FLOATS(2), FLOATS(2)) && maps(interpreter, FLOATS(3), FLOATS(5)));
@@ -240,8 +249,27 @@ static void runs_without_a_delegate_that_fails(void) {
   check_sixfold(interpreter);
 }
 
+static void modifying_the_graph_tells_of_a_delegate_that_fails(void) {
+  static const char* const kFaults[][2] = {{"prepare", "no firmware"}, {"kernel", "out of tiles"}};
+  for (int i = 0; i < 4; ++i) {
+    const bool is_allocated = i >= 2;
+    TfLiteInterpreter* interpreter = load("sixfold", new_options());
+    if (is_allocated) CHECK_OK(TfLiteInterpreterAllocateTensors(interpreter));
+    TfLiteDelegate* delegate = create_faulty(kFaults[i % 2][0]);
+    CHECK(TfLiteInterpreterModifyGraphWithDelegate(interpreter, delegate) == kTfLiteDelegateError);
+    CHECK(error_count == i + 1 && strstr(last_error, kFaults[i % 2][1]) != NULL);
+    TfLiteExternalDelegateDelete(delegate);
+    if (is_allocated) CHECK(maps(interpreter, FLOATS(1, 2, 3, 4), FLOATS(6, 12, 18, 24)));
+    CHECK(resize(interpreter, INTS(2, 2)));
+    check_sixfold(interpreter);
+  }
+}
+
 const Test kDelegateTests[] = {
-    TEST(honours_a_request_for_xnnpack, kEveryLibrary),
+#ifdef __x86_64__
+    TEST(writes_24_bytes_of_xnnpack_options, kLinnetOnly),
+#endif
+    TEST(honours_a_request_for_xnnpack, kRecentLibraries),  // 2.9 returns the options in registers.
     TEST(honours_a_request_for_nnapi, kEveryLibrary),
     TEST(our_delegate_follows_its_options_and_resized_inputs, kEveryLibrary),
     TEST(our_delegate_leaves_unknown_operators_to_the_host, kEveryLibrary),
@@ -254,5 +282,6 @@ const Test kDelegateTests[] = {
     TEST(hosts_a_foreign_delegate, kLinnetOnly),
     TEST(a_hosted_delegate_takes_its_place_among_named_devices, kLinnetOnly),
     TEST(runs_without_a_delegate_that_fails, kLinnetOnly),
+    TEST(modifying_the_graph_tells_of_a_delegate_that_fails, kLinnetOnly),
     {0},
 };
