@@ -66,7 +66,7 @@ Network Builder::build(const Graph& graph, const Target& target) {
   for (int& index = builder.current_; index < std::ssize(graph.nodes); ++index) {
     if (builder.absorbed_[index]) continue;
     builder.absorb(index);
-    find_lowering(graph.nodes[index].op)->lower(builder, graph.nodes[index]);
+    find_lowering(graph, graph.nodes[index])->lower(builder, graph.nodes[index]);
   }
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     const TensorId id = graph.outputs[i];

@@ -19,7 +19,7 @@ class CpuDevice final : public Device {
   }
 
   Result<double> estimate(const Graph& graph, const Node& node) const override {
-    const Lowering* lowering = find_lowering(node.op);
+    const Lowering* lowering = find_lowering(graph, node);
     if (lowering == nullptr) return unsupported("there is no tuned kernel for ", node.op);
     LINNET_TRY(lowering->check(graph, node));
     // Round figures for one core of a small board, which is where a choice arises.

@@ -7,26 +7,34 @@
 namespace linnet::cpu {
 
 constexpr std::span<const Lowering> (*kFamilies[])() = {
-    convolution_lowerings, depthwise_lowerings,
-    detection_lowerings,   elementwise_lowerings,
-    gather_lowerings,      image_lowerings,
-    layout_lowerings,      mask_lowerings,
-    matrix_lowerings,      normalization_lowerings,
-    reduction_lowerings,   recurrent_lowerings,
-    signal_lowerings,      transposed_convolution_lowerings,
+    convolution_lowerings,   depthwise_lowerings, detection_lowerings,
+    elementwise_lowerings,   gather_lowerings,    image_lowerings,
+    layout_lowerings,        map_lowerings,       matrix_lowerings,
+    normalization_lowerings, reduction_lowerings, recurrent_lowerings,
+    sequence_lowerings,      signal_lowerings,    transposed_convolution_lowerings,
 };
 
-const Lowering* find_lowering(Op op) {
+const Lowering* find_lowering(const Graph& graph, const Node& node) {
+  // All of them by operation, with each operation's general lowering last.
   static const auto index = [] {
-    std::array<const Lowering*, static_cast<size_t>(Op::kCount)> lowerings{};
-    for (const auto family : kFamilies) {
-      for (const Lowering& lowering : family()) {
-        lowerings[static_cast<size_t>(lowering.op)] = &lowering;
+    constexpr size_t kMostPerOp = 4;
+    std::array<std::array<const Lowering*, kMostPerOp>, static_cast<size_t>(Op::kCount)> by_op{};
+    for (const bool is_general : {false, true}) {
+      for (const auto family : kFamilies) {
+        for (const Lowering& lowering : family()) {
+          if ((lowering.applies == nullptr) != is_general) continue;
+          auto& list = by_op[static_cast<size_t>(lowering.op)];
+          list.at(std::find(list.begin(), list.end(), nullptr) - list.begin()) = &lowering;
+        }
       }
     }
-    return lowerings;
+    return by_op;
   }();
-  return index[static_cast<size_t>(op)];
+  for (const Lowering* lowering : index[static_cast<size_t>(node.op)]) {
+    if (lowering == nullptr) break;
+    if (lowering->applies == nullptr || lowering->applies(graph, node)) return lowering;
+  }
+  return nullptr;
 }
 
 Status check_float32_or_8_bit(const Graph& graph, const Node& node) {

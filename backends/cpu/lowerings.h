@@ -6,7 +6,7 @@
 
 namespace linnet::cpu {
 
-// How linnet-cpu does one operation.
+// How linnet-cpu does one operation, or some of its types.
 struct Lowering {
   Op op;
   // The reason for refusing a node. Shapes, attributes and shape inputs may be unknown (see
@@ -14,10 +14,13 @@ struct Lowering {
   Status (*check)(const Graph& graph, const Node& node);
   // For a resolved node that `check` has accepted.
   void (*lower)(Builder& builder, const Node& node);
+  // Picks by type the nodes that this lowering is for. The operation's lowering without one, if it
+  // has any, gets the rest.
+  bool (*applies)(const Graph& graph, const Node& node) = nullptr;
 };
 
-// Null if linnet-cpu lacks the operation.
-const Lowering* find_lowering(Op op);
+// Null if linnet-cpu lacks the operation, or has it only for other types.
+const Lowering* find_lowering(const Graph& graph, const Node& node);
 
 // The usual `check`: the first input and output are both float32, or both 8-bit with one scale.
 Status check_float32_or_8_bit(const Graph& graph, const Node& node);
@@ -31,11 +34,12 @@ std::span<const Lowering> elementwise_lowerings();
 std::span<const Lowering> gather_lowerings();
 std::span<const Lowering> image_lowerings();
 std::span<const Lowering> layout_lowerings();
-std::span<const Lowering> mask_lowerings();
+std::span<const Lowering> map_lowerings();
 std::span<const Lowering> matrix_lowerings();
 std::span<const Lowering> normalization_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> recurrent_lowerings();
+std::span<const Lowering> sequence_lowerings();
 std::span<const Lowering> signal_lowerings();
 std::span<const Lowering> transposed_convolution_lowerings();
 

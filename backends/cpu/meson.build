@@ -8,13 +8,19 @@ kernel_sources = files(
   'kernels/image.cc',
   'kernels/integer_depthwise.cc',
   'kernels/kernels.cc',
-  'kernels/mask.cc',
   'kernels/normalize.cc',
   'kernels/recurrent.cc',
   'kernels/reduce.cc',
   'kernels/signal.cc',
   'kernels/winograd.cc',
 )
+
+# Plain loops over every type. They use no dot product, so a set that only adds one borrows them.
+typed_kernel_sources = files(
+  'kernels/map.cc',
+  'kernels/scan.cc',
+)
+base_sets = {'avxvnni': 'avx2', 'avx512vnni': 'avx512', 'avx512vnni256': 'avx2', 'neondot': 'neon'}
 
 # Namespace: vector bytes, compiler flags.
 instruction_sets = {'generic': [16, []]}
@@ -37,14 +43,24 @@ elif host_machine.cpu_family() == 'aarch64'
 endif
 
 foreach isa, facts : instruction_sets
+  isa_args = ['-DLINNET_ISA=' + isa, '-DLINNET_VECTOR_BYTES=@0@'.format(facts[0]),
+              '-fno-math-errno', '-fwrapv', facts[1],
+              cpp.get_supported_arguments('-fvect-cost-model=dynamic')]
   core_libraries += static_library(
     'linnet_' + isa, kernel_sources,
     include_directories: root_include,
-    cpp_args: ['-DLINNET_ISA=' + isa, '-DLINNET_VECTOR_BYTES=@0@'.format(facts[0]),
-               '-fno-math-errno', '-fwrapv', facts[1],
-               cpp.get_supported_arguments('-fvect-cost-model=dynamic')],
+    cpp_args: [isa_args, '-DLINNET_BASE_ISA=' + base_sets.get(isa, isa)],
     gnu_symbol_visibility: 'hidden',
   )
+  if isa not in base_sets
+    core_libraries += static_library(
+      'linnet_typed_' + isa, typed_kernel_sources,
+      include_directories: root_include,
+      # g++ vectorises no choice between floats that might trap.
+      cpp_args: [isa_args, '-fno-trapping-math'],
+      gnu_symbol_visibility: 'hidden',
+    )
+  endif
 endforeach
 
 core_sources += files(
@@ -65,11 +81,13 @@ core_sources += files(
   'layers/gemm.cc',
   'layers/image.cc',
   'layers/layout.cc',
-  'layers/mask.cc',
+  'layers/map.cc',
+  'layers/map_layer.cc',
   'layers/matrix.cc',
   'layers/normalization.cc',
   'layers/recurrent.cc',
   'layers/reduction.cc',
+  'layers/sequence.cc',
   'layers/signal.cc',
   'layers/transposed_convolution.cc',
   'layers/winograd.cc',
@@ -84,6 +102,7 @@ core_tests += files(
   'layers/audio_test.cc',
   'layers/elementwise_test.cc',
   'layers/layout_test.cc',
+  'layers/map_test.cc',
   'layers/product_test.cc',
   'layers/reduction_test.cc',
   'test_harness.cc',

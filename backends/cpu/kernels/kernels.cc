@@ -2,6 +2,13 @@
 
 #include "backends/cpu/vector/vector.h"
 
+namespace linnet::cpu::LINNET_BASE_ISA {
+
+extern const MapKernels map_kernels;
+extern const ScanKernels scan_kernels;
+
+}  // namespace linnet::cpu::LINNET_BASE_ISA
+
 namespace linnet::cpu::LINNET_ISA {
 
 extern const ConvertKernels convert_kernels;
@@ -15,7 +22,6 @@ extern const SignalKernels signal_kernels;
 extern const WinogradKernels winograd_kernels;
 extern const ImageKernels image_kernels;
 extern const IntegerDepthwiseKernels integer_depthwise_kernels;
-extern const MaskKernels mask_kernels;
 extern const NormalizeKernels normalize_kernels;
 extern const ReduceKernels reduce_kernels;
 
@@ -33,9 +39,10 @@ extern constinit const Kernels kernels = {
     .winograd = winograd_kernels,
     .image = image_kernels,
     .integer_depthwise = integer_depthwise_kernels,
-    .mask = mask_kernels,
+    .map = LINNET_BASE_ISA::map_kernels,
     .normalize = normalize_kernels,
     .reduce = reduce_kernels,
+    .scan = LINNET_BASE_ISA::scan_kernels,
     .dot_offset = kDotOffset,
 };
 

@@ -15,9 +15,10 @@ struct SignalKernels;
 struct WinogradKernels;
 struct ImageKernels;
 struct IntegerDepthwiseKernels;
-struct MaskKernels;
+struct MapKernels;
 struct NormalizeKernels;
 struct ReduceKernels;
+struct ScanKernels;
 
 // The kernels of one instruction set.
 struct Kernels {
@@ -37,9 +38,10 @@ struct Kernels {
   const WinogradKernels& winograd;
   const ImageKernels& image;
   const IntegerDepthwiseKernels& integer_depthwise;
-  const MaskKernels& mask;
+  const MapKernels& map;
   const NormalizeKernels& normalize;
   const ReduceKernels& reduce;
+  const ScanKernels& scan;
 
   // Dot products take this from each stored byte, which lowers the input's zero point as much.
   int dot_offset;

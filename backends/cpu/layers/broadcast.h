@@ -1,6 +1,6 @@
 #pragma once
 
-#include <vector>
+#include <array>
 
 #include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/layer.h"
@@ -12,17 +12,16 @@ class Broadcast {
  public:
   Broadcast(const Shape& operand, const Shape& shape, int element_bytes)
       : element_bytes_(element_bytes) {
-    axes_.reserve(shape.rank() + 1);
     int64_t stride = 1;
     int64_t covered = 1;
     for (int back = 1; back <= shape.rank(); ++back) {
       const int64_t count = shape[shape.rank() - back];
       if (count == 1) continue;
       const bool is_own = back <= operand.rank() && operand[operand.rank() - back] > 1;
-      if (!axes_.empty() && (axes_.back().stride != 0) == is_own) {
-        axes_.back().count *= count;
+      if (rank_ > 0 && (axes_[rank_ - 1].stride != 0) == is_own) {
+        axes_[rank_ - 1].count *= count;
       } else {
-        axes_.push_back({count, is_own ? stride : 0});
+        axes_[rank_++] = {count, is_own ? stride : 0};
       }
       covered *= count;
       if (is_own) {
@@ -30,19 +29,21 @@ class Broadcast {
         period_ = covered;
       }
     }
-    if (axes_.size() == 1) axes_.push_back({1, 0});
+    if (rank_ == 1) axes_[rank_++] = {1, 0};
   }
 
   // After so many elements, the values start again.
   int64_t period() const { return period_; }
 
-  void expand(const ElementwiseKernels& kernels, const std::byte* source, Range elements,
+  void expand(const auto& kernels, const std::byte* source, Range elements,
               std::byte* target) const {
+    if (period_ == 1)
+      return kernels.expand({source, 0, 1, elements.size(), true, element_bytes_}, target);
     const Axis& run = axes_[0];
     while (elements.size() > 0) {
       int64_t offset = 0;
       int64_t rest = elements.begin;
-      for (const Axis& axis : axes_) {
+      for (const Axis& axis : std::span(axes_).first(rank_)) {
         offset += rest % axis.count * axis.stride;
         rest /= axis.count;
       }
@@ -62,7 +63,8 @@ class Broadcast {
     int64_t count;
     int64_t stride;
   };
-  std::vector<Axis> axes_;  // The innermost first.
+  std::array<Axis, kMaxRank> axes_{};  // The innermost first.
+  int rank_ = 0;
   int64_t period_ = 1;
   int element_bytes_;
 };

@@ -64,7 +64,7 @@ std::vector<int> find_run(const Builder& builder) {
   std::vector<int> run = {builder.current_node()};
   for (int index = run[0] + 1; index < std::ssize(graph.nodes) && run.size() < kMostNodes;
        ++index) {
-    if (builder.is_absorbed(index) || find_lowering(graph.nodes[index].op)->check != check ||
+    if (builder.is_absorbed(index) || find_lowering(graph, graph.nodes[index])->check != check ||
         graph.nodes[index].op == Op::kCast || significant(index) != significant(run[0])) {
       break;
     }

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/graph/tensor.h"
+#include "runtime/ops/op.h"
+
+namespace linnet::cpu {
+
+// Makes `count` results from as many elements of each input, and touches nothing beyond them.
+using MapKernel = void (*)(const void* const* inputs, void* output, int64_t count);
+// Whether any of the elements has some property.
+using AnyKernel = bool (*)(const void* elements, int64_t count);
+
+struct BroadcastRuns;
+
+// Exact element-wise functions, found by operation and type. Null means that there is none.
+struct MapKernels {
+  // Of unquantized integers. They wrap around, DIV truncates, and division by zero gives 0.
+  MapKernel (*arithmetic)(Op op, DType type);
+  // EQUAL, NOT_EQUAL, LESS and LESS_EQUAL, of any type but float16 and complex.
+  MapKernel (*comparison)(Op op, DType type);
+  MapKernel (*logic)(Op op);
+  MapKernel (*select)(size_t element_bytes);
+  // Integers keep their low bits, and floats saturate. float16 and complex go to and from float32.
+  MapKernel (*cast)(DType from, DType to);
+  // (x - zero_point) * scale, from an integer and two floats.
+  MapKernel (*dequantize)(DType type);
+  AnyKernel (*any_zero)(DType type);
+  AnyKernel (*any_negative)(DType type);
+  // Writes the runs one after another, and up to a vector more.
+  void (*expand)(const BroadcastRuns& runs, std::byte* target);
+};
+
+}  // namespace linnet::cpu
