@@ -72,6 +72,10 @@ flatc = find_program('flatc')
 
 # For shared libraries that export their C API and nothing else.
 self_contained_link_args = ['-Wl,--gc-sections', '-Wl,--exclude-libs,ALL']
+# For those that hold the runtime. See runtime/base/static_guards.cc.
+runtime_link_args = self_contained_link_args + [
+  '-Wl,--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort',
+]
 
 build_tests = get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
 if build_tests

@@ -1,10 +1,11 @@
 #include "backends/delegate/device.h"
 
-#include <mutex>
+#include <tuple>
 
 #include "backends/delegate/host.h"
 #include "runtime/abi/hosting.h"
 #include "runtime/abi/plugin.h"
+#include "runtime/base/mutex.h"
 #include "runtime/base/resident.h"
 #include "runtime/graph/single_node.h"
 #include "runtime/ops/tally.h"
@@ -22,14 +23,14 @@ thread_local bool is_inside_delegate = false;
 // Delegates are not thread-safe, so each call into one holds this.
 class Turn {
  public:
-  explicit Turn(std::mutex& mutex)
+  explicit Turn(Mutex& mutex)
       : lock_(mutex), was_inside_(std::exchange(is_inside_delegate, true)) {}
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() { is_inside_delegate = was_inside_; }
 
  private:
-  std::lock_guard<std::mutex> lock_;
+  std::lock_guard<Mutex> lock_;
   bool was_inside_;
 };
 
@@ -62,11 +63,15 @@ Loaded load(std::string_view setting) {
 // The delegate's kernels keep their own memory, so all instances share them and take turns.
 class HostedPartition final : public Executable {
  public:
-  HostedPartition(const Device& device, std::mutex& mutex, const Graph& partition)
+  HostedPartition(const Device& device, Mutex& mutex, const Graph& partition)
       : device_(device), mutex_(mutex), tally_(tally_of(partition)) {}
   HostedPartition(const HostedPartition&) = delete;
   HostedPartition& operator=(const HostedPartition&) = delete;
   ~HostedPartition() override {
+    if (mutex_.is_abandoned()) {
+      std::ignore = host_.release();  // The delegate was in mid-call when the process forked.
+      return;
+    }
     const Turn turn(mutex_);
     host_ = nullptr;
   }
@@ -101,7 +106,7 @@ class HostedPartition final : public Executable {
   }
 
   const Device& device_;
-  std::mutex& mutex_;
+  Mutex& mutex_;
   std::unique_ptr<Host> host_;
   const Tally tally_;
 };
@@ -168,7 +173,7 @@ class DelegateDevice final : public HostedDelegate {
 
   std::function<Loaded()> load_;
   std::function<void(const Status&)> complain_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   // Loaded at the first question, since loading may call Linnet while it lists its devices.
   mutable std::optional<Loaded> delegate_;
   mutable Status failure_;

@@ -1,10 +1,10 @@
 #include "backends/npu/device.h"
 
-#include <mutex>
 #include <optional>
 
 #include "backends/npu/executable.h"
 #include "runtime/base/log.h"
+#include "runtime/base/mutex.h"
 #include "runtime/base/resident.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/cost.h"
@@ -144,7 +144,7 @@ class NpuDevice final : public MemoryDevice {
   }
 
   std::unique_ptr<const Backend> backend_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::vector<Judged> trials_;
   mutable Status fault_;
   mutable Clock::time_point retry_time_;

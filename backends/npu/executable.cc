@@ -2,10 +2,9 @@
 
 #include <unistd.h>
 
-#include <mutex>
-
 #include "runtime/base/buffer.h"
 #include "runtime/base/log.h"
+#include "runtime/base/mutex.h"
 #include "runtime/ops/tally.h"
 
 namespace linnet::npu {
@@ -69,7 +68,7 @@ class NpuMemory final : public DeviceMemory {
   const Tensor form_;
   drm::Buffer buffer_;
   Buffer host_;
-  std::mutex mutex_;
+  Mutex mutex_;
   Current current_ = Current::kBoth;
 };
 

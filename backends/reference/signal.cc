@@ -2,11 +2,11 @@
 #include <bit>
 #include <complex>
 #include <kissfft/kissfft.hh>
-#include <mutex>
 
 #include "backends/reference/kernel.h"
 #include "backends/reference/random.h"
 #include "runtime/base/immortal.h"
+#include "runtime/base/mutex.h"
 
 namespace linnet::reference {
 namespace {
@@ -16,7 +16,7 @@ using Complex = std::complex<double>;
 // Plans allocate, so the process keeps the one for each power of two that it has used.
 const kissfft<double>& plan_for(size_t length) {
   struct Plans {
-    std::mutex mutex;
+    Mutex mutex;
     std::array<std::optional<kissfft<double>>, 64> by_exponent;
   };
   static const Immortal<Plans> plans;

@@ -6,6 +6,7 @@ import threading
 import warnings
 import weakref
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from linnet import _c_api
@@ -26,6 +27,30 @@ def delete_with(
     weakref.finalize(owner, _delete, function, handle, *needs).atexit = False
 
 
+class _AbandonedLock:
+    """Stands for the lock of a session that a thread, now gone, has left half changed."""
+
+    def __enter__(self) -> None:
+        raise RuntimeError(
+            "Another thread was using this interpreter when the process forked. "
+            "Make a new one in the child."
+        )
+
+    def __exit__(self, *_exception: object) -> None:
+        pass
+
+
+_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
+
+
+def _abandon_busy_sessions() -> None:
+    for session in _sessions:
+        session.abandon_if_busy()
+
+
+os.register_at_fork(after_in_child=_abandon_busy_sessions)
+
+
 class Session:
     def __init__(
         self, source: str | bytes, threads: int | None, delegates: Sequence[Delegate]
@@ -33,7 +58,8 @@ class Session:
         """`source` is a path, or the model's bytes."""
         self.api = api = _c_api.library()
         # Without the GIL, nothing else would keep two threads out of one C interpreter.
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
+        self.lock: AbstractContextManager[object] = self._lock
         self.views: weakref.WeakSet[Memory] = weakref.WeakSet()
         messages: list[str] = []
         self._messages = messages
@@ -54,7 +80,15 @@ class Session:
             api.TfLiteModelDelete(model)
             api.TfLiteInterpreterOptionsDelete(options)
         delete_with(self, api.TfLiteInterpreterDelete, self.handle, source, reporter, *delegates)
+        _sessions.add(self)
         self.check(0)
+
+    def abandon_if_busy(self) -> None:
+        """For a forked child, in which nobody will release another thread's lock."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self.lock = _AbandonedLock()
 
     def _open(self, source: str | bytes, reporter: object) -> Any:
         if isinstance(source, bytes):

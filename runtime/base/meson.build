@@ -1,7 +1,9 @@
 core_sources += files(
   'buffer.cc',
+  'mutex.cc',
   'processors.cc',
   'settings.cc',
+  'static_guards.cc',
   'status.cc',
   'text.cc',
   'thread_pool.cc',
@@ -13,4 +15,4 @@ core_libraries += static_library(
   dependencies: spdlog_headers,
   gnu_symbol_visibility: 'hidden',
 )
-core_tests += files('base_test.cc')
+core_tests += files('base_test.cc', 'mutex_test.cc')

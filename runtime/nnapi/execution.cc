@@ -1,5 +1,7 @@
 #include "runtime/nnapi/execution.h"
 
+#include <tuple>
+
 namespace linnet::nnapi {
 namespace {
 
@@ -9,7 +11,15 @@ Status as_failure(Status status) {
   return {Code::kFailed, status.message()};
 }
 
+// Only a forked child can free what is running. The thread that ran it is gone, and may have left
+// the session half changed.
+void abandon(Compilation::Lease& session) { std::ignore = session.release(); }
+
 }  // namespace
+
+Burst::~Burst() {
+  if (in_use) abandon(session);
+}
 
 Execution::Execution(std::shared_ptr<Compilation> compilation)
     : compilation_(std::move(compilation)),
@@ -17,6 +27,10 @@ Execution::Execution(std::shared_ptr<Compilation> compilation)
       bound_(input_count_ + compilation_->model().ports(Side::kOutput).size()),
       is_bound_(bound_.size()),
       results_(bound_.size() - input_count_) {}
+
+Execution::~Execution() {
+  if (state_ == State::kRunning) abandon(session_);
+}
 
 Status Execution::check_preparing() const {
   if (state_.load(std::memory_order_relaxed) == State::kPreparing) return {};
@@ -125,7 +139,10 @@ Status Execution::check_all_bound() const {
 
 void Execution::catch_up_with_job() const {
   if (state_.load(std::memory_order_relaxed) != State::kRunning) return;
-  if (const std::shared_ptr<Event> event = job_event_.load().lock()) event->catch_up();
+  std::unique_lock lock(job_event_mutex_);
+  const std::shared_ptr<Event> event = job_event_.lock();
+  lock.unlock();
+  if (event != nullptr) event->catch_up();
 }
 
 Status Execution::begin() {
@@ -302,7 +319,10 @@ Result<std::shared_ptr<Event>> Execution::start(std::optional<Fencing> fencing) 
   LINNET_TRY(begin());
   auto event = without_exceptions([&] { return start_in_background(std::move(work), kind); });
   if (!event.ok()) return end(event.status());
-  if (kind == FenceKind::kJob) job_event_ = *event;
+  if (kind == FenceKind::kJob) {
+    const std::lock_guard lock(job_event_mutex_);
+    job_event_ = *event;
+  }
   return event;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/base/mutex.h"
 #include "runtime/nnapi/compilation.h"
 #include "runtime/nnapi/event.h"
 
@@ -12,9 +13,10 @@ constexpr std::chrono::nanoseconds kMaximumLoopTimeout = std::chrono::seconds(15
 struct Burst {
   explicit Burst(std::shared_ptr<Compilation> owner)
       : compilation(std::move(owner)), session(compilation->borrow_session()) {}
+  ~Burst();
 
   const std::shared_ptr<Compilation> compilation;
-  const Compilation::Lease session;
+  Compilation::Lease session;
   std::atomic<bool> in_use = false;
 };
 
@@ -28,6 +30,7 @@ struct Fencing {
 class Execution : public std::enable_shared_from_this<Execution> {
  public:
   explicit Execution(std::shared_ptr<Compilation> compilation);
+  ~Execution();
 
   // `type` may be null. A null buffer omits the operand.
   Status bind(Side side, int32_t index, const ANeuralNetworksOperandType* type, void* buffer,
@@ -116,7 +119,8 @@ class Execution : public std::enable_shared_from_this<Execution> {
   std::vector<Value> results_;
   Code outcome_ = Code::kOk;
   Times times_;
-  std::atomic<std::weak_ptr<Event>> job_event_;
+  mutable Mutex job_event_mutex_;
+  std::weak_ptr<Event> job_event_;
 };
 
 }  // namespace linnet::nnapi

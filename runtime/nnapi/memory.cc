@@ -10,6 +10,8 @@
 
 #include <cerrno>
 
+#include "runtime/base/mutex.h"
+
 namespace linnet::nnapi {
 namespace {
 
@@ -85,19 +87,20 @@ Status Memory::check_writable() const {
 }
 
 void Memory::hold() {
-  const std::lock_guard lock(mutex_);
+  holders_fork_generation_ = fork_generation();
   ++holds_;
 }
 
 void Memory::release() {
-  const std::lock_guard lock(mutex_);
-  if (--holds_ == 0) released_.notify_all();
+  if (--holds_ == 0) futex_wake_all(holds_);
 }
 
 Status Memory::begin_access(Side side) const {
-  if (on_device_ != nullptr) {
-    std::unique_lock lock(mutex_);
-    released_.wait(lock, [&] { return holds_ == 0; });
+  while (const uint32_t holds = holds_) {
+    if (holders_fork_generation_ != fork_generation()) {
+      return error(Code::kFailed, "an execution was using the memory when the process forked");
+    }
+    futex_wait(holds_, holds);
   }
   LINNET_CHECK(side == Side::kOutput || !purpose_ || written_.load(std::memory_order_acquire),
                "a memory from a descriptor is read before it has been written");

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <optional>
 #include <set>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/futex.h"
 #include "runtime/base/unique_fd.h"
 #include "runtime/device/memory.h"
 #include "runtime/nnapi/operand_type.h"
@@ -82,9 +82,8 @@ class Memory {
   std::span<std::byte> mapping_;
   UniqueFd dma_buf_;
   std::unique_ptr<DeviceMemory> on_device_;
-  mutable std::mutex mutex_;
-  mutable std::condition_variable released_;
-  int holds_ = 0;
+  Futex holds_ = 0;
+  std::atomic<uint32_t> holders_fork_generation_ = 0;
   std::byte* data_;
   size_t size_;
   bool writable_ = true;

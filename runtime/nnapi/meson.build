@@ -17,7 +17,7 @@ neuralnetworks = shared_library(
   'operand_type.cc',
   dependencies: core_dep,
   cpp_args: '-fno-semantic-interposition',
-  link_args: self_contained_link_args + [
+  link_args: runtime_link_args + [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   ],
   link_depends: neuralnetworks_exports,

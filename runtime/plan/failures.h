@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <mutex>
 
+#include "runtime/base/mutex.h"
 #include "runtime/device/device.h"
 
 namespace linnet {
@@ -26,7 +26,7 @@ class FailedDevices {
   }
 
  private:
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::map<const Device*, Status> reasons_;
 };
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "runtime/base/mutex.h"
 #include "runtime/plan/arena.h"
 #include "runtime/plan/report.h"
 
@@ -52,7 +52,7 @@ class Fallback {
   const Graph partition_;
   const CompileOptions options_;
   const bool relaxed_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::shared_ptr<const Plan> plan_;
 };
 

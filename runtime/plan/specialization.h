@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
+#include "runtime/base/mutex.h"
 #include "runtime/plan/plan.h"
 #include "runtime/plan/stages.h"
 
@@ -57,7 +57,7 @@ class PlanCache {
                                                     const CompileOptions& options, bool relaxed);
 
  private:
-  std::mutex mutex_;
+  Mutex mutex_;
   std::vector<std::shared_ptr<const Specialization>> recent_;
 };
 

@@ -14,7 +14,7 @@ tflite_c_library = shared_library(
   'tensor_api.cc',
   dependencies: [core_dep, tflite_import_dep, tflite_abi_dep],
   gnu_symbol_visibility: 'hidden',
-  link_args: self_contained_link_args + [
+  link_args: runtime_link_args + [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
     # Our calls to our own functions must not reach another TFLite library in the process.
     '-Wl,-Bsymbolic-functions',

@@ -8,7 +8,7 @@ tflite_delegate_library = shared_library(
   'plugin.cc',
   dependencies: [core_dep, tflite_import_dep, tflite_abi_dep],
   gnu_symbol_visibility: 'hidden',
-  link_args: self_contained_link_args + [
+  link_args: runtime_link_args + [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
   ],
   link_depends: 'exports.map',
