@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "runtime/device/device.h"
+#include "runtime/ops/activation.h"
 #include "runtime/ops/layer_arithmetic.h"
 #include "runtime/ops/quantization.h"
 #include "runtime/ops/table.h"
@@ -119,15 +120,6 @@ Filter filter_of(LayerKind kind, const Graph& graph, const Node& node) {
   return filter;
 }
 
-Activation activation_of(LayerKind kind, const Node& node) {
-  if (kind == LayerKind::kFullyConnected) return node.get<FullyConnected>().activation;
-  if (has_filter(kind)) return node.get<Convolution>().activation;
-  if (kind == LayerKind::kMaxPool || kind == LayerKind::kAveragePool) {
-    return node.get<Pool>().activation;
-  }
-  return node.get<FusedActivation>().activation;
-}
-
 }  // namespace
 
 const char* to_string(LayerKind kind) {
@@ -176,7 +168,7 @@ double Layer::multiplier(int32_t output) const {
 Result<Layer> describe_layer(const Graph& graph, const Node& node) {
   LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node));
   Layer layer{kind, &graph, &node, count_feature_maps(kind, node)};
-  layer.range = activation_range(activation_of(kind, node), layer.y());
+  layer.range = activation_range(fused_activation(node), layer.y());
   if (has_filter(kind)) {
     layer.filter = filter_of(kind, graph, node);
     layer.window = node.get<Convolution>().window;

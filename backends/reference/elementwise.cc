@@ -3,6 +3,7 @@
 #include "backends/reference/addressing.h"
 #include "backends/reference/arithmetic.h"
 #include "backends/reference/unary.h"
+#include "runtime/ops/activation.h"
 #include "runtime/ops/rescaling.h"
 
 namespace linnet::reference {
@@ -24,11 +25,6 @@ struct Operands {
 };
 
 Operands operands_of(const Call& call) { return {call.input(0), call.input(1), call.output()}; }
-
-Activation activation_of(const Call& call) {
-  return call.op() == Op::kDiv ? call.get<Division>().activation
-                               : call.get<FusedActivation>().activation;
-}
 
 // Turns a remainder with the dividend's sign into one with the divisor's.
 template <typename T>
@@ -130,7 +126,8 @@ Status check_right_integers(const Call& call) {
 Status binary_on_integers(Call& call) {
   LINNET_TRY(check_right_integers(call));
   const Operands t = operands_of(call);
-  const IntegerRange range = activation_range(activation_of(call), Tensor{.type = t.y.type()});
+  const IntegerRange range =
+      activation_range(fused_activation(call.node()), Tensor{.type = t.y.type()});
   t.for_each([&](int64_t i, int64_t j, int64_t k) {
     // The result wraps to its type before the activation sees it.
     t.y.set_integer(k, integer_function(call, t.a.integer(i), t.b.integer(j)));
@@ -145,7 +142,7 @@ bool run_in_fixed_point(const Call& call, const Operands& t) {
   const Tensor& a = t.a.tensor();
   const Tensor& b = t.b.tensor();
   const Tensor& y = t.y.tensor();
-  const IntegerRange range = activation_range(activation_of(call), y);
+  const IntegerRange range = activation_range(fused_activation(call.node()), y);
   const bool squares = op == Op::kSquaredDifference && is_8_bit(y.type);
   if (op == Op::kAdd || op == Op::kSub || squares) {
     const SumRescaling to =
@@ -194,7 +191,7 @@ Status binary(Call& call) {
   if (!holds_reals(t.a) && !holds_reals(t.b) && !holds_reals(t.y)) return binary_on_integers(call);
   const bool fixed_point = is_fixed_point(t.a) && is_fixed_point(t.b) && is_fixed_point(t.y);
   if (fixed_point && run_in_fixed_point(call, t)) return {};
-  const RealRange range = activation_range(activation_of(call));
+  const RealRange range = activation_range(fused_activation(call.node()));
   t.for_each([&](int64_t i, int64_t j, int64_t k) {
     const double result = real_function(call.op(), t.a.real(i), t.b.real(j));
     t.y.set_real(k, std::clamp<double>(result, range.min, range.max));

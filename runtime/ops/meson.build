@@ -1,4 +1,5 @@
 core_sources += files(
+  'activation.cc',
   'axes.cc',
   'boxes.cc',
   'control_rows.cc',

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/layers/filter.h"
 #include "runtime/graph/elements.h"
+#include "runtime/ops/activation.h"
 #include "runtime/ops/op.h"
 #include "runtime/ops/quantization.h"
 
@@ -33,7 +34,7 @@ class Fuser {
     if (!builder_.is_computed(other)) return;
     destination_.residual = other;
     destination_.residual_channels = channels;
-    const RealRange range = activation_range(add->get<FusedActivation>().activation);
+    const RealRange range = activation_range(fused_activation(*add));
     destination_.finish = {.min = range.min, .max = range.max};
     absorb(*add);
   }

@@ -9,6 +9,7 @@
 #include "backends/cpu/lowerings.h"
 #include "runtime/device/device.h"
 #include "runtime/graph/elements.h"
+#include "runtime/ops/activation.h"
 #include "runtime/ops/op.h"
 
 namespace linnet::cpu {
@@ -236,14 +237,6 @@ class Compiler {
     }
   }
 
-  static Activation activation_of(const Node& node) {
-    if (node.op == Op::kRelu) return Activation::kRelu;
-    if (node.op == Op::kRelu1) return Activation::kRelu1;
-    if (node.op == Op::kRelu6) return Activation::kRelu6;
-    return node.op == Op::kDiv ? node.get<Division>().activation
-                               : node.get<FusedActivation>().activation;
-  }
-
   // Clamps the accumulator, and stores it for whoever cannot take it from there.
   void keep_result(int index) {
     const Node& node = graph_.nodes[index];
@@ -253,7 +246,8 @@ class Compiler {
     const auto inside =
         std::upper_bound(readers.begin(), readers.end(), run_.back()) - readers.begin();
     const bool leaves = builder_.topology().is_output(id) || inside < std::ssize(readers);
-    const Activation activation = activation_of(node);
+    const Activation own = as_activation(node.op);
+    const Activation activation = own != Activation::kNone ? own : fused_activation(node);
     const Finish finish = finish_for(y, activation);
     Instruction encoding{Opcode::kClamp,       0,          false,     y.quantization.scale,
                          stored_zero_point(y), finish.min, finish.max};

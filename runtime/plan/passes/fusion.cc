@@ -1,5 +1,6 @@
 #include "runtime/graph/elements.h"
 #include "runtime/graph/topology.h"
+#include "runtime/ops/activation.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/axes.h"
 #include "runtime/ops/op.h"
@@ -32,49 +33,9 @@ bool add_padding(WindowAxis& axis, int32_t taps, PadAmount amount) {
   return true;
 }
 
-Activation activation_done_by(Op op) {
-  if (op == Op::kRelu) return Activation::kRelu;
-  if (op == Op::kRelu1) return Activation::kRelu1;
-  return op == Op::kRelu6 ? Activation::kRelu6 : Activation::kNone;
-}
-
 bool holds_reals(const Tensor& tensor) {
   return is_float(tensor.type) ||
          ((type_bit(tensor.type) & types::kQuantized) != 0 && tensor.quantization.scale != 0);
-}
-
-template <typename T>
-bool set_activation_in(Node& node, Activation activation) {
-  T attributes = node.get<T>();
-  if (attributes.activation != Activation::kNone) return false;
-  attributes.activation = activation;
-  node.attributes = attributes;
-  return true;
-}
-
-// Returns false if the node takes no activation, or has one already.
-bool set_activation(Node& node, Activation activation) {
-  switch (node.op) {
-    case Op::kAdd:
-    case Op::kMul:
-    case Op::kSub:
-      return set_activation_in<FusedActivation>(node, activation);
-    case Op::kDiv:
-      return set_activation_in<Division>(node, activation);
-    case Op::kConv2d:
-    case Op::kDepthwiseConv2d:
-    case Op::kGroupedConv2d:
-    case Op::kTransposeConv2d:
-      return set_activation_in<Convolution>(node, activation);
-    case Op::kAveragePool2d:
-    case Op::kL2Pool2d:
-    case Op::kMaxPool2d:
-      return set_activation_in<Pool>(node, activation);
-    case Op::kFullyConnected:
-      return set_activation_in<FullyConnected>(node, activation);
-    default:
-      return false;
-  }
 }
 
 }  // namespace
@@ -104,19 +65,19 @@ void fold_padding(Graph& graph) {
 void fuse_activations(Graph& graph) {
   const Topology topology(graph);
   for (Node& node : graph.nodes) {
-    const Activation activation = activation_done_by(node.op);
+    const Activation activation = as_activation(node.op);
     if (activation == Activation::kNone) continue;
     const TensorId input = node.inputs[0];
     const int producer = topology.producer(input);
     if (producer != kNoNode && topology.sole_reader(input) != kNoNode &&
         holds_reals(graph.tensors[input]) &&
         same_encoding(graph.tensors[input], graph.output_of(node)) &&
-        set_activation(graph.nodes[producer], activation)) {
+        fuse_activation(graph.nodes[producer], activation)) {
       graph.nodes[producer].outputs = std::exchange(node.outputs, {});
     }
   }
   std::erase_if(graph.nodes, [](const Node& node) {
-    return node.outputs.empty() && activation_done_by(node.op) != Activation::kNone;
+    return node.outputs.empty() && as_activation(node.op) != Activation::kNone;
   });
 }
 
