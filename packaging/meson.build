@@ -35,7 +35,7 @@ endif
 # The code of these Debian packages is compiled into ours, so their notices go along.
 embedded_packages = ['libcli11-dev', 'libfarmhash-dev', 'libflatbuffers-dev', 'libfmt-dev',
                      'libgemmlowp-dev', 'libgtest-dev', 'libkissfft-dev', 'libspdlog-dev',
-                     'libstb-dev', 'libxxhash-dev', 'nlohmann-json3-dev']
+                     'libstb-dev', 'libturbojpeg0-dev', 'libxxhash-dev', 'nlohmann-json3-dev']
 notices = {'README.md': 'third-party.md'}
 foreach package : embedded_packages
   notices += {package + '.copyright': '/usr/share/doc' / package / 'copyright'}

@@ -4,6 +4,7 @@ bench_dep = declare_dependency(
   link_with: static_library(
     'linnet_bench',
     'bench.cc',
+    'bitmap.cc',
     'classify.cc',
     'flags.cc',
     'html_report.cc',
@@ -25,7 +26,12 @@ bench_dep = declare_dependency(
     'tflite_runner.cc',
     'verify.cc',
     'workload.cc',
-    dependencies: bench_dependencies + [json_dep, dependency('CLI11', include_type: 'system')],
+    dependencies: bench_dependencies + [
+      json_dep,
+      dependency('CLI11', include_type: 'system'),
+      dependency('libexif'),  # Shared, since it is under the LGPL.
+      cpp.find_library('turbojpeg', static: true),
+    ],
     gnu_symbol_visibility: 'hidden',
     # What is timed is in the libraries, and this compiles much sooner.
     override_options: ['optimization=1'],

@@ -1,12 +1,9 @@
 #include "tools/nn-bench/picture.h"
 
-#include <stb/stb_image.h>
 #include <stb/stb_image_resize.h>
 
-#include <climits>
-
 #include "runtime/graph/elements.h"
-#include "tools/nn-bench/text.h"
+#include "tools/nn-bench/bitmap.h"
 
 namespace linnet::bench {
 namespace {
@@ -26,22 +23,13 @@ std::optional<Layout> picture_layout(const Shape& shape) {
 }
 
 Result<std::vector<uint8_t>> decode(const std::string& path, const Layout& layout) {
-  LINNET_ASSIGN(const std::string file, read_file(path));
-  int width = 0;
-  int height = 0;
-  const std::unique_ptr<stbi_uc, void (*)(void*)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(file.data()),
-                            static_cast<int>(std::min<size_t>(file.size(), INT_MAX)), &width,
-                            &height, nullptr, layout.channels),
-      stbi_image_free);
-  LINNET_CHECK(pixels != nullptr, "'", path, "' is no PNG, JPEG, BMP, GIF or PNM picture that can ",
-               "be read: ", stbi_failure_reason());
+  LINNET_ASSIGN(const Bitmap bitmap, read_bitmap(path, layout.channels));
   std::vector<uint8_t> resized(static_cast<size_t>(layout.height) * layout.width * layout.channels);
   // The default filter would blur a picture that has the right size already.
-  if (stbir_resize_uint8_generic(pixels.get(), width, height, 0, resized.data(), layout.width,
-                                 layout.height, 0, layout.channels, STBIR_ALPHA_CHANNEL_NONE, 0,
-                                 STBIR_EDGE_CLAMP, STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR,
-                                 nullptr) == 0) {
+  if (stbir_resize_uint8_generic(bitmap.pixels.data(), bitmap.width, bitmap.height, 0,
+                                 resized.data(), layout.width, layout.height, 0, layout.channels,
+                                 STBIR_ALPHA_CHANNEL_NONE, 0, STBIR_EDGE_CLAMP,
+                                 STBIR_FILTER_TRIANGLE, STBIR_COLORSPACE_LINEAR, nullptr) == 0) {
     return Status::out_of_memory();
   }
   return resized;

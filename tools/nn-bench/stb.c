@@ -9,7 +9,6 @@
 #define STBI_ONLY_GIF
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
-#define STBI_ONLY_PNM
 #define STBI_FAILURE_USERMSG
 #include <stb/stb_image.h>
 

@@ -1,4 +1,5 @@
-test('bench', executable('bench_test', 'bench_test.cc', dependencies: [bench_dep, gtest_dep],
+test('bench', executable('bench_test', 'bench_test.cc', 'bitmap_test.cc',
+                         dependencies: [bench_dep, gtest_dep],
                          override_options: test_options), timeout: 120)
 
 bench_models = []
