@@ -18,15 +18,17 @@ def read_fields(body: str) -> Fields:
     return {name: dict(ATTRIBUTE.findall(rest)) for name, rest in FIELD.findall(body)}
 
 
-def members_of(union: str, schema: str) -> list[str]:
-    return re.findall(r"(\w+) =", schema.split(f"union {union} {{")[1].split("}")[0])
+def members_of(union: str, schema: str) -> dict[str, str]:
+    """The table of each member."""
+    body = schema.split(f"union {union} {{")[1].split("}")[0]
+    return {name: table or name for name, table in re.findall(r"(\w+)(?::(\w+))? =", body)}
 
 
-def conversion(table: str, operators: str, fields: Fields, accessor: str) -> Iterator[str]:
+def conversion(member: str, operators: str, fields: Fields, accessor: str) -> Iterator[str]:
     for operator in operators.split():
         yield f"    case fb::Builtin::{operator}:"
-    yield f"      if (auto* o = op.{accessor}_as_{table}();"
-    yield f"          auto* p = writer.template make<TfLite{table}Params>(o)) {{"
+    yield f"      if (auto* o = op.{accessor}_as_{member}();"
+    yield f"          auto* p = writer.template make<TfLite{member}Params>(o)) {{"
     for name, attributes in fields.items():
         if "deprecated" in attributes:
             continue
@@ -50,8 +52,8 @@ def header(schema: str) -> Iterator[str]:
     for union in UNIONS:
         yield f"inline int known_field_count(fb::{union} member) {{"
         yield "  switch (member) {"
-        for table in members_of(union, schema):
-            yield f"    case fb::{union}::{table}: return {len(tables[table][1])};"
+        for member, table in members_of(union, schema).items():
+            yield f"    case fb::{union}::{member}: return {len(tables[table][1])};"
         yield "    default: return 0;"
         yield "  }"
         yield "}"
@@ -59,8 +61,8 @@ def header(schema: str) -> Iterator[str]:
     yield "void convert_options(fb::Builtin code, const fb::Operator& op, Writer& writer) {"
     yield "  switch (code) {"
     for union, accessor in UNIONS.items():
-        for table in members_of(union, schema):
-            yield from conversion(table, *tables[table], accessor)
+        for member, table in members_of(union, schema).items():
+            yield from conversion(member, *tables[table], accessor)
     yield "    default: break;"
     yield "  }"
     yield "}"

@@ -11,21 +11,18 @@ namespace {
 
 // The enumerators that a file's 0 and its highest number stand for.
 template <typename Enum>
-struct Range {
-  Enum first;
-  Enum last;
-};
+using Range = std::pair<Enum, Enum>;
 constexpr std::tuple kRanges{
-    Range{kTfLiteActNone, kTfLiteActSignBit},
-    Range{kTfLiteCombinerTypeSum, kTfLiteCombinerTypeSqrtn},
-    Range{kTfLiteFullyConnectedWeightsFormatDefault,
-          kTfLiteFullyConnectedWeightsFormatShuffled4x16Int8},
-    Range{kTfLiteLSTMFullKernel, kTfLiteLSTMBasicKernel},
-    Range{kTfLiteLshProjectionUnknown, kTfLiteLshProjectionDense},
-    Range{kTfLiteMirrorPaddingReflect, kTfLiteMirrorPaddingSymmetric},
-    Range{kTfLitePaddingSame, kTfLitePaddingValid},
-    Range{TfLiteReduceWindowFunctionUnsupported, TfLiteReduceWindowFunctionAny},
-    Range{kTfLiteRngAlgorithmDefault, kTfLiteRngAlgorithmThreefry},
+    std::pair{kTfLiteActNone, kTfLiteActSignBit},
+    std::pair{kTfLiteCombinerTypeSum, kTfLiteCombinerTypeSqrtn},
+    std::pair{kTfLiteFullyConnectedWeightsFormatDefault,
+              kTfLiteFullyConnectedWeightsFormatShuffled4x16Int8},
+    std::pair{kTfLiteLSTMFullKernel, kTfLiteLSTMBasicKernel},
+    std::pair{kTfLiteLshProjectionUnknown, kTfLiteLshProjectionDense},
+    std::pair{kTfLiteMirrorPaddingReflect, kTfLiteMirrorPaddingSymmetric},
+    std::pair{kTfLitePaddingSame, kTfLitePaddingValid},
+    std::pair{TfLiteReduceWindowFunctionUnsupported, TfLiteReduceWindowFunctionAny},
+    std::pair{kTfLiteRngAlgorithmDefault, kTfLiteRngAlgorithmThreefry},
 };
 
 // Fills one struct, and remembers a value in the file that the struct cannot hold.
