@@ -39,6 +39,7 @@ std::span<const Lowering> matrix_lowerings();
 std::span<const Lowering> normalization_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> recurrent_lowerings();
+std::span<const Lowering> scan_lowerings();
 std::span<const Lowering> sequence_lowerings();
 std::span<const Lowering> signal_lowerings();
 std::span<const Lowering> transposed_convolution_lowerings();

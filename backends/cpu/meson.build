@@ -87,6 +87,7 @@ core_sources += files(
   'layers/normalization.cc',
   'layers/recurrent.cc',
   'layers/reduction.cc',
+  'layers/scan.cc',
   'layers/sequence.cc',
   'layers/signal.cc',
   'layers/transposed_convolution.cc',

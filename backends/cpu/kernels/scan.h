@@ -3,29 +3,39 @@
 #include <cstdint>
 
 #include "runtime/graph/tensor.h"
+#include "runtime/ops/op.h"
 
 namespace linnet::cpu {
 
-// Running sums along an axis. Strides are in elements.
+// One pass along an axis, in order.
 struct Scan {
   int64_t length;
-  int64_t stride;  // Along the axis; negative to run backwards.
-  bool exclusive;
+  int64_t stride;          // In elements; negative to run backwards.
+  bool exclusive = false;  // Of running sums.
 };
 
 constexpr int kWidestScan = 512;
 
-// `x` and `y` point at the element that is summed first.
+// `x` points at the element that comes first, and `y` at its result.
 using ScanKernel = void (*)(Scan scan, const void* x, void* y, int64_t count);
+
+struct ScanKernelPair {
+  // Lines follow each other, and have adjacent elements.
+  ScanKernel lines = nullptr;
+  // At most kWidestScan, which lie side by side.
+  ScanKernel columns = nullptr;
+};
+
 // Each element is the one before plus the step.
 using RangeKernel = void (*)(const void* start, const void* step, void* y, int64_t count);
 
-// Of unquantized integers, float32 and float64.
+// They ignore quantization. Integers wrap around, and floats accumulate as float64.
 struct ScanKernels {
-  // Lines follow each other, and have adjacent elements. Floats are summed as float64.
-  ScanKernel (*sum_lines)(DType type);
-  // The same for at most kWidestScan columns that lie side by side.
-  ScanKernel (*sum_columns)(DType type);
+  // Of integers, float32 and float64.
+  ScanKernelPair (*running_sum)(DType type);
+  // Any reduction of integers or booleans, and the product of float32 or float64. ARG_MAX and
+  // ARG_MIN give int32.
+  ScanKernelPair (*reduction)(Op op, DType type);
   RangeKernel (*range)(DType type);
 };
 

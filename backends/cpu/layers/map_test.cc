@@ -257,5 +257,60 @@ TEST(CpuSequence, CumulativeSums) {
   }
 }
 
+TEST(CpuSequence, FillsLargeTensors) {
+  for (const float value : {0.F, -0.F, 1.5F}) {
+    RandomGraph graph(0);
+    const TensorId x = graph.input(constant_tensor(DType::kFloat32, {}, &value));
+    const TensorId y = graph.add(Op::kFill, {graph.integers({300, 1001}), x}, {});
+    EXPECT_TRUE(graph.agrees({y, graph.add(Op::kDiv, {graph.input({}, {}), y}, {})}, 0, 0));
+  }
+}
+
+TEST(CpuIntegers, ReducesAnyAxes) {
+  for (uint32_t seed = 0; seed < 500; ++seed) {
+    RandomGraph graph(seed);
+    const Op op = graph.pick({Op::kMean, Op::kReduceAll, Op::kReduceAny, Op::kReduceMax,
+                              Op::kReduceMin, Op::kReduceProd, Op::kReduceSum});
+    DType type =
+        op == Op::kReduceAll || op == Op::kReduceAny ? DType::kBool : graph.pick(kIntegers);
+    if (op == Op::kReduceProd && graph.chance(50))
+      type = graph.pick({DType::kFloat16, DType::kFloat32, DType::kFloat64});
+    Shape shape = graph.chance(4) ? Shape{3, 14, 1100} : random_shape(graph, 1);
+    std::vector<int32_t> axes = {graph.between(0, shape.rank() - 1)};
+    while (graph.chance(50)) axes.push_back(graph.between(0, shape.rank() - 1));
+    if (graph.chance(5)) shape[axes[0]] = 0;
+    const bool is_mild = is_float(type) || (op == Op::kMean && type == DType::kInt64);
+    const Tensor x = is_mild ? graph.filled({.type = type}, shape) : awkward(graph, type, shape);
+    ASSERT_TRUE(is_exact(graph, graph.add(op, {graph.input(x), graph.integers(axes)},
+                                          {.type = type}, Reduction{graph.chance(50)})));
+  }
+}
+
+TEST(CpuMask, OneElementDecidesAnyAndAll) {
+  for (const Op op : {Op::kReduceAll, Op::kReduceAny}) {
+    for (const int length : {5, 16, 17, 48, 1030}) {
+      // Line i differs at place i, and the last line nowhere.
+      std::vector<uint8_t> bytes((length + 1) * length, op == Op::kReduceAll ? 2 : 0);
+      for (int i = 0; i < length; ++i) bytes[i * length + i] = op == Op::kReduceAll ? 0 : 128;
+      RandomGraph graph(0);
+      const TensorId x =
+          graph.input(constant_tensor(DType::kBool, {length + 1, length}, bytes.data()));
+      EXPECT_TRUE(is_exact(graph, graph.add(op, {x, graph.integers({1})}, kBoolean)));
+    }
+  }
+}
+
+TEST(CpuIntegers, FindsTheFirstExtreme) {
+  for (uint32_t seed = 0; seed < 200; ++seed) {
+    RandomGraph graph(seed);
+    const DType type = graph.chance(15) ? DType::kBool : graph.pick(kIntegers);
+    const Shape shape = graph.chance(8) ? Shape{3, 14, 1100} : random_shape(graph, 1);
+    ASSERT_TRUE(is_exact(graph, graph.add(graph.pick({Op::kArgMax, Op::kArgMin}),
+                                          {graph.input(awkward(graph, type, shape))},
+                                          {.type = graph.pick({DType::kInt32, DType::kInt64})},
+                                          ArgReduction{graph.between(0, shape.rank() - 1)})));
+  }
+}
+
 }  // namespace
 }  // namespace linnet::cpu

@@ -1,11 +1,9 @@
-// FILL, ONE_HOT, RANGE and CUMSUM, from which models make positions and masks.
+// FILL, ONE_HOT and RANGE, from which models make positions and masks.
 
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/kernels/scan.h"
 #include "backends/cpu/layers/copy.h"
-#include "backends/cpu/layers/map_layer.h"
 #include "backends/cpu/lowerings.h"
-#include "runtime/base/buffer.h"
 #include "runtime/ops/attributes.h"
 
 namespace linnet::cpu {
@@ -100,65 +98,7 @@ void lower_range(Builder& builder, const Node& node) {
   builder.add(std::make_unique<RangeLayer>(builder, node));
 }
 
-// The tensors are [outer, length, inner]. A row is one line, or one block of columns.
-class CumsumLayer final : public Layer {
- public:
-  CumsumLayer(const Builder& builder, const Cumsum& options, TensorId from, TensorId to) {
-    const Tensor& x = builder.tensor(from);
-    const ScanKernels& kernels = builder.kernels().scan;
-    const int64_t length = x.shape[options.axis];
-    inner_ = x.shape.product(options.axis + 1, x.shape.rank());
-    blocks_ = divide_up(inner_, kWidestScan);
-    kernel_ = (inner_ == 1 ? kernels.sum_lines : kernels.sum_columns)(x.type);
-    scan_ = {length, options.reverse ? -inner_ : inner_, options.exclusive};
-    first_ = options.reverse ? (length - 1) * inner_ : 0;
-    element_bytes_ = static_cast<int64_t>(element_size(x.type));
-    name = "cumsum";
-    inputs = {from};
-    outputs = {to};
-    rows = x.shape.product(0, options.axis) * blocks_;
-    ns = static_cast<double>(x.shape.elements()) / (inner_ == 1 ? 2 : builder.kernels().lanes);
-  }
-
-  void run(const Memory& memory, Range range) const override {
-    const auto run_at = [&](int64_t outer, int64_t column, int64_t count) {
-      const int64_t offset = (outer * scan_.length * inner_ + first_ + column) * element_bytes_;
-      kernel_(scan_, memory.at<std::byte>(inputs[0], offset),
-              memory.at<std::byte>(outputs[0], offset), count);
-    };
-    if (inner_ == 1) return run_at(range.begin, 0, range.size());
-    for (int64_t row = range.begin; row < range.end; ++row) {
-      const int64_t column = row % blocks_ * kWidestScan;
-      run_at(row / blocks_, column, std::min<int64_t>(kWidestScan, inner_ - column));
-    }
-  }
-
- private:
-  ScanKernel kernel_;
-  Scan scan_;
-  int64_t inner_;
-  int64_t blocks_;
-  int64_t first_;
-  int64_t element_bytes_;
-};
-
-Status check_cumsum(const Graph& graph, const Node& node) {
-  if (is_float(graph.output_of(node).type) || is_on_plain_integers(graph, node)) return {};
-  return unsupported("there is no tuned kernel for ", graph.input_of(node, 0));
-}
-
-void lower_cumsum(Builder& builder, const Node& node) {
-  const Tensor& y = builder.graph().output_of(node);
-  const bool widens = y.type == DType::kFloat16;
-  const DType type = widens ? DType::kFloat32 : y.type;
-  const TensorId from = cast_to(builder, builder.stored(node.inputs[0]), type);
-  const TensorId to = widens ? builder.temporary(type, y.shape) : node.outputs[0];
-  builder.add(std::make_unique<CumsumLayer>(builder, node.get<Cumsum>(), from, to));
-  if (widens) add_cast(builder, to, node.outputs[0]);
-}
-
 constexpr Lowering kLowerings[] = {
-    {Op::kCumsum, check_cumsum, lower_cumsum},
     {Op::kFill, check_any_type, lower_fill},
     {Op::kOneHot, check_any_type, lower_one_hot},
     {Op::kRange, check_range, lower_range},

@@ -50,7 +50,7 @@ auto with_integer(DType type, Visit visit) -> decltype(visit(Plain<int32_t>())) 
     case DType::kInt64:
       return visit(Plain<int64_t>());
     default:
-      return nullptr;
+      return {};
   }
 }
 
