@@ -37,7 +37,7 @@ LINNET_INLINE bool is_negative(T x) {
 template <typename T>
 LINNET_INLINE T truncated_quotient(T a, T b) {
   const bool negates = std::is_signed_v<T> && b == static_cast<T>(-1);
-  const T divisor = (b == 0) | negates ? 1 : b;
+  const T divisor = ((b == 0) | negates) ? 1 : b;
   // No vector unit divides integers, but a float that holds both gives the exact quotient.
   using Exact =
       std::conditional_t<sizeof(T) <= 2, float, std::conditional_t<sizeof(T) == 4, double, T>>;
@@ -48,7 +48,9 @@ LINNET_INLINE T truncated_quotient(T a, T b) {
 template <typename T>
 LINNET_INLINE T floored_quotient(T a, T b) {
   const T quotient = truncated_quotient(a, b);
-  const bool rounded_up = (b != 0) & (kProduct(quotient, b) != a) & is_negative<T>(a ^ b);
+  const bool signs_differ = is_negative<T>(a ^ b);
+  const bool is_inexact = kProduct(quotient, b) != a;
+  const bool rounded_up = (b != 0) & is_inexact & signs_differ;
   return static_cast<T>(quotient - rounded_up);
 }
 
