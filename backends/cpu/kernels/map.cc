@@ -176,7 +176,7 @@ LINNET_INLINE To saturated(From x) {
   constexpr auto kMax =
       static_cast<To>(~uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
   constexpr auto kMin = static_cast<To>(~kMax);
-  const From bounded = max<From>(x == x ? x : 0, kMin);
+  const From bounded = max<From>(__builtin_isnan(x) ? 0 : x, kMin);
   // kMax may round up to a float that no longer converts.
   const bool overflows = bounded >= static_cast<From>(kMax);
   const auto truncated = static_cast<To>(overflows ? 0 : bounded);
