@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <vector>
 
@@ -21,8 +20,6 @@ struct Network {
   Graph graph;  // Its inputs and outputs are the tensors at the caller's addresses.
   std::vector<std::unique_ptr<Layer>> layers;
   std::vector<Storage> storage;  // Per tensor.
-  // Set while weights are packed. See FiniteWatch.
-  std::unique_ptr<std::atomic<bool>> has_non_finite_weights = std::make_unique<std::atomic<bool>>();
 };
 
 // Turns nodes into layers, in order.
@@ -35,7 +32,6 @@ class Builder {
   // As it was given, without the tensors that layers have added.
   const Graph& graph() const { return graph_; }
   const Topology& topology() const { return topology_; }
-  std::atomic<bool>& has_non_finite_weights() { return *network_.has_non_finite_weights; }
 
   // The type, shape and data of any tensor, added ones too. Adding another invalidates the
   // reference.

@@ -36,12 +36,6 @@ class CpuDevice final : public Device {
     const int threads = std::max(context.settings.threads, 1);
     Network network = Builder::build(partition, target);
     LINNET_TRY(precompute(network, threads));
-    if (*network.has_non_finite_weights) {
-      log(LogLevel::kWarning,
-          "linnet-cpu: a convolution has an infinite or NaN weight, so the slow reference kernels "
-          "run its partition");
-      return reference_device().compile(std::move(partition), context);
-    }
     std::vector<Pipeline> pipelines = schedule(network, target, threads);
     return make_executable(std::move(network), std::move(pipelines));
   }

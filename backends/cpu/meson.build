@@ -72,6 +72,7 @@ core_sources += files(
   'layers/depthwise.cc',
   'layers/destination.cc',
   'layers/detection.cc',
+  'layers/direct_convolution.cc',
   'layers/direct_depthwise.cc',
   'layers/dynamic_range.cc',
   'layers/elementwise.cc',
@@ -91,6 +92,7 @@ core_sources += files(
   'layers/sequence.cc',
   'layers/signal.cc',
   'layers/transposed_convolution.cc',
+  'layers/wide_sums.cc',
   'layers/winograd.cc',
   'lowerings.cc',
   'pipeline.cc',
@@ -102,6 +104,7 @@ core_sources += files(
 core_tests += files(
   'layers/audio_test.cc',
   'layers/elementwise_test.cc',
+  'layers/extremes_test.cc',
   'layers/layout_test.cc',
   'layers/map_test.cc',
   'layers/product_test.cc',

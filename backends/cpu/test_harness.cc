@@ -3,6 +3,7 @@
 #include "backends/cpu/device.h"
 #include "backends/cpu/target.h"
 #include "runtime/base/buffer.h"
+#include "runtime/graph/elements.h"
 #include "runtime/ops/shape_rule.h"
 #include "runtime/plan/passes.h"
 
@@ -121,16 +122,25 @@ TensorId RandomGraph::add_with_outputs(Op op, std::vector<TensorId> inputs,
   return graph_.nodes.emplace_back(std::move(node)).outputs[0];
 }
 
+Graph RandomGraph::graph_for(std::vector<TensorId> outputs) const {
+  Graph graph = graph_;
+  graph.outputs = std::move(outputs);
+  remove_dead_nodes(graph);
+  return graph;
+}
+
+Result<std::vector<Tensor>> RandomGraph::run_reference(const Graph& graph) const {
+  LINNET_TRY(status_);
+  std::vector<const void*> data;
+  for (const Tensor& input : inputs_) data.push_back(input.data.get());
+  return evaluate(reference_device(), graph, data, {});
+}
+
 testing::AssertionResult RandomGraph::agrees(const std::vector<TensorId>& outputs, int steps,
                                              double tolerance) {
-  Graph graph = graph_;
-  graph.outputs = outputs;
-  remove_dead_nodes(graph);
+  const Graph graph = graph_for(outputs);
   const Status status = [&]() -> Status {
-    LINNET_TRY(status_);
-    std::vector<const void*> data;
-    for (const Tensor& input : inputs_) data.push_back(input.data.get());
-    LINNET_ASSIGN(const auto expected, evaluate(reference_device(), graph, data, {}));
+    LINNET_ASSIGN(const auto expected, run_reference(graph));
     for (const std::string& isa : available_isas()) {
       LINNET_TRY(check_isa(graph, inputs_, expected, isa, steps, tolerance).within(isa));
     }
@@ -140,13 +150,27 @@ testing::AssertionResult RandomGraph::agrees(const std::vector<TensorId>& output
 }
 
 testing::AssertionResult RandomGraph::agrees_layer_by_layer(TensorId output, double tolerance) {
-  Graph graph = graph_;
-  graph.outputs = {output};
-  remove_dead_nodes(graph);
+  const Graph graph = graph_for({output});
   Status status = status_;
   for (const std::string& isa : available_isas()) {
     if (status.ok()) status = check_each_layer(graph, inputs_, isa, tolerance).within(isa);
   }
+  return verdict(graph, status);
+}
+
+testing::AssertionResult RandomGraph::reference_gives(TensorId output,
+                                                      const std::vector<float>& values) {
+  const Graph graph = graph_for({output});
+  const Status status = [&]() -> Status {
+    LINNET_ASSIGN(const auto results, run_reference(graph));
+    const Tensor& y = results[0];
+    LINNET_CHECK(y.shape.elements() == std::ssize(values), "the shape is ", y.shape);
+    std::vector<float> reals(values.size());
+    for (int64_t i = 0; i < std::ssize(reals); ++i)
+      reals[i] = static_cast<float>(load_real(y, y.data.get(), i));
+    return compare(constant_tensor(DType::kFloat32, y.shape, values.data()),
+                   constant_tensor(DType::kFloat32, y.shape, reals.data()), 0, 1e-6);
+  }();
   return verdict(graph, status);
 }
 

@@ -45,10 +45,15 @@ class RandomGraph : public Dice {
   // `output`.
   testing::AssertionResult agrees_layer_by_layer(TensorId output, double tolerance = 1e-5);
 
+  // The real values of the output on the reference device, to a millionth.
+  testing::AssertionResult reference_gives(TensorId output, const std::vector<float>& values);
+
   // A run fails with a message that holds `cause`.
   testing::AssertionResult fails_at_execution(TensorId output, std::string_view cause);
 
  private:
+  Graph graph_for(std::vector<TensorId> outputs) const;
+  Result<std::vector<Tensor>> run_reference(const Graph& graph) const;
   testing::AssertionResult verdict(const Graph& graph, const Status& status) const;
 
   uint32_t seed_;

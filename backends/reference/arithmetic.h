@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <utility>
 
 #include "backends/reference/kernel.h"
 #include "runtime/ops/quantization.h"
@@ -28,9 +29,12 @@ inline int64_t centred(const View& view, int64_t index) {
   return view.integer(index) - view.zero_point();
 }
 
+// TFLite's rounding, and a plain one for the values that would have wrapped there.
 inline int32_t rescale(int64_t value, Multiplier multiplier) {
-  return multiply(static_cast<int32_t>(std::clamp<int64_t>(value, INT32_MIN, INT32_MAX)),
-                  multiplier);
+  if (std::in_range<int32_t>(value)) return multiply(static_cast<int32_t>(value), multiplier);
+  const double product = static_cast<double>(value) * multiplier.mantissa;
+  return static_cast<int32_t>(
+      saturate(std::round(std::ldexp(product, multiplier.shift - 31)), range_of(DType::kInt32)));
 }
 
 // Adds the zero point, and clamps.

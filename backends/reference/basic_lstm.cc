@@ -35,7 +35,7 @@ int16_t integer_gate(const int32_t* weights, const int32_t* joined, int64_t widt
                      int64_t row) {
   const int64_t sum = integer_dot(weights + row * width, joined, width) + bias.integer(row);
   const Multiplier multiplier = Multiplier::from(bias.scale() / kGateScale);
-  return saturate_to_int16(multiply(saturate_to_int32(sum), multiplier));
+  return saturate_to_int16(rescale(sum, multiplier));
 }
 
 // The product of a number below one and any other, in the other's format.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/reference/kernel.h"
+#include "backends/reference/arithmetic.h"
 #include "runtime/ops/integer_gates.h"
 
 // What the recurrent cells share.
@@ -54,10 +54,6 @@ int64_t integer_dot(const Weight* weights, const Element* x, int64_t count,
 inline int64_t integer_bias(const Call& call, int index, int64_t element) {
   if (!is_given(call, index)) return 0;
   return std::clamp(call.input(index).integer(element), INT64_MIN / 2, INT64_MAX / 2);
-}
-
-inline int32_t saturate_to_int32(int64_t x) {
-  return static_cast<int32_t>(std::clamp<int64_t>(x, INT32_MIN, INT32_MAX));
 }
 
 }  // namespace linnet::reference

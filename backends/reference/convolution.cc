@@ -1,6 +1,5 @@
 #include "backends/reference/addressing.h"
 #include "backends/reference/layer.h"
-#include "runtime/ops/layer_arithmetic.h"
 
 namespace linnet::reference {
 namespace {
@@ -72,9 +71,7 @@ void convolve(Call& call, const Geometry& g, Activation activation) {
   const int64_t image_size = x.size() / batches;
   const int64_t pixels = call.output().size() / batches / outputs;
   const std::span<Tap> storage = call.scratch<Tap>(int64_t{g.z.taps} * g.y.taps * g.x.taps);
-  const Layer layer(
-      call, x, activation, batches,
-      convolution_quantizes_asymmetrically(call.op(), x.tensor(), call.input(1).tensor()));
+  const Layer layer(call, x, activation, batches);
   layer.run([&](const auto* images, const auto* filter, auto zero) {
     int64_t index = 0;
     for (int32_t batch = 0; batch < batches; ++batch) {
@@ -137,7 +134,7 @@ Status fully_connected(Call& call) {
   const int32_t outputs = call.input(1).shape()[0];
   const int64_t depth = call.input(1).shape()[1];
   const int64_t rows = call.output().size() / outputs;
-  const Layer layer(call, call.input(0), attributes.activation, rows, attributes.asymmetric_inputs);
+  const Layer layer(call, call.input(0), attributes.activation, rows);
   layer.run([&](const auto* x, const auto* weights, auto zero) {
     for (int64_t row = 0; row < rows; ++row) {
       for (int32_t channel = 0; channel < outputs; ++channel) {
@@ -182,8 +179,7 @@ Status batch_matmul(Call& call) {
   const int64_t depth = attributes.transpose_b ? b.back() : height_of(b);
   const int64_t column_step = attributes.transpose_b ? depth : 1;
   const int64_t depth_step = attributes.transpose_b ? 1 : columns;
-  const Layer layer(call, a, Activation::kNone, batches_of(a.shape()).elements() * rows,
-                    attributes.asymmetric_inputs);
+  const Layer layer(call, a, Activation::kNone, batches_of(a.shape()).elements() * rows);
   layer.run([&](const auto* left, const auto* right, auto zero) {
     int64_t index = 0;
     for_each_position(batches, [&](int64_t /*matrix*/, const Coordinates& at) {

@@ -45,9 +45,9 @@ double real_function(Op op, double a, double b) {
     case Op::kFloorMod:
       return floored_remainder(std::fmod(a, b), b);
     case Op::kMaximum:
-      return a > b ? a : b;
+      return a > b || std::isnan(a) ? a : b;
     case Op::kMinimum:
-      return a < b ? a : b;
+      return a < b || std::isnan(a) ? a : b;
     case Op::kMul:
       return a * b;
     case Op::kPow:

@@ -135,6 +135,14 @@ Real blend(const float* channel, const int64_t (&corners)[4], Real down, Real ri
          channel[corners[2]] * (1 - down) * right + channel[corners[3]] * down * right;
 }
 
+float blend_floats(const float* channel, const int64_t (&corners)[4], const Interpolation& y,
+                   const Interpolation& x) {
+  if (!y.is_on_pixel() && !x.is_on_pixel()) return blend(channel, corners, y.fraction, x.fraction);
+  if (y.is_on_pixel() && x.is_on_pixel()) return channel[corners[0]];
+  const float fraction = y.is_on_pixel() ? x.fraction : y.fraction;
+  return channel[corners[0]] * (1 - fraction) + channel[corners[3]] * fraction;
+}
+
 Status resize_bilinear(Call& call) {
   const Shape& shape = call.input(0).shape();
   const std::span<const float> input = stored_values(call, call.input(0));
@@ -153,7 +161,7 @@ Status resize_bilinear(Call& call) {
     for (int32_t channel = 0; channel < shape[3]; ++channel) {
       const float* plane = &input[channel];
       if (is_float(output.type())) {
-        output.set_real(target + channel, blend(plane, corners, y.fraction, x.fraction));
+        output.set_real(target + channel, blend_floats(plane, corners, y, x));
         continue;
       }
       const double rounded = fixed_point

@@ -38,7 +38,7 @@ void normalize(const Call& call, int weights_input, int bias_input, std::span<in
         multiply(static_cast<int32_t>(values[i] * kOne - mean), inverse_deviation);
     const int64_t weighted = normal * weights.integer(i) + integer_bias(call, bias_input, i);
     const int64_t rounded = (weighted + (weighted > 0 ? kOne : -kOne) / 2) / kOne;
-    values[i] = saturate_to_int16(multiply(saturate_to_int32(rounded), to_gate));
+    values[i] = saturate_to_int16(rescale(rounded, to_gate));
   }
 }
 
@@ -90,9 +90,8 @@ class IntegerLstmCell final : public Cell {
   }
 
  private:
-  int64_t rescale(int64_t sum, Multiplier multiplier) const {
-    return x_.type() == DType::kInt16 ? multiply_wide(sum, multiplier)
-                                      : multiply(saturate_to_int32(sum), multiplier);
+  int64_t rescale_sum(int64_t sum, Multiplier multiplier) const {
+    return x_.type() == DType::kInt16 ? multiply_wide(sum, multiplier) : rescale(sum, multiplier);
   }
 
   int32_t saturate_activation(int64_t x) const {
@@ -107,8 +106,8 @@ class IntegerLstmCell final : public Cell {
     const int64_t columns = weights.shape().back();
     for (int64_t i = 0; i < std::ssize(gate); ++i) {
       const int64_t sum = integer_dot(weights.as<int8_t>() + i * columns, x, columns, x_zero_point);
-      gate[i] = saturate_to_int16(gate[i] +
-                                  rescale(sum + integer_bias(call_, bias_input, i), multiplier));
+      gate[i] = saturate_to_int16(
+          gate[i] + rescale_sum(sum + integer_bias(call_, bias_input, i), multiplier));
     }
   }
 
@@ -163,7 +162,7 @@ class IntegerLstmCell final : public Cell {
           integer_dot(weights.as<int8_t>() + i * cells, hidden_.data(), cells, hidden_zero_point) +
           integer_bias(call_, kLstmProjectionBias, i);
       states_[0][i] =
-          clip(saturate_activation(rescale(sum, multiplier) + output_.zero_point()), limit);
+          clip(saturate_activation(rescale_sum(sum, multiplier) + output_.zero_point()), limit);
     }
   }
 

@@ -1,5 +1,8 @@
 #include "backends/reference/layer.h"
 
+#include <cmath>
+
+#include "backends/reference/cell_arithmetic.h"
 #include "runtime/ops/dynamic_range.h"
 #include "runtime/ops/layer_arithmetic.h"
 
@@ -7,7 +10,7 @@ namespace linnet::reference {
 
 constexpr size_t kBias = 2;
 
-Layer::Layer(Call& call, const View& x, Activation activation, int64_t parts, bool asymmetric)
+Layer::Layer(Call& call, const View& x, Activation activation, int64_t parts)
     : weights_(call.input(1)),
       y_(call.output()),
       has_float_weights_(is_float(weights_.type())),
@@ -21,21 +24,21 @@ Layer::Layer(Call& call, const View& x, Activation activation, int64_t parts, bo
     real_x_ = call.reals(x);
     real_bias_ = call.has_input(kBias) ? call.reals(call.input(kBias))
                                        : call.scratch<float>(y_.shape().back());
-    if (!has_float_weights_) quantize_x(call, parts, asymmetric);
+    if (!has_float_weights_) quantize_x(call, parts);
   } else {
     integer_x_ = call.centred_integers(x);
     if (y_.type() != DType::kInt32) prepare_requantization(call, x.tensor(), activation);
   }
 }
 
-void Layer::quantize_x(Call& call, int64_t parts, bool asymmetric) {
+void Layer::quantize_x(Call& call, int64_t parts) {
   const int64_t length = std::ssize(real_x_) / parts;
   const std::span<int8_t> stored = call.scratch<int8_t>(length);
   const std::span<int32_t> centred = call.scratch<int32_t>(std::ssize(real_x_));
   part_scales_ = call.scratch<float>(parts);
   for (int64_t part = 0; part < parts; ++part) {
-    const DynamicEncoding encoding =
-        quantize_dynamically(real_x_.subspan(part * length, length), asymmetric, stored.data());
+    const DynamicEncoding encoding = quantize_dynamically(real_x_.subspan(part * length, length),
+                                                          /*asymmetric=*/true, stored.data());
     part_scales_[part] = encoding.scale;
     for (int64_t i = 0; i < length; ++i) {
       centred[part * length + i] = stored[i] - encoding.zero_point;
@@ -50,12 +53,19 @@ void Layer::prepare_requantization(Call& call, const Tensor& x, Activation activ
   has_wide_sums_ = has_wide_sums(x, has_bias ? &call.input(kBias).tensor() : nullptr);
   integer_range_ = activation_range(activation, y_.tensor());
   integer_bias_ = call.scratch<int64_t>(channels);
-  multipliers_ = call.scratch<Multiplier>(channels);
+  multipliers_ = call.scratch<double>(channels);
   for (int32_t channel = 0; channel < channels; ++channel) {
-    if (has_bias) integer_bias_[channel] = call.input(kBias).integer(channel);
-    multipliers_[channel] =
-        Multiplier::from(layer_multiplier(call.op(), x, weights_.tensor(), y_.tensor(), channel));
+    integer_bias_[channel] = integer_bias(call, kBias, channel);
+    multipliers_[channel] = layer_multiplier(call.op(), x, weights_.tensor(), y_.tensor(), channel);
   }
+}
+
+int64_t Layer::requantize(int64_t sum, double multiplier) const {
+  const Multiplier fixed_point = Multiplier::from(multiplier);
+  // Too small for fixed point, though a sum of 64 bits can make up for that.
+  if (fixed_point.mantissa == 0)
+    return saturate(std::round(static_cast<double>(sum) * multiplier), range_of(DType::kInt32));
+  return has_wide_sums_ ? multiply_wide(sum, fixed_point) : rescale(sum, fixed_point);
 }
 
 void Layer::store(int64_t index, int32_t channel, int64_t /*part*/, double sum) const {
@@ -70,10 +80,8 @@ void Layer::store(int64_t index, int32_t channel, int64_t part, uint64_t sum) co
   } else if (y_.type() == DType::kInt32) {
     y_.set_integer(index, static_cast<int64_t>(sum));
   } else {
-    sum += integer_bias_[channel];
-    const int64_t scaled = has_wide_sums_
-                               ? multiply_wide(static_cast<int64_t>(sum), multipliers_[channel])
-                               : multiply(static_cast<int32_t>(sum), multipliers_[channel]);
+    const int64_t scaled =
+        requantize(static_cast<int64_t>(sum) + integer_bias_[channel], multipliers_[channel]);
     y_.set_integer(index,
                    std::clamp(scaled + y_.zero_point(), integer_range_.min, integer_range_.max));
   }

@@ -21,7 +21,7 @@ inline void accumulate(uint64_t& sum, const int32_t* values, const int32_t* weig
 class Layer {
  public:
   // With quantized weights and a float x, each of `parts` equal parts of x is quantized apart.
-  Layer(Call& call, const View& x, Activation activation, int64_t parts, bool asymmetric);
+  Layer(Call& call, const View& x, Activation activation, int64_t parts);
 
   // Calls loop(x, weights, zero) with pointers to floats or integers, and the empty sum.
   template <typename Loop>
@@ -38,8 +38,9 @@ class Layer {
   void store(int64_t index, int32_t channel, int64_t part, uint64_t sum) const;
 
  private:
-  void quantize_x(Call& call, int64_t parts, bool asymmetric);
+  void quantize_x(Call& call, int64_t parts);
   void prepare_requantization(Call& call, const Tensor& x, Activation activation);
+  int64_t requantize(int64_t sum, double multiplier) const;
 
   View weights_;
   View y_;
@@ -54,7 +55,7 @@ class Layer {
   std::span<const int32_t> integer_weights_;
   std::span<int64_t> integer_bias_;
   std::span<float> part_scales_;
-  std::span<Multiplier> multipliers_;
+  std::span<double> multipliers_;
 };
 
 }  // namespace linnet::reference

@@ -10,11 +10,13 @@ namespace linnet::reference {
 namespace {
 
 using Kind = SegmentReduce::Kind;
+// Holds any sum of int64 elements, whose mean is then exact.
+__extension__ using Wide = __int128;
 
 // What has been combined so far. Only one of the two numbers is in use.
 struct Total {
   double real = 0;
-  int64_t integer = 0;
+  Wide integer = 0;
   int64_t count = 0;
 };
 
@@ -41,14 +43,15 @@ class Reducer {
   void store(const Total& total, int64_t index) const {
     if (total.count == 0) return y_.set_real(index, identity());
     if (reals_) return y_.set_real(index, total.real);
-    if (!fixed_point_) return y_.set_integer(index, total.integer);
+    if (!fixed_point_) return y_.set_integer(index, static_cast<int64_t>(total.integer));
     store_rescaled(total, index, conversion_rescaling(x_.tensor(), y_.tensor()));
   }
 
   void store_mean(const Total& total, int64_t index) const {
     if (total.count == 0) return y_.set_real(index, NAN);
     if (reals_) return y_.set_real(index, total.real / static_cast<double>(total.count));
-    if (!fixed_point_) return y_.set_integer(index, total.integer / total.count);
+    if (!fixed_point_)
+      return y_.set_integer(index, static_cast<int64_t>(total.integer / total.count));
     store_rescaled(total, index, mean_rescaling(x_.tensor(), y_.tensor(), total.count));
   }
 
@@ -59,10 +62,10 @@ class Reducer {
     return kind_ == Kind::kMax ? std::fmax(a, b) : std::fmin(a, b);
   }
 
-  int64_t combine(int64_t a, int64_t b) const {
-    if (kind_ == Kind::kSum) return wrapping_sum(a, b);
-    if (kind_ == Kind::kProduct) return wrapping_product(a, b);
-    return kind_ == Kind::kMax ? std::max(a, b) : std::min(a, b);
+  Wide combine(Wide a, int64_t b) const {
+    if (kind_ == Kind::kSum) return a + b;
+    if (kind_ == Kind::kProduct) return wrapping_product(static_cast<int64_t>(a), b);
+    return kind_ == Kind::kMax ? std::max<Wide>(a, b) : std::min<Wide>(a, b);
   }
 
   // The result for no elements. Integers saturate to the ends of their range.
@@ -76,7 +79,8 @@ class Reducer {
   }
 
   void store_rescaled(const Total& total, int64_t index, Multiplier multiplier) const {
-    set_centred(y_, index, rescale(total.integer, multiplier), range_of(y_.type()));
+    set_centred(y_, index, rescale(static_cast<int64_t>(total.integer), multiplier),
+                range_of(y_.type()));
   }
 
   Kind kind_;

@@ -81,14 +81,13 @@ void integer_svdf(Call& call, const Sizes& sizes) {
       const int64_t sum =
           integer_dot(feature_weights.as<int8_t>() + filter * sizes.features,
                       x.as<int8_t>() + batch * sizes.features, sizes.features, x.zero_point());
-      history[(filter + 1) * sizes.memory - 1] =
-          saturate_to_int16(multiply(saturate_to_int32(sum), to_state));
+      history[(filter + 1) * sizes.memory - 1] = saturate_to_int16(rescale(sum, to_state));
     }
     for (int64_t unit = 0; unit < sizes.units; ++unit) {
       const int64_t sum =
           integer_dot(time_weights.as<int16_t>() + unit * taps, &history[unit * taps], taps) +
           integer_bias(call, kSvdfBias, unit);
-      const int64_t value = int64_t{multiply(saturate_to_int32(sum), to_y)} + y.zero_point();
+      const int64_t value = int64_t{rescale(sum, to_y)} + y.zero_point();
       y.set_integer(batch * sizes.units + unit, std::clamp<int64_t>(value, INT8_MIN, INT8_MAX));
     }
     move_on(history, sizes.memory, batch,

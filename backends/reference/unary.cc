@@ -55,7 +55,7 @@ double real_function(const Call& call, double x) {
     case Op::kRsqrt:
       return 1 / std::sqrt(x);
     case Op::kSign:
-      return x > 0 ? 1 : (x < 0 ? -1 : 0);
+      return std::isnan(x) ? x : (x > 0) - (x < 0);
     case Op::kSin:
       return std::sin(x);
     case Op::kSqrt:

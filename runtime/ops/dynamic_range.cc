@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "runtime/graph/elements.h"
 
@@ -10,9 +11,11 @@ namespace {
 
 constexpr IntegerRange kSymmetric = {-INT8_MAX, INT8_MAX};
 constexpr IntegerRange kAsymmetric = {INT8_MIN, INT8_MAX};
+// A smaller one has no inverse in float32.
+constexpr float kSmallestScale = std::numeric_limits<float>::min();
 
 DynamicEncoding asymmetric_encoding(double min, double max) {
-  const double scale = (max - min) / (INT8_MAX - INT8_MIN);
+  const double scale = std::max<double>((max - min) / (INT8_MAX - INT8_MIN), kSmallestScale);
   // Anchored at the end where less rounding error can build up.
   const bool from_min = -INT8_MIN - min / scale < INT8_MAX + max / scale;
   const double zero_point = from_min ? INT8_MIN - min / scale : INT8_MAX - max / scale;
@@ -24,9 +27,10 @@ DynamicEncoding asymmetric_encoding(double min, double max) {
 }  // namespace
 
 DynamicEncoding encoding_for_range(float min, float max, bool asymmetric) {
+  if (!std::isfinite(min) || !std::isfinite(max)) return {.scale = NAN};
   if (min == max) return {};
   if (asymmetric) return asymmetric_encoding(min, max);
-  const float magnitude = std::max(-min, max);
+  const float magnitude = std::max({-min, max, INT8_MAX * kSmallestScale});
   return {magnitude / INT8_MAX, 0, INT8_MAX / magnitude};
 }
 
@@ -36,7 +40,7 @@ DynamicEncoding quantize_dynamically(std::span<const float> values, bool asymmet
   float max = 0;
   for (const float value : values) {
     min = std::min(min, value);
-    max = std::max(max, value);
+    max = std::isnan(value) ? value : std::max(max, value);
   }
   const DynamicEncoding encoding = encoding_for_range(min, max, asymmetric);
   for (const float value : values) {

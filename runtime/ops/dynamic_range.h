@@ -4,7 +4,10 @@
 #include <span>
 
 // "Dynamic range" arithmetic: a float layer with 8-bit weights quantizes its activations as they
-// come, sums in integers, and scales the sums back. The rounding is TFLite's.
+// come, sums in integers, and scales the sums back. The rounding is TFLite's. Convolutions give
+// each image an asymmetric encoding, and matrix products each row, whatever the model asks for: a
+// symmetric one has up to twice the error, and XNNPACK does the same. Recurrent cells obey the
+// model.
 
 namespace linnet {
 
@@ -15,7 +18,8 @@ struct DynamicEncoding {
   float inverse_scale = 1;
 };
 
-// For values from `min` <= 0 to `max` >= 0.
+// For values from `min` <= 0 to `max` >= 0. No encoding holds an infinity or a NaN: the scale is
+// then NaN, as is all that is computed from it.
 DynamicEncoding encoding_for_range(float min, float max, bool asymmetric);
 
 // Writes one int8_t for each value. Symmetric encodings have no zero point, and never store -128.

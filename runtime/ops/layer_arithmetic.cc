@@ -17,10 +17,4 @@ double layer_multiplier(Op op, const Tensor& x, const Tensor& weights, const Ten
   return product / y.quantization.scale;
 }
 
-bool convolution_quantizes_asymmetrically(Op op, const Tensor& x, const Tensor& filter) {
-  if (op != Op::kConv2d || x.shape.back() != filter.shape.back()) return true;
-  const std::vector<float>& scales = filter.quantization.channel_scales;
-  return std::adjacent_find(scales.begin(), scales.end(), std::not_equal_to<>()) != scales.end();
-}
-
 }  // namespace linnet

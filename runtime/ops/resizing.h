@@ -11,6 +11,9 @@ struct Interpolation {
   int32_t lower;
   int32_t upper;
   float fraction;
+
+  // Whether all weight is on `lower`. Floats must not blend then: an infinity would become NaN.
+  bool is_on_pixel() const { return lower == upper; }
 };
 
 // Where a resize reads, along one axis. Both sizes are positive.

@@ -28,6 +28,9 @@ struct DepthwiseRow {
   int pad_before;
   Finish finish;
 
+  // Floats only. If so, padding may be multiplied as zeros instead of skipped.
+  bool has_finite_weights;
+
   // Quantized only. There is a scale per channel.
   const float* scales;
   uint8_t input_zero_point;

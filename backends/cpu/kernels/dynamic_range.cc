@@ -20,20 +20,22 @@ LINNET_INLINE F32 load_lanes(const void* p, int lanes) {
 void find_range(const float* x, int64_t count, float* least, float* greatest) {
   F32 low{};
   F32 high{};
+  LargestMagnitude largest;
   for_each_vector(count, [&](int64_t i, int lanes) {
     const F32 value = load_lanes(x + i, lanes);
     low = value < low ? value : low;
     high = value > high ? value : high;
+    largest.include(value);
   });
   *least = reduce_lanes(low, [](F32 a, F32 b) { return min(a, b); })[0];
   *greatest = reduce_lanes(high, [](F32 a, F32 b) { return max(a, b); })[0];
+  if (!__builtin_isfinite(largest.value())) *least = *greatest = __builtin_nanf("");
 }
 
-void quantize(const float* x, int64_t count, float factor, float zero_point, float lowest,
-              uint8_t* y) {
+void quantize(const float* x, int64_t count, float factor, float zero_point, uint8_t* y) {
   for_each_vector(count, [&](int64_t i, int lanes) {
     F32 exact = zero_point + load_lanes(x + i, lanes) * factor;
-    exact = exact >= lowest ? min(exact, splat(127.F)) : splat(lowest);
+    exact = min(max(exact, splat(-128.F)), splat(127.F));
     const I32 stored =
         __builtin_convertvector(exact + with_sign_of(splat(0x1.fffffep-2F), exact), I32) + 128;
     store_part<4, 0>(y + i, narrow(stored, stored, stored, stored), lanes);

@@ -19,8 +19,8 @@ static_assert(size_t{kBlockVectors} * kVectorBytes <= kElementwiseBlockBytes);
   break
 
 LINNET_INLINE I32 quantized(F32 x, const Instruction& encoding) {
-  const F32 stored =
-      fma(x, splat(1 / encoding.scale), splat(static_cast<float>(encoding.zero_point)));
+  const F32 stored = fma(is_nan(x) ? F32{} : x, splat(1 / encoding.scale),
+                         splat(static_cast<float>(encoding.zero_point)));
   return round_to_int(clamp(stored, splat(encoding.min), splat(encoding.max)));
 }
 
@@ -63,9 +63,9 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
         case Opcode::kDivideInto:
           LINNET_EACH(y / x);
         case Opcode::kMinimum:
-          LINNET_EACH(min(y, x));
+          LINNET_EACH(is_nan(y) ? y : min(y, x));
         case Opcode::kMaximum:
-          LINNET_EACH(max(y, x));
+          LINNET_EACH(is_nan(y) ? y : max(y, x));
         case Opcode::kSquaredDifference:
           LINNET_EACH((x - y) * (x - y));
         case Opcode::kPrelu:

@@ -10,7 +10,7 @@ LINNET_INLINE F32 finished(F32 sum, F32 low, F32 high, bool swishes) {
   return swishes ? hard_swish(sum) : sum;
 }
 
-// Any window and channel count.
+// Any window, channel count and weights.
 void float_row_plain(const FloatDepthwiseRow& __restrict row) {
   constexpr int kPixels = 4;
   const ptrdiff_t channels = row.channels;
@@ -63,7 +63,7 @@ struct Floats {
 
 void float_row(const FloatDepthwiseRow& row) {
   const auto tiled = tiled_row_for<Floats>(row);
-  tiled != nullptr ? tiled(row) : float_row_plain(row);
+  tiled != nullptr&& row.has_finite_weights ? tiled(row) : float_row_plain(row);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/reduce.h"
 
+#include "backends/cpu/vector/math.h"
 #include "backends/cpu/vector/values.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -237,13 +238,43 @@ void search_columns(AxisSearch search, const void* x, void* y, int64_t count) {
   search_columns_of(search, static_cast<const float*>(x), y, count);
 }
 
+float largest_magnitude(const float* x, int64_t count) {
+  LargestMagnitude largest;
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) largest.include(load<F32>(x + i));
+  if (i < count) largest.include(load_partial(x + i, static_cast<int>(count - i)));
+  return largest.value();
+}
+
+float dot_floats(const float* x, const float* w, int64_t count) {
+  F32 sums{};
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const int lanes = lanes_for(count - i);
+    sums = fma(load_partial(x + i, lanes), load_partial(w + i, lanes), sums);
+  }
+  return reduce_lanes(sums, kAdd)[0];
+}
+
+// The compiler vectorises the inner loop, whose sum fits 32 bits.
+int64_t dot_bytes(ByteDot operands, const uint8_t* x, const uint8_t* w, int64_t count) {
+  constexpr int64_t kChunk = 1 << 15;
+  int64_t total = 0;
+  for (int64_t first = 0; first < count; first += kChunk) {
+    int32_t sum = 0;
+    for (int64_t i = first, end = min(first + kChunk, count); i < end; ++i) {
+      sum += static_cast<int16_t>(x[i] - operands.x_zero_point) *
+             static_cast<int16_t>((w[i] ^ operands.w_mask) - operands.w_zero_point);
+    }
+    total += sum;
+  }
+  return total;
+}
+
 }  // namespace
 
 extern constinit const ReduceKernels reduce_kernels = {
-    reduce_lines,
-    reduce_columns,
-    search_lines,
-    search_columns,
+    reduce_lines,      reduce_columns, search_lines, search_columns,
+    largest_magnitude, dot_floats,     dot_bytes,
 };
 
 }  // namespace linnet::cpu::LINNET_ISA

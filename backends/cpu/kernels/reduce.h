@@ -27,6 +27,13 @@ struct AxisSearch {
   int64_t stride = 1;
 };
 
+// The sum of (x[i] - x_zero_point) * ((w[i] ^ w_mask) - w_zero_point).
+struct ByteDot {
+  int32_t x_zero_point;
+  uint8_t w_mask;
+  int32_t w_zero_point;
+};
+
 constexpr int kWidestReduction = 256;
 constexpr int kLongestSearch = 1 << 23;
 
@@ -37,6 +44,10 @@ struct ReduceKernels {
   void (*reduce_columns)(AxisReduction reduction, const void* x, void* y, int count);
   void (*search_lines)(AxisSearch search, const void* x, void* y, int64_t count);
   void (*search_columns)(AxisSearch search, const void* x, void* y, int64_t count);
+  // NaN if one of the values is.
+  float (*largest_magnitude)(const float* x, int64_t count);
+  float (*dot)(const float* x, const float* w, int64_t count);
+  int64_t (*dot_bytes)(ByteDot operands, const uint8_t* x, const uint8_t* w, int64_t count);
 };
 
 }  // namespace linnet::cpu

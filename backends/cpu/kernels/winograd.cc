@@ -37,9 +37,10 @@ void transform_filter(const float* filter, int channels, float* planes, ptrdiff_
   }
 }
 
-void transform_input(const WinogradInput& __restrict input,
-                     const WinogradPlanes& __restrict planes) {
+float transform_input(const WinogradInput& __restrict input,
+                      const WinogradPlanes& __restrict planes) {
   const ptrdiff_t channels = planes.channels;
+  LargestMagnitude largest;
   for (ptrdiff_t tile = 0; tile < planes.tiles; ++tile) {
     for (ptrdiff_t next = 0; next < channels; next += kLanes) {
       const ptrdiff_t channel = min(next, channels - kLanes);
@@ -55,6 +56,8 @@ void transform_input(const WinogradInput& __restrict input,
               pixels[y] = load<F32>(input.rows[y] + column * channels + channel);
           }
         }
+        // A tile shares its first two columns with the one before it.
+        if (x >= 2 || tile == 0) largest.include(pixels);
         spread_inputs(pixels[0], pixels[1], pixels[2], pixels[3], columns[x]);
       }
       float* target = planes.first + tile * channels + channel;
@@ -68,6 +71,7 @@ void transform_input(const WinogradInput& __restrict input,
       }
     }
   }
+  return largest.value();
 }
 
 LINNET_INLINE void finish_pixel(F32 sum, const WinogradOutput& output, int row, ptrdiff_t pixel,

@@ -38,7 +38,8 @@ struct WinogradOutput {
 struct WinogradKernels {
   // From [3][3][channels] to 16 rows of channels, `plane_step` floats apart.
   void (*transform_filter)(const float* filter, int channels, float* planes, ptrdiff_t plane_step);
-  void (*transform_input)(const WinogradInput& input, const WinogradPlanes& planes);
+  // Returns the largest absolute value that it has read, or NaN if it has read one.
+  float (*transform_input)(const WinogradInput& input, const WinogradPlanes& planes);
   void (*transform_output)(const WinogradPlanes& planes, const WinogradOutput& output);
 };
 

@@ -1,5 +1,9 @@
 #include "backends/cpu/layers/convolution.h"
 
+#include <cmath>
+#include <optional>
+
+#include "backends/cpu/layers/direct_convolution.h"
 #include "backends/cpu/layers/dynamic_range.h"
 #include "backends/cpu/layers/gemm.h"
 #include "backends/cpu/layers/matrix.h"
@@ -8,7 +12,6 @@
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/dynamic_range.h"
-#include "runtime/ops/layer_arithmetic.h"
 #include "runtime/ops/op.h"
 #include "runtime/plan/arena.h"
 
@@ -38,8 +41,7 @@ class ConvolutionLayer final : public Layer {
         pixel_bytes_(shape.x[3] * gemm_.row_element_bytes()) {
     const Window& window = shape.window;
     const int64_t columns = shape.columns_for(shape.y[2]);
-    copies_ = gemm_.widens() || window.x.pad_before != 0 || window.y.pad_before != 0 ||
-              columns > shape.x[2] || lines_for(shape.y[1]) > shape.x[1];
+    copies_ = gemm_.widens() || shape.is_padded();
     line_bytes_ = (copies_ ? columns : shape.x[2]) * pixel_bytes_;
     for (int64_t y = 0; y < shape.height; ++y) {
       for (int64_t tap = 0; tap < (has_row_segments(shape) ? 1 : shape.width); ++tap) {
@@ -53,6 +55,8 @@ class ConvolutionLayer final : public Layer {
     windows = {shape.row_window()};
     gemm_.attach(*this, rows * shape.y[2] * shape.groups);
     if (encodings_ != kNoTensor) inputs.push_back(encodings_);
+    if (filter.magnitudes.tensor != kNoTensor)
+      direct_.emplace(builder, x, filter, shape, destination).attach(*this);
     chunk_rows_ = shape.y[1];
     if (copies_) {
       // A whole block of rows, unless huge strides would make that a huge copy.
@@ -64,7 +68,7 @@ class ConvolutionLayer final : public Layer {
       };
       chunk_rows_ = std::min(chunk_rows_, std::clamp(divide_up(gemm_.block_rows(), shape.y[2]),
                                                      fitting(kUsualBytes), fitting(kMostBytes)));
-      scratch_bytes = lines_for(chunk_rows_) * line_bytes_ + kArenaSlack;
+      scratch_bytes = shape_.lines_for(chunk_rows_) * line_bytes_ + kArenaSlack;
     }
   }
 
@@ -76,9 +80,6 @@ class ConvolutionLayer final : public Layer {
   }
 
  private:
-  int64_t lines_for(int64_t output_rows) const {
-    return (output_rows - 1) * shape_.window.y.stride + shape_.window_height();
-  }
   const std::byte* input_line(const Memory& memory, int64_t batch, int64_t line) const {
     return memory.at<std::byte>(
         inputs[0], (batch * shape_.x[1] + line) * shape_.x[2] * shape_.x[3] * gemm_.input_bytes());
@@ -132,7 +133,7 @@ class ConvolutionLayer final : public Layer {
           std::min(share.pixels.end - pixel, std::min(chunk_rows_, shape_.y[1] - y) * width - x);
       const int64_t line = y * window.y.stride - window.y.pad_before;
       const std::byte* lines =
-          copies_ ? copy_lines(memory, batch, line, lines_for(divide_up(x + count, width)))
+          copies_ ? copy_lines(memory, batch, line, shape_.lines_for(divide_up(x + count, width)))
                   : input_line(memory, batch, line);
       for (int64_t group = 0; group < shape_.groups; ++group) {
         gemm_.multiply(memory,
@@ -148,10 +149,26 @@ class ConvolutionLayer final : public Layer {
                        {pixel, shape_.y[3], group * (shape_.y[3] / shape_.groups)});
       }
     }
+    if (direct_ && !std::isfinite(direct_->largest_weight(memory))) redo_borders(memory, share);
+  }
+
+  // A zero of the padding times an infinite weight has given a NaN, which is no part of the sum.
+  void redo_borders(const Memory& memory, const Gemm::Share& share) const {
+    const float* largest = direct_->largest_weight_per_channel(memory);
+    for (int64_t pixel = share.pixels.begin; pixel < share.pixels.end; ++pixel) {
+      if (!direct_->reads_padding(pixel)) continue;
+      for (int64_t first = 0; first < shape_.y[3]; first += shape_.y[3] / shape_.groups) {
+        for (int64_t column = share.columns.begin; column < share.columns.end; ++column) {
+          if (!std::isfinite(largest[first + column]))
+            direct_->recompute(memory, pixel, first + column);
+        }
+      }
+    }
   }
 
   ConvolutionShape shape_;
   Gemm gemm_;
+  std::optional<DirectConvolution> direct_;
   int32_t zero_point_;
   TensorId encodings_;
   int64_t pixel_bytes_;
@@ -162,12 +179,9 @@ class ConvolutionLayer final : public Layer {
 };
 
 void lower_convolution(Builder& builder, const Node& node) {
-  const Graph& graph = builder.graph();
-  const ConvolutionShape shape = convolution_shape(graph, node);
-  const bool asymmetric = convolution_quantizes_asymmetrically(node.op, graph.input_of(node, 0),
-                                                               graph.input_of(node, 1));
+  const ConvolutionShape shape = convolution_shape(builder.graph(), node);
   lower_product(builder, node, builder.stored(node.inputs[0]), filter_of(builder, node),
-                node.get<Convolution>().activation, {shape.x[0], asymmetric},
+                node.get<Convolution>().activation, shape,
                 [&](TensorId x, const Filter& filter, const Destination& destination) {
                   add_convolution(builder, x, filter, shape, destination);
                 });
@@ -188,7 +202,8 @@ ConvolutionShape convolution_shape(const Graph& graph, const Node& node) {
                          filter[1],
                          filter[2],
                          node.get<Convolution>().window,
-                         node.op == Op::kDepthwiseConv2d ? x[3] : x[3] / filter[3]};
+                         node.op == Op::kDepthwiseConv2d ? x[3] : x[3] / filter[3],
+                         node.op == Op::kDepthwiseConv2d};
   // What has no effect must not enlarge a buffer or overflow an offset.
   if (shape.height == 1) shape.window.y.dilation = 1;
   if (shape.width == 1) shape.window.x.dilation = 1;
@@ -211,21 +226,23 @@ Status check_convolution(const Graph& graph, const Node& node) {
   return {};
 }
 
-void add_convolution(Builder& builder, TensorId x, const Filter& filter,
-                     const ConvolutionShape& shape, const Destination& destination) {
+void add_convolution(Builder& builder, TensorId x, Filter filter, const ConvolutionShape& shape,
+                     const Destination& destination) {
   const Window& window = shape.window;
   const bool is_pointwise = shape.height == 1 && shape.width == 1 && shape.groups == 1 &&
                             window.y.stride == 1 && window.x.stride == 1 &&
                             window.y.pad_before == 0 && window.x.pad_before == 0 &&
                             shape.x[1] == shape.y[1] && shape.x[2] == shape.y[2];
   if (is_pointwise) {
-    add_matrix_product(builder, x, filter,
-                       {shape.x.product(0, 3), shape.x[3], shape.y[3], shape.x[2]}, destination);
-  } else if (suits_winograd(builder, filter, shape)) {
-    add_winograd(builder, x, filter, shape, destination);
-  } else {
-    builder.add(std::make_unique<ConvolutionLayer>(builder, x, filter, shape, destination));
+    return add_matrix_product(builder, x, filter,
+                              {shape.x.product(0, 3), shape.x[3], shape.y[3], shape.x[2]},
+                              destination);
   }
+  const bool uses_winograd = suits_winograd(builder, filter, shape);
+  if (uses_winograd || (!filter.is_quantized() && shape.is_padded()))
+    filter.magnitudes = {builder.temporary(DType::kFloat32, {shape.y[3]})};
+  if (uses_winograd) return add_winograd(builder, x, filter, shape, destination);
+  builder.add(std::make_unique<ConvolutionLayer>(builder, x, filter, shape, destination));
 }
 
 std::span<const Lowering> convolution_lowerings() { return kLowerings; }

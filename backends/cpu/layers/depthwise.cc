@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/layers/copy.h"
 #include "backends/cpu/layers/dynamic_range.h"
+#include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
@@ -317,14 +318,9 @@ Status check(const Graph& graph, const Node& node) {
   return {};
 }
 
-void lower(Builder& builder, const Node& node) {
-  ConvolutionShape shape = convolution_shape(builder.graph(), node);
-  TensorId x = builder.stored(node.inputs[0]);
-  Filter filter = filter_of(builder, node);
-  if (is_dynamic_range(builder.graph(), node)) convert_to_floats(builder, node, x, filter);
+void add_depthwise(Builder& builder, TensorId x, const Filter& filter, ConvolutionShape shape,
+                   const Destination& destination) {
   x = repeat_channels(builder, x, shape);
-  const Destination destination =
-      fused_destination(builder, node, node.get<Convolution>().activation, false);
   if (auto direct = direct_depthwise(builder, x, filter, shape, destination)) {
     builder.add(std::move(direct));
   } else if (const Kernels* kernels =
@@ -334,6 +330,16 @@ void lower(Builder& builder, const Node& node) {
   } else {
     builder.add(std::make_unique<PlanarDepthwiseLayer>(builder, x, filter, shape, destination));
   }
+}
+
+void lower(Builder& builder, const Node& node) {
+  const ConvolutionShape shape = convolution_shape(builder.graph(), node);
+  TensorId x = builder.stored(node.inputs[0]);
+  Filter filter = filter_of(builder, node);
+  if (is_dynamic_range(builder.graph(), node)) convert_to_floats(builder, node, x, filter);
+  add_with_wide_sums(builder, x, filter, shape,
+                     fused_destination(builder, node, node.get<Convolution>().activation, false),
+                     [&](const Destination& to) { add_depthwise(builder, x, filter, shape, to); });
 }
 
 constexpr Lowering kLowerings[] = {{Op::kDepthwiseConv2d, check, lower}};

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/layers/depthwise.h"
@@ -49,15 +51,17 @@ class FloatDepthwiseLayer final : public DirectDepthwiseLayer {
   FloatDepthwiseLayer(Builder& builder, TensorId x, const Filter& filter,
                       const ConvolutionShape& shape, const Destination& destination)
       : DirectDepthwiseLayer(builder.target().kernels_for(shape.y[3]), shape, destination) {
+    const Magnitudes largest{builder.temporary(DType::kFloat32, {1})};
     inputs = {x,
               as_float32(builder, filter.weights, int64_t{shape.height} * shape.width * shape.y[3],
-                         filter.watch),
-              as_float32(builder, filter.bias, shape.y[3])};
+                         largest),
+              as_float32(builder, filter.bias, shape.y[3]), largest.tensor};
   }
 
   void run(const Memory& memory, Range range) const override {
     auto task = row_geometry<FloatDepthwiseRow>(shape_);
     task.bias = memory.at<float>(inputs[2]);
+    task.has_finite_weights = std::isfinite(*memory.at<float>(inputs[3]));
     run_rows(memory, range, task, kernels_.float_depthwise.row);
   }
 };

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/dynamic_range.h"
+#include "backends/cpu/layers/wide_sums.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/dynamic_range.h"
 
@@ -13,14 +14,14 @@ constexpr int32_t kStoredZero = 128;
 // Gives the bytes, and a DynamicEncoding per part.
 class QuantizeLayer final : public Layer {
  public:
-  QuantizeLayer(Builder& builder, TensorId x, DynamicParts parts)
-      : kernels_(builder.kernels().dynamic_range), asymmetric_(parts.asymmetric) {
+  QuantizeLayer(Builder& builder, TensorId x, int64_t parts)
+      : kernels_(builder.kernels().dynamic_range) {
     const Shape shape = builder.tensor(x).shape;
     name = "quantize";
     inputs = {x};
     outputs = {builder.temporary(DType::kUInt8, shape),
-               builder.temporary_bytes(parts.count * sizeof(DynamicEncoding))};
-    rows = parts.count;
+               builder.temporary_bytes(parts * sizeof(DynamicEncoding))};
+    rows = parts;
     length_ = shape.elements() / rows;
     ns = static_cast<double>(shape.elements()) / 4;
   }
@@ -32,21 +33,19 @@ class QuantizeLayer final : public Layer {
       float max = 0;
       kernels_.find_range(x, length_, &min, &max);
       const DynamicEncoding& encoding = *memory.at<DynamicEncoding>(outputs[1], part) =
-          encoding_for_range(min, max, asymmetric_);
+          encoding_for_range(min, max, /*asymmetric=*/true);
       kernels_.quantize(x, length_, encoding.inverse_scale, static_cast<float>(encoding.zero_point),
-                        asymmetric_ ? INT8_MIN : -INT8_MAX,
                         memory.at<uint8_t>(outputs[0], part * length_));
     }
   }
 
  private:
   const DynamicRangeKernels& kernels_;
-  bool asymmetric_;
   int64_t length_;
 };
 
 // Returns the bytes and the encodings.
-std::pair<TensorId, TensorId> add_quantization(Builder& builder, TensorId x, DynamicParts parts) {
+std::pair<TensorId, TensorId> add_quantization(Builder& builder, TensorId x, int64_t parts) {
   auto layer = std::make_unique<QuantizeLayer>(builder, x, parts);
   const std::pair outputs(layer->outputs[0], layer->outputs[1]);
   builder.add(std::move(layer));
@@ -108,24 +107,20 @@ class SumWeightsLayer final : public Layer {
 class RescaleLayer final : public Layer {
  public:
   // The operands are the sums, the encodings, the sums of weights and the bias.
-  RescaleLayer(const Builder& builder, const Node& node, std::vector<TensorId> operands,
-               int64_t parts, Activation activation)
-      : kernels_(builder.kernels().dynamic_range) {
-    const Tensor& y = builder.graph().output_of(node);
-    const Quantization& weights = builder.graph().input_of(node, 1).quantization;
-    for (int32_t column = 0; column < y.shape.back(); ++column)
-      scales_.push_back(weights.scale_of(column));
-    finish_ = finish_for(y, activation);
-    const int64_t pixels = y.shape.elements() / y.shape.back();
-    width_ = y.shape.rank() == 4 ? y.shape[2] : 1;
-    pixels_per_part_ = pixels / parts;
+  RescaleLayer(const Builder& builder, std::vector<TensorId> operands, std::vector<float> scales,
+               const Shape& y, const Destination& destination)
+      : kernels_(builder.kernels().dynamic_range),
+        scales_(std::move(scales)),
+        finish_(destination.finish),
+        width_(y[2]),
+        pixels_per_part_(y.product(1, 3)) {
     name = "rescale";
     inputs = std::move(operands);
-    outputs = node.outputs;
-    rows = pixels / width_;
+    outputs = {destination.y};
+    rows = y.product(0, 2);
     writes_rows = true;
     windows = {{rows}};
-    ns = static_cast<double>(y.shape.elements()) / 8;
+    ns = static_cast<double>(y.elements()) / 8;
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -154,25 +149,36 @@ class RescaleLayer final : public Layer {
 }  // namespace
 
 void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter,
-                   Activation activation, DynamicParts parts, const AddProduct& add) {
+                   Activation activation, const ConvolutionShape& shape, const AddProduct& add) {
   if (!is_dynamic_range(builder.graph(), node)) {
-    return add(x, filter, fused_destination(builder, node, activation, true));
+    return add_with_wide_sums(builder, x, filter, shape,
+                              fused_destination(builder, node, activation, true),
+                              [&](const Destination& to) { add(x, filter, to); });
   }
-  const Shape& y = builder.graph().output_of(node).shape;
-  const TensorId bias = as_float32(builder, std::exchange(filter.bias, kNoTensor), y.back());
-  const TensorId weight_sums = builder.temporary(DType::kInt32, {y.back()});
-  builder.add(std::make_unique<SumWeightsLayer>(builder, filter, y.back(), weight_sums));
-  std::tie(x, filter.input_encodings) = add_quantization(builder, x, parts);
-  const TensorId sums = builder.temporary(DType::kInt32, y);
+  const int32_t columns = shape.y[3];
+  const TensorId bias = as_float32(builder, std::exchange(filter.bias, kNoTensor), columns);
+  const TensorId weight_sums = builder.temporary(DType::kInt32, {columns});
+  builder.add(std::make_unique<SumWeightsLayer>(builder, filter, columns, weight_sums));
+  std::tie(x, filter.input_encodings) = add_quantization(builder, x, shape.x[0]);
+  const TensorId sums = builder.temporary(DType::kInt32, shape.y);
   add(x, filter, {.y = sums, .stores_sums = true});
-  builder.add(std::make_unique<RescaleLayer>(
-      builder, node, std::vector{sums, filter.input_encodings, weight_sums, bias}, parts.count,
-      activation));
+
+  filter.bias = bias;
+  const Quantization& quantization = builder.graph().input_of(node, 1).quantization;
+  for (int32_t column = 0; column < columns; ++column)
+    filter.multipliers.push_back(quantization.scale_of(column));
+  const Destination result{node.outputs[0],
+                           finish_for(builder.graph().output_of(node), activation)};
+  add_with_wide_sums(builder, x, filter, shape, result, [&](const Destination& to) {
+    builder.add(std::make_unique<RescaleLayer>(
+        builder, std::vector{sums, filter.input_encodings, weight_sums, bias}, filter.multipliers,
+        shape.y, to));
+  });
 }
 
 void convert_to_floats(Builder& builder, const Node& node, TensorId& x, Filter& filter) {
   const Shape shape = builder.tensor(x).shape;
-  const auto quantized = add_quantization(builder, x, {shape[0], true});
+  const auto quantized = add_quantization(builder, x, shape[0]);
   x = builder.temporary(DType::kFloat32, shape);
   builder.add(std::make_unique<DequantizeLayer>(builder, quantized, x));
 

@@ -2,25 +2,19 @@
 
 #include <functional>
 
-#include "backends/cpu/layers/filter.h"
+#include "backends/cpu/layers/convolution.h"
 
 // Float layers with int8 weights, as runtime/ops/dynamic_range.h defines them.
 
 namespace linnet::cpu {
 
-// x is quantized in so many equal parts, each with an encoding of its own.
-struct DynamicParts {
-  int64_t count;
-  bool asymmetric;
-};
-
 using AddProduct =
     std::function<void(TensorId x, const Filter& filter, const Destination& destination)>;
 
-// Lowers a convolution or matrix product through `add`. If it is a dynamic-range one, x is
-// quantized before that and the sums are rescaled after it.
+// Lowers a convolution or matrix product through `add`. If it is a dynamic-range one, each image
+// of x is quantized before that, and the sums are rescaled after it.
 void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter,
-                   Activation activation, DynamicParts parts, const AddProduct& add);
+                   Activation activation, const ConvolutionShape& shape, const AddProduct& add);
 
 // For a depthwise layer, which gains nothing from integers: replaces x and the weights by the
 // floats that their quantized forms stand for.

@@ -1,9 +1,8 @@
 #include "backends/cpu/layers/filter.h"
 
-#include <cmath>
-
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/reduce.h"
+#include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/ops/layer_arithmetic.h"
 
@@ -15,14 +14,15 @@ bool is_float32_or_16(DType type) { return type == DType::kFloat32 || type == DT
 class Float32CopyLayer final : public Layer {
  public:
   Float32CopyLayer(const Builder& builder, TensorId from, TensorId to, int64_t count,
-                   FiniteWatch watch)
+                   Magnitudes magnitudes)
       : kernels_(builder.kernels()),
-        watch_(watch),
+        magnitudes_(magnitudes),
         type_(builder.tensor(from).type),
         period_(builder.tensor(from).shape.elements()) {
     name = "widen weights";
     inputs = {from};
     outputs = {to};
+    magnitudes.attach(*this);
     rows = count / period_;
   }
 
@@ -34,24 +34,24 @@ class Float32CopyLayer final : public Layer {
       } else {
         std::memcpy(to, memory.at<float>(inputs[0]), period_ * sizeof(float));
       }
-      watch_.inspect(kernels_, to, period_);
+      magnitudes_.record(kernels_, memory, row, to, period_);
     }
   }
 
  private:
   const Kernels& kernels_;
-  FiniteWatch watch_;
+  Magnitudes magnitudes_;
   DType type_;
   int64_t period_;
 };
 
 }  // namespace
 
-void FiniteWatch::inspect(const Kernels& kernels, const void* floats, int64_t count) const {
-  if (found == nullptr) return;
-  float sum = 0;
-  kernels.reduce.reduce_lines({.length = count}, floats, &sum, 1);
-  if (!std::isfinite(sum)) *found = true;
+void Magnitudes::record(const Kernels& kernels, const Memory& memory, int64_t row,
+                        const void* floats, int64_t count) const {
+  if (tensor == kNoTensor) return;
+  *memory.at<float>(tensor, row) =
+      kernels.reduce.largest_magnitude(static_cast<const float*>(floats), count);
 }
 
 bool is_dynamic_range(const Graph& graph, const Node& node) {
@@ -86,11 +86,8 @@ Filter filter_of(Builder& builder, const Node& node) {
       .encoding = {.type = weights.type,
                    .quantization = {weights.quantization.scale, weights.quantization.zero_point}},
       .is_stored_form = !weights.is_constant(),
-      .bias = node.has_input(2) ? node.inputs[2] : kNoTensor};
-  // Otherwise the weights are packed at each execution, when it is too late.
-  const bool is_packed_once =
-      weights.is_constant() && (!node.has_input(2) || graph.input_of(node, 2).is_constant());
-  if (is_float(weights.type) && is_packed_once) filter.watch = {&builder.has_non_finite_weights()};
+      .bias = node.has_input(2) ? node.inputs[2] : kNoTensor,
+      .may_wrap = sums_may_wrap(graph, node)};
   if (!is_8_bit(x.type)) return filter;
   filter.input_zero_point = stored_zero_point(x);
   filter.multipliers.resize(std::max<size_t>(weights.quantization.channel_scales.size(), 1));
@@ -102,11 +99,11 @@ Filter filter_of(Builder& builder, const Node& node) {
   return filter;
 }
 
-TensorId as_float32(Builder& builder, TensorId id, int64_t count, FiniteWatch watch) {
+TensorId as_float32(Builder& builder, TensorId id, int64_t count, Magnitudes magnitudes) {
   constexpr float kZero = 0;
   if (id == kNoTensor) id = builder.constant(constant_tensor(DType::kFloat32, {1}, &kZero));
   const TensorId copy = builder.temporary(DType::kFloat32, {static_cast<int32_t>(count)});
-  builder.add(std::make_unique<Float32CopyLayer>(builder, id, copy, count, watch));
+  builder.add(std::make_unique<Float32CopyLayer>(builder, id, copy, count, magnitudes));
   return copy;
 }
 

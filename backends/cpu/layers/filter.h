@@ -9,14 +9,17 @@
 
 namespace linnet::cpu {
 
-// Convolutions multiply weights by the zeros of padding, and Winograd's method subtracts them from
-// each other. An infinite weight would then give NaNs that the reference does not, so the layer
-// that packs constant weights looks for one while they are in the cache. By default it does
-// nothing.
-struct FiniteWatch {
-  std::atomic<bool>* found = nullptr;
+// The largest absolute value in each row of float weights, or NaN if the row has one. If there is
+// a tensor for them, the layer that packs the weights fills it while they are in the cache.
+struct Magnitudes {
+  TensorId tensor = kNoTensor;
 
-  void inspect(const Kernels& kernels, const void* floats, int64_t count) const;
+  // Makes the tensor a further output of that layer.
+  void attach(Layer& packer) const {
+    if (tensor != kNoTensor) packer.outputs.push_back(tensor);
+  }
+  void record(const Kernels& kernels, const Memory& memory, int64_t row, const void* floats,
+              int64_t count) const;
 };
 
 // Weights, and how their sums become results.
@@ -33,7 +36,10 @@ struct Filter {
   std::vector<float> multipliers = {};
   // Of a dynamic-range layer: a DynamicEncoding for each image, which gives its padding.
   TensorId input_encodings = kNoTensor;
-  FiniteWatch watch = {};
+  // Per output channel.
+  Magnitudes magnitudes = {};
+  // See wide_sums.h.
+  bool may_wrap = false;
 
   bool is_quantized() const { return is_8_bit(encoding.type); }
   // What to XOR the weights with to make them unsigned, and their zero point then.
@@ -57,7 +63,7 @@ Status check_filter_types(const Graph& graph, const Node& node);
 Filter filter_of(Builder& builder, const Node& node);
 
 // A float32 copy, on a cache line, of a float tensor repeated to `count` elements; zeros for
-// kNoTensor.
-TensorId as_float32(Builder& builder, TensorId id, int64_t count, FiniteWatch watch = {});
+// kNoTensor. For `magnitudes`, each repeat is a row.
+TensorId as_float32(Builder& builder, TensorId id, int64_t count, Magnitudes magnitudes = {});
 
 }  // namespace linnet::cpu

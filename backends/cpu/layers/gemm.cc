@@ -26,6 +26,7 @@ class PackLayer final : public Layer {
     inputs = {filter.weights};
     if (filter.bias != kNoTensor) inputs.push_back(filter.bias);
     outputs = {packed};
+    filter.magnitudes.attach(*this);
     rows = size.matrices * vectors_;
     ns = static_cast<double>(rows * words() * kernels.lanes) / 2;
     scratch_bytes = 4 * words() * kernels.lanes;
@@ -47,7 +48,8 @@ class PackLayer final : public Layer {
       const std::byte* source = as_words(memory, first, columns);
       kernels_.convert.transpose(source, 4 * words(), weights, 4 * pitch, kernels_.lanes,
                                  static_cast<int>(words()));
-      filter_.watch.inspect(kernels_, source, columns * words());
+      for (int64_t i = 0; i < columns && filter_.magnitudes.tensor != kNoTensor; ++i)
+        filter_.magnitudes.record(kernels_, memory, first + i, source + 4 * i * words(), words());
       write_biases(memory, first, columns, target);
       if (!filter_.is_quantized()) continue;
       subtract_zero_point(weights, 4 * pitch, target);

@@ -180,7 +180,11 @@ class BilinearLayer final : public ImageLayer {
 
  private:
   Interpolation locate(const ResizeAxis& axis, int32_t position) const {
-    return is_fixed_point_ ? axis.fixed_point_bilinear(position) : axis.bilinear(position);
+    if (is_fixed_point_) return axis.fixed_point_bilinear(position);
+    Interpolation between = axis.bilinear(position);
+    // Two halves of a pixel are that pixel, even if it is infinite.
+    if (!has_bytes_ && between.is_on_pixel()) between.fraction = 0.5F;
+    return between;
   }
 
   ResizeAxis down_;

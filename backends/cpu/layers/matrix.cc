@@ -3,7 +3,9 @@
 #include "backends/cpu/layers/copy.h"
 #include "backends/cpu/layers/dynamic_range.h"
 #include "backends/cpu/layers/gemm.h"
+#include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
+#include "runtime/ops/cost.h"
 #include "runtime/ops/op.h"
 #include "runtime/plan/arena.h"
 
@@ -67,6 +69,14 @@ class MatrixLayer final : public Layer {
   int64_t pixels_;
 };
 
+// Of a product with one matrix of weights. Each row is an image of one pixel.
+ConvolutionShape as_convolution(const MatrixProduct& product) {
+  const auto images = [&](int64_t channels) {
+    return Shape{static_cast<int32_t>(product.pixels), 1, 1, static_cast<int32_t>(channels)};
+  };
+  return {images(product.depth), images(product.columns), 1, 1, {}};
+}
+
 AddProduct adder(Builder& builder, const MatrixProduct& product) {
   return [&](TensorId x, const Filter& filter, const Destination& destination) {
     add_matrix_product(builder, x, filter, product, destination);
@@ -79,8 +89,7 @@ void lower_fully_connected(Builder& builder, const Node& node) {
   const auto& attributes = node.get<FullyConnected>();
   const MatrixProduct product{x.elements() / weights[1], weights[1], weights[0]};
   lower_product(builder, node, builder.stored(node.inputs[0]), filter_of(builder, node),
-                attributes.activation, {product.pixels, attributes.asymmetric_inputs},
-                adder(builder, product));
+                attributes.activation, as_convolution(product), adder(builder, product));
 }
 
 // Swaps the last two axes.
@@ -123,15 +132,19 @@ void lower_batch_matmul(Builder& builder, const Node& node) {
       product.batches.push_back({broadcast_batch(a, y, batch), broadcast_batch(b, y, batch)});
     }
   }
-  lower_product(builder, node, x, filter, Activation::kNone,
-                {product.pixels, attributes.asymmetric_inputs}, adder(builder, product));
+  lower_product(builder, node, x, filter, Activation::kNone, as_convolution(product),
+                adder(builder, product));
 }
 
 Status check_batch_matmul(const Graph& graph, const Node& node) {
   const Shape& b = graph.input_of(node, 1).shape;
-  if (is_dynamic_range(graph, node) && b.product(0, b.rank() - 2) != 1)
+  const bool has_one_matrix = b.product(0, b.rank() - 2) == 1;
+  if (is_dynamic_range(graph, node) && !has_one_matrix)
     return unsupported("dynamic range is tuned for one matrix of weights only");
-  return check_filter_types(graph, node);
+  LINNET_TRY(check_filter_types(graph, node));
+  if (!has_one_matrix && is_resolved(graph, node) && sums_may_wrap(graph, node))
+    return unsupported("sums beyond 32 bits are tuned for one matrix of weights only");
+  return {};
 }
 
 constexpr Lowering kLowerings[] = {
@@ -141,9 +154,8 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-void add_matrix_product(Builder& builder, TensorId x, Filter filter, const MatrixProduct& product,
-                        const Destination& destination) {
-  filter.watch = {};  // Each weight meets only what it meets in the reference.
+void add_matrix_product(Builder& builder, TensorId x, const Filter& filter,
+                        const MatrixProduct& product, const Destination& destination) {
   builder.add(std::make_unique<MatrixLayer>(builder, x, filter, product, destination));
 }
 

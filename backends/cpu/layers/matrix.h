@@ -20,7 +20,7 @@ struct MatrixProduct {
 };
 
 // `x` is float32, or 8-bit in stored form.
-void add_matrix_product(Builder& builder, TensorId x, Filter filter, const MatrixProduct& product,
-                        const Destination& destination);
+void add_matrix_product(Builder& builder, TensorId x, const Filter& filter,
+                        const MatrixProduct& product, const Destination& destination);
 
 }  // namespace linnet::cpu

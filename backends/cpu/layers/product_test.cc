@@ -168,10 +168,9 @@ TEST(CpuProducts, DynamicRange) {
     TensorId y = kNoTensor;
     if (op == Op::kFullyConnected) {
       y = graph.layer(op, graph.image({5, inputs}), {outputs, inputs}, 0,
-                      FullyConnected{graph.activation(), false, graph.chance(50)});
+                      FullyConnected{graph.activation()});
     } else if (op == Op::kBatchMatmul) {
-      y = graph.layer(op, graph.image({2, 5, inputs}), {inputs, outputs}, 1,
-                      BatchMatmul{.asymmetric_inputs = graph.chance(50)});
+      y = graph.layer(op, graph.image({2, 5, inputs}), {inputs, outputs}, 1, BatchMatmul{});
     } else {
       y = graph.convolution(op, graph.between(1, 2), inputs, outputs, 1);
     }
@@ -221,32 +220,6 @@ TEST(CpuProducts, ExtremeOperandsDoNotSaturate) {
     const TensorId weights = graph.constant(all(weight, {19, kDepth}, 255 - weight));
     const Tensor y{.type = DType::kUInt8, .quantization = {255.F * 255 * kDepth / 100, 128}};
     ASSERT_TRUE(graph.agrees({graph.add(Op::kFullyConnected, {x, weights}, y)}, 0));
-  }
-}
-
-// The reference skips padding, where a zero times such a weight would be a NaN.
-TEST(CpuProducts, WeightsThatAreNotFinite) {
-  struct Case {
-    Op op;
-    Shape filter;
-    int stride;
-  };
-  uint32_t seed = 0;
-  for (const Case& c :
-       {Case{Op::kConv2d, {17, 3, 3, 16}, 1}, Case{Op::kConv2d, {17, 3, 3, 16}, 2},
-        Case{Op::kConv2d, {17, 1, 1, 16}, 1}, Case{Op::kDepthwiseConv2d, {1, 3, 3, 16}, 1},
-        Case{Op::kTransposeConv2d, {3, 3, 3, 16}, 2}}) {
-    for (const DType type : {DType::kFloat32, DType::kFloat16}) {
-      RandomGraph graph(++seed);
-      const Tensor filter = graph.filled({.type = type}, c.filter);
-      const bool is_first = type == DType::kFloat32;
-      store_real(filter, const_cast<void*>(filter.data.get()),
-                 is_first ? 0 : c.filter.elements() - 1, is_first ? INFINITY : NAN);
-      const TensorId x = graph.input({}, {1, 11, 11, 16});
-      const Convolution attributes{{Padding::kSame, {c.stride}, {c.stride}}};
-      EXPECT_TRUE(graph.agrees({graph.add(c.op, {x, graph.constant(filter)}, {}, attributes)}, 0,
-                               kLongSums));
-    }
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "backends/cpu/layers/gemm.h"
 #include "backends/cpu/layers/matrix.h"
+#include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/graph/elements.h"
@@ -213,6 +214,21 @@ class IntegerLstmLayer final : public LstmLayer {
   int32_t limit_;
 };
 
+bool has_wide_gates(const Graph& graph, const Node& node) {
+  const auto may_wrap = [&](int x, int index, const Tensor* bias) {
+    const Tensor& weights = graph.input_of(node, index);
+    return weights.shape.is_static() &&
+           sums_may_wrap(graph.input_of(node, x), weights, weights.shape.back(), bias);
+  };
+  for (int gate = 0; gate < kGates; ++gate) {
+    if (may_wrap(kLstmX, kLstmInputWeights + gate, &graph.input_of(node, kLstmGateBiases + gate)) ||
+        may_wrap(kLstmOutputState, kLstmRecurrentWeights + gate, nullptr)) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Status check(const Graph& graph, const Node& node) {
   const auto is_given = [&](int index) {
     return node.has_input(index) && graph.input_of(node, index).shape.elements() != 0;
@@ -240,6 +256,7 @@ Status check(const Graph& graph, const Node& node) {
   if (type == DType::kInt8) {
     const int bits = 15 + memory_exponent(graph.input_of(node, kLstmCellState));
     if (bits < 0 || bits > 7) return unsupported("the cell state has ", bits, " integer bits");
+    if (has_wide_gates(graph, node)) return unsupported("a gate's sums could overflow 32 bits");
   } else if (const DType memory = graph.input_of(node, kLstmCellState).type; memory != type) {
     return unsupported("there is no tuned LSTM with a cell state of ", memory);
   } else if (node.get<Recurrent>().activation != Activation::kTanh) {

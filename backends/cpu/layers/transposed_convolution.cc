@@ -1,8 +1,12 @@
 // A transposed convolution is an ordinary one that computes a whole stride-by-stride cell of
-// outputs as its channels, followed by a copy that lays the cells out.
+// outputs as its channels, followed by a copy that lays the cells out. Where the stride does not
+// divide the filter, the later phases of a cell have a tap less. Integers make up for that with
+// zero weights. Floats take a convolution for each count of taps, since zero times an infinite
+// input is NaN.
 
 #include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/layers/copy.h"
+#include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
@@ -18,15 +22,32 @@ struct CellAxis {
   int32_t filter_taps;
   int32_t cut;   // Positions before the output.
   int32_t size;  // Of the output.
+  int32_t input_size;
+  Range phases = {0, stride};  // Those that one convolution computes.
 
-  int32_t taps() const { return static_cast<int32_t>(divide_up(int64_t{filter_taps}, stride)); }
+  bool has_taps() const { return phases.begin < filter_taps; }
+  int32_t taps() const {
+    return has_taps() ? static_cast<int32_t>(divide_up(filter_taps - phases.begin, stride)) : 1;
+  }
   int32_t first_cell() const { return cut / stride; }
   int32_t cells() const {
     return static_cast<int32_t>((int64_t{cut} + size - 1) / stride - first_cell() + 1);
   }
-  WindowAxis window() const { return {.pad_before = taps() - 1 - first_cell()}; }
+  // Phases without taps give the bias alone: their window lies beyond the input.
+  WindowAxis window() const {
+    return {.pad_before = has_taps() ? taps() - 1 - first_cell() : -input_size};
+  }
+  // Here and in runs, a phase counts from the first of `phases`.
   int64_t filter_tap(int64_t phase, int64_t tap) const {
-    return phase + (taps() - 1 - tap) * stride;
+    return phases.begin + phase + (taps() - 1 - tap) * stride;
+  }
+
+  std::vector<CellAxis> split_by_taps() const {
+    const int32_t with_more_taps = filter_taps % stride;
+    if (with_more_taps == 0) return {*this};
+    std::vector<CellAxis> parts(2, *this);
+    parts[0].phases.end = parts[1].phases.begin = with_more_taps;
+    return parts;
   }
 
   // Runs of cells that give the same phases: a cut first one, whole ones, a cut last one.
@@ -37,10 +58,14 @@ struct CellAxis {
     std::vector<Run> result;
     for (int64_t position = 0; position < size;) {
       const int64_t phase = (cut + position) % stride;
-      const int64_t phases = std::min(stride - phase, size - position);
-      const int64_t count = phases == stride ? (size - position) / stride : 1;
-      result.push_back({(cut + position) / stride - first_cell(), count, phase, phases, position});
-      position += count * phases;
+      const int64_t length = std::min(stride - phase, size - position);
+      const int64_t count = length == stride ? (size - position) / stride : 1;
+      const Range own{std::max(phase, phases.begin), std::min(phase + length, phases.end)};
+      if (own.size() > 0) {
+        result.push_back({(cut + position) / stride - first_cell(), count, own.begin - phases.begin,
+                          own.size(), position + own.begin - phase});
+      }
+      position += count * length;
     }
     return result;
   }
@@ -50,15 +75,17 @@ struct Cells {
   CellAxis y;
   CellAxis x;
 
-  Cells(const Graph& graph, const Node& node) {
-    const Window& window = node.get<Convolution>().window;
-    const Shape& filter = graph.input_of(node, 1).shape;
-    const Shape& output = graph.output_of(node).shape;
-    y = {window.y.stride, filter[1], window.y.pad_before, output[1]};
-    x = {window.x.stride, filter[2], window.x.pad_before, output[2]};
-  }
-  int64_t phases() const { return int64_t{y.stride} * x.stride; }
+  int64_t phases() const { return y.phases.size() * x.phases.size(); }
 };
+
+Cells cells_of(const Graph& graph, const Node& node) {
+  const Window& window = node.get<Convolution>().window;
+  const Shape& input = graph.input_of(node, 0).shape;
+  const Shape& filter = graph.input_of(node, 1).shape;
+  const Shape& output = graph.output_of(node).shape;
+  return {{window.y.stride, filter[1], window.y.pad_before, output[1], input[1]},
+          {window.x.stride, filter[2], window.x.pad_before, output[2], input[2]}};
+}
 
 // [O,H,W,I] becomes [phases * O, taps, taps, I], with real zeros for the taps that do not exist.
 class PhaseFilterLayer final : public Layer {
@@ -81,8 +108,8 @@ class PhaseFilterLayer final : public Layer {
     for (int64_t row = range.begin; row < range.end; ++row) {
       const int64_t phase = row / channels_;
       for (int64_t tap = 0; tap < int64_t{y.taps()} * x.taps(); ++tap, target += tap_bytes_) {
-        const int64_t line = y.filter_tap(phase / x.stride, tap / x.taps());
-        const int64_t column = x.filter_tap(phase % x.stride, tap % x.taps());
+        const int64_t line = y.filter_tap(phase / x.phases.size(), tap / x.taps());
+        const int64_t column = x.filter_tap(phase % x.phases.size(), tap % x.taps());
         if (line >= y.filter_taps || column >= x.filter_taps) {
           std::memset(target, zero_, tap_bytes_);
           continue;
@@ -122,7 +149,7 @@ Status check(const Graph& graph, const Node& node) {
   if (is_dynamic_range(graph, node))
     return unsupported("there is no tuned kernel for dynamic range");
   if (!is_resolved(graph, node)) return {};
-  const Cells cells(graph, node);
+  const Cells cells = cells_of(graph, node);
   const Shape& y = graph.output_of(node).shape;
   const auto phases = static_cast<double>(cells.phases());
   const double weights =
@@ -134,24 +161,27 @@ Status check(const Graph& graph, const Node& node) {
   return {};
 }
 
-void lower(Builder& builder, const Node& node) {
+// Adds the convolution for the cells' phases, and says where its results belong in the output.
+CopySource add_phases(Builder& builder, const Node& node, const Cells& cells) {
   const Graph& graph = builder.graph();
   const Tensor& y = graph.output_of(node);
-  const Cells cells(graph, node);
   const int64_t channels = y.shape[3];
   const Shape shape{y.shape[0], cells.y.cells(), cells.x.cells(),
                     static_cast<int32_t>(cells.phases() * channels)};
   const TensorId results = builder.temporary(y.type, shape);
-  add_convolution(builder, builder.stored(node.inputs[0]), filter_for_cells(builder, node, cells),
-                  {graph.input_of(node, 0).shape,
-                   shape,
-                   cells.y.taps(),
-                   cells.x.taps(),
-                   {.y = cells.y.window(), .x = cells.x.window()}},
-                  {results, finish_for(y, node.get<Convolution>().activation)});
+  const TensorId x = builder.stored(node.inputs[0]);
+  const Filter filter = filter_for_cells(builder, node, cells);
+  const ConvolutionShape convolution{graph.input_of(node, 0).shape,
+                                     shape,
+                                     cells.y.taps(),
+                                     cells.x.taps(),
+                                     {.y = cells.y.window(), .x = cells.x.window()}};
+  add_with_wide_sums(
+      builder, x, filter, convolution, {results, finish_for(y, node.get<Convolution>().activation)},
+      [&](const Destination& to) { add_convolution(builder, x, filter, convolution, to); });
 
   const int64_t line = y.shape.product(2, 4);
-  const int64_t cell_line = cells.x.stride * channels;
+  const int64_t cell_line = cells.x.phases.size() * channels;
   std::vector<CopyBox> boxes;
   for (const CellAxis::Run& down : cells.y.runs()) {
     for (const CellAxis::Run& across : cells.x.runs()) {
@@ -161,11 +191,25 @@ void lower(Builder& builder, const Node& node) {
                        .axes = {{shape[0], shape.product(1, 4), y.shape.product(1, 4)},
                                 {down.cells, shape.product(2, 4), cells.y.stride * line},
                                 {down.phases, cell_line, line},
-                                {across.cells, shape[3], cell_line},
+                                {across.cells, shape[3], cells.x.stride * channels},
                                 {across.phases * channels, 1, 1}}});
     }
   }
-  add_copy(builder, results, node.outputs[0], element_size(y.type), std::move(boxes));
+  return {results, std::move(boxes)};
+}
+
+void lower(Builder& builder, const Node& node) {
+  const DType type = builder.graph().output_of(node).type;
+  const Cells cells = cells_of(builder.graph(), node);
+  const auto parts_of = [&](const CellAxis& axis) {
+    return is_float(type) ? axis.split_by_taps() : std::vector{axis};
+  };
+  std::vector<CopySource> sources;
+  for (const CellAxis& down : parts_of(cells.y)) {
+    for (const CellAxis& across : parts_of(cells.x))
+      sources.push_back(add_phases(builder, node, {down, across}));
+  }
+  add_copies(builder, std::move(sources), node.outputs[0], element_size(type));
 }
 
 constexpr Lowering kLowerings[] = {{Op::kTransposeConv2d, check, lower}};

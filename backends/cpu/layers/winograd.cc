@@ -1,7 +1,10 @@
 #include "backends/cpu/layers/winograd.h"
 
+#include <cmath>
+
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/winograd.h"
+#include "backends/cpu/layers/direct_convolution.h"
 #include "backends/cpu/layers/gemm.h"
 #include "runtime/base/buffer.h"
 
@@ -10,17 +13,29 @@ namespace {
 
 constexpr int kPlanes = 16;
 
+// The transforms mix all inputs of a window with all weights of a filter, so an output is off by a
+// few ULPs of its largest input times its largest weight, even if those two never meet. That
+// product may be this many times the output, or this much if the output is below one.
+constexpr float kLargestCancellation = 256;
+
+// False for an infinite or NaN product.
+bool is_accurate(float largest_product, float output = 0) {
+  return largest_product <= kLargestCancellation ||
+         (std::isfinite(output) && largest_product / kLargestCancellation <= std::abs(output));
+}
+
 // [O,3,3,I] becomes float32 [16,O,I].
 class TransformFilterLayer final : public Layer {
  public:
   TransformFilterLayer(Builder& builder, const Filter& filter, const ConvolutionShape& shape)
       : kernels_(builder.kernels()),
-        watch_(filter.watch),
+        magnitudes_(filter.magnitudes),
         is_half_(filter.encoding.type == DType::kFloat16),
         channels_(shape.x[3]) {
     name = "transform weights";
     inputs = {filter.weights};
     outputs = {builder.temporary(DType::kFloat32, {kPlanes, shape.y[3], channels_})};
+    magnitudes_.attach(*this);
     rows = shape.y[3];
     ns = 4.0 * shape.y[3] * channels_;
     scratch_bytes = 9 * sizeof(float) * channels_;
@@ -32,19 +47,16 @@ class TransformFilterLayer final : public Layer {
     for (int64_t row = range.begin; row < range.end; ++row) {
       if (is_half_)
         kernels_.convert.widen_halves(memory.at<uint16_t>(inputs[0], row * size), widened, size);
+      const float* taps = is_half_ ? widened : memory.at<float>(inputs[0], row * size);
       kernels_.winograd.transform_filter(
-          is_half_ ? widened : memory.at<float>(inputs[0], row * size), channels_,
-          memory.at<float>(outputs[0], row * channels_), rows * channels_);
+          taps, channels_, memory.at<float>(outputs[0], row * channels_), rows * channels_);
+      magnitudes_.record(kernels_, memory, row, taps, size);
     }
-    constexpr int kPlaneOfAllTaps = 5;
-    watch_.inspect(kernels_,
-                   memory.at<float>(outputs[0], (kPlaneOfAllTaps * rows + range.begin) * channels_),
-                   range.size() * channels_);
   }
 
  private:
   const Kernels& kernels_;
-  FiniteWatch watch_;
+  Magnitudes magnitudes_;
   bool is_half_;
   int32_t channels_;
 };
@@ -67,6 +79,7 @@ class WinogradLayer final : public Layer {
         destination_(destination),
         gemm_(builder, transformed(builder, filter, shape), {kPlanes, shape.y[3], 1, shape.x[3]},
               {destination.y}),
+        direct_(builder, x, filter, shape, destination),
         bias_(as_float32(builder, filter.bias, shape.y[3])),
         tiles_across_(divide_up(int64_t{shape.y[2]}, 2)),
         block_tiles_(shape.x[3] + shape.y[3] <= 128 ? 24 : 48) {
@@ -82,18 +95,20 @@ class WinogradLayer final : public Layer {
     if (destination.slopes != kNoTensor) inputs.push_back(destination.slopes);
     inputs.push_back(bias_);
     gemm_.attach(*this, rows * shape.y[2] * kPlanes / 4);
-    scratch_bytes = sizeof(float) * kPlanes * (plane_step(shape.x[3]) + plane_step(shape.y[3]));
+    direct_.attach(*this);
+    scratch_bytes = sizeof(float) * (planes_size() + 4 * int64_t{shape.y[3]});
   }
 
   void run(const Memory& memory, Range range) const override {
     const int64_t height = shape_.y[1];
+    const float largest_weight = direct_.largest_weight(memory);
     for (int64_t image = range.begin / height; image * height < range.end; ++image) {
       const Range wanted{std::max<int64_t>(range.begin - image * height, 0),
                          std::min(range.end - image * height, height)};
       const int64_t end = divide_up(wanted.end, 2) * tiles_across_;
       for (int64_t tile = wanted.begin / 2 * tiles_across_, count = 0; tile < end; tile += count) {
         count = end - tile <= most_tiles() ? end - tile : block_tiles_;
-        run_block(memory, image, wanted, {tile, tile + count});
+        run_block(memory, image, wanted, {tile, tile + count}, largest_weight);
       }
     }
   }
@@ -102,6 +117,9 @@ class WinogradLayer final : public Layer {
   int64_t most_tiles() const { return block_tiles_ + block_tiles_ / 3; }
   // An odd number of cache lines, so that the planes do not compete for the same cache sets.
   int64_t plane_step(int64_t channels) const { return round_up(most_tiles() * channels, 32) + 16; }
+  int64_t planes_size() const {
+    return kPlanes * (plane_step(shape_.x[3]) + plane_step(shape_.y[3]));
+  }
 
   // Calls visit(top row, first column, planes) for each part of the block that lies in one row of
   // tiles.
@@ -115,11 +133,13 @@ class WinogradLayer final : public Layer {
     }
   }
 
-  void run_block(const Memory& memory, int64_t image, Range wanted, Range tiles) const {
+  void run_block(const Memory& memory, int64_t image, Range wanted, Range tiles,
+                 float largest_weight) const {
     const Shape& x = shape_.x;
     const Shape& y = shape_.y;
     auto* const spread = reinterpret_cast<float*>(memory.scratch());
     float* const products = spread + kPlanes * plane_step(x[3]);
+    bool all_accurate = true;
     for_each_stretch(
         tiles, spread, x[3], [&](int64_t top, int64_t left, const WinogradPlanes& planes) {
           WinogradInput input{{}, x[2], static_cast<int>(left - shape_.window.x.pad_before)};
@@ -130,7 +150,7 @@ class WinogradLayer final : public Layer {
             input.rows[row - top] =
                 memory.at<float>(inputs[0], (image * x[1] + line) * x[2] * x[3]);
           }
-          kernels_.transform_input(input, planes);
+          all_accurate &= is_accurate(kernels_.transform_input(input, planes) * largest_weight);
         });
     for (int plane = 0; plane < kPlanes; ++plane) {
       gemm_.multiply(
@@ -155,13 +175,43 @@ class WinogradLayer final : public Layer {
                 memory.at<float>(destination_.residual, pixel * output.residual_channels);
           }
           kernels_.transform_output(planes, output);
+          if (!all_accurate)
+            redo_inaccurate(memory, (image * y[1] + top) * y[2] + left, planes, output);
         });
+  }
+
+  // Sums directly each output of a stretch of tiles that has lost too much to cancellation.
+  void redo_inaccurate(const Memory& memory, int64_t first_pixel, WinogradPlanes planes,
+                       const WinogradOutput& output) const {
+    const int64_t channels = shape_.y[3];
+    float* const sums = reinterpret_cast<float*>(memory.scratch()) + planes_size();
+    const float* largest_weights = direct_.largest_weight_per_channel(memory);
+    const int tiles = std::exchange(planes.tiles, 1);
+    for (int tile = 0; tile < tiles; ++tile, planes.first += channels) {
+      // Once more, without the residual and the activation.
+      kernels_.transform_output(
+          planes, {.rows = {sums, sums + 2 * channels}, .pixels = 2, .bias = output.bias});
+      for (int corner = 0; corner < 4; ++corner) {
+        const int row = corner / 2;
+        const int column = 2 * tile + corner % 2;
+        if (output.rows[row] == nullptr || column >= output.pixels) continue;
+        const int64_t pixel = first_pixel + int64_t{row} * shape_.y[2] + column;
+        const float largest_input = direct_.largest_input(memory, pixel);
+        if (std::isnan(largest_input)) continue;  // The outputs are NaN, and rightly so.
+        for (int64_t channel = 0; channel < channels; ++channel) {
+          if (!is_accurate(largest_input * largest_weights[channel],
+                           sums[corner * channels + channel]))
+            direct_.recompute(memory, pixel, channel);
+        }
+      }
+    }
   }
 
   const WinogradKernels& kernels_;
   ConvolutionShape shape_;
   Destination destination_;
   Gemm gemm_;
+  DirectConvolution direct_;
   TensorId bias_;
   int64_t tiles_across_;
   int64_t block_tiles_;

@@ -8,6 +8,7 @@ namespace linnet::cpu {
 // transforms.
 bool suits_winograd(const Builder& builder, const Filter& filter, const ConvolutionShape& shape);
 
+// `filter.magnitudes` must be set.
 void add_winograd(Builder& builder, TensorId x, const Filter& filter, const ConvolutionShape& shape,
                   const Destination& destination);
 

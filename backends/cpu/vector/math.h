@@ -7,9 +7,28 @@
 namespace linnet::cpu::LINNET_ISA {
 
 LINNET_INLINE F32 abs(F32 x) { return reinterpret<F32>(reinterpret<U32>(x) & 0x7fffffffU); }
+LINNET_INLINE I32 is_nan(F32 x) { return x != x; }  // NOLINT(misc-redundant-expression)
 LINNET_INLINE F32 with_sign_of(F32 magnitude, F32 x) {
   return reinterpret<F32>(reinterpret<U32>(magnitude) | (reinterpret<U32>(x) & 0x80000000U));
 }
+
+// The largest absolute value so far, or NaN after one. Without their signs, floats order as their
+// bits do, and NaNs come last.
+class LargestMagnitude {
+ public:
+  LINNET_INLINE void include(F32 x) { bits_ = max(bits_, bits_of(x)); }
+  LINNET_INLINE void include(const F32 (&x)[4]) {
+    bits_ = max(bits_, max(max(bits_of(x[0]), bits_of(x[1])), max(bits_of(x[2]), bits_of(x[3]))));
+  }
+  LINNET_INLINE float value() const {
+    return reinterpret<F32>(reduce_lanes(bits_, [](I32 a, I32 b) { return max(a, b); }))[0];
+  }
+
+ private:
+  LINNET_INLINE static I32 bits_of(F32 x) { return reinterpret<I32>(abs(x)); }
+
+  I32 bits_{};
+};
 
 // The coefficients start at the highest power.
 template <size_t kCount>

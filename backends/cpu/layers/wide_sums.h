@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+
+#include "backends/cpu/layers/convolution.h"
+
+// The integer kernels accumulate modulo 2^32, which is exact as long as the true sum fits an
+// int32_t. A very deep layer, or a bias near the end of its range, can break that.
+
+namespace linnet::cpu {
+
+// Whether `depth` products of 8-bit operands, plus an element of `bias`, can leave an int32_t. A
+// float x stands for any dynamic encoding. `bias` may be null; if it is not constant, they can.
+bool sums_may_wrap(const Tensor& x, const Tensor& weights, int64_t depth, const Tensor* bias);
+// The same for a resolved convolution or matrix product.
+bool sums_may_wrap(const Graph& graph, const Node& node);
+
+// Has `add` lower a layer. If `filter.may_wrap`, a further layer then recomputes in 64 bits those
+// channels whose own weights and bias can overflow. A dynamic-range filter must have its weights'
+// scales as multipliers, and a float32 bias.
+void add_with_wide_sums(Builder& builder, TensorId x, const Filter& filter,
+                        const ConvolutionShape& shape, const Destination& destination,
+                        const std::function<void(const Destination&)>& add);
+
+}  // namespace linnet::cpu
