@@ -50,6 +50,7 @@ void FloatMatrix::accumulate_quantized(const float* x, std::span<float> sums) co
     const int64_t sum =
         integer_dot(integers_ + row * columns_, quantized_x_.data(), columns_, encoding.zero_point);
     sums[row] += static_cast<float>(sum) * (encoding.scale * quantization_->scale_of(row));
+    if (encoding.has_non_finite) sums[row] = NAN;
   }
 }
 

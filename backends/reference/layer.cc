@@ -36,15 +36,21 @@ void Layer::quantize_x(Call& call, int64_t parts) {
   const std::span<int8_t> stored = call.scratch<int8_t>(length);
   const std::span<int32_t> centred = call.scratch<int32_t>(std::ssize(real_x_));
   part_scales_ = call.scratch<float>(parts);
+  bool has_non_finite = false;
   for (int64_t part = 0; part < parts; ++part) {
     const DynamicEncoding encoding = quantize_dynamically(real_x_.subspan(part * length, length),
                                                           /*asymmetric=*/true, stored.data());
     part_scales_[part] = encoding.scale;
+    has_non_finite |= encoding.has_non_finite;
     for (int64_t i = 0; i < length; ++i) {
       centred[part * length + i] = stored[i] - encoding.zero_point;
     }
   }
   integer_x_ = centred;
+  if (!has_non_finite) return;
+  real_weights_ = call.reals(weights_);
+  non_finite_x_ = call.scratch<float>(std::ssize(real_x_));
+  std::ranges::transform(real_x_, non_finite_x_.begin(), [](float value) { return value * 0; });
 }
 
 void Layer::prepare_requantization(Call& call, const Tensor& x, Activation activation) {
@@ -68,15 +74,19 @@ int64_t Layer::requantize(int64_t sum, double multiplier) const {
   return has_wide_sums_ ? multiply_wide(sum, fixed_point) : rescale(sum, fixed_point);
 }
 
-void Layer::store(int64_t index, int32_t channel, int64_t /*part*/, double sum) const {
+void Layer::store_real(int64_t index, int32_t channel, double sum) const {
   y_.set_real(index,
               std::clamp<double>(sum + real_bias_[channel], real_range_.min, real_range_.max));
+}
+
+void Layer::store(int64_t index, int32_t channel, int64_t /*part*/, double sum) const {
+  if (has_float_weights_ || std::isnan(sum)) store_real(index, channel, sum);
 }
 
 void Layer::store(int64_t index, int32_t channel, int64_t part, uint64_t sum) const {
   if (is_float(y_.type())) {
     const float scale = part_scales_[part] * weights_.tensor().quantization.scale_of(channel);
-    store(index, channel, part, double{static_cast<float>(static_cast<int64_t>(sum)) * scale});
+    store_real(index, channel, double{static_cast<float>(static_cast<int64_t>(sum)) * scale});
   } else if (y_.type() == DType::kInt32) {
     y_.set_integer(index, static_cast<int64_t>(sum));
   } else {

@@ -30,6 +30,7 @@ class Layer {
       loop(real_x_.data(), real_weights_.data(), 0.0);
     } else {
       loop(integer_x_.data(), integer_weights_.data(), uint64_t{0});
+      if (!non_finite_x_.empty()) loop(non_finite_x_.data(), real_weights_.data(), 0.0);
     }
   }
 
@@ -38,6 +39,7 @@ class Layer {
   void store(int64_t index, int32_t channel, int64_t part, uint64_t sum) const;
 
  private:
+  void store_real(int64_t index, int32_t channel, double sum) const;
   void quantize_x(Call& call, int64_t parts);
   void prepare_requantization(Call& call, const Tensor& x, Activation activation);
   int64_t requantize(int64_t sum, double multiplier) const;
@@ -49,6 +51,8 @@ class Layer {
   RealRange real_range_;
   IntegerRange integer_range_ = {};
   std::span<const float> real_x_;
+  // If x has values that could not be quantized: NaN for each of those, and 0 for the others.
+  std::span<float> non_finite_x_;
   std::span<const float> real_weights_;
   std::span<const float> real_bias_;
   std::span<const int32_t> integer_x_;

@@ -27,7 +27,6 @@ DynamicEncoding asymmetric_encoding(double min, double max) {
 }  // namespace
 
 DynamicEncoding encoding_for_range(float min, float max, bool asymmetric) {
-  if (!std::isfinite(min) || !std::isfinite(max)) return {.scale = NAN};
   if (min == max) return {};
   if (asymmetric) return asymmetric_encoding(min, max);
   const float magnitude = std::max({-min, max, INT8_MAX * kSmallestScale});
@@ -38,11 +37,15 @@ DynamicEncoding quantize_dynamically(std::span<const float> values, bool asymmet
                                      int8_t* stored) {
   float min = 0;
   float max = 0;
+  bool has_non_finite = false;
   for (const float value : values) {
+    has_non_finite |= !std::isfinite(value);
+    if (!std::isfinite(value)) continue;
     min = std::min(min, value);
-    max = std::isnan(value) ? value : std::max(max, value);
+    max = std::max(max, value);
   }
-  const DynamicEncoding encoding = encoding_for_range(min, max, asymmetric);
+  DynamicEncoding encoding = encoding_for_range(min, max, asymmetric);
+  encoding.has_non_finite = has_non_finite;
   for (const float value : values) {
     const float exact = static_cast<float>(encoding.zero_point) + value * encoding.inverse_scale;
     *stored++ =

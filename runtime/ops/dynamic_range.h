@@ -16,10 +16,11 @@ struct DynamicEncoding {
   float scale = 1;
   int32_t zero_point = 0;
   float inverse_scale = 1;
+  // The encoding covers only the finite values. A sum that takes in one of the others is NaN.
+  bool has_non_finite = false;
 };
 
-// For values from `min` <= 0 to `max` >= 0. No encoding holds an infinity or a NaN: the scale is
-// then NaN, as is all that is computed from it.
+// For finite values from `min` <= 0 to `max` >= 0.
 DynamicEncoding encoding_for_range(float min, float max, bool asymmetric);
 
 // Writes one int8_t for each value. Symmetric encodings have no zero point, and never store -128.

@@ -17,19 +17,21 @@ LINNET_INLINE F32 load_lanes(const void* p, int lanes) {
   return lanes == kLanes ? load<F32>(p) : load_partial(p, lanes);
 }
 
-void find_range(const float* x, int64_t count, float* least, float* greatest) {
+bool find_range(const float* x, int64_t count, float* least, float* greatest) {
   F32 low{};
   F32 high{};
-  LargestMagnitude largest;
+  I32 non_finite{};
   for_each_vector(count, [&](int64_t i, int lanes) {
-    const F32 value = load_lanes(x + i, lanes);
+    F32 value = load_lanes(x + i, lanes);
+    const I32 is_finite = abs(value) < __builtin_inff();
+    non_finite |= ~is_finite;
+    value = is_finite ? value : F32{};
     low = value < low ? value : low;
     high = value > high ? value : high;
-    largest.include(value);
   });
   *least = reduce_lanes(low, [](F32 a, F32 b) { return min(a, b); })[0];
   *greatest = reduce_lanes(high, [](F32 a, F32 b) { return max(a, b); })[0];
-  if (!__builtin_isfinite(largest.value())) *least = *greatest = __builtin_nanf("");
+  return reduce_lanes(non_finite, [](I32 a, I32 b) { return a | b; })[0] != 0;
 }
 
 void quantize(const float* x, int64_t count, float factor, float zero_point, uint8_t* y) {

@@ -22,8 +22,8 @@ struct RescaleRows {
 };
 
 struct DynamicRangeKernels {
-  // The least and the greatest of 0 and the values. NaN unless all are finite.
-  void (*find_range)(const float* x, int64_t count, float* min, float* max);
+  // The least and the greatest of 0 and the finite values. Returns whether there are others.
+  bool (*find_range)(const float* x, int64_t count, float* min, float* max);
   // In stored form: zero_point + x * factor, rounded half away from zero, and saturated.
   void (*quantize)(const float* x, int64_t count, float factor, float zero_point, uint8_t* y);
   void (*dequantize)(const uint8_t* x, int64_t count, float scale, int32_t stored_zero_point,

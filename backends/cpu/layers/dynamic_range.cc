@@ -1,7 +1,11 @@
 #include "backends/cpu/layers/dynamic_range.h"
 
+#include <cmath>
+
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/dynamic_range.h"
+#include "backends/cpu/kernels/reduce.h"
+#include "backends/cpu/layers/direct_convolution.h"
 #include "backends/cpu/layers/wide_sums.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/dynamic_range.h"
@@ -31,9 +35,10 @@ class QuantizeLayer final : public Layer {
       const float* x = memory.at<float>(inputs[0], part * length_);
       float min = 0;
       float max = 0;
-      kernels_.find_range(x, length_, &min, &max);
-      const DynamicEncoding& encoding = *memory.at<DynamicEncoding>(outputs[1], part) =
+      const bool has_non_finite = kernels_.find_range(x, length_, &min, &max);
+      DynamicEncoding& encoding = *memory.at<DynamicEncoding>(outputs[1], part) =
           encoding_for_range(min, max, /*asymmetric=*/true);
+      encoding.has_non_finite = has_non_finite;
       kernels_.quantize(x, length_, encoding.inverse_scale, static_cast<float>(encoding.zero_point),
                         memory.at<uint8_t>(outputs[0], part * length_));
     }
@@ -54,10 +59,10 @@ std::pair<TensorId, TensorId> add_quantization(Builder& builder, TensorId x, int
 
 class DequantizeLayer final : public Layer {
  public:
-  DequantizeLayer(Builder& builder, std::pair<TensorId, TensorId> quantized, TensorId y)
+  DequantizeLayer(Builder& builder, TensorId x, std::pair<TensorId, TensorId> quantized, TensorId y)
       : kernels_(builder.kernels().dynamic_range), length_(builder.tensor(y).shape.product(1, 4)) {
     name = "dequantize";
-    inputs = {quantized.first, quantized.second};
+    inputs = {quantized.first, quantized.second, x};
     outputs = {y};
     rows = builder.tensor(y).shape[0];
   }
@@ -68,6 +73,10 @@ class DequantizeLayer final : public Layer {
       kernels_.dequantize(memory.at<uint8_t>(inputs[0], part * length_), length_, encoding.scale,
                           encoding.zero_point + kStoredZero,
                           memory.at<float>(outputs[0], part * length_));
+      if (!encoding.has_non_finite) continue;
+      for (int64_t i = part * length_; i < (part + 1) * length_; ++i) {
+        if (!std::isfinite(*memory.at<float>(inputs[2], i))) *memory.at<float>(outputs[0], i) = NAN;
+      }
     }
   }
 
@@ -106,21 +115,23 @@ class SumWeightsLayer final : public Layer {
 
 class RescaleLayer final : public Layer {
  public:
-  // The operands are the sums, the encodings, the sums of weights and the bias.
+  // The operands are the sums, the encodings, the sums of weights, the bias and the float x.
   RescaleLayer(const Builder& builder, std::vector<TensorId> operands, std::vector<float> scales,
-               const Shape& y, const Destination& destination)
+               const ConvolutionShape& shape, const Destination& destination)
       : kernels_(builder.kernels().dynamic_range),
+        reduce_(builder.kernels().reduce),
+        shape_(shape),
         scales_(std::move(scales)),
         finish_(destination.finish),
-        width_(y[2]),
-        pixels_per_part_(y.product(1, 3)) {
+        width_(shape.y[2]),
+        pixels_per_part_(shape.y.product(1, 3)) {
     name = "rescale";
     inputs = std::move(operands);
     outputs = {destination.y};
-    rows = y.product(0, 2);
+    rows = shape.y.product(0, 2);
     writes_rows = true;
     windows = {{rows}};
-    ns = static_cast<double>(y.elements()) / 8;
+    ns = static_cast<double>(shape.y.elements()) / 8;
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -135,11 +146,26 @@ class RescaleLayer final : public Layer {
                         static_cast<int>(columns), encoding.zero_point + kStoredZero,
                         encoding.scale, memory.at<int32_t>(inputs[2]), scales_.data(),
                         memory.at<float>(inputs[3]), finish_});
+      for (int64_t i = 0; encoding.has_non_finite && i < count; ++i)
+        mark_non_finite(memory, pixel + i);
     }
   }
 
  private:
+  // Makes NaN of the outputs whose window holds a value that could not be quantized.
+  void mark_non_finite(const Memory& memory, int64_t pixel) const {
+    const int64_t per_group = shape_.y[3] / shape_.groups;
+    for (int64_t first = 0; first < shape_.y[3]; first += per_group) {
+      for_each_run(shape_, pixel, first, [&](int64_t input, int64_t /*weight*/, int64_t count) {
+        if (!std::isfinite(reduce_.largest_magnitude(memory.at<float>(inputs[4], input), count)))
+          std::fill_n(memory.at<float>(outputs[0], pixel * shape_.y[3] + first), per_group, NAN);
+      });
+    }
+  }
+
   const DynamicRangeKernels& kernels_;
+  const ReduceKernels& reduce_;
+  ConvolutionShape shape_;
   std::vector<float> scales_;
   Finish finish_;
   int64_t width_;
@@ -159,6 +185,7 @@ void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter
   const TensorId bias = as_float32(builder, std::exchange(filter.bias, kNoTensor), columns);
   const TensorId weight_sums = builder.temporary(DType::kInt32, {columns});
   builder.add(std::make_unique<SumWeightsLayer>(builder, filter, columns, weight_sums));
+  const TensorId floats = x;
   std::tie(x, filter.input_encodings) = add_quantization(builder, x, shape.x[0]);
   const TensorId sums = builder.temporary(DType::kInt32, shape.y);
   add(x, filter, {.y = sums, .stores_sums = true});
@@ -171,16 +198,16 @@ void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter
                            finish_for(builder.graph().output_of(node), activation)};
   add_with_wide_sums(builder, x, filter, shape, result, [&](const Destination& to) {
     builder.add(std::make_unique<RescaleLayer>(
-        builder, std::vector{sums, filter.input_encodings, weight_sums, bias}, filter.multipliers,
-        shape.y, to));
+        builder, std::vector{sums, filter.input_encodings, weight_sums, bias, floats},
+        filter.multipliers, shape, to));
   });
 }
 
 void convert_to_floats(Builder& builder, const Node& node, TensorId& x, Filter& filter) {
   const Shape shape = builder.tensor(x).shape;
   const auto quantized = add_quantization(builder, x, shape[0]);
-  x = builder.temporary(DType::kFloat32, shape);
-  builder.add(std::make_unique<DequantizeLayer>(builder, quantized, x));
+  const TensorId original = std::exchange(x, builder.temporary(DType::kFloat32, shape));
+  builder.add(std::make_unique<DequantizeLayer>(builder, original, quantized, x));
 
   const Tensor& weights = builder.graph().input_of(node, 1);
   std::vector<float> values(weights.shape.elements());

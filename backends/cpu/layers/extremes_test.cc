@@ -154,6 +154,28 @@ TEST(CpuDynamicRange, UsesAllStepsAndHidesNoNan) {
   EXPECT_TRUE(graph.agrees({y}));
 }
 
+TEST(CpuDynamicRange, KeepsNanToTheWindowsThatHoldIt) {
+  for (const Op op : {Op::kConv2d, Op::kDepthwiseConv2d}) {
+    RandomGraph graph(0);
+    Tensor x = floats({255, 1, INFINITY, 3, 4, NAN});
+    x.shape = {1, 1, 6, 1};
+    const Tensor ones =
+        uniform(graph, {.type = DType::kInt8, .quantization = {1}}, {1, 1, 2, 1}, 1);
+    const TensorId y =
+        graph.add(op, {graph.input(x), graph.constant(ones)}, {}, Convolution{{Padding::kValid}});
+    EXPECT_TRUE(graph.reference_gives(y, {256, NAN, NAN, 7, NAN}));
+    EXPECT_TRUE(graph.agrees({y}));
+  }
+  for (uint32_t seed = 0; seed < 10; ++seed) {
+    RandomGraph graph(seed);
+    const TensorId x = graph.input(with_non_finite(graph, {}, {2, 5, 6, 6}));
+    const Tensor grouped =
+        graph.filled({.type = DType::kInt8, .quantization = {0.01F}}, {4, 3, 2, 3});
+    ASSERT_TRUE(graph.agrees(
+        {graph.add(Op::kConv2d, {x, graph.constant(grouped)}, {}, Convolution{{Padding::kSame}})}));
+  }
+}
+
 // Ones times ones, both at the end of their range, in every channel but the second.
 TEST(CpuWideSums, DeepLayersDoNotWrap) {
   constexpr int kDepth = 72'000;

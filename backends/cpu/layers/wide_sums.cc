@@ -120,6 +120,7 @@ class WideSumsLayer final : public Layer {
           static_cast<uint8_t>(clamped(std::round(steps) + finish_.zero_point));
       return;
     }
+    if (std::isnan(*memory.at<float>(outputs[0], index))) return;  // See DynamicEncoding.
     const DynamicEncoding& encoding =
         *memory.at<DynamicEncoding>(filter_.input_encodings, pixel / shape_.y.product(1, 3));
     const int32_t zero_point = encoding.zero_point + storage_offset(DType::kInt8);
