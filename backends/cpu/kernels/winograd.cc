@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/winograd.h"
 
 #include "backends/cpu/vector/math.h"
+#include "backends/cpu/vector/values.h"
 
 // Channel counts are at least a vector, and the last vector of channels overlaps the one before it.
 
@@ -120,9 +121,24 @@ void transform_output(const WinogradPlanes& __restrict planes,
   }
 }
 
+int64_t find_inaccurate(const float* outputs, const float* largest_weights, float largest_input,
+                        int64_t first, int64_t channels) {
+  for (; first < channels; first += kLanes) {
+    const int lanes = lanes_for(channels - first);
+    const F32 least =
+        load_partial(largest_weights + first, lanes) * largest_input / kLargestCancellation;
+    const F32 size = abs(load_partial(outputs + first, lanes));
+    const I32 is_accurate = (least <= 1) | ((least <= size) & (size < kInfinity));
+    const I32 candidates = is_accurate ? splat(kLanes) : lane_numbers();
+    const int lane = reduce_lanes(candidates, [](I32 a, I32 b) { return min(a, b); })[0];
+    if (lane < lanes) return first + lane;
+  }
+  return channels;
+}
+
 }  // namespace
 
 extern constinit const WinogradKernels winograd_kernels = {transform_filter, transform_input,
-                                                           transform_output};
+                                                           transform_output, find_inaccurate};
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "backends/cpu/kernels/finish.h"
 
@@ -8,6 +9,11 @@
 // a matrix of its own, and the 16 products give 2x2 outputs. That takes 16 multiplications for 36.
 
 namespace linnet::cpu {
+
+// The transforms mix all inputs of a window with all weights of a filter, so an output is off by a
+// few ULPs of its largest input times its largest weight, even if those two never meet. It counts
+// as accurate if that product is at most this, or at most this many times the finite output.
+constexpr float kLargestCancellation = 256;
 
 // The transformed values of neighbouring tiles: [16][tile][channel].
 struct WinogradPlanes {
@@ -41,6 +47,9 @@ struct WinogradKernels {
   // Returns the largest absolute value that it has read, or NaN if it has read one.
   float (*transform_input)(const WinogradInput& input, const WinogradPlanes& planes);
   void (*transform_output)(const WinogradPlanes& planes, const WinogradOutput& output);
+  // The first of a pixel's channels from `first` on that is not accurate, or else `channels`.
+  int64_t (*find_inaccurate)(const float* outputs, const float* largest_weights,
+                             float largest_input, int64_t first, int64_t channels);
 };
 
 }  // namespace linnet::cpu

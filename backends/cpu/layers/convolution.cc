@@ -1,6 +1,5 @@
 #include "backends/cpu/layers/convolution.h"
 
-#include <cmath>
 #include <optional>
 
 #include "backends/cpu/layers/direct_convolution.h"
@@ -149,21 +148,7 @@ class ConvolutionLayer final : public Layer {
                        {pixel, shape_.y[3], group * (shape_.y[3] / shape_.groups)});
       }
     }
-    if (direct_ && !std::isfinite(direct_->largest_weight(memory))) redo_borders(memory, share);
-  }
-
-  // A zero of the padding times an infinite weight has given a NaN, which is no part of the sum.
-  void redo_borders(const Memory& memory, const Gemm::Share& share) const {
-    const float* largest = direct_->largest_weight_per_channel(memory);
-    for (int64_t pixel = share.pixels.begin; pixel < share.pixels.end; ++pixel) {
-      if (!direct_->reads_padding(pixel)) continue;
-      for (int64_t first = 0; first < shape_.y[3]; first += shape_.y[3] / shape_.groups) {
-        for (int64_t column = share.columns.begin; column < share.columns.end; ++column) {
-          if (!std::isfinite(largest[first + column]))
-            direct_->recompute(memory, pixel, first + column);
-        }
-      }
-    }
+    if (direct_) direct_->recompute_false_nans(memory, share.pixels, share.columns);
   }
 
   ConvolutionShape shape_;
@@ -233,13 +218,13 @@ void add_convolution(Builder& builder, TensorId x, Filter filter, const Convolut
                             window.y.stride == 1 && window.x.stride == 1 &&
                             window.y.pad_before == 0 && window.x.pad_before == 0 &&
                             shape.x[1] == shape.y[1] && shape.x[2] == shape.y[2];
-  if (is_pointwise) {
+  if (is_pointwise && !filter.is_filler) {
     return add_matrix_product(builder, x, filter,
                               {shape.x.product(0, 3), shape.x[3], shape.y[3], shape.x[2]},
                               destination);
   }
   const bool uses_winograd = suits_winograd(builder, filter, shape);
-  if (uses_winograd || (!filter.is_quantized() && shape.is_padded()))
+  if (uses_winograd || filter.is_filler || (!filter.is_quantized() && shape.is_padded()))
     filter.magnitudes = {builder.temporary(DType::kFloat32, {shape.y[3]})};
   if (uses_winograd) return add_winograd(builder, x, filter, shape, destination);
   builder.add(std::make_unique<ConvolutionLayer>(builder, x, filter, shape, destination));

@@ -1,7 +1,5 @@
 #include "backends/cpu/layers/direct_convolution.h"
 
-#include <cmath>
-
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/reduce.h"
 
@@ -14,6 +12,7 @@ DirectConvolution::DirectConvolution(const Builder& builder, TensorId x, const F
       weights_(filter.weights),
       magnitudes_(filter.magnitudes.tensor),
       bias_(filter.bias),
+      is_filler_(filter.is_filler),
       has_half_weights_(filter.encoding.type == DType::kFloat16),
       has_half_bias_(bias_ != kNoTensor && builder.tensor(bias_).type == DType::kFloat16),
       shape_(shape),
@@ -35,8 +34,8 @@ float DirectConvolution::largest_weight(const Memory& memory) const {
 float DirectConvolution::largest_input(const Memory& memory, int64_t pixel) const {
   float largest = 0;
   for_each_run(shape_, pixel, 0, [&](int64_t input, int64_t /*weight*/, int64_t count) {
-    const float next = kernels_.reduce.largest_magnitude(memory.at<float>(x_, input), count);
-    if (next > largest || std::isnan(next)) largest = next;
+    largest =
+        max_or_nan(largest, kernels_.reduce.largest_magnitude(memory.at<float>(x_, input), count));
   });
   return largest;
 }
@@ -70,7 +69,7 @@ void DirectConvolution::recompute(const Memory& memory, int64_t pixel, int64_t c
     y = *memory.at<float>(bias_, channel);
   }
   for_each_run(shape_, pixel, channel, [&](int64_t input, int64_t weight, int64_t count) {
-    y += dot(memory, input, weight, count);
+    if (!is_filler_ || !is_filler_(weight)) y += dot(memory, input, weight, count);
   });
   if (channel < destination_.residual_channels) {
     y += *memory.at<float>(destination_.residual, pixel * destination_.residual_channels + channel);
@@ -80,6 +79,26 @@ void DirectConvolution::recompute(const Memory& memory, int64_t pixel, int64_t c
   if (destination_.slopes != kNoTensor && y < 0)
     y *= *memory.at<float>(destination_.slopes, channel);
   *memory.at<float>(destination_.y, pixel * shape_.y[3] + channel) = y;
+}
+
+void DirectConvolution::recompute_false_nans(const Memory& memory, Range pixels,
+                                             Range columns) const {
+  if (pixels.size() == 0 || (!is_filler_ && std::isfinite(largest_weight(memory)))) return;
+  const int64_t channels = shape_.y[3];
+  const float* y = memory.at<float>(destination_.y, pixels.begin * channels);
+  // Other columns may be another thread's.
+  if (columns.size() == channels &&
+      !std::isnan(kernels_.reduce.largest_magnitude(y, pixels.size() * channels))) {
+    return;
+  }
+  for (int64_t pixel = pixels.begin; pixel < pixels.end; ++pixel, y += channels) {
+    if (!is_filler_ && !reads_padding(pixel)) continue;
+    for (int64_t first = 0; first < channels; first += channels / shape_.groups) {
+      for (int64_t channel = first + columns.begin; channel < first + columns.end; ++channel) {
+        if (std::isnan(y[channel])) recompute(memory, pixel, channel);
+      }
+    }
+  }
 }
 
 }  // namespace linnet::cpu

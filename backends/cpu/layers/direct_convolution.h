@@ -1,11 +1,15 @@
 #pragma once
 
+#include <cmath>
+
 #include "backends/cpu/layers/convolution.h"
 
 // The fast convolutions are wrong for a few operands: infinities, outliers, sums beyond 32 bits.
 // The outputs that those reach are recomputed one at a time, from the unpacked weights.
 
 namespace linnet::cpu {
+
+inline float max_or_nan(float a, float b) { return b > a || std::isnan(b) ? b : a; }
 
 // Calls visit(index in x, index in the weights, count) for each run of adjacent products in one
 // output element. Padding is left out. Pixels are numbered through all images.
@@ -45,10 +49,13 @@ class DirectConvolution {
   // Under a pixel's window. There must be one group.
   float largest_input(const Memory& memory, int64_t pixel) const;
 
-  bool reads_padding(int64_t pixel) const;
   void recompute(const Memory& memory, int64_t pixel, int64_t channel) const;
+  // A GEMM multiplies by the zeros of padding and of filler weights, which gives NaN if the other
+  // factor is not finite. Recomputes such outputs, among some columns of each group.
+  void recompute_false_nans(const Memory& memory, Range pixels, Range columns) const;
 
  private:
+  bool reads_padding(int64_t pixel) const;
   float dot(const Memory& memory, int64_t input, int64_t weight, int64_t count) const;
 
   const Kernels& kernels_;
@@ -56,6 +63,7 @@ class DirectConvolution {
   TensorId weights_;
   TensorId magnitudes_;
   TensorId bias_;
+  std::function<bool(int64_t)> is_filler_;
   bool has_half_weights_;
   bool has_half_bias_;
   ConvolutionShape shape_;

@@ -36,7 +36,7 @@ Tensor with_non_finite(RandomGraph& graph, const Tensor& encoding, const Shape& 
 }
 
 TEST(CpuNonFinite, StayWhereTheReferenceHasThemInConvolutions) {
-  for (uint32_t seed = 0; seed < 120; ++seed) {
+  for (uint32_t seed = 0; seed < 160; ++seed) {
     RandomGraph graph(seed);
     const Op op =
         graph.pick({Op::kConv2d, Op::kConv2d, Op::kDepthwiseConv2d, Op::kTransposeConv2d});
@@ -47,13 +47,15 @@ TEST(CpuNonFinite, StayWhereTheReferenceHasThemInConvolutions) {
     const int groups = op == Op::kConv2d ? unless_winograd(1, 2) : 1;
     Shape filter{18, unless_winograd(3, 5), unless_winograd(3, 5), 18 / groups};
     if (op == Op::kDepthwiseConv2d) filter[0] = 1;
+    if (op == Op::kTransposeConv2d) filter[0] = graph.pick({1, 2, 18});
+    const int32_t channels = op == Op::kDepthwiseConv2d ? filter[3] : filter[0];
     const auto operand = [&](const Tensor& contents) {
       return graph.chance(25) ? graph.input(contents) : graph.constant(contents);
     };
     const Tensor type{.type = graph.pick({DType::kFloat32, DType::kFloat16})};
     const TensorId x = graph.input(with_non_finite(graph, {}, {graph.between(1, 2), 11, 10, 18}));
     const TensorId weights = operand(with_non_finite(graph, type, filter));
-    const TensorId bias = operand(graph.filled(type, {18}));
+    const TensorId bias = operand(graph.filled(type, {channels}));
     const Window window{Padding::kSame, {unless_winograd(1, 3)}, {unless_winograd(1, 3)}};
     TensorId y =
         graph.add(op, {x, weights, bias}, {},

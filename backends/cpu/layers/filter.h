@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backends/cpu/builder.h"
@@ -38,6 +39,8 @@ struct Filter {
   TensorId input_encodings = kNoTensor;
   // Per output channel.
   Magnitudes magnitudes = {};
+  // If set, whether the float weights of a tap, by their index, are zeros that stand for no tap.
+  std::function<bool(int64_t)> is_filler = {};
   // See wide_sums.h.
   bool may_wrap = false;
 

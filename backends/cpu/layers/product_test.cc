@@ -118,8 +118,8 @@ TEST(CpuProducts, TransposedConvolution) {
   for (uint32_t seed = 0; seed < 100; ++seed) {
     LayerGraph graph(seed);
     Convolution attributes{graph.window(false), graph.activation()};
-    const Shape filter{graph.pick({1, 3, 17}), graph.between(1, 5), graph.between(1, 5),
-                       graph.pick({1, 3, 16})};
+    const Shape filter{graph.pick({1, 3, 17, 33}), graph.between(1, 5), graph.between(1, 5),
+                       graph.pick({1, 3, 16, 32})};
     attributes.window.y.pad_before = graph.between(0, filter[1] - 1);
     attributes.window.x.pad_after = graph.between(0, filter[2] - 1);
     const TensorId x =

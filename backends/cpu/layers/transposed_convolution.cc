@@ -1,8 +1,7 @@
 // A transposed convolution is an ordinary one that computes a whole stride-by-stride cell of
 // outputs as its channels, followed by a copy that lays the cells out. Where the stride does not
-// divide the filter, the later phases of a cell have a tap less. Integers make up for that with
-// zero weights. Floats take a convolution for each count of taps, since zero times an infinite
-// input is NaN.
+// divide the filter, the later phases of a cell have a tap less. Wide layers take a convolution for
+// each count of taps. The others are faster with one, and zero weights as filler.
 
 #include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/layers/copy.h"
@@ -20,31 +19,28 @@ namespace {
 struct CellAxis {
   int32_t stride;
   int32_t filter_taps;
-  int32_t cut;   // Positions before the output.
-  int32_t size;  // Of the output.
-  int32_t input_size;
+  int32_t cut;                 // Positions before the output.
+  int32_t size;                // Of the output.
   Range phases = {0, stride};  // Those that one convolution computes.
 
-  bool has_taps() const { return phases.begin < filter_taps; }
   int32_t taps() const {
-    return has_taps() ? static_cast<int32_t>(divide_up(filter_taps - phases.begin, stride)) : 1;
+    return static_cast<int32_t>(
+        divide_up(std::max<int64_t>(filter_taps - phases.begin, 1), stride));
   }
   int32_t first_cell() const { return cut / stride; }
   int32_t cells() const {
     return static_cast<int32_t>((int64_t{cut} + size - 1) / stride - first_cell() + 1);
   }
-  // Phases without taps give the bias alone: their window lies beyond the input.
-  WindowAxis window() const {
-    return {.pad_before = has_taps() ? taps() - 1 - first_cell() : -input_size};
-  }
+  WindowAxis window() const { return {.pad_before = taps() - 1 - first_cell()}; }
   // Here and in runs, a phase counts from the first of `phases`.
   int64_t filter_tap(int64_t phase, int64_t tap) const {
     return phases.begin + phase + (taps() - 1 - tap) * stride;
   }
+  bool needs_filler() const { return filter_tap(phases.size() - 1, 0) >= filter_taps; }
 
   std::vector<CellAxis> split_by_taps() const {
     const int32_t with_more_taps = filter_taps % stride;
-    if (with_more_taps == 0) return {*this};
+    if (with_more_taps == 0 || filter_taps < stride) return {*this};
     std::vector<CellAxis> parts(2, *this);
     parts[0].phases.end = parts[1].phases.begin = with_more_taps;
     return parts;
@@ -76,15 +72,21 @@ struct Cells {
   CellAxis x;
 
   int64_t phases() const { return y.phases.size() * x.phases.size(); }
+  int64_t taps() const { return int64_t{y.taps()} * x.taps(); }
+  // The position in the original filter, or -1 if there is none.
+  int64_t filter_tap(int64_t phase, int64_t tap) const {
+    const int64_t line = y.filter_tap(phase / x.phases.size(), tap / x.taps());
+    const int64_t column = x.filter_tap(phase % x.phases.size(), tap % x.taps());
+    return line < y.filter_taps && column < x.filter_taps ? line * x.filter_taps + column : -1;
+  }
 };
 
 Cells cells_of(const Graph& graph, const Node& node) {
   const Window& window = node.get<Convolution>().window;
-  const Shape& input = graph.input_of(node, 0).shape;
   const Shape& filter = graph.input_of(node, 1).shape;
   const Shape& output = graph.output_of(node).shape;
-  return {{window.y.stride, filter[1], window.y.pad_before, output[1], input[1]},
-          {window.x.stride, filter[2], window.x.pad_before, output[2], input[2]}};
+  return {{window.y.stride, filter[1], window.y.pad_before, output[1]},
+          {window.x.stride, filter[2], window.x.pad_before, output[2]}};
 }
 
 // [O,H,W,I] becomes [phases * O, taps, taps, I], with real zeros for the taps that do not exist.
@@ -102,19 +104,16 @@ class PhaseFilterLayer final : public Layer {
   }
 
   void run(const Memory& memory, Range range) const override {
-    const CellAxis& y = cells_.y;
-    const CellAxis& x = cells_.x;
-    auto* target = memory.at<std::byte>(outputs[0], range.begin * y.taps() * x.taps() * tap_bytes_);
+    auto* target = memory.at<std::byte>(outputs[0], range.begin * cells_.taps() * tap_bytes_);
     for (int64_t row = range.begin; row < range.end; ++row) {
-      const int64_t phase = row / channels_;
-      for (int64_t tap = 0; tap < int64_t{y.taps()} * x.taps(); ++tap, target += tap_bytes_) {
-        const int64_t line = y.filter_tap(phase / x.phases.size(), tap / x.taps());
-        const int64_t column = x.filter_tap(phase % x.phases.size(), tap % x.taps());
-        if (line >= y.filter_taps || column >= x.filter_taps) {
+      for (int64_t tap = 0; tap < cells_.taps(); ++tap, target += tap_bytes_) {
+        const int64_t source = cells_.filter_tap(row / channels_, tap);
+        if (source < 0) {
           std::memset(target, zero_, tap_bytes_);
           continue;
         }
-        const int64_t index = (row % channels_ * y.filter_taps + line) * x.filter_taps + column;
+        const int64_t index =
+            row % channels_ * cells_.y.filter_taps * cells_.x.filter_taps + source;
         std::memcpy(target, memory.at<std::byte>(inputs[0], index * tap_bytes_), tap_bytes_);
       }
     }
@@ -135,6 +134,12 @@ Filter filter_for_cells(Builder& builder, const Node& node, const Cells& cells) 
       builder.temporary(filter.encoding.type, {columns, cells.y.taps(), cells.x.taps(), shape[3]});
   builder.add(std::make_unique<PhaseFilterLayer>(filter, shape, cells, weights));
   filter.weights = weights;
+  if (!filter.is_quantized() && (cells.y.needs_filler() || cells.x.needs_filler())) {
+    filter.is_filler = [cells, outputs = shape[0], inputs = shape[3]](int64_t index) {
+      const int64_t taps = index / inputs;
+      return cells.filter_tap(taps / cells.taps() / outputs, taps % cells.taps()) < 0;
+    };
+  }
   if (filter.bias != kNoTensor) {
     const DType type = builder.tensor(filter.bias).type;
     const TensorId repeated = builder.temporary(type, {columns});
@@ -199,17 +204,19 @@ CopySource add_phases(Builder& builder, const Node& node, const Cells& cells) {
 }
 
 void lower(Builder& builder, const Node& node) {
-  const DType type = builder.graph().output_of(node).type;
+  const Tensor& y = builder.graph().output_of(node);
   const Cells cells = cells_of(builder.graph(), node);
+  const bool is_wide = std::min(builder.graph().input_of(node, 0).shape[3], y.shape[3]) >=
+                       2 * builder.kernels().lanes;
   const auto parts_of = [&](const CellAxis& axis) {
-    return is_float(type) ? axis.split_by_taps() : std::vector{axis};
+    return is_wide ? axis.split_by_taps() : std::vector{axis};
   };
   std::vector<CopySource> sources;
   for (const CellAxis& down : parts_of(cells.y)) {
     for (const CellAxis& across : parts_of(cells.x))
       sources.push_back(add_phases(builder, node, {down, across}));
   }
-  add_copies(builder, std::move(sources), node.outputs[0], element_size(type));
+  add_copies(builder, std::move(sources), node.outputs[0], element_size(y.type));
 }
 
 constexpr Lowering kLowerings[] = {{Op::kTransposeConv2d, check, lower}};

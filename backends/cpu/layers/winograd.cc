@@ -13,17 +13,6 @@ namespace {
 
 constexpr int kPlanes = 16;
 
-// The transforms mix all inputs of a window with all weights of a filter, so an output is off by a
-// few ULPs of its largest input times its largest weight, even if those two never meet. That
-// product may be this many times the output, or this much if the output is below one.
-constexpr float kLargestCancellation = 256;
-
-// False for an infinite or NaN product.
-bool is_accurate(float largest_product, float output = 0) {
-  return largest_product <= kLargestCancellation ||
-         (std::isfinite(output) && largest_product / kLargestCancellation <= std::abs(output));
-}
-
 // [O,3,3,I] becomes float32 [16,O,I].
 class TransformFilterLayer final : public Layer {
  public:
@@ -139,7 +128,7 @@ class WinogradLayer final : public Layer {
     const Shape& y = shape_.y;
     auto* const spread = reinterpret_cast<float*>(memory.scratch());
     float* const products = spread + kPlanes * plane_step(x[3]);
-    bool all_accurate = true;
+    float largest_input = 0;
     for_each_stretch(
         tiles, spread, x[3], [&](int64_t top, int64_t left, const WinogradPlanes& planes) {
           WinogradInput input{{}, x[2], static_cast<int>(left - shape_.window.x.pad_before)};
@@ -150,7 +139,7 @@ class WinogradLayer final : public Layer {
             input.rows[row - top] =
                 memory.at<float>(inputs[0], (image * x[1] + line) * x[2] * x[3]);
           }
-          all_accurate &= is_accurate(kernels_.transform_input(input, planes) * largest_weight);
+          largest_input = max_or_nan(largest_input, kernels_.transform_input(input, planes));
         });
     for (int plane = 0; plane < kPlanes; ++plane) {
       gemm_.multiply(
@@ -175,14 +164,15 @@ class WinogradLayer final : public Layer {
                 memory.at<float>(destination_.residual, pixel * output.residual_channels);
           }
           kernels_.transform_output(planes, output);
-          if (!all_accurate)
-            redo_inaccurate(memory, (image * y[1] + top) * y[2] + left, planes, output);
+          if (largest_input * largest_weight <= kLargestCancellation) return;
+          redo_inaccurate(memory, (image * y[1] + top) * y[2] + left, largest_input, planes,
+                          output);
         });
   }
 
   // Sums directly each output of a stretch of tiles that has lost too much to cancellation.
-  void redo_inaccurate(const Memory& memory, int64_t first_pixel, WinogradPlanes planes,
-                       const WinogradOutput& output) const {
+  void redo_inaccurate(const Memory& memory, int64_t first_pixel, float largest_in_block,
+                       WinogradPlanes planes, const WinogradOutput& output) const {
     const int64_t channels = shape_.y[3];
     float* const sums = reinterpret_cast<float*>(memory.scratch()) + planes_size();
     const float* largest_weights = direct_.largest_weight_per_channel(memory);
@@ -195,14 +185,17 @@ class WinogradLayer final : public Layer {
         const int row = corner / 2;
         const int column = 2 * tile + corner % 2;
         if (output.rows[row] == nullptr || column >= output.pixels) continue;
+        const auto next_inaccurate = [&](float largest_input, int64_t channel) {
+          return kernels_.find_inaccurate(sums + corner * channels, largest_weights, largest_input,
+                                          channel, channels);
+        };
+        if (next_inaccurate(largest_in_block, 0) == channels) continue;
+        // Blocks depend on how the rows are divided, so only the pixel's own window may decide.
         const int64_t pixel = first_pixel + int64_t{row} * shape_.y[2] + column;
-        const float largest_input = direct_.largest_input(memory, pixel);
-        if (std::isnan(largest_input)) continue;  // The outputs are NaN, and rightly so.
-        for (int64_t channel = 0; channel < channels; ++channel) {
-          if (!is_accurate(largest_input * largest_weights[channel],
-                           sums[corner * channels + channel]))
-            direct_.recompute(memory, pixel, channel);
-        }
+        const float largest = direct_.largest_input(memory, pixel);
+        if (std::isnan(largest)) continue;  // The outputs are NaN, and rightly so.
+        for (int64_t i = 0; (i = next_inaccurate(largest, i)) < channels; ++i)
+          direct_.recompute(memory, pixel, i);
       }
     }
   }
