@@ -4,6 +4,7 @@ import ctypes
 import gc
 import inspect
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
@@ -275,6 +276,35 @@ def test_threads_may_share_a_runner(model):
     with ThreadPoolExecutor(4) as pool:
         outputs = pool.map(lambda values: offset(values=values)["sums"], inputs)
     assert plain(list(outputs)) == plain([values + 1 for values in inputs])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_gets_an_answer_or_an_error(model):
+    idle, busy = ready(model("sixfold")), ready(model("sixfold"))
+    is_inside, has_forked = threading.Event(), threading.Event()
+
+    class SlowIndex:
+        def __index__(self):
+            is_inside.set()
+            has_forked.wait()
+            return X
+
+    def work():
+        assert run(idle, ROW)[0].tolist() == [[6, 12, 18, 24]]
+        with pytest.raises(RuntimeError, match="forked"):
+            busy.invoke()
+
+    thread = threading.Thread(target=busy.set_tensor, args=(SlowIndex(), ROW))
+    thread.start()
+    is_inside.wait()
+    child = multiprocessing.get_context("fork").Process(target=work)
+    child.start()
+    has_forked.set()
+    thread.join()
+    child.join(60)
+    child.kill()
+    assert child.exitcode == 0
+    assert run(busy, ROW)[0].tolist() == [[6, 12, 18, 24]]
 
 
 def test_carries_nnapi_and_nn_bench():

@@ -8,7 +8,13 @@
 #include <latch>
 #include <thread>
 
+#include "runtime/base/busy_mark.h"
 #include "runtime/base/status.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" int __wrap___cxa_guard_acquire(std::atomic<uint32_t>* guard);
+extern "C" void __wrap___cxa_guard_release(std::atomic<uint32_t>* guard);
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace linnet {
 namespace {
@@ -72,6 +78,27 @@ TEST(Mutex, AHolderThatWaitsForTheForkingThreadCostsTheChildAnError) {
   }));
   has_forked.count_down();
   EXPECT_TRUE(without_exceptions(use).ok());
+}
+
+TEST(StaticGuard, OtherThreadsWaitButAChildStartsAgain) {
+  std::atomic<uint32_t> guard = 0;
+  ASSERT_EQ(__wrap___cxa_guard_acquire(&guard), 1);
+  EXPECT_EQ(guard & 0xff, 0);  // The byte that compiled code tests.
+  const std::jthread other([&] { EXPECT_EQ(__wrap___cxa_guard_acquire(&guard), 0); });
+  EXPECT_TRUE(holds_in_child([&] { return __wrap___cxa_guard_acquire(&guard) == 1; }));
+  __wrap___cxa_guard_release(&guard);
+  EXPECT_EQ(guard & 0xff, 1);
+}
+
+TEST(BusyMark, IsAbandonedOnlyByAForkDuringUse) {
+  BusyMark mark;
+  {
+    const BusyMark::Scope outer(mark);
+    { const BusyMark::Scope inner(mark); }
+    EXPECT_FALSE(mark.is_abandoned());
+    EXPECT_TRUE(holds_in_child([&] { return mark.is_abandoned(); }));
+  }
+  EXPECT_TRUE(holds_in_child([&] { return !mark.is_abandoned(); }));
 }
 
 }  // namespace

@@ -48,6 +48,7 @@ EntryPoint& Interpreter::entry_point(int subgraph) {
 }
 
 Status Interpreter::add_delegate(TfLiteDelegate* delegate) {
+  const BusyMark::Scope busy(busy_);
   LINNET_CHECK(delegate != nullptr, "the delegate is NULL");
   if (is_own(*delegate)) {
     Settings settings = settings_;
@@ -130,6 +131,7 @@ Status Interpreter::compile(int subgraph, std::span<const Shape> input_shapes) {
 }
 
 Status Interpreter::allocate(EntryPoint& entry) {
+  const BusyMark::Scope busy(busy_);
   if (entry.is_ready()) return {};
   LINNET_ASSIGN(const std::vector<Shape> input_shapes, entry.input_shapes());
   if (session_ == nullptr) LINNET_TRY(compile(entry.index(), input_shapes));
@@ -142,6 +144,7 @@ Status Interpreter::allocate(EntryPoint& entry) {
 TfLiteStatus Interpreter::invoke(EntryPoint& entry) {
   is_cancelled_.store(false, std::memory_order_relaxed);
   const TfLiteStatus status = reporter_.run([&]() -> Status {
+    const BusyMark::Scope busy(busy_);
     // Clients match these words.
     constexpr const char* kNotReady = "Invoke called on model that is not ready.";
     if (!entry.is_ready()) return error(Code::kBadState, kNotReady);
@@ -161,7 +164,7 @@ Status Interpreter::cancel() {
 }
 
 void Interpreter::reset_variables(int subgraph) {
-  if (session_ == nullptr) return;
+  if (session_ == nullptr || is_abandoned()) return;
   for (const Node& node : model_->graphs[subgraph].nodes) {
     if (node.op != Op::kReadVariable) continue;
     // The translator gives a resource variable no shape.

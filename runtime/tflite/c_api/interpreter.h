@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/abi/hosting.h"
+#include "runtime/base/busy_mark.h"
 #include "runtime/exec/session.h"
 #include "runtime/tflite/c_api/entry_point.h"
 #include "runtime/tflite/c_api/registry.h"
@@ -43,6 +44,8 @@ class Interpreter {
   TfLiteStatus invoke(EntryPoint& entry);
   // From any thread.
   Status cancel();
+  // Whether another thread was using it when this process was forked.
+  bool is_abandoned() const { return busy_.is_abandoned(); }
   // Of recurrent operators, in one subgraph.
   void reset_variables(int subgraph);
 
@@ -64,6 +67,7 @@ class Interpreter {
   std::vector<std::unique_ptr<EntryPoint>> entry_points_;  // Per subgraph, made on demand.
   std::atomic<bool> is_cancelled_ = false;
   RunOptions run_options_;
+  BusyMark busy_;
 };
 
 }  // namespace linnet::tflite

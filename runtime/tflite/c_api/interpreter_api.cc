@@ -51,7 +51,9 @@ TfLiteInterpreter* TfLiteInterpreterCreate(const TfLiteModel* model,
   });
 }
 
-void TfLiteInterpreterDelete(TfLiteInterpreter* interpreter) { delete interpreter; }
+void TfLiteInterpreterDelete(TfLiteInterpreter* interpreter) {
+  if (interpreter != nullptr && !interpreter->impl.is_abandoned()) delete interpreter;
+}
 
 int32_t TfLiteInterpreterGetInputTensorCount(const TfLiteInterpreter* interpreter) {
   return static_cast<int32_t>(ids_of(interpreter, kInputs).size());
