@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/cores.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -78,13 +79,18 @@ constexpr Isa kIsas[] = {
 #endif
 };
 
-size_t l2_bytes() {
-  constexpr long kSmallest = 256 << 10;  // Also where the system does not tell.
-  static const long bytes = std::max(sysconf(_SC_LEVEL2_CACHE_SIZE), kSmallest);
-  return bytes;
-}
-
 }  // namespace
+
+size_t cache_bytes_of(const CoreKind& core) {
+  constexpr size_t kUsual = 256 << 10;
+  if (core.l2_bytes == 0) {
+    // Without sysfs, as in some containers, x86 can still tell.
+    static const long asked = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    return std::max<long>(asked, kUsual);
+  }
+  // Cores with a smaller second level have the third close by, and it holds what they evict.
+  return std::max(core.l2_bytes, std::min(core.l2_bytes + core.l3_bytes, kUsual));
+}
 
 const Kernels& Target::kernels_for(int64_t channels) const {
   if (narrow_kernels == nullptr) return *kernels;
@@ -105,7 +111,8 @@ Result<Target> select_target(std::string_view limit) {
     return invalid("LINNET_ISA: '", limit, "' is not one of ", names);
   }
   while (!isa->is_available()) --isa;
-  return Target{isa->name, isa->kernels, isa->narrow_kernels, narrow_cost(), l2_bytes()};
+  const size_t l2_bytes = cache_bytes_of(Cores::of_this_machine().slowest_for(1));
+  return Target{isa->name, isa->kernels, isa->narrow_kernels, narrow_cost(), l2_bytes};
 }
 
 std::vector<std::string> available_isas() {

@@ -6,6 +6,10 @@
 #include "backends/cpu/kernels/kernels.h"
 #include "runtime/base/status.h"
 
+namespace linnet {
+struct CoreKind;
+}
+
 namespace linnet::cpu {
 
 // The kernels to use, and what layers need to know of the processor.
@@ -24,6 +28,9 @@ struct Target {
 
 // The best target that the processor has, up to the instruction set `limit` unless that is empty.
 Result<Target> select_target(std::string_view limit);
+
+// What one thread can keep close at hand: Target::l2_bytes.
+size_t cache_bytes_of(const CoreKind& core);
 
 // The instruction sets that the processor has, lowest first.
 std::vector<std::string> available_isas();

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -6,9 +7,11 @@
 #include <atomic>
 #include <cmath>
 #include <fstream>
+#include <latch>
 #include <thread>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/cores.h"
 #include "runtime/base/file_backed.h"
 #include "runtime/base/half.h"
 #include "runtime/base/processors.h"
@@ -135,6 +138,42 @@ TEST(ThreadTeam, SurvivesFork) {
   EXPECT_EQ(status, 0);
 }
 #endif
+
+// On a new thread that has changed itself, checks that a worker is scheduled as that thread is.
+template <typename Change>
+void expect_a_like_worker(const Change& change) {
+  std::thread([&] {
+    change();
+    const cpu_set_t callers_cpus = Cores::of_this_machine().choose(allowed_cpus(), 2).cpus;
+    const auto priority = [] {
+      return std::pair(sched_getscheduler(0), getpriority(PRIO_PROCESS, 0));
+    };
+    const auto callers_priority = priority();
+    std::latch both_are_running(2);
+    ThreadTeam(2).run(2, [&](int share) {
+      both_are_running.arrive_and_wait();
+      const cpu_set_t cpus = allowed_cpus();
+      EXPECT_TRUE(share == 0 || CPU_EQUAL(&cpus, &callers_cpus));
+      EXPECT_EQ(priority(), callers_priority);
+    });
+  }).join();
+}
+
+TEST(ThreadTeam, WorkersHaveTheirCallersPriorityAndAffinity) {
+  expect_a_like_worker([] {
+    const sched_param none{};
+    sched_setscheduler(0, SCHED_BATCH, &none);
+  });
+  expect_a_like_worker([] {
+    cpu_set_t one{};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+  });
+  // More kinds of caller than there are pools.
+  for (int niceness = 19; niceness >= 0; --niceness) {
+    expect_a_like_worker([&] { setpriority(PRIO_PROCESS, 0, niceness); });
+  }
+}
 
 TEST(ThreadTeam, WorkersGoToSleep) {
   ASSERT_TRUE(every_share_runs_once(2, 2));

@@ -1,5 +1,6 @@
 core_sources += files(
   'buffer.cc',
+  'cores.cc',
   'mutex.cc',
   'processors.cc',
   'settings.cc',
@@ -15,4 +16,4 @@ core_libraries += static_library(
   dependencies: spdlog_headers,
   gnu_symbol_visibility: 'hidden',
 )
-core_tests += files('base_test.cc', 'mutex_test.cc')
+core_tests += files('base_test.cc', 'cores_test.cc', 'mutex_test.cc')

@@ -1,12 +1,11 @@
 #include "runtime/base/processors.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <cstdint>
 #include <fstream>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/cores.h"
 #include "runtime/base/settings.h"
 
 namespace linnet {
@@ -48,9 +47,8 @@ std::optional<int> cgroup_processors(const std::string& membership_file, const s
 
 int available_processors() {
   static const std::optional<int> quota = cgroup_processors("/proc/self/cgroup", "/sys/fs/cgroup");
-  cpu_set_t allowed;
-  const int count = sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-  return std::min(count, quota.value_or(kMaxThreads));
+  const int count = Cores::of_this_machine().choose(allowed_cpus()).count();
+  return std::clamp(count, 1, quota.value_or(kMaxThreads));
 }
 
 }  // namespace linnet

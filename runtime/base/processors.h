@@ -5,7 +5,7 @@
 
 namespace linnet {
 
-// The processors that this process may use, by affinity and cgroup quota.
+// The default thread count: the cores worth using (see Cores::choose), within the cgroup's quota.
 int available_processors();
 
 // The tightest CPU quota, rounded up to whole processors, of the cgroups that a file in the form

@@ -1,10 +1,7 @@
 #include "runtime/base/thread_pool.h"
 
-#include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,6 +9,9 @@
 #include <cstdint>
 #include <cstring>
 
+#include "runtime/base/cores.h"
+#include "runtime/base/futex.h"
+#include "runtime/base/scheduling.h"
 #include "runtime/base/settings.h"
 #include "runtime/base/thread.h"
 
@@ -38,7 +38,7 @@ class Signal {
   }
   void set(uint32_t value) {
     value_.store(value);
-    if (sleepers_.load() > 0) futex(FUTEX_WAKE_PRIVATE, INT32_MAX);
+    if (sleepers_.load() > 0) futex_wake_all(value_);
   }
   void reset() {
     value_ = 0;
@@ -59,34 +59,43 @@ class Signal {
       if (round > 4) sched_yield();  // The awaited thread may be queued on this very processor.
     }
     ++sleepers_;
-    while (value_.load() == value) futex(FUTEX_WAIT_PRIVATE, value);
+    while (value_.load() == value) futex_wait(value_, value);
     --sleepers_;
   }
 
  private:
-  void futex(int operation, uint32_t argument) {
-    syscall(SYS_futex, &value_, operation, argument, nullptr, nullptr, 0);
-  }
-
-  std::atomic<uint32_t> value_{0};
+  Futex value_{0};
   std::atomic<int> sleepers_{0};
 };
 
 }  // namespace
 
+// Workers that share one scheduling_key.
 class ThreadTeam::Pool {
  public:
-  static Pool& instance() {
-    static Pool pool;
-    return pool;
+  // At exit or dlclose. A run that is still going on another thread keeps its workers.
+  ~Pool() {
+    if (!held_.exchange(true)) stop_workers();
   }
 
-  bool try_acquire(int threads) {
-    if (held_.exchange(true, std::memory_order_acquire)) return false;
-    for (; started_ < threads - 1; ++started_) {
-      if (start_thread(workers_[started_].thread, serve, &workers_[started_]) != 0) break;
+  // Null if the pool for the calling thread is held.
+  static Pool* acquire(int threads) {
+    const cpu_set_t allowed = allowed_cpus();
+    const cpu_set_t cpus = Cores::of_this_machine().choose(allowed, threads).cpus;
+    const size_t key = scheduling_key(cpus);
+    Pool& pool = find(key);
+    if (pool.held_.exchange(true, std::memory_order_acquire)) return nullptr;
+    pool.last_use_.store(++uses, std::memory_order_relaxed);
+    if (pool.key_ != key) {
+      pool.key_ = key;
+      pool.stop_workers();
     }
-    return true;
+    for (; pool.started_ < threads - 1; ++pool.started_) {
+      Worker& worker = pool.workers_[pool.started_];
+      if (start_thread(worker.thread, serve, &worker) != 0) break;
+      if (!CPU_EQUAL(&cpus, &allowed)) pthread_setaffinity_np(worker.thread, sizeof cpus, &cpus);
+    }
+    return &pool;
   }
   void release() { held_.store(false, std::memory_order_release); }
 
@@ -121,23 +130,35 @@ class ThreadTeam::Pool {
     pthread_t thread{};
   };
 
-  Pool() {
-    pthread_atfork(nullptr, nullptr, [] { instance().forget_threads(); });
+  // The pool with that key, or else the one that has been idle for longest.
+  static Pool& find(size_t key) {
+    const auto age_order = [](const Pool& pool) {
+      return std::pair(pool.held_.load(), pool.last_use_.load());
+    };
+    Pool* found = std::ranges::find(pools, key, [](const Pool& pool) { return pool.key_.load(); });
+    return found != std::end(pools) ? *found : *std::ranges::min_element(pools, {}, age_order);
   }
 
-  // At exit or dlclose. A run that is still going on another thread keeps its workers.
-  ~Pool() {
-    if (held_.exchange(true)) return;
+  void stop_workers() {
     for (int i = 0; i < started_; ++i) {
       workers_[i].state.set(kStopping);
       pthread_join(workers_[i].thread, nullptr);
     }
+    forget_workers();
   }
 
-  void forget_threads() {
+  void forget_workers() {
     for (int i = 0; i < started_; ++i) workers_[i].state.reset();
     started_ = 0;
-    held_ = false;
+  }
+
+  [[gnu::constructor]] static void watch_forks() {
+    pthread_atfork(nullptr, nullptr, [] {
+      for (Pool& pool : pools) {
+        pool.forget_workers();
+        pool.held_ = false;
+      }
+    });
   }
 
   static void* serve(void* argument) {
@@ -154,15 +175,19 @@ class ThreadTeam::Pool {
     }
   }
 
+  static Pool pools[8];
+  static inline std::atomic<uint64_t> uses;
+
   std::atomic<bool> held_{false};
+  std::atomic<size_t> key_{0};
+  std::atomic<uint64_t> last_use_{0};
   int started_ = 0;
   Worker workers_[kMaxThreads - 1];
 };
 
-void ThreadTeam::acquire(int threads) {
-  Pool& pool = Pool::instance();
-  if (pool.try_acquire(std::min(threads, kMaxThreads))) pool_ = &pool;
-}
+constinit ThreadTeam::Pool ThreadTeam::Pool::pools[8];
+
+void ThreadTeam::acquire(int threads) { pool_ = Pool::acquire(std::min(threads, kMaxThreads)); }
 
 void ThreadTeam::release() { pool_->release(); }
 

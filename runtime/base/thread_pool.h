@@ -5,8 +5,9 @@
 
 namespace linnet {
 
-// Borrows the process's worker threads for one run of a network. If another run holds them, or
-// they cannot be started, the team is smaller and the calling thread does the remaining shares.
+// Borrows worker threads for one run of a network. They have the calling thread's priority, and
+// the fastest of its cores. If another run holds them, or they cannot be started, the team is
+// smaller and the calling thread does the remaining shares.
 class ThreadTeam {
  public:
   explicit ThreadTeam(int threads) {
