@@ -3,31 +3,30 @@
 #include "backends/cpu/executable.h"
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/precompute.h"
+#include "backends/cpu/speed.h"
 #include "runtime/base/immortal.h"
-#include "runtime/ops/cost.h"
+#include "runtime/device/host_device.h"
 #include "runtime/ops/op.h"
 
 namespace linnet::cpu {
 namespace {
 
-class CpuDevice final : public Device {
+class CpuDevice final : public HostDevice {
  public:
   const DeviceInfo& info() const override { return info_; }
 
   Status check(const Settings& settings) const override {
+    LINNET_TRY(stated_speed().status());
     return select_target(settings.isa).status();
   }
 
-  Result<double> estimate(const Graph& graph, const Node& node) const override {
+  Result<double> estimate_with(const Graph& graph, const Node& node,
+                               const Settings& settings) const override {
     const Lowering* lowering = find_lowering(graph, node);
     if (lowering == nullptr) return unsupported("there is no tuned kernel for ", node.op);
     LINNET_TRY(lowering->check(graph, node));
-    // Round figures for one core of a small board, which is where a choice arises.
-    constexpr double kCallNs = 20;
-    constexpr double kMacsPerNs = 10;
-    constexpr double kBytesPerNs = 4;
-    return kCallNs + static_cast<double>(count_macs(graph, node)) / kMacsPerNs +
-           static_cast<double>(count_bytes(graph, node)) / kBytesPerNs;
+    LINNET_ASSIGN(const Speed speed, expected_speed(settings.isa, settings.threads));
+    return speed.nanoseconds_for(graph, node);
   }
 
   Result<std::unique_ptr<Executable>> compile(Graph partition,

@@ -98,6 +98,7 @@ core_sources += files(
   'pipeline.cc',
   'precompute.cc',
   'schedule.cc',
+  'speed.cc',
   'target.cc',
 )
 
@@ -109,6 +110,7 @@ core_tests += files(
   'layers/map_test.cc',
   'layers/product_test.cc',
   'layers/reduction_test.cc',
+  'speed_test.cc',
   'test_harness.cc',
 )
 

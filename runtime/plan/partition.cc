@@ -5,6 +5,7 @@
 #include <queue>
 #include <set>
 
+#include "runtime/device/host_device.h"
 #include "runtime/ops/table.h"
 #include "runtime/plan/failures.h"
 
@@ -26,7 +27,9 @@ Result<double> estimate_on(const Device& device, const Graph& graph, const Node&
   if (options.failed_devices != nullptr && device.info().kind != DeviceKind::kCpu) {
     LINNET_TRY(options.failed_devices->check(device));
   }
-  return device.estimate(graph, node);
+  const auto* host = dynamic_cast<const HostDevice*>(&device);
+  return host != nullptr ? host->estimate_with(graph, node, options.settings)
+                         : device.estimate(graph, node);
 }
 
 // An accelerator gets even a node that the CPU would do sooner: a hole would cost a launch and two

@@ -135,6 +135,8 @@ Result<char**> prepare(int argc, char** argv) {
   LINNET_CHECK(version >= first, "Linux has had the driver for ", npu, " only since ", first[0],
                ".", first[1]);
   LINNET_TRY(preload_simulator());
+  // The host's own cores would outrun a board's NPU, which would then get no work.
+  setenv("LINNET_CPU_GMACS", "10", /*replace=*/0);
   setenv(kNpuVariable, npu, 1);
   setenv(kFaultsVariable, faults.c_str(), 1);
   raise_descriptor_limit();
