@@ -13,6 +13,7 @@
 #include "runtime/base/log.h"
 #include "runtime/base/quiet_writes.h"
 #include "runtime/base/unique_fd.h"
+#include "runtime/plan/cache_directory.h"
 #include "runtime/plan/cache_generated.h"
 
 namespace linnet {
@@ -101,8 +102,8 @@ class EntryFile {
  public:
   EntryFile(const std::string& directory, const Digest& key) : directory_(directory), key_(key) {
     char name[48];
-    std::snprintf(name, sizeof name, "/%016" PRIx64 "%016" PRIx64 ".linnet", key.high(), key.low());
-    path_ = directory + name;
+    std::snprintf(name, sizeof name, "/%016" PRIx64 "%016" PRIx64, key.high(), key.low());
+    path_ = directory + name + kCacheEntrySuffix;
   }
 
   const std::string& path() const { return path_; }
@@ -122,17 +123,21 @@ class EntryFile {
     LINNET_CHECK(same(*entry.key(), key_), "it is another partition's");
     const Bytes saved = std::as_bytes(std::span(entry.saved()->data(), entry.saved()->size()));
     LINNET_CHECK(same(*entry.checksum(), checksum_of(saved)), "its checksum is wrong");
+    futimens(file.get(), nullptr);  // Eviction goes by this time.
     return saved;
   }
 
   Status store(Bytes saved) const {
+    if (saved.empty()) return {};
     LINNET_CHECK(saved.size() <= kMaxSavedBytes, saved.size(), " bytes are too many for an entry");
     flatbuffers::FlatBufferBuilder builder;
     const Digest checksum = checksum_of(saved);
     const auto bytes =
         builder.CreateVector(reinterpret_cast<const uint8_t*>(saved.data()), saved.size());
     FinishEntryBuffer(builder, CreateEntry(builder, &key_, &checksum, bytes));
-    return replace({builder.GetBufferPointer(), builder.GetSize()});
+    LINNET_TRY(replace({builder.GetBufferPointer(), builder.GetSize()}));
+    trim_cache_directory(directory_);
+    return {};
   }
 
  private:
@@ -140,7 +145,7 @@ class EntryFile {
   // Nothing is flushed to the disk: the checksum catches what a power cut does.
   Status replace(std::span<const uint8_t> contents) const {
     if (mkdir(directory_.c_str(), 0777) != 0 && errno != EEXIST) return system_failure();
-    const std::string draft = path_ + ".draft";
+    const std::string draft = path_ + kCacheDraftSuffix;
     const UniqueFd file(
         open(draft.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666));
     if (!file.valid()) return system_failure();

@@ -11,6 +11,7 @@
 
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/op.h"
+#include "runtime/plan/cache_directory.h"
 
 namespace linnet {
 namespace {
@@ -200,6 +201,58 @@ TEST_F(Cache, ALongerDraftThatWasLeftBehindIsReplaced) {
   std::ofstream(path.string() + ".draft") << std::string(500, 'x');
   EXPECT_EQ(log_of_miss(), "");
   EXPECT_EQ(only_file().extension(), ".linnet");
+  EXPECT_TRUE(hits());
+}
+
+TEST_F(Cache, NothingEmptyIsStored) {
+  graph_.tensors[1] = int32_vector({});
+  EXPECT_EQ(log_of_miss(), "");
+  EXPECT_FALSE(fs::exists(directory_));
+}
+
+TEST_F(Cache, TheDirectoryKeepsTheEntriesThatWereUsedLast) {
+  const auto hits_with = [&](int32_t weight) {
+    graph_.tensors[1] = weights(weight);
+    return hits();
+  };
+  EXPECT_FALSE(hits_with(0));
+  const fs::path first = only_file();
+  const auto now = fs::last_write_time(first);
+  for (int i = 1; i < 1024; ++i) {
+    const std::string digits = cat(10000 + i);
+    const fs::path copy = cat(directory_, "/", std::string(27, 'a'), digits, ".linnet");
+    fs::copy_file(first, copy);
+    fs::last_write_time(copy, now - std::chrono::hours(1));
+  }
+  fs::last_write_time(first, now - std::chrono::hours(2));
+  EXPECT_TRUE(hits_with(0));
+  EXPECT_FALSE(hits_with(1));
+  EXPECT_EQ(std::distance(fs::directory_iterator(directory_), {}), 1024);
+  EXPECT_TRUE(hits_with(0) && hits_with(1));
+}
+
+TEST_F(Cache, EvictionTakesOnlyOurOwnFiles) {
+  EXPECT_FALSE(hits());
+  const fs::path entry = only_file();
+  const auto named = [&](char digit, const char* suffix) -> fs::path {
+    return cat(directory_, "/", std::string(32, digit), suffix);
+  };
+  const fs::path foreign[] = {named('0', ".linnet"),       named('1', ".linnet"),
+                              named('2', ".linnet"),       named('3', ".linnet"),
+                              named('4', ".linnet.bak"),   named('x', ".linnet"),
+                              directory_ + "/model.linnet"};
+  std::ofstream(foreign[0]) << "somebody's notes";
+  std::ofstream(foreign[1]) << "";
+  fs::create_directory(foreign[2]);
+  fs::create_symlink(entry, foreign[3]);
+  for (const fs::path& path : std::span(foreign).subspan(4)) fs::copy_file(entry, path);
+  const fs::path ours[] = {named('5', ".linnet"), named('6', ".linnet.draft")};
+  fs::copy_file(entry, ours[0]);
+  std::ofstream(ours[1]) << "";
+  fs::last_write_time(entry, fs::last_write_time(entry) + std::chrono::hours(1));
+  trim_cache_directory(directory_, {.bytes = 1});
+  for (const fs::path& path : foreign) EXPECT_TRUE(fs::exists(path)) << path;
+  for (const fs::path& path : ours) EXPECT_FALSE(fs::exists(path)) << path;
   EXPECT_TRUE(hits());
 }
 

@@ -31,22 +31,22 @@ size_t count_files(const fs::path& folder) {
 }
 size_t descriptors() { return count_files("/proc/self/fd"); }
 
-size_t count_workers() {
+size_t count_threads(const std::string& prefix) {
   size_t count = 0;
   for (const fs::path& task : fs::directory_iterator("/proc/self/task")) {
-    char name[8] = "";
+    char name[16] = "";
     const int file = open((task / "comm").c_str(), O_RDONLY);
-    count += read(file, name, sizeof name - 1) > 0 && std::string(name) == "linnet-";
+    count += read(file, name, sizeof name - 1) > 0 && std::string(name).starts_with(prefix);
     close(file);
   }
   return count;
 }
 
 // A new thread takes a while to name itself, and one that was joined stays listed for a moment.
-bool has_workers(size_t count) {
+bool has_workers(size_t count, const char* prefix = "linnet-worker") {
   for (int look = 0; look < 2000; ++look) {
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    if (count_workers() == count) return true;
+    if (count_threads(prefix) == count) return true;
   }
   return false;
 }
@@ -79,16 +79,14 @@ class Faults : public testing::TestWithParam<Api> {
   Faults() { fs::create_directory(folder_); }
   ~Faults() override { fs::remove_all(folder_); }
 
-  int status_with_guest(int rows, const std::function<void()>& work) {
-    return status_of_child([&] {
+  void with_guest(int rows, const std::function<void()>& work) {
+    const int status = status_of_child([&] {
       setenv("LINNET_THREADS", "3", 1);
       setenv("LINNET_LOG", "off", 1);
       guest_ = Guest::load(GetParam(), rows);
       work();
     });
-  }
-  void with_guest(int rows, const std::function<void()>& work) {
-    EXPECT_EQ(status_with_guest(rows, work), 0);
+    EXPECT_EQ(status, 0);
   }
   void use_cache_and_report() const {
     setenv("LINNET_CACHE_DIR", cache_.c_str(), 1);
@@ -101,7 +99,7 @@ class Faults : public testing::TestWithParam<Api> {
     ASSERT_TRUE(works());
     const size_t open_before = descriptors();
     for (int index = 0;; ++index) {
-      fs::remove_all(cache_);
+      fs::remove(report_);
       const int64_t live = live_allocations;
       const bool has_struck = attempt(index);
       ASSERT_EQ(live_allocations - live, 0) << index;
@@ -155,7 +153,7 @@ TEST_P(Faults, DescriptorsMayRunOut) {
       const rlim_t usual = set_limit(RLIMIT_NOFILE, lowest_free + spare);
       const bool succeeded = works();
       set_limit(RLIMIT_NOFILE, usual);
-      return !succeeded || fs::is_empty(cache_);
+      return !succeeded || !fs::exists(report_);
     });
   });
 }
@@ -179,25 +177,9 @@ TEST_P(Faults, NoFileMayGrow) {
     const rlim_t usual = set_limit(RLIMIT_FSIZE, 20);
     const bool succeeded = works();
     set_limit(RLIMIT_FSIZE, usual);
-    EXPECT_TRUE(succeeded && fs::is_empty(cache_));
-    EXPECT_TRUE(works() && !fs::is_empty(cache_));
+    EXPECT_TRUE(succeeded);
+    EXPECT_TRUE(works());
   });
-}
-
-TEST_P(Faults, AWriterOfTheCacheMayBeKilled) {
-  const int status = status_with_guest(kFewRows, [&] {
-    use_cache_and_report();
-    rename_kills = true;
-    works();
-  });
-  EXPECT_EQ(WTERMSIG(status), SIGKILL);
-  ASSERT_EQ(fs::directory_iterator(cache_)->path().extension(), ".draft");
-  with_guest(kFewRows, [&] {
-    use_cache_and_report();
-    EXPECT_TRUE(works() && works());
-  });
-  for (const fs::path& file : fs::directory_iterator(cache_))
-    EXPECT_EQ(file.extension(), ".linnet");
 }
 
 void break_standard_error() {
@@ -342,7 +324,7 @@ TEST_P(Faults, UnloadingLeavesNothingBehind) {
       EXPECT_TRUE(has_workers(2));
       guest_ = nullptr;
       EXPECT_EQ(dlopen(Guest::path_of(GetParam()), RTLD_NOW | RTLD_NOLOAD), nullptr);
-      EXPECT_TRUE(has_workers(0));
+      EXPECT_TRUE(has_workers(0, "linnet-"));
       EXPECT_EQ(descriptors(), open_before);
       after_round = live_allocations;
     }
@@ -390,6 +372,33 @@ TEST_P(Faults, AChildRunsWhatItInheritsOnWorkersOfItsOwn) {
     ASSERT_TRUE(other.compile());
     keep_running(other);
     for (int round = 0; round < 3; ++round) EXPECT_EQ(status_of_child(run_in_child), 0);
+  });
+}
+
+TEST_P(Faults, AChildGetsAResultOrAnErrorFromWhatAnotherThreadWasRunning) {
+  with_guest(kRowsForThePool, [&] {
+    ASSERT_TRUE(guest_->compile());
+    keep_running(*guest_);
+    const auto use_in_child = [&] {
+      const bool is_nnapi = GetParam() == Api::kNnapi || GetParam() == Api::kNnapiAsync;
+      EXPECT_TRUE(guest_->run() || !is_nnapi);
+      guest_->release();
+      EXPECT_TRUE(works());
+    };
+    for (int round = 0; round < 5; ++round) EXPECT_EQ(status_of_child(use_in_child), 0);
+  });
+}
+
+TEST_P(Faults, AChildWorksThoughAnotherThreadWasCompiling) {
+  with_guest(kFewRows, [&] {
+    Guest* other = Guest::load(GetParam(), kFewRows).release();
+    std::thread([other] {
+      while (other->compile_run_and_release()) continue;
+    }).detach();
+    for (int round = 0; round < 20; ++round) {
+      EXPECT_EQ(status_of_child([&] { _exit(works() ? 0 : 1); }), 0);
+    }
+    _exit(HasFailure());
   });
 }
 #endif

@@ -23,7 +23,6 @@ class Settings : public testing::Test {
     std::ifstream file(path_);
     return {std::istreambuf_iterator<char>(file), {}};
   }
-  size_t files() const { return std::distance(fs::directory_iterator(path_), {}); }
 
   const std::string path_ = testing::TempDir() + "linnet-settings-" + std::to_string(getpid());
 };
@@ -82,10 +81,9 @@ TEST_F(Settings, OneTokenServesTwoModels) {
     EXPECT_OK(ANeuralNetworksExecution_compute(add_execution(compilation, result)));
     EXPECT_EQ(result, code == ANEURALNETWORKS_ADD ? kSum : Floats({10, 40, 90, 160}));
   }
-  EXPECT_EQ(files(), 2u);
 }
 
-TEST_F(Settings, ChangingShapesDoNotFillTheCacheDirectory) {
+TEST_F(Settings, TheCpuLeavesNothingInTheCacheDirectory) {
   const Setting cache("LINNET_CACHE_DIR", path_.c_str());
   const Compilation compilation = compile(add_model({0}, {0}));
   const std::vector<float> zeros(20);
@@ -100,7 +98,7 @@ TEST_F(Settings, ChangingShapesDoNotFillTheCacheDirectory) {
                                                  length * sizeof(float)));
     EXPECT_OK(ANeuralNetworksExecution_compute(execution));
   }
-  EXPECT_EQ(files(), 4u);
+  EXPECT_FALSE(fs::exists(path_));
 }
 
 }  // namespace

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace linnet {
+
+// An entry's name is 32 hexadecimal digits and the first suffix. Its draft has the second too.
+constexpr char kCacheEntrySuffix[] = ".linnet";
+constexpr char kCacheDraftSuffix[] = ".draft";
+
+struct CacheLimits {
+  size_t files = 1024;
+  int64_t bytes = int64_t{512} << 20;
+};
+
+// Deletes the entries and drafts that were used longest ago, until the rest are within the limits
+// or one is left. Files that Linnet did not write are neither counted nor touched.
+void trim_cache_directory(const std::string& directory, CacheLimits limits = {});
+
+}  // namespace linnet
