@@ -8,11 +8,11 @@
 
 #include <atomic>
 #include <cerrno>
-#include <condition_variable>
-#include <mutex>
 #include <vector>
 
-#include "runtime/base/thread.h"
+#include "runtime/base/futex.h"
+#include "runtime/base/mutex.h"
+#include "runtime/nnapi/background.h"
 
 namespace linnet::nnapi {
 namespace {
@@ -52,30 +52,21 @@ class FenceEvent final : public Event {
   std::atomic<bool> signalled_ = false;
 };
 
-class BackgroundEvent final : public Event {
+class BackgroundEvent final : public Event, private BackgroundTask {
  public:
   BackgroundEvent(Work work, FenceKind kind) : work_(std::move(work)), kind_(kind) {}
+  ~BackgroundEvent() override { BackgroundEvent::join(); }
 
-  // The thread keeps the event alive, so that a forked child never destroys locks that are in use.
-  static Status start(const std::shared_ptr<BackgroundEvent>& event) {
-    event->self_ = event;
-    const int problem = start_thread(event->thread_, run, event.get());
-    if (problem == 0) return {};
-    event->self_ = nullptr;
-    return system_failure("a thread cannot be started", problem);
+  Status start() {
+    LINNET_TRY(run_in_background(*this));
+    has_thread_ = true;
+    return {};
   }
 
   Status wait(Deadline deadline) override {
-    if (done_) return result_;
+    if (stage_ == kDone) return result_;
     LINNET_TRY(check_process());
-    std::unique_lock lock(mutex_);
-    const auto is_done = [&] { return done_.load(); };
-    if (!deadline) {
-      changed_.wait(lock, is_done);
-    } else if (!changed_.wait_until(lock, *deadline, is_done)) {
-      return missed_deadline();
-    }
-    return result_;
+    return reaches(kDone, deadline) ? result_ : missed_deadline();
   }
 
   Result<UniqueFd> make_fence() override {
@@ -88,10 +79,10 @@ class BackgroundEvent final : public Event {
     }
     UniqueFd fence(ends[0]);
     UniqueFd writer(ends[1]);
-    if (!done_) {
+    if (stage_ != kDone) {
       LINNET_TRY(check_process());
       const std::lock_guard lock(mutex_);
-      if (!done_) {
+      if (stage_ != kDone) {
         writers_.push_back(std::move(writer));
         return fence;
       }
@@ -101,7 +92,9 @@ class BackgroundEvent final : public Event {
   }
 
   void join() override {
-    if (getpid() == process_) pthread_join(thread_, nullptr);
+    if (!has_thread_ || generation_ != fork_generation()) return;
+    reaches(kDone, {});
+    const std::lock_guard until_announced(mutex_);
   }
 
   bool is_job() const override { return kind_ == FenceKind::kJob; }
@@ -112,34 +105,45 @@ class BackgroundEvent final : public Event {
   }
 
  private:
+  enum Stage : uint32_t { kStarted, kJobQueued, kDone };
+
+  // Waits for it. False if the deadline passes first.
+  bool reaches(Stage stage, Deadline deadline) const {
+    for (uint32_t seen = stage_; seen < stage; seen = stage_) {
+      if (!futex_wait(stage_, seen, deadline)) return false;
+    }
+    return true;
+  }
+
+  void advance_to(Stage stage) {
+    stage_ = stage;
+    futex_wake_all(stage_);
+  }
+
   // Or -1. A job's fence cannot tell that the execution has failed, so ours does where it can.
-  int job_fence(bool waits_until_queued) {
+  int job_fence(bool waits_until_queued) const {
     if (!is_job() || !check_process().ok()) return -1;
-    std::unique_lock lock(mutex_);
-    if (waits_until_queued) changed_.wait(lock, [&] { return done_ || job_fence_; });
-    return job_fence_ && (!done_ || result_.ok()) ? job_fence_->get() : -1;
+    if (waits_until_queued) reaches(kJobQueued, {});
+    const uint32_t stage = stage_;
+    return stage == kJobQueued || (stage == kDone && result_.ok()) ? job_fence_.get() : -1;
   }
 
   void take_job_fence(UniqueFd fence) {
-    const std::lock_guard lock(mutex_);
-    if (!job_fence_) job_fence_ = std::move(fence);
-    changed_.notify_all();
+    if (stage_ != kStarted) return;
+    job_fence_ = std::move(fence);
+    advance_to(kJobQueued);
   }
 
-  static void* run(void* argument) {
-    pthread_setname_np(pthread_self(), "linnet-async");
-    const auto event = std::move(static_cast<BackgroundEvent*>(argument)->self_);
-    event->result_ = without_exceptions([&] {
-      return std::exchange(event->work_,
-                           {})([&](UniqueFd fence) { event->take_job_fence(std::move(fence)); });
+  void run() noexcept override {
+    result_ = without_exceptions([&] {
+      return std::exchange(work_, {})([&](UniqueFd fence) { take_job_fence(std::move(fence)); });
     });
-    {
-      const std::lock_guard lock(event->mutex_);
-      event->done_ = true;
-    }
-    event->changed_.notify_all();
-    for (const UniqueFd& writer : std::exchange(event->writers_, {})) event->signal(writer);
-    return nullptr;
+  }
+
+  void announce_end() noexcept override {
+    const std::lock_guard lock(mutex_);
+    advance_to(kDone);
+    for (const UniqueFd& writer : std::exchange(writers_, {})) signal(writer);
   }
 
   // A socket can carry failure (no byte) as an eventfd cannot, and unlike a pipe it raises no
@@ -150,21 +154,20 @@ class BackgroundEvent final : public Event {
   }
 
   Status check_process() const {
-    if (getpid() == process_) return {};
+    if (generation_ == fork_generation()) return {};
     return error(Code::kFailed, "the execution was started before fork, and runs in the parent");
   }
 
   Work work_;
   const FenceKind kind_;
-  const pid_t process_ = getpid();
-  std::shared_ptr<BackgroundEvent> self_;
-  pthread_t thread_{};
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::atomic<bool> done_ = false;
+  const uint32_t generation_ = fork_generation();
+  bool has_thread_ = false;
+  Futex stage_ = kStarted;
+  // These two are written before the stage that shows them.
+  UniqueFd job_fence_;
   Status result_;
+  Mutex mutex_;
   std::vector<UniqueFd> writers_;
-  std::optional<UniqueFd> job_fence_;
 };
 
 }  // namespace
@@ -193,7 +196,7 @@ Status wait_for_fence(int fd, Deadline deadline) {
 
 Result<std::shared_ptr<Event>> start_in_background(Work work, FenceKind kind) {
   const auto event = std::make_shared<BackgroundEvent>(std::move(work), kind);
-  LINNET_TRY(BackgroundEvent::start(event));
+  LINNET_TRY(event->start());
   return event;
 }
 

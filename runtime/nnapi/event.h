@@ -42,7 +42,7 @@ enum class FenceKind {
 using FenceSink = std::function<void(UniqueFd)>;
 using Work = std::function<Status(const FenceSink&)>;
 
-// Runs `work` on a thread of its own, since it may wait for other events for any length of time.
+// Gives `work` a thread to itself, since it may wait for other events for any length of time.
 Result<std::shared_ptr<Event>> start_in_background(Work work, FenceKind kind);
 
 }  // namespace linnet::nnapi

@@ -31,6 +31,13 @@ Status check_region(size_t offset, size_t length, uint64_t size, const char* who
   return {};
 }
 
+// Whether reading the byte would raise SIGBUS. This futex call only compares the word around it,
+// and the kernel's own read gives an error instead.
+bool is_past_end_of_file(const std::byte* byte) {
+  const std::byte* word = byte - reinterpret_cast<uintptr_t>(byte) % sizeof(uint32_t);
+  return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, 0) < 0 && errno == EFAULT;
+}
+
 }  // namespace
 
 Memory::Memory(Buffer buffer, std::optional<MemoryPurpose> purpose)
@@ -70,6 +77,11 @@ Result<std::shared_ptr<Memory>> Memory::map(int fd, size_t offset, size_t size, 
   memory->mapping_ = {static_cast<std::byte*>(address), lead + size};
   memory->data_ = memory->mapping_.data() + lead;
   memory->size_ = size;
+  if (S_ISREG(file.st_mode) && file_system.f_type != DMA_BUF_MAGIC) {
+    const int seals = fcntl(fd, F_GET_SEALS);
+    memory->may_shrink_ = seals < 0 || (seals & F_SEAL_SHRINK) == 0;
+    memory->is_named_file_ = file.st_nlink > 0;
+  }
   if (file_system.f_type == DMA_BUF_MAGIC) {
     memory->dma_buf_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, kLowestCopy));
     if (!memory->is_dma_buf()) return system_failure("the descriptor cannot be kept", errno);
@@ -104,6 +116,9 @@ Status Memory::begin_access(Side side) const {
   }
   LINNET_CHECK(side == Side::kOutput || !purpose_ || written_.load(std::memory_order_acquire),
                "a memory from a descriptor is read before it has been written");
+  if (may_shrink_ && is_past_end_of_file(&mapping_.back())) {
+    return error(Code::kFailed, "the file behind a memory has been cut short");
+  }
   if (!is_dma_buf()) return {};
   const int problem = sync_dma_buf(dma_buf_.get(), DMA_BUF_SYNC_START, side);
   return problem == 0 ? Status() : system_failure("a dma-buf cannot be synchronized", problem);
@@ -111,6 +126,12 @@ Status Memory::begin_access(Side side) const {
 
 void Memory::end_access(Side side) const {
   if (is_dma_buf()) sync_dma_buf(dma_buf_.get(), DMA_BUF_SYNC_END, side);
+}
+
+void Memory::drop_pages(const void* first, size_t length) const {
+  const size_t offset = static_cast<const std::byte*>(first) - mapping_.data();
+  const size_t lead = offset % sysconf(_SC_PAGESIZE);
+  madvise(mapping_.data() + offset - lead, lead + length, MADV_DONTNEED);
 }
 
 Status Memory::check_copy_from(const Memory& source) const {

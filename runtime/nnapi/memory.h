@@ -46,14 +46,16 @@ class Memory {
   size_t size() const { return size_; }
   const std::optional<MemoryPurpose>& purpose() const { return purpose_; }
   bool is_dma_buf() const { return dma_buf_.valid(); }
+  // Whether it maps a file that has a name, by which any program may overwrite it.
+  bool is_named_file() const { return is_named_file_; }
   DeviceMemory* on_device() const { return on_device_.get(); }
 
   Status check_range(size_t offset, size_t length) const;
   Status check_writable() const;
 
   // These bracket the CPU's reading (kInput) or writing (kOutput), which keeps a dma-buf coherent.
-  // A memory from a descriptor can be read only if its last write succeeded. Whoever uses a
-  // device's buffer also keeps its two copies in step.
+  // A memory from a descriptor can be read only if its last write succeeded, and a file must not
+  // have been cut short. Whoever uses a device's buffer also keeps its two copies in step.
   Status begin_access(Side side) const;
   void end_access(Side side) const;
   void set_written(bool succeeded) { written_.store(succeeded, std::memory_order_release); }
@@ -72,6 +74,9 @@ class Memory {
     return status;
   }
 
+  // Gives a mapped file's pages back to the kernel. They return when they are used.
+  void drop_pages(const void* first, size_t length) const;
+
   Status copy_from(const Memory& source);
 
  private:
@@ -87,6 +92,8 @@ class Memory {
   std::byte* data_;
   size_t size_;
   bool writable_ = true;
+  bool is_named_file_ = false;
+  bool may_shrink_ = false;
   std::atomic<bool> written_ = false;
 };
 

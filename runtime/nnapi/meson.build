@@ -1,6 +1,7 @@
 neuralnetworks_exports = files('exports.map')
 neuralnetworks = shared_library(
   'neuralnetworks',
+  'background.cc',
   'call.cc',
   'compilation.cc',
   'compilation_api.cc',

@@ -271,6 +271,9 @@ Status ModelBuilder::load_constants() {
     };
     if (source.memory == nullptr) {
       LINNET_TRY(copy());
+    } else if (source.memory->is_named_file()) {
+      LINNET_TRY(source.memory->access(Side::kInput, copy));
+      source.memory->drop_pages(source.bytes, tensor.bytes());
     } else if (source.memory->is_dma_buf() ||
                reinterpret_cast<uintptr_t>(source.bytes) % element_alignment(tensor.type) != 0) {
       LINNET_TRY(source.memory->access(Side::kInput, copy));

@@ -1,5 +1,6 @@
 // What only NNAPI asks of its process: memories, fences and events. This program stands in for the
 // kernel's dma-bufs and sync_files.
+#include <fcntl.h>
 #include <linux/dma-buf.h>
 #include <linux/magic.h>
 #include <linux/sync_file.h>
@@ -10,9 +11,13 @@
 #include <sys/vfs.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdarg>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <thread>
 
 #include "runtime/nnapi/tests/result_codes.h"
 #include "runtime/tests/system_faults.h"
@@ -139,9 +144,138 @@ TEST(Host, EachAllocationMayFailWithoutALeak) {
   }
 }
 
+// Executions that each hold a thread while it lives.
+struct Crowd {
+  explicit Crowd(const Compilation& compilation) {
+    for (Floats& sum : sums) {
+      events.push_back(start_after(add_execution(compilation, sum), {gate.event}));
+    }
+  }
+  ~Crowd() { gate.open(); }
+
+  const Gate gate;
+  std::array<Floats, 30> sums{};
+  std::vector<Event> events;
+};
+
+// Each thread of that name, by its number.
+std::vector<int> threads_named(const std::string& name) {
+  std::vector<int> threads;
+  for (const std::filesystem::path& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string its_name;
+    std::ifstream(task / "comm") >> its_name;
+    if (its_name == name) threads.push_back(std::stoi(task.filename()));
+  }
+  return threads;
+}
+
+TEST(Host, OneThreadServesExecutionsInTurn) {
+  const Compilation compilation = compile(add_model());
+  const int64_t threads_before = threads_started;
+  std::vector<Event> events(100);
+  for (Event& event : events) {
+    Floats sum{};
+    EXPECT_OK(ANeuralNetworksExecution_startCompute(add_execution(compilation, sum), event.out()));
+    EXPECT_OK(ANeuralNetworksEvent_wait(event));
+    EXPECT_EQ(sum, kSum);
+  }
+  EXPECT_LE(threads_started - threads_before, 1);
+}
+
+TEST(Host, FewThreadsOutliveTheirExecutions) {
+  const Crowd crowd(compile(add_model()));
+  crowd.gate.open();
+  for (const Event& event : crowd.events) EXPECT_OK(ANeuralNetworksEvent_wait(event));
+  for (const Floats& sum : crowd.sums) EXPECT_EQ(sum, kSum);
+  for (int look = 0; look < 2000 && threads_named("linnet-async").size() > 8; ++look)
+    usleep(10'000);
+  EXPECT_LE(threads_named("linnet-async").size(), 8);
+}
+
+TEST(Host, AnExecutionRunsAtItsCallersPriority) {
+  const Compilation compilation = compile(add_model());
+  for (const int policy : {SCHED_OTHER, SCHED_BATCH}) {
+    std::thread([&] {
+      const sched_param none{};
+      ASSERT_EQ(sched_setscheduler(0, policy, &none), 0);
+      Floats sum{};
+      EXPECT_OK(ANeuralNetworksEvent_wait(start_after(add_execution(compilation, sum), {})));
+      EXPECT_GE(std::ranges::count(threads_named("linnet-async"), policy, sched_getscheduler), 1);
+    }).join();
+  }
+}
+
+// kA in a file with a name, as a memory.
+struct MappedFile {
+  MappedFile() {
+    EXPECT_EQ(write(fd, kA.data(), kBytes), kBytes);
+    EXPECT_OK(
+        ANeuralNetworksMemory_createFromFd(kBytes, PROT_READ | PROT_WRITE, fd, 0, memory.out()));
+  }
+  ~MappedFile() {
+    close(fd);
+    unlink(path.c_str());
+  }
+
+  std::string path = testing::TempDir() + "linnet-memory-XXXXXX";
+  int fd = mkstemp(path.data());
+  Memory memory;
+};
+
+Model unfinished_sum_with(const Memory& constant) {
+  Model model;
+  const uint32_t a = model.tensor(), b = model.tensor(), sum = model.tensor();
+  EXPECT_OK(ANeuralNetworksModel_setOperandValueFromMemory(model, a, constant, 0, kBytes));
+  model.add(a, b, sum);
+  model.identify({b}, {sum});
+  return model;
+}
+
+TEST(Host, AFinishedModelKeepsItsConstantsWhateverHappensToTheirFile) {
+  const MappedFile file;
+  const Model model = unfinished_sum_with(file.memory);
+  const Model late = unfinished_sum_with(file.memory);
+  EXPECT_OK(ANeuralNetworksModel_finish(model));
+  const auto expect_the_old_sum = [&] {
+    for (const char* device : {"nnapi-reference", "linnet-cpu"}) {
+      const Execution execution = new_execution(compile(model, device));
+      Floats sum{};
+      EXPECT_OK(ANeuralNetworksExecution_setInput(execution, 0, nullptr, kB.data(), kBytes));
+      EXPECT_OK(ANeuralNetworksExecution_setOutput(execution, 0, nullptr, sum.data(), kBytes));
+      EXPECT_OK(ANeuralNetworksExecution_compute(execution));
+      EXPECT_EQ(sum, kSum);
+    }
+  };
+  ASSERT_EQ(pwrite(file.fd, kB.data(), kBytes, 0), kBytes);
+  expect_the_old_sum();
+  ASSERT_EQ(ftruncate(file.fd, 0), 0);
+  expect_the_old_sum();
+  EXPECT_RESULT(OP_FAILED, Model_finish(late), "cut short");
+}
+
+TEST(Host, AMemoryWhoseFileWasCutShortGivesAnError) {
+  const Compilation compilation = compile(add_model());
+  const MappedFile file;
+  const SharedMemory other;
+  const auto from_to = [&](const Memory& input, const Memory& output) {
+    return memory_execution(compilation, input, output, kBytes, kBytes);
+  };
+  ASSERT_EQ(ftruncate(file.fd, 0), 0);
+  EXPECT_RESULT(OP_FAILED, Execution_compute(from_to(file.memory, other.memory)), "cut short");
+  EXPECT_RESULT(OP_FAILED, Execution_compute(from_to(other.memory, file.memory)), "cut short");
+  EXPECT_RESULT(OP_FAILED, Memory_copy(file.memory, other.memory), "cut short");
+  ASSERT_EQ(pwrite(file.fd, kA.data(), kBytes, 0), kBytes);
+  EXPECT_OK(ANeuralNetworksExecution_compute(from_to(file.memory, other.memory)));
+  EXPECT_EQ(other.at(), kSum);
+  ASSERT_EQ(ftruncate(other.fd, 0), 0);
+  EXPECT_RESULT(OP_FAILED, Memory_copy(file.memory, other.memory), "cut short");
+}
+
 TEST(Host, AnExecutionSurvivesTheLackOfAThread) {
+  const Compilation compilation = compile(add_model());
+  const Crowd takes_the_idle_threads(compilation);
   Floats sum{};
-  const Execution execution = add_execution(compile(add_model()), sum);
+  const Execution execution = add_execution(compilation, sum);
   EXPECT_OK(ANeuralNetworksExecution_setReusable(execution, true));
   Event event;
   threads_fail = true;

@@ -1,14 +1,11 @@
 #include "runtime/tests/system_faults.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <pthread.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <cstddef>
-#include <cstdio>
 #include <cstdlib>
 #include <new>
 
@@ -97,10 +94,6 @@ void free(void* address) noexcept {
 int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*function)(void*),
                    void* argument) noexcept {
   const auto real = reinterpret_cast<decltype(&pthread_create)>(dlsym(RTLD_NEXT, "pthread_create"));
+  threads_started += !threads_fail;
   return threads_fail ? EAGAIN : real(thread, attributes, function, argument);
-}
-
-int rename(const char* from, const char* to) noexcept {
-  if (rename_kills) raise(SIGKILL);
-  return renameat(AT_FDCWD, from, AT_FDCWD, to);
 }

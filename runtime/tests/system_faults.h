@@ -8,9 +8,8 @@ namespace linnet::system_faults {
 
 inline std::atomic<int64_t> allocations;
 inline std::atomic<int64_t> live_allocations;
+inline std::atomic<int64_t> threads_started;
 inline std::atomic<bool> threads_fail;
-// Kills the process when it is about to put a finished file in place.
-inline std::atomic<bool> rename_kills;
 
 // Makes one allocation fail: the next but `skipped`.
 void fail_allocation(int64_t skipped);

@@ -1,0 +1,112 @@
+#include "runtime/nnapi/background.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "runtime/base/cores.h"
+#include "runtime/base/futex.h"
+#include "runtime/base/mutex.h"
+#include "runtime/base/scheduling.h"
+#include "runtime/base/thread.h"
+#include "runtime/nnapi/call.h"
+
+namespace linnet::nnapi {
+namespace {
+
+// Lives on its thread's stack.
+class Runner {
+ public:
+  size_t key() const { return key_; }
+
+  // Null ends the thread.
+  void give(BackgroundTask* task) {
+    task_ = task;
+    has_task_ = 1;
+    futex_wake_all(has_task_);
+  }
+  BackgroundTask* take() {
+    while (has_task_.exchange(0) == 0) futex_wait(has_task_, 0);
+    return task_;
+  }
+  void stop() {
+    const pthread_t thread = thread_;
+    give(nullptr);
+    pthread_join(thread, nullptr);
+  }
+
+ private:
+  const pthread_t thread_ = pthread_self();
+  const size_t key_ = scheduling_key(allowed_cpus());
+  Futex has_task_ = 0;
+  BackgroundTask* task_ = nullptr;
+};
+
+class IdleRunners {
+ public:
+  // At exit or dlclose.
+  ~IdleRunners() {
+    if (mutex_.is_abandoned()) return;
+    while (Runner* runner = take(std::nullopt)) runner->stop();
+  }
+
+  // The latest with that key, or with any. Null if there is none.
+  Runner* take(std::optional<size_t> key) {
+    const std::lock_guard lock(mutex_);
+    forget_parents_threads();
+    for (Runner*& runner : latest_first_) {
+      if (runner != nullptr && (!key || runner->key() == *key)) {
+        return std::exchange(runner, nullptr);
+      }
+    }
+    return nullptr;
+  }
+
+  // Returns the one that has lost its place, or null.
+  Runner* add(Runner* runner) {
+    const std::lock_guard lock(mutex_);
+    forget_parents_threads();
+    for (Runner*& place : latest_first_) {
+      if (runner != nullptr) std::swap(place, runner);
+    }
+    return runner;
+  }
+
+ private:
+  void forget_parents_threads() {
+    if (std::exchange(generation_, fork_generation()) != fork_generation()) latest_first_ = {};
+  }
+
+  Mutex mutex_;
+  uint32_t generation_ = 0;
+  std::array<Runner*, 8> latest_first_{};
+};
+
+constinit IdleRunners idle_runners;
+
+void* serve(void* first_task) {
+  pthread_setname_np(pthread_self(), "linnet-async");
+  Runner self;
+  for (auto* task = static_cast<BackgroundTask*>(first_task); task != nullptr; task = self.take()) {
+    task->run();
+    // First, so that the caller's next task finds this thread, and dlclose does.
+    Runner* surplus = idle_runners.add(&self);
+    task->announce_end();
+    if (surplus != nullptr) surplus->stop();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Status run_in_background(BackgroundTask& task) {
+  if (Runner* runner = idle_runners.take(scheduling_key(allowed_cpus()))) {
+    runner->give(&task);
+    return {};
+  }
+  pthread_t thread{};
+  const int problem = start_thread(thread, serve, &task);
+  return problem == 0 ? Status() : system_failure("a thread cannot be started", problem);
+}
+
+}  // namespace linnet::nnapi
