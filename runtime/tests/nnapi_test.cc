@@ -123,7 +123,28 @@ int add_from_scratch(const SharedMemory& shared) {
 #undef STEP
 }
 
+// The library's threads for executions, by their numbers.
+std::vector<int> background_threads() {
+  std::vector<int> threads;
+  for (const std::filesystem::path& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(task / "comm") >> name;
+    if (name == "linnet-async") threads.push_back(std::stoi(task.filename()));
+  }
+  return threads;
+}
+
+// Waits until no more than the eight idle ones are left.
+bool surplus_threads_end() {
+  for (int look = 0; look < 2000; ++look) {
+    usleep(10'000);
+    if (background_threads().size() <= 8) return true;
+  }
+  return false;
+}
+
 TEST(Host, EachAllocationMayFailWithoutALeak) {
+  ASSERT_TRUE(surplus_threads_end());  // They free memory as they go.
   const SharedMemory shared;
   const Setting quiet("LINNET_LOG", "off");
   EXPECT_OK(add_from_scratch(shared));
@@ -158,17 +179,6 @@ struct Crowd {
   std::vector<Event> events;
 };
 
-// Each thread of that name, by its number.
-std::vector<int> threads_named(const std::string& name) {
-  std::vector<int> threads;
-  for (const std::filesystem::path& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    std::string its_name;
-    std::ifstream(task / "comm") >> its_name;
-    if (its_name == name) threads.push_back(std::stoi(task.filename()));
-  }
-  return threads;
-}
-
 TEST(Host, OneThreadServesExecutionsInTurn) {
   const Compilation compilation = compile(add_model());
   const int64_t threads_before = threads_started;
@@ -187,9 +197,7 @@ TEST(Host, FewThreadsOutliveTheirExecutions) {
   crowd.gate.open();
   for (const Event& event : crowd.events) EXPECT_OK(ANeuralNetworksEvent_wait(event));
   for (const Floats& sum : crowd.sums) EXPECT_EQ(sum, kSum);
-  for (int look = 0; look < 2000 && threads_named("linnet-async").size() > 8; ++look)
-    usleep(10'000);
-  EXPECT_LE(threads_named("linnet-async").size(), 8);
+  EXPECT_TRUE(surplus_threads_end());
 }
 
 TEST(Host, AnExecutionRunsAtItsCallersPriority) {
@@ -200,7 +208,7 @@ TEST(Host, AnExecutionRunsAtItsCallersPriority) {
       ASSERT_EQ(sched_setscheduler(0, policy, &none), 0);
       Floats sum{};
       EXPECT_OK(ANeuralNetworksEvent_wait(start_after(add_execution(compilation, sum), {})));
-      EXPECT_GE(std::ranges::count(threads_named("linnet-async"), policy, sched_getscheduler), 1);
+      EXPECT_GE(std::ranges::count(background_threads(), policy, sched_getscheduler), 1);
     }).join();
   }
 }
