@@ -1,6 +1,6 @@
 #include "backends/cpu/kernels/elementwise.h"
 
-#include "backends/cpu/vector/math.h"
+#include "backends/cpu/vector/wide_math.h"
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
@@ -26,6 +26,48 @@ LINNET_INLINE I32 quantized(F32 x, const Instruction& encoding) {
 
 LINNET_INLINE F32 dequantized(I32 stored, const Instruction& encoding) {
   return to_float(stored - encoding.zero_point) * encoding.scale;
+}
+
+[[gnu::noinline]] void run_long_function(Opcode opcode, F32* x, const F32* y, int count) {
+  const auto each = [&](auto function) {
+    for (int i = 0; i < count; ++i) x[i] = function(i);
+  };
+  switch (opcode) {
+    case Opcode::kFloorDivide:
+      return each([&](int i) { return floored_quotient(x[i], y[i]); });
+    case Opcode::kFloorModulo:
+      return each([&](int i) { return floored_remainder(x[i], y[i]); });
+    case Opcode::kPower:
+      return each([&](int i) { return power(x[i], y[i]); });
+    case Opcode::kCos:
+      return each([&](int i) { return sine_or_cosine<true>(x[i]); });
+    default:
+      return each([&](int i) { return sine_or_cosine<false>(x[i]); });
+  }
+}
+
+// These may call the C library. They work on copies, so that the accumulator can stay in registers
+// for all other instructions.
+template <int kVectors>
+LINNET_INLINE void call_long_function(Opcode opcode, F32 (&values)[kVectors], const F32* others) {
+  F32 x[kVectors];
+  F32 y[kVectors];
+  LINNET_UNROLL
+  for (int i = 0; i < kVectors; ++i) {
+    x[i] = values[i];
+    if (others != nullptr) y[i] = others[i];
+  }
+  run_long_function(opcode, x, others != nullptr ? y : nullptr, kVectors);
+  LINNET_UNROLL
+  for (int i = 0; i < kVectors; ++i) values[i] = x[i];
+}
+
+template <int kVectors>
+LINNET_INLINE float largest_magnitude(const F32 (&values)[kVectors]) {
+  LargestMagnitude largest;
+  LINNET_UNROLL
+  for (const F32 x : values) largest.include(x);
+  return largest.value();
 }
 
 // A whole block, or with one vector its first `lanes` lanes.
@@ -68,6 +110,11 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
           LINNET_EACH(is_nan(y) ? y : max(y, x));
         case Opcode::kSquaredDifference:
           LINNET_EACH((x - y) * (x - y));
+        case Opcode::kFloorDivide:
+        case Opcode::kFloorModulo:
+        case Opcode::kPower:
+          call_long_function(instruction.opcode, values, others);
+          break;
         case Opcode::kPrelu:
           LINNET_EACH(x < 0 ? x * y : x);
         default:
@@ -78,8 +125,20 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
     switch (instruction.opcode) {
       case Opcode::kAbs:
         LINNET_EACH(abs(x));
+      case Opcode::kCeil:
+        LINNET_EACH(-floor(-x));
       case Opcode::kClamp:
         LINNET_EACH(clamp(x, splat(instruction.min), splat(instruction.max)));
+      case Opcode::kCos:
+      case Opcode::kSin:
+        if (!(largest_magnitude(values) < kUsualAngles)) {
+          call_long_function(instruction.opcode, values, nullptr);
+          break;
+        }
+        if (instruction.opcode == Opcode::kCos) {
+          LINNET_EACH(usual_sine_or_cosine<true>(x));
+        }
+        LINNET_EACH(usual_sine_or_cosine<false>(x));
       case Opcode::kCube:
         LINNET_EACH(x * x * x);
       case Opcode::kElu:
@@ -100,8 +159,12 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
         LINNET_EACH(logistic(x));
       case Opcode::kRequantize:
         LINNET_EACH(dequantized(quantized(x, instruction), instruction));
+      case Opcode::kRound:
+        LINNET_EACH(nearest(x));
       case Opcode::kRsqrt:
         LINNET_EACH(1 / sqrt(x));
+      case Opcode::kSign:
+        LINNET_EACH(abs(x) > 0 ? with_sign_of(splat(1.F), x) : abs(x));
       case Opcode::kSqrt:
         LINNET_EACH(sqrt(x));
       case Opcode::kSquare:
@@ -176,25 +239,8 @@ void run(const Instruction* program, size_t length, const Operand* operands, int
   }
 }
 
-void expand(const BroadcastRuns& __restrict runs, std::byte* target) {
-  const int64_t bytes = runs.length * runs.element_bytes;
-  const std::byte* source = runs.first;
-  for (int64_t run = 0; run < runs.count; ++run, source += runs.step, target += bytes) {
-    if (runs.repeats) {
-      const U8 value = runs.element_bytes == 1 ? splat(load<uint8_t>(source))
-                                               : reinterpret<U8>(splat(load<int32_t>(source)));
-      for (int64_t at = 0; at < bytes; at += kVectorBytes) store(target + at, value);
-    } else {
-      for (int64_t at = 0; at < bytes; at += kVectorBytes) {
-        store(target + at, load_partial_bytes(source + at, static_cast<int>(min<int64_t>(
-                                                               kVectorBytes, bytes - at))));
-      }
-    }
-  }
-}
-
 }  // namespace
 
-extern constinit const ElementwiseKernels elementwise_kernels = {run, expand};
+extern constinit const ElementwiseKernels elementwise_kernels = {run};
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -20,10 +20,15 @@ enum class Opcode : uint8_t {
   kMinimum,
   kMaximum,
   kSquaredDifference,
+  kFloorDivide,
+  kFloorModulo,
+  kPower,
   kPrelu,
   // Without:
   kAbs,
+  kCeil,
   kClamp,
+  kCos,
   kCube,
   kElu,  // `scale` is alpha.
   kExp,
@@ -34,7 +39,10 @@ enum class Opcode : uint8_t {
   kLog,
   kLogistic,
   kRequantize,  // Rounds to what the encoding can hold.
+  kRound,
   kRsqrt,
+  kSign,
+  kSin,
   kSqrt,
   kSquare,
   kTanh,
@@ -63,20 +71,8 @@ struct Operand {
 
 constexpr size_t kElementwiseBlockBytes = 512;
 
-// Runs of a broadcast operand: each is `length` elements, or one element that many times.
-struct BroadcastRuns {
-  const std::byte* first;
-  ptrdiff_t step;  // Bytes from run to run.
-  int64_t count;
-  int64_t length;
-  bool repeats;
-  int element_bytes;  // 4 or 1.
-};
-
 struct ElementwiseKernels {
   void (*run)(const Instruction* program, size_t length, const Operand* operands, int64_t count);
-  // Writes the runs one after another, and up to a vector more.
-  void (*expand)(const BroadcastRuns& runs, std::byte* target);
 };
 
 }  // namespace linnet::cpu

@@ -1,6 +1,5 @@
 #include "backends/cpu/kernels/map.h"
 
-#include "backends/cpu/kernels/elementwise.h"
 #include "backends/cpu/vector/elements.h"
 #include "backends/cpu/vector/halves.h"
 

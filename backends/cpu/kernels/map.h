@@ -12,7 +12,15 @@ using MapKernel = void (*)(const void* const* inputs, void* output, int64_t coun
 // Whether any of the elements has some property.
 using AnyKernel = bool (*)(const void* elements, int64_t count);
 
-struct BroadcastRuns;
+// Runs of a broadcast operand: each is `length` elements, or one element that many times.
+struct BroadcastRuns {
+  const std::byte* first;
+  ptrdiff_t step;  // Bytes from run to run.
+  int64_t count;
+  int64_t length;
+  bool repeats;
+  int element_bytes;  // 1, 2, 4 or 8.
+};
 
 // Exact element-wise functions, found by operation and type. Null means that there is none.
 struct MapKernels {

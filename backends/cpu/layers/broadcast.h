@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "backends/cpu/kernels/elementwise.h"
+#include "backends/cpu/kernels/map.h"
 #include "backends/cpu/layer.h"
 
 namespace linnet::cpu {
@@ -35,7 +35,7 @@ class Broadcast {
   // After so many elements, the values start again.
   int64_t period() const { return period_; }
 
-  void expand(const auto& kernels, const std::byte* source, Range elements,
+  void expand(const MapKernels& kernels, const std::byte* source, Range elements,
               std::byte* target) const {
     if (period_ == 1)
       return kernels.expand({source, 0, 1, elements.size(), true, element_bytes_}, target);

@@ -26,6 +26,23 @@ bool is_scalar_constant(const Tensor& tensor) {
 
 double scalar_of(const Tensor& tensor) { return load_real(tensor, tensor.data.get(), 0); }
 
+bool is_square_or_cube(const Graph& graph, const Node& power) {
+  const Tensor& exponent = graph.input_of(power, 1);
+  return is_scalar_constant(exponent) && (scalar_of(exponent) == 2 || scalar_of(exponent) == 3);
+}
+
+// Whether the operation has no instruction that finds its second operand in the accumulator.
+bool is_irreversible(Op op) {
+  return op == Op::kFloorDiv || op == Op::kFloorMod || op == Op::kPow || op == Op::kPrelu;
+}
+
+// A CAST reads stored bytes. And next to a jump, the rounding of a dequantized value could move the
+// result by many steps; at the start of a run such a node becomes a table, which is exact.
+bool must_start_run(const Graph& graph, const Node& node) {
+  const bool jumps = node.op == Op::kCeil || node.op == Op::kFloor || node.op == Op::kRound;
+  return node.op == Op::kCast || (jumps && is_8_bit(graph.input_of(node, 0).type));
+}
+
 Status check(const Graph& graph, const Node& node) {
   const Tensor& x = graph.input_of(node, 0);
   const Tensor& y = graph.output_of(node);
@@ -40,21 +57,16 @@ Status check(const Graph& graph, const Node& node) {
       return unsupported("there is no tuned kernel for ", tensor);
     }
   }
-  if (node.op == Op::kPow) {
-    const Tensor& exponent = graph.input_of(node, 1);
-    if (!is_scalar_constant(exponent) || (scalar_of(exponent) != 2 && scalar_of(exponent) != 3)) {
-      return unsupported("only the constant powers 2 and 3 are tuned");
-    }
-  }
   // These have rules of their own for what a real number cannot express, such as x / 0.
-  const bool is_partial =
-      node.op == Op::kDiv || node.op == Op::kLog || node.op == Op::kRsqrt || node.op == Op::kSqrt;
+  const bool is_partial = node.op == Op::kDiv || node.op == Op::kLog || node.op == Op::kRsqrt ||
+                          node.op == Op::kSqrt || node.op == Op::kFloorDiv ||
+                          node.op == Op::kFloorMod ||
+                          (node.op == Op::kPow && !is_square_or_cube(graph, node));
   if (is_partial && is_8_bit(x.type)) return unsupported("there is no tuned 8-bit ", node.op);
   return {};
 }
 
-// The current node and those right after it that are element-wise on as many elements. A CAST reads
-// stored bytes, so it can only come first.
+// The current node and those right after it that are element-wise on as many elements.
 std::vector<int> find_run(const Builder& builder) {
   const Graph& graph = builder.graph();
   const auto significant = [&](int index) {
@@ -66,7 +78,7 @@ std::vector<int> find_run(const Builder& builder) {
   for (int index = run[0] + 1; index < std::ssize(graph.nodes) && run.size() < kMostNodes;
        ++index) {
     if (builder.is_absorbed(index) || find_lowering(graph, graph.nodes[index])->check != check ||
-        graph.nodes[index].op == Op::kCast || significant(index) != significant(run[0])) {
+        must_start_run(graph, graph.nodes[index]) || significant(index) != significant(run[0])) {
       break;
     }
     run.push_back(index);
@@ -168,8 +180,10 @@ class Compiler {
     emit(instruction);
   }
   void binary(const Node& node, Opcode opcode, Opcode reversed) {
-    if (node.inputs[1] == accumulated_ && opcode != Opcode::kPrelu)
-      return emit_with(reversed, node.inputs[0]);
+    if (node.inputs[1] == accumulated_) return emit_with(reversed, node.inputs[0]);
+    binary(node, opcode);
+  }
+  void binary(const Node& node, Opcode opcode) {
     load(node.inputs[0]);
     emit_with(opcode, node.inputs[1]);
   }
@@ -186,6 +200,10 @@ class Compiler {
         return binary(node, Opcode::kAdd, Opcode::kAdd);
       case Op::kCast:
         return emit_with(Opcode::kLoad, node.inputs[0], true);
+      case Op::kCeil:
+        return unary(node, {Opcode::kCeil});
+      case Op::kCos:
+        return unary(node, {Opcode::kCos});
       case Op::kDiv:
         return binary(node, Opcode::kDivide, Opcode::kDivideInto);
       case Op::kElu:
@@ -194,6 +212,10 @@ class Compiler {
         return unary(node, {Opcode::kExp});
       case Op::kFloor:
         return unary(node, {Opcode::kFloor});
+      case Op::kFloorDiv:
+        return binary(node, Opcode::kFloorDivide);
+      case Op::kFloorMod:
+        return binary(node, Opcode::kFloorModulo);
       case Op::kGelu:
         return unary(node, {node.get<Gelu>().approximate ? Opcode::kGeluByTanh : Opcode::kGelu});
       case Op::kHardSwish:
@@ -214,14 +236,21 @@ class Compiler {
       case Op::kNeg:
         return with_constant(node, Opcode::kMultiply, -1);
       case Op::kPow:
+        if (!is_square_or_cube(graph_, node)) return binary(node, Opcode::kPower);
         return unary(node,
                      {scalar_of(graph_.input_of(node, 1)) == 2 ? Opcode::kSquare : Opcode::kCube});
       case Op::kPrelu:
-        return binary(node, Opcode::kPrelu, Opcode::kPrelu);
+        return binary(node, Opcode::kPrelu);
       case Op::kRelu0To1:
         return unary(node, {.opcode = Opcode::kClamp, .min = 0, .max = 1});
+      case Op::kRound:
+        return unary(node, {Opcode::kRound});
       case Op::kRsqrt:
         return unary(node, {Opcode::kRsqrt});
+      case Op::kSign:
+        return unary(node, {Opcode::kSign});
+      case Op::kSin:
+        return unary(node, {Opcode::kSin});
       case Op::kSqrt:
         return unary(node, {Opcode::kSqrt});
       case Op::kSquare:
@@ -261,8 +290,8 @@ class Compiler {
     encoding.opcode = Opcode::kRequantize;
     if (is_8_bit(y.type)) emit(encoding);
     const Node& next = graph_.nodes[index + 1];
-    const bool is_slope = next.op == Op::kPrelu && next.inputs[1] == id;
-    if (inside > 1 || readers[0] != index + 1 || is_slope) {
+    const bool is_second_operand = is_irreversible(next.op) && next.inputs[1] == id;
+    if (inside > 1 || readers[0] != index + 1 || is_second_operand) {
       emit({Opcode::kStore, temporaries_[id] = add_operand({Kind::kTemporary})});
     }
   }
@@ -293,10 +322,11 @@ constexpr auto lowerings_for(Ops... ops) {
 }
 
 constexpr auto kLowerings = lowerings_for(
-    Op::kAbs, Op::kAdd, Op::kCast, Op::kDequantize, Op::kDiv, Op::kElu, Op::kExp, Op::kFloor,
-    Op::kGelu, Op::kHardSwish, Op::kLeakyRelu, Op::kLog, Op::kLogistic, Op::kMaximum, Op::kMinimum,
-    Op::kMul, Op::kNeg, Op::kPow, Op::kPrelu, Op::kQuantize, Op::kRelu, Op::kRelu0To1, Op::kRelu1,
-    Op::kRelu6, Op::kRsqrt, Op::kSqrt, Op::kSquare, Op::kSquaredDifference, Op::kSub, Op::kTanh);
+    Op::kAbs, Op::kAdd, Op::kCast, Op::kCeil, Op::kCos, Op::kDequantize, Op::kDiv, Op::kElu,
+    Op::kExp, Op::kFloor, Op::kFloorDiv, Op::kFloorMod, Op::kGelu, Op::kHardSwish, Op::kLeakyRelu,
+    Op::kLog, Op::kLogistic, Op::kMaximum, Op::kMinimum, Op::kMul, Op::kNeg, Op::kPow, Op::kPrelu,
+    Op::kQuantize, Op::kRelu, Op::kRelu0To1, Op::kRelu1, Op::kRelu6, Op::kRound, Op::kRsqrt,
+    Op::kSign, Op::kSin, Op::kSqrt, Op::kSquare, Op::kSquaredDifference, Op::kSub, Op::kTanh);
 
 }  // namespace
 

@@ -60,7 +60,7 @@ class ElementwiseLayer final : public StretchLayer {
  public:
   ElementwiseLayer(const Builder& builder, const ElementwiseProgram& program)
       : StretchLayer(program.shape),
-        kernels_(builder.kernels().elementwise),
+        kernels_(builder.kernels()),
         instructions_(program.instructions) {
     name = "element-wise";
     ns = static_cast<double>(elements_ * instructions_.size()) / (2.0 * builder.kernels().lanes);
@@ -88,7 +88,7 @@ class ElementwiseLayer final : public StretchLayer {
       } else {
         bind_tensor(slot, builder.tensor(operand.tensor), program.shape);
       }
-      slots_.push_back(std::move(slot));
+      slots_.push_back(slot);
     }
     writes_rows = is_image_ && outputs.size() == 1;
     if (!broadcasts_) chunk_ = elements_;
@@ -106,14 +106,15 @@ class ElementwiseLayer final : public StretchLayer {
           data = constants_.data() + slot.offset;
         } else if (slot.broadcast) {
           if (first == all.begin || chunk_ % slot.broadcast->period() != 0) {
-            slot.broadcast->expand(kernels_, memory.at<std::byte>(slot.tensor), elements, data);
+            slot.broadcast->expand(kernels_.map, memory.at<std::byte>(slot.tensor), elements, data);
           }
         } else if (slot.kind != Kind::kTemporary) {
           data = memory.at<std::byte>(slot.tensor, first * slot.step);
         }
         operands[i] = {data, slot.step};
       }
-      kernels_.run(instructions_.data(), instructions_.size(), operands, elements.size());
+      kernels_.elementwise.run(instructions_.data(), instructions_.size(), operands,
+                               elements.size());
     }
   }
 
@@ -142,7 +143,7 @@ class ElementwiseLayer final : public StretchLayer {
     broadcasts_ = true;
   }
 
-  const ElementwiseKernels& kernels_;
+  const Kernels& kernels_;
   std::vector<Instruction> instructions_;
   std::vector<Slot> slots_;
   Buffer constants_;

@@ -46,15 +46,65 @@ TEST(CpuElementwise, FunctionsHoldOverTheWholeFloatRange) {
     values.push_back(std::exp2(static_cast<float>(step) / 12));
     values.push_back(-values.back());
   }
-  for (const Op op : {Op::kAbs, Op::kElu, Op::kExp, Op::kFloor, Op::kGelu, Op::kHardSwish,
-                      Op::kLeakyRelu, Op::kLog, Op::kLogistic, Op::kNeg, Op::kRelu, Op::kRelu0To1,
-                      Op::kRelu1, Op::kRelu6, Op::kRsqrt, Op::kSqrt, Op::kSquare, Op::kTanh}) {
+  for (const Op op :
+       {Op::kAbs,   Op::kCeil,     Op::kCos,   Op::kRound,  Op::kSign,      Op::kSin,
+        Op::kElu,   Op::kExp,      Op::kFloor, Op::kGelu,   Op::kHardSwish, Op::kLeakyRelu,
+        Op::kLog,   Op::kLogistic, Op::kNeg,   Op::kRelu,   Op::kRelu0To1,  Op::kRelu1,
+        Op::kRelu6, Op::kRsqrt,    Op::kSqrt,  Op::kSquare, Op::kTanh}) {
     for (const Attributes& attributes : {Attributes(Alpha{0.3F}), Attributes(Gelu{true})}) {
       RandomGraph graph(0);
       const TensorId x = graph.input(
           constant_tensor(DType::kFloat32, {static_cast<int>(values.size())}, values.data()));
       EXPECT_TRUE(graph.agrees({graph.add(op, {x}, {}, attributes)}, 0, 5e-7));
     }
+  }
+}
+
+TEST(CpuElementwise, PowersAndRemaindersHoldOverTheWholeFloatRange) {
+  std::vector<float> values = {0.F, -0.F, INFINITY, -INFINITY, NAN, 1e-42F, 3e38F, 1.0001F, 10000};
+  for (int step = -40; step <= 40; ++step) {
+    const auto at = static_cast<float>(step);
+    values.insert(values.end(), {at, at * 0.1F, std::exp2(at * 0.9F), -std::exp2(at * 3.1F)});
+  }
+  const int count = static_cast<int>(values.size());
+  for (const Op op : {Op::kFloorDiv, Op::kFloorMod, Op::kPow}) {
+    RandomGraph graph(0);
+    const TensorId a = graph.input(constant_tensor(DType::kFloat32, {count, 1}, values.data()));
+    const TensorId b = graph.input(constant_tensor(DType::kFloat32, {count}, values.data()));
+    EXPECT_TRUE(graph.agrees({graph.add(op, {a, b}, {})}, 0, op == Op::kPow ? 0x1p-23 : 0));
+  }
+}
+
+TEST(CpuElementwise, SinesOfOrdinaryAngles) {
+  for (const float limit : {4.F, 300.F, 49'000.F, 60'000.F}) {
+    RandomGraph graph(0);
+    std::vector<float> angles(5001);
+    for (float& angle : angles) angle = graph.between(-limit, limit);
+    const TensorId x = graph.input(constant_tensor(DType::kFloat32, {5001}, angles.data()));
+    EXPECT_TRUE(
+        graph.agrees({graph.add(Op::kSin, {x}, {}), graph.add(Op::kCos, {x}, {})}, 0, 2e-7));
+  }
+}
+
+TEST(CpuElementwise, TheSecondOperandMayComeFromTheChain) {
+  for (const Op op : {Op::kFloorDiv, Op::kFloorMod, Op::kPow}) {
+    for (const bool is_both : {false, true}) {
+      RandomGraph graph(0);
+      const TensorId x = graph.input({}, {150});
+      const TensorId b = graph.add(Op::kAbs, {graph.input({}, {150})}, {});
+      EXPECT_TRUE(graph.agrees({graph.add(op, {is_both ? b : x, b}, {})}));
+    }
+  }
+}
+
+TEST(CpuElementwise, BytesRoundExactlyAfterOtherOperations) {
+  for (const Op op : {Op::kCeil, Op::kFloor, Op::kRound}) {
+    RandomGraph graph(1);
+    // Ten steps are just above 1, which float32 rounds to 1.
+    const Tensor tenths{.type = DType::kUInt8, .quantization = {0.1F, 128}};
+    const TensorId x =
+        graph.add(Op::kMaximum, {graph.input(tenths, {3000}), graph.input(tenths, {3000})}, tenths);
+    EXPECT_TRUE(graph.agrees({graph.add(op, {x}, tenths)}, 0));
   }
 }
 
