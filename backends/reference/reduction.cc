@@ -148,12 +148,16 @@ Status cumsum(Call& call) {
   return {};
 }
 
-// The first of equal elements wins.
+// The first of equal elements wins. A NaN counts as the infinity that loses.
 Status arg_extreme(Call& call) {
   const View x = call.input(0);
   const AxisSplit split(x.shape(), call.get<ArgReduction>().axis);
+  const auto real = [&](int64_t i) {
+    if (!std::isnan(x.real(i))) return x.real(i);
+    return call.op() == Op::kArgMax ? -HUGE_VAL : HUGE_VAL;
+  };
   const auto exceeds = [&](int64_t i, int64_t j) {
-    return is_float(x.type()) ? x.real(i) > x.real(j) : x.integer(i) > x.integer(j);
+    return is_float(x.type()) ? real(i) > real(j) : x.integer(i) > x.integer(j);
   };
   for (int64_t line = 0; line < split.outer * split.inner; ++line) {
     const auto index = [&](int64_t along) {

@@ -174,7 +174,7 @@ LINNET_INLINE int32_t search_line(const AxisSearch& search, const uint8_t* x) {
   return ByteKeys::index_in(reduce_lanes(keys, kLarger))[0];
 }
 
-// The best so far in each lane. Nothing beats a NaN, and a NaN beats nothing.
+// The best so far in each lane. It must not start as NaN, and a NaN beats nothing.
 struct Leaders {
   F32 values;
   I32 indices;
@@ -188,7 +188,6 @@ struct Leaders {
 LINNET_INLINE float sign_for(const AxisSearch& search) { return search.smallest ? -1 : 1; }
 
 LINNET_INLINE int32_t search_line(const AxisSearch& search, const float* x) {
-  if (__builtin_isnan(x[0])) return 0;
   const F32 lowest = splat(-kInfinity);
   Leaders leaders{lowest, I32{}};
   for (int first = 0; first < search.length; first += kLanes) {
@@ -227,7 +226,7 @@ void search_columns_of(AxisSearch search, const T* x, void* y, int64_t count) {
     const auto at = [&](int i) {
       return load_values(x + i * search.stride + column, lanes) * sign_for(search);
     };
-    Leaders leaders{at(0), I32{}};
+    Leaders leaders{max(at(0), splat(-kInfinity)), I32{}};
     for (int i = 1; i < search.length; ++i) leaders.include(at(i), splat(i));
     store_indices(y, column, leaders.indices, lanes, search.to_int64);
   }

@@ -136,6 +136,22 @@ TEST(CpuNonFinite, NanPassesThroughSignMaximumAndMinimum) {
       graph.reference_gives(graph.add(Op::kMinimum, {a, b}, {}), {NAN, NAN, -2, -INFINITY}));
 }
 
+TEST(CpuNonFinite, SearchesSkipNanWhereverItIs) {
+  for (const int axis : {0, 1}) {
+    RandomGraph graph(0);
+    Tensor symmetric = floats({NAN, 1, 2, 1, NAN, 3, 2, 3, NAN});
+    symmetric.shape = {3, 3};
+    const TensorId x = graph.input(symmetric);
+    const TensorId largest =
+        graph.add(Op::kArgMax, {x}, {.type = DType::kInt32}, ArgReduction{axis});
+    const TensorId smallest =
+        graph.add(Op::kArgMin, {x}, {.type = DType::kInt32}, ArgReduction{axis});
+    EXPECT_TRUE(graph.reference_gives(largest, {2, 2, 1}));
+    EXPECT_TRUE(graph.reference_gives(smallest, {1, 0, 0}));
+    EXPECT_TRUE(graph.agrees({largest, smallest}));
+  }
+}
+
 TEST(CpuNonFinite, ResizingBlendsNoPixelOfWeightZero) {
   RandomGraph graph(0);
   Tensor line = floats({-INFINITY, 2, 4});
