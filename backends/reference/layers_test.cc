@@ -132,11 +132,11 @@ class HostileNode {
         return finish(Convolution3d{window(), window_axis(), activation()});
       case Op::kFullyConnected:
         layer({2, 3, 4}, {5, 4}, 5);
-        return finish(FullyConnected{activation(), flag(), flag()});
+        return finish(FullyConnected{activation(), flag()});
       case Op::kBatchMatmul: {
         const int32_t depth = any_of({0, 3, 3});
         layer({2, 1, 3, depth}, {3, depth, 3}, 0);
-        return finish(BatchMatmul{flag(), flag(), flag()});
+        return finish(BatchMatmul{flag(), flag()});
       }
       default:
         return;

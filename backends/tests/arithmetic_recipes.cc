@@ -150,7 +150,7 @@ void fully_connect(RandomModel& m, TensorId x) {
   const int first = m.chance(70) ? shape.rank() - 1 : m.between(0, shape.rank() - 1);
   const Shape weights{m.channels(), static_cast<int32_t>(shape.product(first, shape.rank()))};
   const bool keep_dims = first == shape.rank() - 1 && m.chance(70);
-  const FullyConnected attributes{m.activation(), keep_dims, m.chance(50)};
+  const FullyConnected attributes{m.activation(), keep_dims};
   m.compute(Op::kFullyConnected, with_weights(m, x, weights, 0), attributes);
 }
 

@@ -62,14 +62,12 @@ struct Pool {
 
 struct FullyConnected {
   Activation activation = Activation::kNone;
-  bool keep_dims = false;          // Otherwise y is [rows, O].
-  bool asymmetric_inputs = false;  // How dynamic-range arithmetic quantizes x.
+  bool keep_dims = false;  // Otherwise y is [rows, O].
 };
 
 struct BatchMatmul {
   bool transpose_a = false;
   bool transpose_b = false;
-  bool asymmetric_inputs = false;
 };
 
 struct Softmax {

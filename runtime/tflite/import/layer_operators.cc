@@ -61,13 +61,12 @@ Status fully_connected(Operation& op) {
     return unsupported("its option quant_spec is not supported");
   LINNET_TRY(expect_data_weights_and_bias(op));
   LINNET_ASSIGN(const Activation activation, clamp_of(params.activation));
-  return op.emit(
-      FullyConnected{activation, params.keep_num_dims, params.asymmetric_quantize_inputs});
+  return op.emit(FullyConnected{activation, params.keep_num_dims});
 }
 
 Status batch_matmul(Operation& op) {
   const auto& params = op.params<TfLiteBatchMatMulParams>();
-  return op.emit(BatchMatmul{params.adj_x, params.adj_y, params.asymmetric_quantize_inputs});
+  return op.emit(BatchMatmul{params.adj_x, params.adj_y});
 }
 
 Status pool(Operation& op) {
