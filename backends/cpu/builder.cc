@@ -1,60 +1,62 @@
 #include "backends/cpu/builder.h"
 
-#include "backends/cpu/kernels/convert.h"
+#include "backends/cpu/layers/byte_copy.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/table.h"
 
 namespace linnet::cpu {
-namespace {
 
-// Copies bytes between the caller's form and the stored one.
-class FlipLayer final : public Layer {
- public:
-  FlipLayer(const Kernels& kernels, TensorId from, TensorId to, int64_t bytes, uint8_t mask)
-      : kernels_(kernels.convert), bytes_(bytes), mask_(mask) {
-    name = "copy";
-    inputs = {from};
-    outputs = {to};
-    rows = divide_up(bytes, kRowBytes);
-    ns = static_cast<double>(bytes) / 40;
+Storage Network::locate(TensorId id) {
+  while (storage[storage[id].root].root != storage[id].root) {
+    const Storage parent = storage[storage[id].root];
+    storage[id] = {parent.root, parent.offset + storage[id].offset};
   }
+  return storage[id];
+}
 
-  void run(const Memory& memory, Range range) const override {
-    const int64_t first = range.begin * kRowBytes;
-    kernels_.flip_bytes(memory.at<uint8_t>(inputs[0], first), memory.at<uint8_t>(outputs[0], first),
-                        std::min(range.end * kRowBytes, bytes_) - first, mask_);
-  }
+void Network::locate_all() {
+  for (TensorId id = 0; id < std::ssize(storage); ++id) locate(id);
+}
 
- private:
-  static constexpr int64_t kRowBytes = 1024;
-  const ConvertKernels& kernels_;
-  int64_t bytes_;
-  uint8_t mask_;
-};
-
-}  // namespace
+TensorId Network::add(Tensor tensor) {
+  const TensorId id = graph.add(std::move(tensor));
+  storage.push_back({id});
+  return id;
+}
 
 Builder::Builder(const Graph& graph, const Target& target)
     : graph_(graph),
       target_(target),
       topology_(graph),
       stored_copies_(graph.tensors.size(), kNoTensor),
+      outer_(graph.tensors.size(), kNoTensor),
       absorbed_(graph.nodes.size()) {
   network_.graph.tensors.reserve(2 * graph.tensors.size());
+  network_.storage.reserve(2 * graph.tensors.size());
+  network_.layers.reserve(2 * graph.nodes.size());
   for (const Tensor& tensor : graph.tensors) {
     constant({.type = tensor.type, .shape = tensor.shape, .data = tensor.data});
   }
 }
 
-Network Builder::build(const Graph& graph, const Target& target) {
+Network Builder::build(const Graph& graph, const Target& target,
+                       std::span<const InPlaceUpdate> updates) {
   Builder builder(graph, target);
   Network& network = builder.network_;
+  for (const InPlaceUpdate& update : updates) {
+    if (!update.is_state) continue;
+    builder.is_external_[graph.inputs[update.input]] = true;
+    builder.is_external_[graph.outputs[update.output]] = true;
+  }
   // 8-bit tensors cross the boundary through a copy, which changes their form and gives them slack.
+  // A state has both already.
   const auto external = [&](TensorId id) {
     const Tensor& tensor = graph.tensors[id];
-    if (is_8_bit(tensor.type)) id = builder.temporary(tensor.type, tensor.shape);
+    if (is_8_bit(tensor.type) && !builder.is_external_[id]) {
+      id = builder.outer_[id] = builder.temporary(tensor.type, tensor.shape);
+    }
     builder.is_external_[id] = true;
     return id;
   };
@@ -68,26 +70,40 @@ Network Builder::build(const Graph& graph, const Target& target) {
     builder.absorb(index);
     find_lowering(graph, graph.nodes[index])->lower(builder, graph.nodes[index]);
   }
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    const TensorId id = graph.outputs[i];
-    const TensorId outer = network.graph.outputs[i];
-    if (outer != id) builder.add_flip(id, outer, graph.tensors[id].type);
+  for (const TensorId id : graph.outputs) {
+    if (builder.outer_[id] == kNoTensor) continue;
+    builder.add_flip(id, builder.outer_[id], graph.tensors[id].type);
   }
-  for (TensorId id = 0; id < std::ssize(network.storage); ++id) builder.locate(id);
+  network.locate_all();
   return std::move(network);
 }
 
 void Builder::add_flip(TensorId from, TensorId to, DType type) {
-  const int64_t bytes = network_.graph.tensors[from].shape.elements();
-  network_.layers.push_back(
-      std::make_unique<FlipLayer>(kernels(), from, to, bytes, storage_offset(type)));
+  auto flip = std::make_unique<ByteCopy>(
+      kernels(), ByteCopy::Span{.from = from, .to = to, .bytes = tensor(from).bytes()},
+      storage_offset(type));
+  if (tensor(from).is_constant()) flip->recipe = recipe_of("flip", type);
+  network_.layers.push_back(std::move(flip));
+}
+
+LazyConstant Builder::lazily(TensorId id) {
+  ModelFile* file = ModelFile::behind(tensor(id).data);
+  if (file == nullptr) return {id};
+  std::vector<const ModelFile*>& files = network_.lazily_read_files;
+  if (std::find(files.begin(), files.end(), file) == files.end()) files.push_back(file);
+  Tensor sparse = tensor(id);
+  const size_t offset = file->offset_of(sparse.data.get());
+  sparse.data = {sparse.data, &file->constants().bytes()[offset]};
+  return {constant(std::move(sparse)), file, offset};
+}
+
+void Builder::set_outer_written(TensorId id) {
+  add_flip(std::exchange(outer_[id], kNoTensor), id, graph_.tensors[id].type);
 }
 
 TensorId Builder::constant(Tensor tensor) {
-  const TensorId id = network_.graph.add(std::move(tensor));
-  network_.storage.push_back({id});
   is_external_.push_back(false);
-  return id;
+  return network_.add(std::move(tensor));
 }
 
 TensorId Builder::temporary(DType type, const Shape& shape) {
@@ -111,9 +127,10 @@ TensorId Builder::stored(TensorId id) {
 }
 
 void Builder::add(std::unique_ptr<Layer> layer) {
-  if (layer->checks_data) layer->checked_node = describe(graph_.nodes[current_]);
+  layer->checked_op = graph_.nodes[current_].op;
+  layer->checked_origin = graph_.nodes[current_].origin;
   // The profile credits the operations to the layer that writes one of the graph's own tensors.
-  if (layer->outputs[0] < std::ssize(graph_.tensors)) {
+  if (layer->outputs[0] < std::ssize(graph_.tensors) || is_external_[layer->outputs[0]]) {
     layer->operations = std::exchange(pending_operations_, {});
     layer->macs = std::exchange(pending_macs_, 0);
   }
@@ -128,15 +145,6 @@ void Builder::absorb(int node) {
   pending_macs_ += count_macs(graph_, graph_.nodes[node]);
 }
 
-Storage Builder::locate(TensorId id) {
-  std::vector<Storage>& storage = network_.storage;
-  while (storage[storage[id].root].root != storage[id].root) {
-    const Storage parent = storage[storage[id].root];
-    storage[id] = {parent.root, parent.offset + storage[id].offset};
-  }
-  return storage[id];
-}
-
 bool Builder::is_movable(TensorId id) const {
   return network_.storage[id].root == id && !is_external_[id] &&
          !network_.graph.tensors[id].is_constant();
@@ -144,17 +152,17 @@ bool Builder::is_movable(TensorId id) const {
 
 bool Builder::view(TensorId part, TensorId whole, size_t offset) {
   if (!is_movable(part)) return false;
-  const Storage home = locate(whole);
+  const Storage home = network_.locate(whole);
   network_.storage[part] = {home.root, home.offset + offset};
   return true;
 }
 
 bool Builder::place(TensorId part, TensorId whole, size_t offset) {
-  const TensorId root = locate(part).root;
+  const TensorId root = network_.locate(part).root;
   const std::vector<Tensor>& tensors = network_.graph.tensors;
   // Only what a node computes can move: constants in stored form are made once, not on each run.
   return root < std::ssize(graph_.tensors) && tensors[root].bytes() == tensors[part].bytes() &&
-         root != locate(whole).root && view(root, whole, offset);
+         root != network_.locate(whole).root && view(root, whole, offset);
 }
 
 }  // namespace linnet::cpu

@@ -5,6 +5,8 @@
 
 #include "backends/cpu/layer.h"
 #include "backends/cpu/target.h"
+#include "runtime/base/model_file.h"
+#include "runtime/device/device.h"
 #include "runtime/graph/topology.h"
 
 namespace linnet::cpu {
@@ -15,17 +17,36 @@ struct Storage {
   size_t offset = 0;
 };
 
+// A constant of which runs read little, so that each part stays in its file until it is needed.
+struct LazyConstant {
+  TensorId id;
+  ModelFile* file = nullptr;  // Null if all of it is in memory.
+  size_t offset = 0;
+
+  // Goes before reading these bytes. A failure also fails the run when that ends.
+  Status load(size_t first, size_t bytes) const {
+    return file != nullptr ? file->constants().load(offset + first, bytes) : Status();
+  }
+};
+
 // A partition as layers. Tensors keep their ids; layers may have added more.
 struct Network {
+  // Finds a tensor's storage through any chain of views.
+  Storage locate(TensorId id);
+  void locate_all();
+  TensorId add(Tensor tensor);
+
   Graph graph;  // Its inputs and outputs are the tensors at the caller's addresses.
   std::vector<std::unique_ptr<Layer>> layers;
   std::vector<Storage> storage;  // Per tensor.
+  std::vector<const ModelFile*> lazily_read_files;
 };
 
 // Turns nodes into layers, in order.
 class Builder {
  public:
-  static Network build(const Graph& graph, const Target& target);
+  static Network build(const Graph& graph, const Target& target,
+                       std::span<const InPlaceUpdate> updates);
 
   const Target& target() const { return target_; }
   const Kernels& kernels() const { return *target_.kernels; }
@@ -39,6 +60,12 @@ class Builder {
 
   // The tensor to read for this one's values. An 8-bit constant gets a copy in stored form.
   TensorId stored(TensorId id);
+  // Any tensor will do.
+  LazyConstant lazily(TensorId id);
+  // The caller's own bytes of an 8-bit input or output, which are not in stored form; or kNoTensor.
+  TensorId outer(TensorId id) const { return outer_[id]; }
+  // Says that a layer has written an output's outer tensor. Its stored form is then made from that.
+  void set_outer_written(TensorId id);
   // An intermediate that the graph does not have.
   TensorId temporary(DType type, const Shape& shape);
   // The same as plain bytes, of any size.
@@ -67,7 +94,6 @@ class Builder {
  private:
   Builder(const Graph& graph, const Target& target);
   void add_flip(TensorId from, TensorId to, DType type);
-  Storage locate(TensorId id);
   bool is_movable(TensorId id) const;
 
   const Graph& graph_;
@@ -75,6 +101,7 @@ class Builder {
   Topology topology_;
   Network network_;
   std::vector<TensorId> stored_copies_;
+  std::vector<TensorId> outer_;
   std::vector<bool> is_external_;
   std::vector<bool> absorbed_;
   std::vector<int> pending_operations_;

@@ -1,6 +1,7 @@
 #include "backends/cpu/device.h"
 
 #include "backends/cpu/executable.h"
+#include "backends/cpu/in_place.h"
 #include "backends/cpu/lowerings.h"
 #include "backends/cpu/precompute.h"
 #include "backends/cpu/speed.h"
@@ -33,14 +34,20 @@ class CpuDevice final : public HostDevice {
                                               const CompileContext& context) const override {
     LINNET_ASSIGN(const Target target, select_target(context.settings.isa));
     const int threads = std::max(context.settings.threads, 1);
-    Network network = Builder::build(partition, target);
-    LINNET_TRY(precompute(network, threads));
+    Network network = Builder::build(partition, target, context.updates);
+    LINNET_ASSIGN(const size_t constant_bytes, precompute(network, threads, context.weights));
+    sink_expansions(network);
+    std::vector<StateLayout> layouts = share_memory(network, context.updates, *target.kernels);
     std::vector<Pipeline> pipelines = schedule(network, target, threads);
-    return make_executable(std::move(network), std::move(pipelines));
+    return make_executable(std::move(network), std::move(pipelines), std::move(layouts),
+                           constant_bytes);
   }
 
  private:
-  DeviceInfo info_{.name = "linnet-cpu", .version = LINNET_VERSION};
+  DeviceInfo info_{.name = "linnet-cpu",
+                   .version = LINNET_VERSION,
+                   .updates_in_place = true,
+                   .reads_files = true};
 };
 
 }  // namespace

@@ -10,34 +10,60 @@ namespace {
 // A tensor that lies in one of the caller's buffers.
 struct ExternalTensor {
   TensorId id;
-  bool is_output;
-  size_t index;
+  // Among the inputs and then the outputs.
+  uint32_t port;
   size_t offset;
+};
+
+// A tensor that lies in the workspace, or is a constant.
+struct InternalTensor {
+  TensorId id;
+  bool is_constant;
+  uintptr_t offset_or_address;
 };
 
 class CpuExecutable final : public Executable {
  public:
-  CpuExecutable(Network built, std::vector<Pipeline> scheduled)
-      : network(std::move(built)), pipelines(std::move(scheduled)) {
-    for (const Pipeline& pipeline : pipelines) threads = std::max(threads, pipeline.shares);
-    plan_memory();
-    find_external_tensors();
+  CpuExecutable(Network network, std::vector<Pipeline> scheduled, std::vector<StateLayout> layouts,
+                size_t own_constant_bytes)
+      : pipelines(std::move(scheduled)),
+        lazily_read_files(std::move(network.lazily_read_files)),
+        tensor_count(network.storage.size()),
+        input_count(network.graph.inputs.size()),
+        layers_(std::move(network.layers)),
+        layouts_(std::move(layouts)),
+        own_constant_bytes_(own_constant_bytes) {
+    for (const Pipeline& pipeline : pipelines) {
+      threads = std::max(threads, pipeline.shares);
+      scratch_bytes = std::max(scratch_bytes, pipeline.scratch_bytes);
+    }
+    place_tensors(network, plan_memory(network));
   }
 
-  size_t workspace_bytes() const override { return arena.size; }
-  Result<std::unique_ptr<Instance>> instantiate(std::byte* workspace) const override;
+  size_t workspace_bytes() const override { return workspace_bytes_; }
+  Result<std::unique_ptr<Instance>> instantiate() const override;
+  std::optional<size_t> footprint() const override {
+    constexpr size_t kBytesPerLayer = 640;
+    return sizeof *this + layers_.size() * kBytesPerLayer + own_constant_bytes_;
+  }
+  StateLayout state_layout(size_t update) const override { return layouts_[update]; }
 
-  Network network;
   std::vector<Pipeline> pipelines;
-  ArenaLayout arena;  // The tensors, then the scratch of all threads.
-  size_t scratch_bytes = 0;
   std::vector<ExternalTensor> externals;
+  std::vector<InternalTensor> internals;
+  std::vector<const ModelFile*> lazily_read_files;
+  size_t tensor_count;
+  size_t input_count;
+  // Each thread keeps one scratch throughout, so that it stays in that core's cache.
+  size_t scratch_offset = 0;
+  size_t scratch_bytes = 0;
   int threads = 1;
 
  private:
-  void plan_memory() {
+  // The tensors, then the scratch of all threads.
+  ArenaLayout plan_memory(const Network& network) const {
     const Graph& graph = network.graph;
-    std::vector<Lifetime> lifetimes(graph.tensors.size());
+    std::vector<Lifetime> lifetimes(graph.tensors.size() + 1);
     for (int step = 0; step < std::ssize(pipelines); ++step) {
       const Pipeline& pipeline = pipelines[step];
       for (const TensorId id : pipeline.last().outputs)
@@ -46,72 +72,112 @@ class CpuExecutable final : public Executable {
         for (const TensorId id : member.layer->inputs)
           lifetimes[network.storage[id].root].last = step;
       }
-      scratch_bytes = std::max(scratch_bytes, pipeline.scratch_bytes);
     }
-    for (size_t id = 0; id < lifetimes.size(); ++id) {
+    for (size_t id = 0; id < graph.tensors.size(); ++id) {
       if (lifetimes[id].first >= 0) lifetimes[id].bytes = graph.tensors[id].bytes();
     }
-    for (const TensorId id : graph.outputs) lifetimes[id] = {};
-    // Each thread keeps one scratch throughout, so that it stays in that core's cache.
-    lifetimes.push_back({threads * scratch_bytes, 0, static_cast<int>(pipelines.size())});
-    arena = plan_arena(lifetimes);
+    for (const auto* side : {&graph.inputs, &graph.outputs}) {
+      for (const TensorId id : *side) lifetimes[id] = {};
+    }
+    lifetimes.back() = {threads * scratch_bytes, 0, static_cast<int>(pipelines.size())};
+    return plan_arena(lifetimes);
   }
 
-  void find_external_tensors() {
-    const Graph& graph = network.graph;
-    std::vector<ExternalTensor> roots(graph.tensors.size(), {kNoTensor, false, 0, 0});
-    for (size_t i = 0; i < graph.inputs.size(); ++i) roots[graph.inputs[i]] = {0, false, i, 0};
-    for (size_t i = 0; i < graph.outputs.size(); ++i) roots[graph.outputs[i]] = {0, true, i, 0};
-    for (TensorId id = 0; id < std::ssize(roots); ++id) {
-      const ExternalTensor& root = roots[network.storage[id].root];
-      if (root.id == kNoTensor) continue;
-      externals.push_back({id, root.is_output, root.index, network.storage[id].offset});
+  void place_tensors(Network& network, const ArenaLayout& arena) {
+    constexpr uint32_t kNoPort = UINT32_MAX;
+    Graph& graph = network.graph;
+    workspace_bytes_ = arena.size;
+    scratch_offset = arena.offsets.back();
+    std::vector<uint32_t> ports(tensor_count, kNoPort);
+    uint32_t next_port = 0;
+    for (const auto* side : {&graph.inputs, &graph.outputs}) {
+      for (const TensorId id : *side) ports[id] = next_port++;
+    }
+    std::vector<bool> is_placed(tensor_count);
+    internals.reserve(tensor_count);
+    const auto place = [&](TensorId id) {
+      if (is_placed[id]) return;
+      is_placed[id] = true;
+      const auto [root, offset] = network.storage[id];
+      if (ports[root] != kNoPort) {
+        externals.push_back({id, ports[root], offset});
+      } else if (const std::shared_ptr<const void>& data = graph.tensors[root].data) {
+        internals.push_back({id, true, reinterpret_cast<uintptr_t>(data.get()) + offset});
+      } else if (arena.offsets[root] != ArenaLayout::kElsewhere) {
+        internals.push_back({id, false, arena.offsets[root] + offset});
+      }
+    };
+    for (const auto& layer : layers_) {
+      std::for_each(layer->inputs.begin(), layer->inputs.end(), place);
+      std::for_each(layer->outputs.begin(), layer->outputs.end(), place);
+    }
+    for (Tensor& tensor : graph.tensors) {
+      if (tensor.is_constant()) constants_.push_back(std::move(tensor.data));
     }
   }
+
+  std::vector<std::unique_ptr<Layer>> layers_;
+  std::vector<std::shared_ptr<const void>> constants_;
+  std::vector<StateLayout> layouts_;
+  size_t own_constant_bytes_;
+  size_t workspace_bytes_ = 0;
 };
 
 class CpuInstance final : public Instance {
  public:
-  CpuInstance(const CpuExecutable& executable, std::byte* workspace)
-      : executable_(executable), scratch_(workspace + executable.arena.offsets.back()) {
-    const Network& network = executable.network;
-    std::vector<uintptr_t> addresses;
-    for (const Storage& storage : network.storage) {
-      const size_t offset = executable.arena.offsets[storage.root];
-      const void* root = offset != ArenaLayout::kElsewhere
-                             ? workspace + offset
-                             : network.graph.tensors[storage.root].data.get();
-      addresses.push_back(reinterpret_cast<uintptr_t>(root) + storage.offset);
-    }
-    addresses_.assign(executable.threads, addresses);
-  }
+  explicit CpuInstance(const CpuExecutable& executable)
+      : executable_(executable), addresses_(executable.threads * executable.tensor_count) {}
 
   Status run(const RunContext& context) override {
-    for (const ExternalTensor& tensor : executable_.externals) {
-      const Value* value =
-          tensor.is_output ? context.outputs[tensor.index] : context.inputs[tensor.index];
-      for (std::vector<uintptr_t>& addresses : addresses_) {
-        addresses[tensor.id] = reinterpret_cast<uintptr_t>(value->data) + tensor.offset;
-      }
-    }
+    bind(context);
+    const uint32_t earlier_failures = count_file_failures();
     ThreadTeam team(executable_.threads);
     for (const Pipeline& pipeline : executable_.pipelines) {
       if (const Layer& layer = pipeline.last(); layer.checks_data) {
-        LINNET_TRY(layer.check({addresses_[0].data(), scratch_}).within(layer.checked_node));
+        LINNET_TRY(layer.checked({addresses_.data(), scratch_}));
       }
       if (context.profile == nullptr) {
         run_pipeline(pipeline, team);
       } else {
         time_pipeline(pipeline, team, *context.profile);
       }
+      if (interruption_ != nullptr) LINNET_TRY(interruption_->check());
     }
-    return {};
+    return count_file_failures() == earlier_failures ? Status() : ModelFile::changed_error();
   }
 
  private:
+  uint32_t count_file_failures() const {
+    uint32_t count = 0;
+    for (const ModelFile* file : executable_.lazily_read_files) count += file->failures();
+    return count;
+  }
+
+  void bind(const RunContext& context) {
+    interruption_ = context.interruption;
+    const bool has_moved = scratch_ != context.workspace + executable_.scratch_offset;
+    scratch_ = context.workspace + executable_.scratch_offset;
+    for (size_t first = 0; first < addresses_.size(); first += executable_.tensor_count) {
+      uintptr_t* addresses = &addresses_[first];
+      for (const ExternalTensor& tensor : executable_.externals) {
+        const Value* value = tensor.port < executable_.input_count
+                                 ? context.inputs[tensor.port]
+                                 : context.outputs[tensor.port - executable_.input_count];
+        addresses[tensor.id] = reinterpret_cast<uintptr_t>(value->data) + tensor.offset;
+      }
+      if (!has_moved) continue;
+      for (const InternalTensor& tensor : executable_.internals) {
+        addresses[tensor.id] =
+            tensor.offset_or_address +
+            (tensor.is_constant ? 0 : reinterpret_cast<uintptr_t>(context.workspace));
+      }
+    }
+  }
+
   void run_pipeline(const Pipeline& pipeline, ThreadTeam& team) {
     team.run(pipeline.shares, [this, &pipeline](int share) {
-      pipeline.run(addresses_[share].data(), scratch_ + share * executable_.scratch_bytes, share);
+      pipeline.run(&addresses_[share * executable_.tensor_count],
+                   scratch_ + share * executable_.scratch_bytes, share, interruption_);
     });
   }
 
@@ -130,18 +196,22 @@ class CpuInstance final : public Instance {
   }
 
   const CpuExecutable& executable_;
-  std::byte* scratch_;
-  std::vector<std::vector<uintptr_t>> addresses_;  // Per thread and tensor.
+  std::byte* scratch_ = nullptr;
+  const Interruption* interruption_ = nullptr;
+  std::vector<uintptr_t> addresses_;  // Per thread and tensor.
 };
 
-Result<std::unique_ptr<Instance>> CpuExecutable::instantiate(std::byte* workspace) const {
-  return std::make_unique<CpuInstance>(*this, workspace);
+Result<std::unique_ptr<Instance>> CpuExecutable::instantiate() const {
+  return std::make_unique<CpuInstance>(*this);
 }
 
 }  // namespace
 
-std::unique_ptr<Executable> make_executable(Network network, std::vector<Pipeline> pipelines) {
-  return std::make_unique<CpuExecutable>(std::move(network), std::move(pipelines));
+std::unique_ptr<Executable> make_executable(Network network, std::vector<Pipeline> pipelines,
+                                            std::vector<StateLayout> layouts,
+                                            size_t own_constant_bytes) {
+  return std::make_unique<CpuExecutable>(std::move(network), std::move(pipelines),
+                                         std::move(layouts), own_constant_bytes);
 }
 
 }  // namespace linnet::cpu

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
-#include "runtime/graph/graph.h"
+#include "runtime/base/fingerprint.h"
+#include "runtime/ops/table.h"
 
 namespace linnet::cpu {
 
@@ -57,6 +59,8 @@ struct RowWindow {
   }
 };
 
+class ByteCopy;
+
 // A kernel bound to its tensors. It is immutable once built, and shared by threads and executions.
 // Every 8-bit tensor that it sees is stored unsigned (see stored_zero_point) and is followed by
 // kArenaSlack readable bytes. It must read nothing beyond other tensors, and write nothing beyond
@@ -74,6 +78,13 @@ class Layer {
   }
   // Called before the layer runs, if `checks_data`: refuses bad indices and the like.
   virtual Status check(const Memory& /*memory*/) const { return {}; }
+  // The same, with the node's name in an error.
+  Status checked(const Memory& memory) const {
+    const Status status = check(memory);
+    return status.ok() ? status
+                       : status.within(describe({.op = checked_op, .origin = checked_origin}));
+  }
+  virtual const ByteCopy* as_byte_copy() const { return nullptr; }
 
   const char* name = "";
   std::vector<TensorId> inputs;
@@ -86,8 +97,9 @@ class Layer {
   double ns = 0;
   size_t scratch_bytes = 0;
   bool checks_data = false;
-  // The node to blame if the check fails. The builder fills it in.
-  std::string checked_node;
+  // The node to blame if the check fails. The builder fills these in.
+  Op checked_op{};
+  int32_t checked_origin = -1;
 
   // Neighbouring layers that set these run strip by strip, so that a large tensor between them
   // stays in the cache. `writes_rows`: row r is the r-th of `rows` equal parts of the only output.
@@ -95,10 +107,20 @@ class Layer {
   // For the first inputs; those past its end may be read anywhere.
   std::vector<RowWindow> windows;
 
+  // Of a layer that prepares weights: a digest of everything but its inputs' bytes that decides its
+  // outputs' bytes. Where it reads only constants, its results go to the model's WeightStore.
+  std::optional<Digest> recipe;
+
   // For profiles. The builder fills these in.
   std::vector<int> operations;
   int64_t macs = 0;
 };
+
+// A Layer::recipe. `kind` tells the layer's class.
+template <typename... Values>
+Digest recipe_of(std::string_view kind, const Values&... values) {
+  return Fingerprint().add_lists(kind).add(values...).digest();
+}
 
 // Inside a partition int8 values are stored plus 128, so that kernels know one 8-bit type.
 inline int32_t storage_offset(DType type) { return type == DType::kInt8 ? 128 : 0; }

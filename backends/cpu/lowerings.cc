@@ -7,14 +7,23 @@
 namespace linnet::cpu {
 
 constexpr std::span<const Lowering> (*kFamilies[])() = {
-    convolution_lowerings, depthwise_lowerings,
-    detection_lowerings,   elementwise_lowerings,
-    gather_lowerings,      image_lowerings,
-    layout_lowerings,      map_lowerings,
-    matrix_lowerings,      normalization_lowerings,
-    reduction_lowerings,   recurrent_lowerings,
-    scan_lowerings,        sequence_lowerings,
-    signal_lowerings,      transposed_convolution_lowerings,
+    convolution_lowerings,
+    depthwise_lowerings,
+    detection_lowerings,
+    elementwise_lowerings,
+    gather_lowerings,
+    image_lowerings,
+    layout_lowerings,
+    map_lowerings,
+    matrix_lowerings,
+    normalization_lowerings,
+    position_lowerings,
+    reduction_lowerings,
+    recurrent_lowerings,
+    scan_lowerings,
+    sequence_lowerings,
+    signal_lowerings,
+    transposed_convolution_lowerings,
 };
 
 const Lowering* find_lowering(const Graph& graph, const Node& node) {

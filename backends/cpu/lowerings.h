@@ -37,6 +37,7 @@ std::span<const Lowering> layout_lowerings();
 std::span<const Lowering> map_lowerings();
 std::span<const Lowering> matrix_lowerings();
 std::span<const Lowering> normalization_lowerings();
+std::span<const Lowering> position_lowerings();
 std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> recurrent_lowerings();
 std::span<const Lowering> scan_lowerings();

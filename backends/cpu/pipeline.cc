@@ -75,12 +75,13 @@ size_t lay_out_scratch(std::span<Pipeline::Member> members, int64_t strip_rows) 
   return bytes;
 }
 
-void Pipeline::run(uintptr_t* addresses, std::byte* scratch, int share) const {
+void Pipeline::run_strips(uintptr_t* addresses, std::byte* scratch, int share,
+                          const Interruption* interruption) const {
   const Memory memory(addresses, scratch);
-  if (members.size() == 1) return last().run_share(memory, share, shares);
   const Range mine = share_of(last().rows, share, shares);
   Ranges held{};
   for (int64_t row = mine.begin; row < mine.end; row += strip_rows) {
+    if (interruption != nullptr && interruption->is_due()) return;
     const Range strip{row, std::min(row + strip_rows, mine.end)};
     const Ranges needed = needed_rows(members, strip);
     for (size_t index = 0; index + 1 < members.size(); ++index) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/layer.h"
+#include "runtime/device/device.h"
 
 namespace linnet::cpu {
 
@@ -33,8 +34,15 @@ struct Pipeline {
   size_t scratch_bytes = 0;
 
   const Layer& last() const { return *members.back().layer; }
-  // `addresses` is this share's own table; the entries of the streamed tensors change.
-  void run(uintptr_t* addresses, std::byte* scratch, int share) const;
+  // `addresses` is this share's own table; the entries of the streamed tensors change. It stops
+  // between strips if `interruption` is due.
+  void run(uintptr_t* addresses, std::byte* scratch, int share,
+           const Interruption* interruption) const {
+    if (members.size() == 1) return last().run_share({addresses, scratch}, share, shares);
+    run_strips(addresses, scratch, share, interruption);
+  }
+  void run_strips(uintptr_t* addresses, std::byte* scratch, int share,
+                  const Interruption* interruption) const;
 };
 
 // The rows that each member must have in memory for the last one to do a strip.

@@ -4,8 +4,10 @@
 
 namespace linnet::cpu {
 
-// Drops the layers whose outputs nothing reads. Runs those that read only constants, such as the
-// packing of weights, and makes their outputs constants. Lets go of the constants no longer read.
-Status precompute(Network& network, int threads);
+// Drops the layers whose outputs nothing reads. Turns the outputs of those that read only
+// constants, such as packed weights, into constants: it finds them in `weights`, which may be null,
+// or else runs the layers. Lets go of the constants no longer read, and takes the others out of
+// their file. Returns the bytes that it has added.
+Result<size_t> precompute(Network& network, int threads, WeightStore* weights);
 
 }  // namespace linnet::cpu

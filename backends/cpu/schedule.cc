@@ -21,28 +21,6 @@ constexpr double kNsPerWeightByte = 0.02;
 
 constexpr int64_t kTallestStrip = 64;
 
-// Moves a layer that enlarges its data down to its first reader, past a short side branch, so that
-// the two can stream.
-void sink_expansions(Network& network) {
-  constexpr int kFarthest = 6;
-  auto& layers = network.layers;
-  const auto bytes_of = [&](TensorId id) { return network.graph.tensors[id].bytes(); };
-  for (auto layer = layers.end(); layer != layers.begin();) {
-    --layer;
-    if (!(*layer)->writes_rows || (*layer)->inputs.empty()) continue;
-    const TensorId y = (*layer)->outputs[0];
-    if (bytes_of(y) <= bytes_of((*layer)->inputs[0])) continue;
-    const auto reads_y = [&](const std::unique_ptr<Layer>& later) {
-      return std::any_of(later->inputs.begin(), later->inputs.end(), [&](TensorId id) {
-        return network.storage[id].root == network.storage[y].root;
-      });
-    };
-    const auto end = layer + std::min<ptrdiff_t>(kFarthest, layers.end() - layer);
-    const auto reader = std::find_if(layer + 1, end, reads_y);
-    if (reader != end) std::rotate(layer, layer + 1, reader);
-  }
-}
-
 class Scheduler {
  public:
   Scheduler(const Network& network, const Target& target, int threads)
@@ -237,8 +215,27 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<Pipeline> schedule(Network& network, const Target& target, int threads) {
-  sink_expansions(network);
+void sink_expansions(Network& network) {
+  constexpr int kFarthest = 6;
+  auto& layers = network.layers;
+  const auto bytes_of = [&](TensorId id) { return network.graph.tensors[id].bytes(); };
+  for (auto layer = layers.end(); layer != layers.begin();) {
+    --layer;
+    if (!(*layer)->writes_rows || (*layer)->inputs.empty()) continue;
+    const TensorId y = (*layer)->outputs[0];
+    if (bytes_of(y) <= bytes_of((*layer)->inputs[0])) continue;
+    const auto reads_y = [&](const std::unique_ptr<Layer>& later) {
+      return std::any_of(later->inputs.begin(), later->inputs.end(), [&](TensorId id) {
+        return network.storage[id].root == network.storage[y].root;
+      });
+    };
+    const auto end = layer + std::min<ptrdiff_t>(kFarthest, layers.end() - layer);
+    const auto reader = std::find_if(layer + 1, end, reads_y);
+    if (reader != end) std::rotate(layer, layer + 1, reader);
+  }
+}
+
+std::vector<Pipeline> schedule(const Network& network, const Target& target, int threads) {
   return Scheduler(network, target, threads).run();
 }
 

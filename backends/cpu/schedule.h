@@ -1,13 +1,16 @@
 #pragma once
 
-#include <vector>
-
 #include "backends/cpu/builder.h"
 #include "backends/cpu/pipeline.h"
 
 namespace linnet::cpu {
 
-// Orders and groups the layers, and decides how many threads each group gets.
-std::vector<Pipeline> schedule(Network& network, const Target& target, int threads);
+// Moves a layer that enlarges its data down to its first reader, past a short side branch, so that
+// the two can stream.
+void sink_expansions(Network& network);
+
+// Groups the layers, in order, into the pipelines that are estimated to be fastest, and decides how
+// many threads each one gets.
+std::vector<Pipeline> schedule(const Network& network, const Target& target, int threads);
 
 }  // namespace linnet::cpu

@@ -17,7 +17,7 @@ Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tens
   LINNET_CHECK(executable->workspace_bytes() < 256 << 20, "the workspace is out of all proportion");
   const Buffer workspace(executable->workspace_bytes());
   std::memset(workspace.data(), 0xff, workspace.size());  // NaNs, so that stray reads show.
-  LINNET_ASSIGN(const auto instance, executable->instantiate(workspace.data()));
+  LINNET_ASSIGN(const auto instance, executable->instantiate());
   std::vector<Tensor> results;
   for (const TensorId id : graph.outputs) {
     results.push_back(graph.tensors[id]);
@@ -34,7 +34,8 @@ Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tens
   const std::span all(addresses);
   // Twice, since a run must not depend on what the last one left behind.
   for (int run = 0; run < 2; ++run) {
-    LINNET_TRY(instance->run({all.first(inputs.size()), all.subspan(inputs.size())}));
+    LINNET_TRY(
+        instance->run({all.first(inputs.size()), all.subspan(inputs.size()), workspace.data()}));
   }
   return results;
 }

@@ -82,8 +82,7 @@ class HostedPartition final : public Executable {
     return host_->prepare(delegate);
   }
 
-  size_t workspace_bytes() const override { return 0; }
-  Result<std::unique_ptr<Instance>> instantiate(std::byte* /*workspace*/) const override {
+  Result<std::unique_ptr<Instance>> instantiate() const override {
     return std::make_unique<Runner>(*this);
   }
 

@@ -171,8 +171,7 @@ class NpuExecutable final : public Executable {
   NpuExecutable(Outline outline, std::unique_ptr<LoadedBinary> loaded, std::vector<std::byte> saved)
       : outline_(std::move(outline)), loaded_(std::move(loaded)), saved_(std::move(saved)) {}
 
-  size_t workspace_bytes() const override { return 0; }
-  Result<std::unique_ptr<Instance>> instantiate(std::byte* /*workspace*/) const override {
+  Result<std::unique_ptr<Instance>> instantiate() const override {
     LINNET_ASSIGN(auto jobs, loaded_->make_jobs());
     return std::make_unique<NpuInstance>(outline_, std::move(jobs));
   }

@@ -9,18 +9,33 @@
 namespace linnet::reference {
 namespace {
 
+Status run_kernel(const Graph& graph, const Node& node, std::span<Value> values, Scratch& scratch) {
+  Call call(graph, node, values, scratch);
+  const Status status = find_kernel(node.op)->run(call);
+  return status.ok() ? status : status.within(describe(node));
+}
+
 class ReferenceInstance final : public Instance {
  public:
-  ReferenceInstance(const Graph& graph, const ArenaLayout& layout, std::byte* workspace)
-      : graph_(graph), values_(bind_tensors(graph, layout, workspace)) {}
+  ReferenceInstance(const Graph& graph, const ArenaLayout& layout)
+      : graph_(graph), layout_(layout) {
+    for (const Tensor& tensor : graph.tensors) {
+      values_.push_back({const_cast<void*>(tensor.data.get()), 0, tensor.shape});
+    }
+  }
 
   Status run(const RunContext& context) override {
+    for (size_t id = 0; id < values_.size(); ++id) {
+      const size_t offset = layout_.offsets[id];
+      if (offset != ArenaLayout::kElsewhere) values_[id].data = context.workspace + offset;
+    }
     for (size_t i = 0; i < context.inputs.size(); ++i)
       values_[graph_.inputs[i]] = *context.inputs[i];
     for (size_t i = 0; i < context.outputs.size(); ++i) {
       values_[graph_.outputs[i]] = *context.outputs[i];
     }
     for (const Node& node : graph_.nodes) {
+      if (context.interruption != nullptr) LINNET_TRY(context.interruption->check());
       LINNET_TRY(context.profile == nullptr ? run_node(node) : time_node(node, *context.profile));
     }
     for (size_t i = 0; i < context.outputs.size(); ++i) {
@@ -32,9 +47,7 @@ class ReferenceInstance final : public Instance {
  private:
   Status run_node(const Node& node) {
     scratch_.rewind();
-    Call call(graph_, node, values_, scratch_);
-    const Status status = find_kernel(node.op)->run(call);
-    return status.ok() ? status : status.within(describe(node));
+    return run_kernel(graph_, node, values_, scratch_);
   }
 
   Status time_node(const Node& node, std::vector<LayerTime>& profile) {
@@ -47,6 +60,7 @@ class ReferenceInstance final : public Instance {
   }
 
   const Graph& graph_;
+  const ArenaLayout& layout_;
   std::vector<Value> values_;
   Scratch scratch_;
 };
@@ -57,8 +71,12 @@ class ReferenceExecutable final : public Executable {
       : graph_(std::move(graph)), layout_(plan_arena(intermediate_lifetimes(graph_))) {}
 
   size_t workspace_bytes() const override { return layout_.size; }
-  Result<std::unique_ptr<Instance>> instantiate(std::byte* workspace) const override {
-    return std::make_unique<ReferenceInstance>(graph_, layout_, workspace);
+  Result<std::unique_ptr<Instance>> instantiate() const override {
+    return std::make_unique<ReferenceInstance>(graph_, layout_);
+  }
+  std::optional<size_t> footprint() const override {
+    return graph_.tensors.size() * (sizeof(Tensor) + sizeof(Value)) +
+           graph_.nodes.size() * sizeof(Node);
   }
 
  private:
@@ -95,3 +113,9 @@ const Device& device() {
 }
 
 }  // namespace linnet::reference
+
+linnet::Status linnet::run_reference_kernel(const Graph& graph, const Node& node,
+                                            std::span<Value> values) {
+  reference::Scratch scratch;
+  return reference::run_kernel(graph, node, values, scratch);
+}

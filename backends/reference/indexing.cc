@@ -90,20 +90,6 @@ Status sparse_to_dense(Call& call) {
 }
 
 // An update that would stick out is moved inside.
-Status dynamic_update_slice(Call& call) {
-  const View update = call.input(1);
-  const View y = call.output();
-  copy_elements(call.input(0), 0, y, 0, y.size());
-  Addressing target = Addressing::dense(y.shape());
-  for (int axis = 0; axis < target.rank; ++axis) {
-    const int64_t room = y.shape()[axis] - update.shape()[axis];
-    target.origin +=
-        std::clamp<int64_t>(call.input(2).integer(axis), 0, room) * target.strides[axis];
-  }
-  copy_block(update.shape(), update, Addressing::dense(update.shape()), y, target);
-  return {};
-}
-
 Status reverse_sequence(Call& call) {
   const View x = call.input(0);
   const View lengths = call.input(1);
@@ -262,7 +248,6 @@ Status broadcast_args(Call& call) {
 constexpr Kernel kKernels[] = {
     {Op::kBroadcastArgs, broadcast_args},
     {Op::kBucketize, bucketize},
-    {Op::kDynamicUpdateSlice, dynamic_update_slice},
     {Op::kFill, fill_with_value},
     {Op::kGather, gather},
     {Op::kGatherNd, gather_nd},

@@ -32,7 +32,7 @@ const Kernel* find_kernel(Op op) {
     std::array<const Kernel*, static_cast<size_t>(Op::kCount)> kernels{};
     for (const auto family :
          {convolution_kernels, detection_kernels, elementwise_kernels, image_kernels,
-          indexing_kernels, layout_kernels, lookup_kernels, normalization_kernels,
+          indexing_kernels, layout_kernels, lookup_kernels, normalization_kernels, position_kernels,
           recurrent_kernels, reduction_kernels, signal_kernels}) {
       for (const Kernel& kernel : family()) kernels[static_cast<size_t>(kernel.op)] = &kernel;
     }

@@ -118,6 +118,7 @@ std::span<const Kernel> indexing_kernels();
 std::span<const Kernel> layout_kernels();
 std::span<const Kernel> lookup_kernels();
 std::span<const Kernel> normalization_kernels();
+std::span<const Kernel> position_kernels();
 std::span<const Kernel> recurrent_kernels();
 std::span<const Kernel> reduction_kernels();
 std::span<const Kernel> signal_kernels();

@@ -17,6 +17,7 @@ core_sources += files(
   'layout.cc',
   'lookup.cc',
   'normalization.cc',
+  'positions.cc',
   'random.cc',
   'recurrent.cc',
   'reduction.cc',

@@ -68,6 +68,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "SignatureRunnerResizeInputTensor": (c_int, c_void_p, c_char_p, POINTER(c_int), c_int),
     "SignatureRunnerAllocateTensors": (c_int, c_void_p),
     "SignatureRunnerInvoke": (c_int, c_void_p),
+    "TensorData": (c_void_p, POINTER(Tensor)),
 }
 
 

@@ -102,7 +102,12 @@ class Tensor:
             )
         if self._dtype.hasobject or math.prod(shape) * self._dtype.itemsize != fields.bytes:
             raise ValueError(f"{self} is stored in a form that NumPy lacks")
-        data = (fields.data, fields.allocation_type == _c_api.READ_ONLY_ALLOCATION)
+        data = (fields.data, False)
+        if fields.allocation_type == _c_api.READ_ONLY_ALLOCATION:
+            # A large constant is read from the model's file only now.
+            data = (_c_api.library().TfLiteTensorData(fields), True)
+            if not data[0]:
+                raise RuntimeError(f"{self} cannot be read: the model's file has changed")
         return Memory(
             {"version": 3, "shape": shape, "typestr": self._dtype.str, "data": data}, owner
         )

@@ -12,7 +12,6 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/cores.h"
-#include "runtime/base/file_backed.h"
 #include "runtime/base/half.h"
 #include "runtime/base/processors.h"
 #include "runtime/base/settings.h"
@@ -108,25 +107,6 @@ TEST(Buffer, LargeOnesNeverOverlapAsTheyAreReused) {
       ASSERT_EQ(words[buffers[i].size() / sizeof i - 1], i);
     }
   }
-}
-
-TEST(PageDropper, DropsOnlyPagesOfTheMapping) {
-  // Anonymous pages stand in for a file's, since they read as zeros once they are dropped.
-  constexpr size_t kBytes = 1 << 20;
-  auto* bytes = static_cast<std::byte*>(
-      mmap(nullptr, 3 * kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  std::fill_n(bytes, 3 * kBytes, std::byte{1});
-  const std::shared_ptr<const void> file(bytes, FileBacked{nullptr, {bytes, 2 * kBytes}});
-  const std::shared_ptr<const void> plain(bytes, [](const void*) {});
-  PageDropper dropper;
-  dropper.add({plain, bytes}, kBytes);
-  dropper.add({file, bytes + 2 * kBytes}, kBytes);
-  dropper.add({file, bytes + kBytes}, kBytes);
-  for (size_t part = 0; part < 3; ++part) {
-    const std::byte* begin = bytes + part * kBytes;
-    EXPECT_EQ(std::count(begin, begin + kBytes, std::byte{1}), part == 1 ? 0 : kBytes);
-  }
-  munmap(bytes, 3 * kBytes);
 }
 
 TEST(ThreadTeam, SurvivesFork) {

@@ -15,15 +15,6 @@ constexpr size_t kHugePage = 2 << 20;
 constexpr size_t kLeastForHugePage = kHugePage / 2;
 constexpr size_t kLeastPopulated = 64 << 10;
 
-// One call is several times faster than a fault per page. Old kernels refuse it, which does no
-// harm.
-void populate(std::byte* begin, std::byte* end) {
-#ifdef MADV_POPULATE_WRITE
-  std::byte* page = begin - reinterpret_cast<uintptr_t>(begin) % getpagesize();
-  if (begin < end) madvise(page, end - page, MADV_POPULATE_WRITE);
-#endif
-}
-
 size_t mapped_length(size_t size) {
   return size % kHugePage >= kLeastForHugePage ? round_up(size, kHugePage)
                                                : round_up(size, getpagesize());
@@ -104,6 +95,14 @@ std::byte* allocate(size_t size) {
 }
 
 }  // namespace
+
+void populate(std::byte* begin, std::byte* end) {
+#ifdef MADV_POPULATE_WRITE
+  // Old kernels refuse it, which does no harm.
+  std::byte* page = begin - reinterpret_cast<uintptr_t>(begin) % getpagesize();
+  if (begin < end) madvise(page, end - page, MADV_POPULATE_WRITE);
+#endif
+}
 
 Buffer::Buffer(size_t size) : bytes_(allocate(size), Release{size}) {}
 

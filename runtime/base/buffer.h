@@ -16,6 +16,9 @@ constexpr T round_up(T value, U step) {
   return divide_up(value, step) * static_cast<T>(step);
 }
 
+// Backs a range with pages in one call, which is several times faster than a fault for each.
+void populate(std::byte* begin, std::byte* end);
+
 // Uninitialised bytes that start on a cache line. Allocation throws std::bad_alloc.
 class Buffer {
  public:
@@ -32,6 +35,13 @@ class Buffer {
   // Makes room for `size` bytes. Growing loses the contents.
   void reserve(size_t size) {
     if (!bytes_ || size > this->size()) *this = Buffer(size);
+  }
+  // The same for sizes that may keep growing a little at a time.
+  void reserve_ahead(size_t size) {
+    if (bytes_ && size <= this->size()) return;
+    const size_t ahead = this->size() + this->size() / 4;
+    bytes_ = nullptr;
+    *this = Buffer(size > ahead ? size : ahead);
   }
 
  private:

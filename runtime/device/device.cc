@@ -34,8 +34,8 @@ Result<std::vector<Tensor>> evaluate(const Device& device, const Graph& graph,
   }
   LINNET_ASSIGN(const auto executable, device.compile(graph, {.settings = settings}));
   const Buffer workspace(executable->workspace_bytes());
-  LINNET_ASSIGN(const auto instance, executable->instantiate(workspace.data()));
-  LINNET_TRY(instance->run({input_values, output_values}));
+  LINNET_ASSIGN(const auto instance, executable->instantiate());
+  LINNET_TRY(instance->run({input_values, output_values, workspace.data()}));
   for (size_t i = 0; i < results.size(); ++i) results[i].shape = output_values[i]->shape;
   return results;
 }

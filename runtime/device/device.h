@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,6 +24,10 @@ struct DeviceInfo {
   // What one partition costs beyond its nodes: starting it, and moving its inputs and outputs.
   double launch_ns = 0;
   double transfer_ns_per_byte = 0;
+  // It takes CompileContext::updates. For other devices the runtime copies.
+  bool updates_in_place = false;
+  // It takes constants that are still in their file (see runtime/graph/constants.h).
+  bool reads_files = false;
 };
 
 // One timed piece of a run: a kernel, or a whole partition on a device that cannot tell more.
@@ -35,30 +41,78 @@ struct LayerTime {
   std::chrono::steady_clock::time_point end;
 };
 
+// The reasons to end a run early.
+struct Interruption {
+  std::optional<std::chrono::steady_clock::time_point> deadline = {};
+  // Another thread may set it.
+  const std::atomic<bool>* cancelled = nullptr;
+
+  bool is_possible() const { return deadline || cancelled != nullptr; }
+  bool is_cancelled() const {
+    return cancelled != nullptr && cancelled->load(std::memory_order_relaxed);
+  }
+  // Once true, it stays true.
+  bool is_due() const {
+    return is_cancelled() || (deadline && std::chrono::steady_clock::now() > *deadline);
+  }
+  Status check() const {
+    if (!is_due()) return {};
+    return error(Code::kDeadline,
+                 is_cancelled() ? "the run was cancelled" : "the execution missed its deadline");
+  }
+};
+
 struct RunContext {
   // In the order of the partition's inputs and outputs, with its shapes, and aligned for their
   // types. Only a data-dependent operation changes a shape: that of its output.
   std::span<const Value* const> inputs;
   std::span<Value* const> outputs;
+  // Executable::workspace_bytes, on a cache line. Others overwrite it between runs, and it may
+  // move.
+  std::byte* workspace = nullptr;
   // Where to append times, or null.
   std::vector<LayerTime>* profile = nullptr;
+  // To check between layers, or null.
+  const Interruption* interruption = nullptr;
 };
 
-// A partition bound to its workspace. One thread runs it at a time, and running allocates nothing.
+// What one session needs to run a partition. One thread runs it at a time, and running allocates
+// nothing.
 class Instance {
  public:
   virtual ~Instance() = default;
   virtual Status run(const RunContext& context) = 0;
 };
 
+// An output that has the size and the address of an input, and so replaces it.
+struct InPlaceUpdate {
+  size_t input;
+  size_t output;
+  // The two are a variable that nothing else reads meanwhile, so the device chooses a StateLayout.
+  bool is_state = false;
+};
+
+// How a partition wants a variable to lie in memory. kArenaSlack readable bytes follow it.
+struct StateLayout {
+  // The new value starts this many bytes after the old one. A stream's buffer then shifts without
+  // a copy.
+  size_t advance = 0;
+  // int8 values are stored plus 128.
+  bool is_biased = false;
+};
+
 // A compiled partition: immutable, and shared by all executions.
 class Executable {
  public:
   virtual ~Executable() = default;
-  // Its share of the arena, which others overwrite between its runs.
-  virtual size_t workspace_bytes() const = 0;
-  // The workspace starts on a cache line. The executable outlives the instance.
-  virtual Result<std::unique_ptr<Instance>> instantiate(std::byte* workspace) const = 0;
+  // Its share of the session's arena.
+  virtual size_t workspace_bytes() const { return 0; }
+  // The executable outlives the instance.
+  virtual Result<std::unique_ptr<Instance>> instantiate() const = 0;
+  // Roughly the memory that keeping it costs, if known. Few plans are kept where it is not.
+  virtual std::optional<size_t> footprint() const { return std::nullopt; }
+  // For one of CompileContext::updates.
+  virtual StateLayout state_layout(size_t /*update*/) const { return {}; }
   // What a later compilation of the same partition should get as CompileContext::saved.
   virtual std::vector<std::byte> save() const { return {}; }
 };
@@ -68,6 +122,9 @@ struct CompileContext {
   const Settings& settings;
   bool relaxed = false;
   std::span<const std::byte> saved = {};
+  // The model's, or null.
+  WeightStore* weights = nullptr;
+  std::span<const InPlaceUpdate> updates = {};
 };
 
 // What a backend implements. All methods are thread-safe.
@@ -89,6 +146,10 @@ class Device {
 std::span<const Device* const> all_devices();
 
 inline const Device& reference_device() { return *all_devices().back(); }
+
+// Runs one resolved node on the reference device without compiling it. `values` is indexed by
+// tensor, and has the node's inputs and outputs. Defined by that backend.
+Status run_reference_kernel(const Graph& graph, const Node& node, std::span<Value> values);
 
 // Refuses an unknown name, listing the known ones.
 Result<const Device*> find_device(std::string_view name);

@@ -4,55 +4,47 @@
 #include <span>
 #include <vector>
 
-#include "runtime/exec/session.h"
-#include "runtime/exec/variables.h"
+#include "runtime/exec/frame_values.h"
+#include "runtime/plan/program.h"
 
 namespace linnet {
 
-struct RunState {
-  const RunOptions& options;
-  Variables& variables;
-  // Null in the graphs that control flow calls.
-  const Handoff* handoff = nullptr;
+// Runs one instruction of a frame.
+class InstructionRunner {
+ public:
+  struct Site {
+    const Program& program;
+    SessionMemory& memory;
+    FrameValues& values;
+    int position;
+
+    const Instruction& instruction() const { return values.graph().instructions[position]; }
+  };
+
+  virtual ~InstructionRunner() = default;
+  virtual Status run(const RunState& state) = 0;
 };
 
-// Gives `destination` the source's shape, and its bytes if they fit; otherwise points it at them.
-inline void deliver(const Value& source, DType type, Value& destination) {
-  destination.shape = source.shape;
-  if (source.data == destination.data) return;
-  const size_t bytes = source.shape.elements() * element_size(type);
-  if (destination.data == nullptr || destination.capacity < bytes || source.data == nullptr) {
-    destination.data = source.data;
-    destination.capacity = bytes;
-  } else if (bytes != 0) {
-    std::memmove(destination.data, source.data, bytes);
-  }
-}
+std::unique_ptr<InstructionRunner> make_stage_runner(const InstructionRunner::Site& site);
+// For control flow, a variable access, or the host's own operator.
+std::unique_ptr<InstructionRunner> make_node_runner(const InstructionRunner::Site& site);
 
-class PlanRunner;
-
-// Runs one graph, stage by stage. Each place that calls a graph has a frame of its own.
+// Runs one graph. Each place that calls a graph has a frame of its own.
 class Frame {
  public:
-  Frame(const Program& program, int graph);
-  ~Frame();
+  Frame(const Program& program, const StagedGraph& graph, SessionMemory& memory);
 
   // As Session::run.
-  Status run(std::span<const Value> inputs, std::span<Value> outputs, const RunState& state);
+  Status run(std::span<const Value> inputs, std::span<Value> outputs, const RunState& state) {
+    values_.bind(inputs, outputs);
+    for (const std::unique_ptr<InstructionRunner>& runner : runners_)
+      LINNET_TRY(runner->run(state));
+    return values_.deliver_outputs(state.handoff);
+  }
 
  private:
-  Result<PlanRunner*> runner_for(size_t stage);
-  Status run_stage(size_t index, std::span<const Value> outputs, const RunState& state);
-
-  const Program& program_;
-  int graph_;
-  const Program::StagedGraph& staged_;
-  // Per tensor; only those that enter or leave a stage are used.
-  std::vector<Value> values_;
-  std::vector<Buffer> buffers_;
-  std::vector<int> output_index_;
-  // Per stage, the most recently used first.
-  std::vector<std::vector<std::unique_ptr<PlanRunner>>> runners_;
+  FrameValues values_;
+  std::vector<std::unique_ptr<InstructionRunner>> runners_;
 };
 
 }  // namespace linnet

@@ -1,8 +1,10 @@
 core_sources += files(
   'frame.cc',
+  'frame_values.cc',
+  'node_runners.cc',
   'plan_runner.cc',
-  'runtime_operation.cc',
   'session.cc',
+  'stage_runner.cc',
   'variables.cc',
 )
 core_tests += files('session_test.cc')

@@ -1,20 +1,9 @@
 #include "runtime/exec/plan_runner.h"
 
-#include "runtime/exec/runtime_operation.h"
 #include "runtime/plan/failures.h"
 
 namespace linnet {
 namespace {
-
-Status check_time(const RunOptions& options) {
-  if (options.cancelled != nullptr && options.cancelled->load(std::memory_order_relaxed)) {
-    return error(Code::kDeadline, "the run was cancelled");
-  }
-  if (options.deadline && std::chrono::steady_clock::now() > *options.deadline) {
-    return error(Code::kDeadline, "the execution missed its deadline");
-  }
-  return {};
-}
 
 bool has_failed(const Step& step) {
   return step.fallback != nullptr && !step.fallback->failed_devices().check(*step.device).ok();
@@ -36,101 +25,108 @@ Status hand_to_cpu(const RunContext& context, const Handoff& handoff) {
   return {};
 }
 
-}  // namespace
-
-PlanRunner::PlanRunner(std::shared_ptr<const Specialization> specialization)
-    : PlanRunner(std::shared_ptr<const Plan>(specialization, &specialization->plan)) {
-  binding_ = &specialization->binding;
+Status run_on_device(Instance& instance, const RunContext& context, const Handoff* handoff) {
+  if (handoff != nullptr) {
+    auto* on_device = dynamic_cast<MemoryInstance*>(&instance);
+    if (on_device != nullptr) return on_device->run(context, *handoff);
+    LINNET_TRY(hand_to_cpu(context, *handoff));
+  }
+  return instance.run(context);
 }
 
-PlanRunner::PlanRunner(std::shared_ptr<const Plan> shared_plan)
-    : plan_(std::move(shared_plan)),
-      arena_(plan().arena.size),
-      values_(bind_tensors(plan().graph, plan().arena, arena_.data())) {}
-
-PlanRunner::~PlanRunner() = default;
-
-Status PlanRunner::instantiate(const Program& program) {
-  program_ = &program;
-  for (const Step& step : plan().steps) {
-    std::byte* workspace = arena_.data() + plan().arena.offsets[values_.size() + steps_.size()];
-    BoundStep& bound = steps_.emplace_back();
-    for (const TensorId id : step.node.inputs) {
-      bound.inputs.push_back(id == kNoTensor ? nullptr : &values_[id]);
-    }
-    for (const TensorId id : step.node.outputs) bound.outputs.push_back(&values_[id]);
-    if (step.executable == nullptr) {
-      bound.operation = std::make_unique<RuntimeOperation>(program, plan().graph, step.node);
-    } else if (!has_failed(step)) {
-      Result<std::unique_ptr<Instance>> instance = step.executable->instantiate(workspace);
-      if (instance.ok()) {
-        bound.instance = std::move(*instance);
-      } else {
-        LINNET_TRY(give_up_device(step, instance.status()));
-      }
-    }
-  }
+Status copy(const RunContext& context, const Handoff* handoff) {
+  if (handoff != nullptr) LINNET_TRY(hand_to_cpu(context, *handoff));
+  Value& output = *context.outputs[0];
+  std::memmove(output.data, context.inputs[0]->data, output.capacity);
+  output.shape = context.inputs[0]->shape;
   return {};
 }
 
-Status PlanRunner::run_on_device(BoundStep& bound, const RunState& state) {
-  const RunContext context{bound.inputs, bound.outputs, state.options.profile};
-  if (state.handoff != nullptr) {
-    auto* instance = dynamic_cast<MemoryInstance*>(bound.instance.get());
-    if (instance != nullptr) return instance->run(context, *state.handoff);
-    LINNET_TRY(hand_to_cpu(context, *state.handoff));
+}  // namespace
+
+struct PlanRunner::Substitute {
+  PlanRunner runner;
+  // The session's arena holds the step's operands.
+  Buffer arena;
+};
+
+PlanRunner::PlanRunner(std::shared_ptr<const Plan> shared_plan, std::span<Value* const> ports)
+    : plan_(std::move(shared_plan)) {
+  temporaries_.reserve(plan().temporaries.size());
+  for (const Plan::Temporary& each : plan().temporaries) {
+    temporaries_.push_back({nullptr, each.bytes, each.shape});
   }
-  return bound.instance->run(context);
+  size_t count = 0;
+  for (const Step& step : plan().steps) count += step.inputs.size() + step.outputs.size();
+  operands_.reserve(count);
+  steps_.reserve(plan().steps.size());
+  for (const Step& step : plan().steps) {
+    const size_t first = operands_.size();
+    for (const std::vector<int>* side : {&step.inputs, &step.outputs}) {
+      for (const size_t index : *side) {
+        operands_.push_back(index < ports.size() ? ports[index]
+                                                 : &temporaries_[index - ports.size()]);
+      }
+    }
+    steps_.push_back({std::span(operands_).subspan(first)});
+  }
+}
+
+Status PlanRunner::instantiate() {
+  for (size_t index = 0; index < steps_.size(); ++index) {
+    const Step& step = plan().steps[index];
+    if (step.executable == nullptr || has_failed(step)) continue;
+    Result<std::unique_ptr<Instance>> instance = step.executable->instantiate();
+    if (instance.ok()) {
+      steps_[index].instance = std::move(*instance);
+    } else {
+      LINNET_TRY(give_up_device(step, instance.status()));
+    }
+  }
+  return {};
 }
 
 Status PlanRunner::run_substitute(const Step& step, BoundStep& bound, const RunState& state) {
   if (state.handoff != nullptr && state.handoff->on_queued) state.handoff->on_queued({});
   if (bound.substitute == nullptr) {
     bound.instance = nullptr;
-    LINNET_ASSIGN(std::shared_ptr<const Plan> other_plan, step.fallback->plan());
-    auto substitute = std::make_unique<PlanRunner>(std::move(other_plan));
-    LINNET_TRY(substitute->instantiate(*program_));
+    LINNET_ASSIGN(const std::shared_ptr<const Plan> other, step.fallback->plan());
+    auto substitute = std::make_shared<Substitute>(
+        Substitute{PlanRunner(other, bound.operands), Buffer(other->arena_bytes)});
+    LINNET_TRY(substitute->runner.instantiate());
     bound.substitute = std::move(substitute);
   }
-  PlanRunner& other = *bound.substitute;
-  const Graph& graph = other.plan().graph;
-  for (size_t i = 0; i < graph.inputs.size(); ++i) other.value(graph.inputs[i]) = *bound.inputs[i];
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    other.value(graph.outputs[i]) = *bound.outputs[i];
-  }
-  LINNET_TRY(other.run(state));
-  for (size_t i = 0; i < graph.outputs.size(); ++i) {
-    *bound.outputs[i] = other.value(graph.outputs[i]);
-  }
-  return {};
+  return bound.substitute->runner.run(bound.substitute->arena.data(), state);
 }
 
-Status PlanRunner::run_partition(const Step& step, BoundStep& bound, const RunState& state) {
+Status PlanRunner::run_step(const Step& step, BoundStep& bound, const RunContext& context,
+                            const RunState& state) {
+  if (step.device == nullptr) return copy(context, state.handoff);
   if (has_failed(step)) return run_substitute(step, bound, state);
-  const Status status = run_on_device(bound, state);
-  if (!status.ok()) {
+  const Status status = run_on_device(*bound.instance, context, state.handoff);
+  if (!status.ok()) [[unlikely]] {
+    if (state.interruption != nullptr) LINNET_TRY(state.interruption->check());
     LINNET_TRY(give_up_device(step, status));
     return run_substitute(step, bound, state);
   }
   const RunOptions& options = state.options;
-  if (!options.inspect || step.graph == nullptr) return {};
-  return options.inspect(*step.device, *step.graph, {bound.inputs, bound.outputs, options.profile});
+  if (step.graph == nullptr || !options.inspect) return {};
+  return options.inspect(*step.device, *step.graph, context);
 }
 
-Status PlanRunner::run(const RunState& state) {
-  const RunOptions& options = state.options;
-  // A loop's graphs may have no steps at all, and must still stop.
-  LINNET_TRY(check_time(options));
+Status PlanRunner::run(std::byte* arena, const RunState& state) {
+  const Plan& plan = *plan_;
+  for (size_t i = 0; i < temporaries_.size(); ++i) {
+    temporaries_[i].data = arena + plan.temporaries[i].offset;
+  }
   for (size_t index = 0; index < steps_.size(); ++index) {
-    if (index > 0) LINNET_TRY(check_time(options));
+    if (state.interruption != nullptr) LINNET_TRY(state.interruption->check());
+    const Step& step = plan.steps[index];
     BoundStep& bound = steps_[index];
-    if (bound.operation == nullptr) {
-      LINNET_TRY(run_partition(plan().steps[index], bound, state));
-      continue;
-    }
-    const RunContext context{bound.inputs, bound.outputs, options.profile};
-    if (state.handoff != nullptr) LINNET_TRY(hand_to_cpu(context, *state.handoff));
-    LINNET_TRY(bound.operation->run(context, {options, state.variables}));
+    const RunContext context{
+        bound.operands.first(step.inputs.size()), bound.operands.subspan(step.inputs.size()),
+        arena + step.workspace_offset, state.options.profile, state.interruption};
+    LINNET_TRY(run_step(step, bound, context, state));
   }
   return {};
 }

@@ -4,47 +4,39 @@
 #include <vector>
 
 #include "runtime/device/memory.h"
-#include "runtime/exec/frame.h"
+#include "runtime/exec/run_state.h"
+#include "runtime/plan/plan.h"
 
 namespace linnet {
 
-class RuntimeOperation;
-
-// A plan with an arena of its own.
+// A plan's steps, bound to one session's values.
 class PlanRunner {
  public:
-  explicit PlanRunner(std::shared_ptr<const Specialization> specialization);
-  // For a plan that is no stage's, and so has no binding.
-  explicit PlanRunner(std::shared_ptr<const Plan> plan);
-  ~PlanRunner();
-  Status instantiate(const Program& program);
+  // `ports` are the plan's inputs and then its outputs. The caller sets them before each run.
+  PlanRunner(std::shared_ptr<const Plan> plan, std::span<Value* const> ports);
+  Status instantiate();
 
-  const Binding& binding() const { return *binding_; }
   const Plan& plan() const { return *plan_; }
-  // The caller sets the inputs and the outputs that need a buffer before each run.
-  Value& value(TensorId id) { return values_[id]; }
-
-  Status run(const RunState& state);
+  // The arena has Plan::arena_bytes.
+  Status run(std::byte* arena, const RunState& state);
 
  private:
+  // Takes a step's place once its device has failed.
+  struct Substitute;
   struct BoundStep {
-    std::vector<const Value*> inputs;
-    std::vector<Value*> outputs;
-    std::unique_ptr<Instance> instance;
-    std::unique_ptr<RuntimeOperation> operation;
-    // Takes the instance's place once its device has failed.
-    std::unique_ptr<PlanRunner> substitute;
+    // Its inputs, then its outputs.
+    std::span<Value*> operands;
+    std::unique_ptr<Instance> instance = {};
+    std::shared_ptr<Substitute> substitute = {};
   };
 
-  Status run_partition(const Step& step, BoundStep& bound, const RunState& state);
-  static Status run_on_device(BoundStep& bound, const RunState& state);
-  Status run_substitute(const Step& step, BoundStep& bound, const RunState& state);
+  static Status run_step(const Step& step, BoundStep& bound, const RunContext& context,
+                         const RunState& state);
+  static Status run_substitute(const Step& step, BoundStep& bound, const RunState& state);
 
   std::shared_ptr<const Plan> plan_;
-  const Binding* binding_ = nullptr;
-  const Program* program_ = nullptr;
-  Buffer arena_;
-  std::vector<Value> values_;
+  std::vector<Value> temporaries_;
+  std::vector<Value*> operands_;
   std::vector<BoundStep> steps_;
 };
 

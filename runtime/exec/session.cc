@@ -4,21 +4,32 @@
 
 namespace linnet {
 
-Session::Session(std::shared_ptr<const Program> program)
+Session::Session(std::shared_ptr<const Program> program, Variables shared)
     : program_(std::move(program)),
-      variables_(std::make_unique<Variables>(program_->model())),
-      frames_(program_->model().graphs.size()) {}
+      memory_(std::make_unique<SessionMemory>()),
+      frames_(program_->model().graphs.size()) {
+  const Model& model = program_->model();
+  shared.resize(model.variables.size());
+  for (size_t i = 0; i < shared.size(); ++i) {
+    if (shared[i] == nullptr) shared[i] = std::make_shared<Variable>(model.variables[i]);
+  }
+  memory_->variables = std::move(shared);
+  memory_->was_called.resize(model.graphs.size());
+}
 
+Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
 Status Session::run(std::span<const Value> inputs, std::span<Value> outputs,
                     const RunOptions& options, int graph) {
-  return without_exceptions([&] {
-    if (frames_[graph] == nullptr) frames_[graph] = std::make_unique<Frame>(*program_, graph);
-    return frames_[graph]->run(inputs, outputs, {options, *variables_, options.handoff});
+  return without_exceptions([&]() -> Status {
+    if (frames_[graph] == nullptr) {
+      LINNET_ASSIGN(const StagedGraph* staged, program_->staged(graph));
+      frames_[graph] = std::make_unique<Frame>(*program_, *staged, *memory_);
+    }
+    return frames_[graph]->run(
+        inputs, outputs, {options, options.is_possible() ? &options : nullptr, options.handoff});
   });
 }
-
-void Session::reset_variable(int index) { variables_->reset(index); }
 
 }  // namespace linnet

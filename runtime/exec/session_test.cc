@@ -68,14 +68,12 @@ TEST(Session, ALoopReadsItsUnchangingArgumentsAsConstants) {
   const Tensor form{DType::kFloat32, {1}};
   g.outputs = {g.declare(Op::kWhile, {g.input({1}), g.floats({1}, {1}), g.floats({1}, {10})},
                          {form, form, form}, Subgraphs{1, 2})[0]};
-  for (const std::vector<int>& entries : {std::vector{0}, std::vector{0, 1}}) {
-    Model model{{g, condition, body}};
-    bind_constant_arguments(model, entries);
-    const Graph& bound = model.graphs[1];
-    EXPECT_EQ(bound.input_of(bound.nodes[0], 1).is_constant(), entries.size() == 1);
-    Session session = session_of(std::move(model));
-    EXPECT_EQ(run(session, {value_of(Floats{0})}), Floats{1 + 2 + 4 + 8});
-  }
+  const Model model{{g, condition, body}};
+  const CallTree tree = build_call_tree(model, 0);
+  const Graph& bound = tree.callees[0].graph;
+  EXPECT_TRUE(bound.input_of(bound.nodes[0], 1).is_constant());
+  Session session = session_of(model);
+  EXPECT_EQ(run(session, {value_of(Floats{0})}), Floats{1 + 2 + 4 + 8});
 }
 
 TEST(Session, NoDeviceSeesDeclaredShapesThatDoNotFit) {
@@ -93,7 +91,7 @@ TEST(Session, NoDeviceSeesDeclaredShapesThatDoNotFit) {
 TEST(Session, FollowsMoreShapesThanItKeepsPlansFor) {
   Session session = session_of({{function(Op::kNeg)}});
   for (int round = 0; round < 2; ++round) {
-    for (size_t size = 1; size <= kRecentPlans + 2; ++size) {
+    for (size_t size = 1; size <= kPlanBudgetBytes / 1000; ++size) {
       EXPECT_EQ(run(session, {value_of(Floats(size, 3))}), Floats(size, -3));
     }
   }
@@ -240,10 +238,10 @@ TEST(ControlFlow, EvenALoopWithoutOperationsCanBeStopped) {
     return status_of(session, {value_of(yes)}, options).code();
   };
   EXPECT_EQ(code_with({.loop_timeout = 1ms}), Code::kLoopTimeout);
-  EXPECT_EQ(code_with({.deadline = std::chrono::steady_clock::now() + 20ms, .loop_timeout = 5s}),
+  EXPECT_EQ(code_with({{.deadline = std::chrono::steady_clock::now() + 20ms}, 5s}),
             Code::kDeadline);
   const std::atomic<bool> cancelled = true;
-  EXPECT_EQ(code_with({.cancelled = &cancelled}), Code::kDeadline);
+  EXPECT_EQ(code_with({{.cancelled = &cancelled}}), Code::kDeadline);
 }
 
 TEST(ControlFlow, ALoopEndsEvenIfTheCallerSetsNoLimit) {
@@ -264,16 +262,18 @@ TEST(ControlFlow, ALoopEndsEvenIfTheCallerSetsNoLimit) {
 
 TEST(ControlFlow, AResultAtOddsWithItsDeclaredShapeIsRefused) {
   TestGraph g;
-  g.outputs = g.declare(Op::kCall, {g.input(kAnyLength)}, {{.shape = {2}}}, Subgraphs{1});
+  g.outputs =
+      g.declare(Op::kIf, {g.add(constant_tensor(DType::kBool, {1}, "\1")), g.input(kAnyLength)},
+                {{.shape = {2}}}, Subgraphs{1, 1});
   Session session = session_of({{g, function(Op::kNeg)}});
   EXPECT_EQ(run(session, {value_of<float>({1, 2})}), (Floats{-1, -2}));
   EXPECT_EQ(status_of(session, {value_of<float>({1, 2, 3})}).message(),
-            "operation 0 (CALL): output 0 has shape [3], but is declared as [2]");
+            "operation 0 (IF): output 0 has shape [3], but is declared as [2]");
 }
 
 TEST(ControlFlow, AGraphMayNotCallItself) {
   TestGraph g;
-  g.declare(Op::kCall, {}, {}, Subgraphs{0});
+  g.declare(Op::kCallOnce, {}, {}, Subgraphs{0});
   EXPECT_EQ(validate(Model{{g}}).message(), "subgraph 0 calls itself");
 }
 

@@ -1,34 +1,61 @@
 #include "runtime/exec/variables.h"
 
+#include "runtime/graph/constants.h"
 #include "runtime/graph/elements.h"
+#include "runtime/plan/arena.h"
 
 namespace linnet {
 
-void OwnedValue::assign(const Value& source, DType type) {
-  if (source.data != buffer.data()) {
-    const size_t bytes = source.shape.elements() * element_size(type);
-    buffer.reserve(bytes);
-    if (bytes != 0) std::memcpy(buffer.data(), source.data, bytes);
-  }
-  shape = source.shape;
+void Variable::make_room(size_t bytes) {
+  value_ = {.shape = Shape::unranked()};
+  buffer_.reserve_ahead(bytes + kArenaSlack);
+  value_.data = buffer_.data();
+  value_.capacity = bytes;
+  room_ = buffer_.size() - bytes - kArenaSlack;
+  is_biased_ = false;
 }
 
-Result<Value> Variables::read(int index) {
-  OwnedValue& current = values_[index];
-  if (current.shape.has_rank()) return current.value();
-  const Tensor& start = model_.variables[index];
-  LINNET_CHECK(start.shape.is_static(), "variable '", start.name,
+Status Variable::initialize() {
+  LINNET_CHECK(start_.shape.is_static(), "variable '", start_.name,
                "' is read before it is assigned");
-  if (start.is_constant()) {
-    current.assign({const_cast<void*>(start.data.get()), 0, start.shape}, start.type);
-  } else {
-    current.buffer.reserve(start.bytes());
-    current.shape = start.shape;
-    for (int64_t i = 0, count = start.shape.elements(); i < count; ++i) {
-      store_integer(start.type, current.buffer.data(), i, start.quantization.zero_point);
-    }
+  if (start_.is_constant()) {
+    LINNET_TRY(make_resident(start_));
+    copy_from({const_cast<void*>(start_.data.get()), 0, start_.shape}, start_.type);
+    return {};
   }
-  return current.value();
+  make_room(start_.bytes());
+  value_.shape = start_.shape;
+  for (int64_t i = 0, count = start_.shape.elements(); i < count; ++i) {
+    store_integer(start_.type, value_.data, i, start_.quantization.zero_point);
+  }
+  return {};
+}
+
+void Variable::copy_from(const Value& value, DType type) {
+  make_room(value.shape.elements() * element_size(type));
+  if (value_.capacity != 0) std::memcpy(value_.data, value.data, value_.capacity);
+  value_.shape = value.shape;
+}
+
+void Variable::rearrange(const StateLayout& layout) {
+  const size_t bytes = value_.capacity;
+  if (layout.advance > room_) {
+    // With as much room as the value is long, moving it back costs no more than the shifts did.
+    constexpr size_t kLeastShifts = 4;
+    const size_t wanted = bytes + std::max(bytes, kLeastShifts * layout.advance) + kArenaSlack;
+    if (buffer_.size() < wanted) {
+      Buffer larger(wanted);
+      std::memcpy(larger.data(), value_.data, bytes);
+      buffer_ = std::move(larger);
+    } else {
+      std::memmove(buffer_.data(), value_.data, bytes);
+    }
+    value_.data = buffer_.data();
+    room_ = buffer_.size() - bytes - kArenaSlack;
+  }
+  if (std::exchange(is_biased_, layout.is_biased) != layout.is_biased) {
+    for (uint8_t& byte : std::span(static_cast<uint8_t*>(value_.data), bytes)) byte ^= 0x80;
+  }
 }
 
 }  // namespace linnet

@@ -1,41 +1,62 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "runtime/base/buffer.h"
-#include "runtime/graph/graph.h"
+#include "runtime/device/device.h"
 
 namespace linnet {
 
-// A value that owns its bytes.
-struct OwnedValue {
-  Buffer buffer;
-  Shape shape = Shape::unranked();
-
-  void assign(const Value& source, DType type);
-  Value value() const { return {buffer.data(), buffer.size(), shape}; }
-};
-
-// What a session remembers from run to run.
-class Variables {
+// A tensor that lasts from run to run. Its value is a window in a larger buffer, so that a stream
+// can shift by moving the window.
+class Variable {
  public:
-  explicit Variables(const Model& model)
-      : model_(model), values_(model.variables.size()), called_(model.graphs.size()) {}
+  // See Model::variables.
+  explicit Variable(Tensor start) : start_(std::move(start)) {}
 
-  Result<Value> read(int index);
-  void assign(int index, const Value& value) {
-    values_[index].assign(value, model_.variables[index].type);
+  bool has_value() const { return value_.shape.has_rank(); }
+  // Gives it its starting value.
+  Status initialize();
+  // In the layout that was last arranged.
+  const Value& value() const { return value_; }
+
+  // Makes the value ready for a partition that wants this layout, and returns where it now is.
+  std::byte* arrange(const StateLayout& layout) {
+    if (layout.is_biased != is_biased_ || layout.advance > room_) [[unlikely]]
+      rearrange(layout);
+    return static_cast<std::byte*>(value_.data);
   }
-  void reset(int index) { values_[index].shape = Shape::unranked(); }
+  // The memory for a new value, if that is as large as the present one. Otherwise null.
+  std::byte* memory_for(size_t bytes) {
+    return has_value() && bytes == value_.capacity ? arrange({}) : nullptr;
+  }
 
-  // For CALL_ONCE.
-  bool was_called(int graph) const { return called_[graph]; }
-  void set_called(int graph) { called_[graph] = true; }
+  // A value that lies in memory from `arrange` or `memory_for` is not copied.
+  void assign(const Value& value, DType type) {
+    const size_t advance =
+        reinterpret_cast<uintptr_t>(value.data) - reinterpret_cast<uintptr_t>(value_.data);
+    if (advance > room_ || !has_value()) return copy_from(value, type);
+    room_ -= advance;
+    value_.data = value.data;
+    value_.shape = value.shape;
+  }
+  void reset() { value_.shape = Shape::unranked(); }
 
  private:
-  const Model& model_;
-  std::vector<OwnedValue> values_;
-  std::vector<bool> called_;
+  void make_room(size_t bytes);
+  void rearrange(const StateLayout& layout);
+  void copy_from(const Value& value, DType type);
+
+  Value value_{.shape = Shape::unranked()};  // Its capacity is its size.
+  // How far the window may move.
+  size_t room_ = 0;
+  bool is_biased_ = false;
+  Buffer buffer_;
+  Tensor start_;
 };
+
+// In the order of Model::variables. Sessions may share some, if they take turns.
+using Variables = std::vector<std::shared_ptr<Variable>>;
 
 }  // namespace linnet

@@ -28,6 +28,7 @@ class Attributes {
     return *std::launder(reinterpret_cast<const T*>(bytes_));
   }
 
+  bool is_set() const { return type_ != nullptr; }
   std::span<const std::byte> bytes() const { return bytes_; }
 
  private:

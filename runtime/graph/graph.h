@@ -37,6 +37,7 @@ struct Node {
   std::shared_ptr<const LateDecoder> late_decoder = {};
 
   bool has_input(size_t index) const { return index < inputs.size() && inputs[index] != kNoTensor; }
+  bool is_decoded() const { return late_decoder == nullptr && !channels_first; }
   template <typename T>
   const T& get() const {
     return attributes.get<T>();
@@ -88,6 +89,16 @@ class ExternalOperation {
   virtual Status run(std::span<const Value* const> inputs, std::span<Value* const> outputs) = 0;
 };
 
+// What a converter says of a composite: an operation that it has named, and also spelt out.
+struct CompositeDescription {
+  std::string name;
+  int32_t version = 0;
+  std::vector<uint8_t> attributes = {};  // A FlexBuffers map.
+};
+
+class WeightStore;
+std::shared_ptr<WeightStore> make_weight_store();
+
 struct Model {
   // The first is the main graph, unless a compilation names another as its entry.
   std::vector<Graph> graphs;
@@ -95,8 +106,11 @@ struct Model {
   // shape alone starts from real zeros; any other must be assigned before it is read.
   std::vector<Tensor> variables = {};
   std::vector<std::shared_ptr<ExternalOperation>> externals = {};
+  std::vector<CompositeDescription> composites = {};
   // float32 may be computed with the range and precision of float16.
   bool relaxed = false;
+  // Shared by copies of the model, and by all translations of one source.
+  std::shared_ptr<WeightStore> weights = make_weight_store();
 };
 
 }  // namespace linnet

@@ -1,4 +1,5 @@
 core_sources += files(
+  'constants.cc',
   'elements.cc',
   'shape.cc',
   'tensor.cc',

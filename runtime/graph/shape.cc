@@ -17,10 +17,6 @@ Result<Shape> Shape::checked(std::span<const int64_t> dimensions) {
   return shape;
 }
 
-bool Shape::is_static() const {
-  return has_rank() && std::all_of(begin(), end(), [](int32_t size) { return size >= 0; });
-}
-
 int64_t Shape::product(int first, int last) const {
   int64_t product = 1;
   for (int axis = first; axis < last; ++axis) {

@@ -34,7 +34,9 @@ class Shape {
 
   bool has_rank() const { return rank_ >= 0; }
   int rank() const { return std::max(rank_, 0); }
-  bool is_static() const;
+  bool is_static() const {
+    return has_rank() && std::all_of(begin(), end(), [](int32_t size) { return size >= 0; });
+  }
   // Of a static shape; saturates just above kMaxElements.
   int64_t elements() const { return product(0, rank()); }
   // Of the dimensions in [first, last).

@@ -18,6 +18,13 @@ void for_each_read(const Node& node, Visit&& visit) {
   for (const TensorId id : node.parameters) visit(id);
 }
 
+// Makes a node read replace(id) wherever it read `id`.
+template <typename Replace>
+void replace_reads(Node& node, Replace&& replace) {
+  for (TensorId& id : node.inputs) id = id == kNoTensor ? id : replace(id);
+  for (TensorId& id : node.parameters) id = replace(id);
+}
+
 // Who writes and reads each tensor, as of construction.
 class Topology {
  public:

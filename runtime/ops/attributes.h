@@ -151,6 +151,10 @@ struct StridedSlice {
   bool strict = false;
 };
 
+struct UpdateSlice {
+  bool clamps = true;  // Otherwise an update that would not lie inside is an error.
+};
+
 struct ChannelShuffle {
   int32_t groups = 1;
   int32_t axis = 0;
@@ -185,6 +189,11 @@ struct SegmentReduce {
 struct Subgraphs {
   int32_t first = 0;
   int32_t second = -1;
+};
+
+struct Composite {
+  int32_t decomposition = 0;  // In Model::graphs.
+  int32_t description = 0;    // In Model::composites.
 };
 
 struct Reference {

@@ -37,8 +37,8 @@ constexpr OpRow kRows[] = {
      .feature_level = 4,
      .nnapi_operands = read_call_operands},
     {.op = Op::kAssignVariable, .name = "ASSIGN_VARIABLE", .signature = "* ->", .traits = kTraits},
-    {.op = Op::kCall, .name = "CALL", .signature = "*~ -> *~", .traits = kTraits},
     {.op = Op::kCallOnce, .name = "CALL_ONCE", .signature = "->", .traits = kTraits},
+    {.op = Op::kComposite, .name = "COMPOSITE", .signature = "*~ -> *~", .traits = kTraits},
     {.op = Op::kExternal, .name = "CUSTOM", .signature = "*~ -> *~", .traits = kTraits},
     {.op = Op::kReadVariable, .name = "READ_VARIABLE", .signature = "-> *", .traits = kTraits},
 };

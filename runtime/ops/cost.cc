@@ -54,7 +54,7 @@ int64_t resolved_macs(const Graph& graph, const Node& node) {
 }  // namespace
 
 bool is_resolved(const Graph& graph, const Node& node) {
-  bool resolved = node.late_decoder == nullptr && !node.channels_first;
+  bool resolved = node.is_decoded();
   const auto check = [&](TensorId id) {
     resolved = resolved && graph.tensors[id].shape.is_static();
   };

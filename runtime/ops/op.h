@@ -140,7 +140,7 @@ enum class Op : int32_t {
   kBucketize,           // x boundaries -> y
   kCumsum,              // x -> y; Cumsum
   kDilate,              // x dilations value -> y
-  kDynamicUpdateSlice,  // x update begin -> y
+  kDynamicUpdateSlice,  // x update begin -> y; UpdateSlice
   kGatherNd,            // x indices -> y
   kMatrixDiag,          // diagonal -> y
   kMatrixSetDiag,       // x diagonal -> y
@@ -169,10 +169,14 @@ enum class Op : int32_t {
   kRandomUniform,  // shape stream_position? -> y next_position?; Seeds
   kReal,
   kRfft2d,  // x length[2] -> y
+  // Made by passes, from slices whose bounds are data:
+  kDynamicSlice,  // x starts counts steps shape -> y
+  kSliceBounds,  // shape_of_x begin end_or_size strides? -> starts counts steps shape; StridedSlice
+  kSplice,       // x update position removed -> x[:position] update x[position + removed:]; Axis
   // Run by the runtime itself, as kIf and kWhile are:
   kAssignVariable,  // x -> ; Reference to Model::variables
-  kCall,            // x... -> y...; Subgraphs{callee}
   kCallOnce,        // -> ; Subgraphs{callee}
+  kComposite,       // x... -> y...; Composite
   kExternal,        // x... -> y...; Reference to Model::externals
   kReadVariable,    // -> y; Reference to Model::variables
 

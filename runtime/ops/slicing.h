@@ -3,6 +3,7 @@
 #include <array>
 
 #include "runtime/graph/graph.h"
+#include "runtime/ops/attributes.h"
 
 namespace linnet {
 
@@ -21,5 +22,33 @@ struct Slicing {
 // Of a SLICE or STRIDED_SLICE whose bounds are constants. It allocates nothing, and cannot fail
 // once the node's shape rule has accepted it.
 Result<Slicing> slicing_of(const Graph& graph, const Node& node);
+
+// The rank of a STRIDED_SLICE's result, given the length of its lists.
+int32_t sliced_rank(int32_t rank, int32_t entries, const StridedSlice& masks);
+
+// A slice's lists of bounds, which may be data.
+class SliceBounds {
+ public:
+  // Of a SLICE, STRIDED_SLICE or SLICE_BOUNDS. In all three the lists are inputs 1 to 3.
+  SliceBounds(const Graph& graph, const Node& node);
+
+  Result<Slicing> apply(const Shape& shape, std::span<const void* const, 3> data) const;
+  // Does the work of a SLICE_BOUNDS node.
+  Status compute(std::span<const void* const, 4> inputs,
+                 std::span<int32_t* const, 4> outputs) const;
+
+  struct List {
+    DType type = DType::kInt32;
+    Shape shape = {};
+    const void* data = nullptr;
+  };
+  using Lists = std::array<List, 3>;
+
+ private:
+  Lists lists_;
+  bool is_strided_;
+  StridedSlice masks_;
+  int32_t rank_;  // For `compute`.
+};
 
 }  // namespace linnet

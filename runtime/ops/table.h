@@ -95,6 +95,7 @@ std::span<const OpRow> indexing_rows();
 std::span<const OpRow> layout_rows();
 std::span<const OpRow> lookup_rows();
 std::span<const OpRow> normalization_rows();
+std::span<const OpRow> position_rows();
 std::span<const OpRow> recurrent_rows();
 std::span<const OpRow> reduction_rows();
 std::span<const OpRow> signal_rows();

@@ -102,7 +102,11 @@ class ModelValidator {
       }
       case Op::kWhile:
         return check_loop(graph, node);
-      case Op::kCall:
+      case Op::kComposite:
+        LINNET_CHECK(
+            static_cast<size_t>(node.get<Composite>().description) < model_.composites.size(),
+            "it has no description");
+        return check_call(graph, node.inputs, node.outputs, node.get<Composite>().decomposition);
       case Op::kCallOnce:
         return check_call(graph, node.inputs, node.outputs, subgraphs.first);
       case Op::kExternal:
@@ -131,7 +135,8 @@ class ModelValidator {
 std::vector<int> callees_of(const Node& node) {
   const Subgraphs& subgraphs = node.get<Subgraphs>();
   if (node.op == Op::kIf || node.op == Op::kWhile) return {subgraphs.first, subgraphs.second};
-  if (node.op == Op::kCall || node.op == Op::kCallOnce) return {subgraphs.first};
+  if (node.op == Op::kComposite) return {node.get<Composite>().decomposition};
+  if (node.op == Op::kCallOnce) return {subgraphs.first};
   return {};
 }
 

@@ -86,19 +86,4 @@ std::vector<Lifetime> intermediate_lifetimes(const Graph& graph) {
   return lifetimes;
 }
 
-std::vector<Value> bind_tensors(const Graph& graph, const ArenaLayout& layout, std::byte* arena) {
-  std::vector<Value> values(graph.tensors.size());
-  for (size_t id = 0; id < values.size(); ++id) {
-    const Tensor& tensor = graph.tensors[id];
-    values[id].shape = tensor.shape;
-    if (tensor.is_constant()) {
-      values[id].data = const_cast<void*>(tensor.data.get());
-    } else if (id < layout.offsets.size() && layout.offsets[id] != ArenaLayout::kElsewhere) {
-      values[id].data = arena + layout.offsets[id];
-      values[id].capacity = tensor.bytes();
-    }
-  }
-  return values;
-}
-
 }  // namespace linnet

@@ -34,7 +34,4 @@ ArenaLayout plan_arena(std::span<const Lifetime> lifetimes);
 // Per tensor, with nodes as steps. Inputs, outputs and constants live elsewhere.
 std::vector<Lifetime> intermediate_lifetimes(const Graph& graph);
 
-// Per tensor: its shape, and its address if it is a constant or lies in the arena.
-std::vector<Value> bind_tensors(const Graph& graph, const ArenaLayout& layout, std::byte* arena);
-
 }  // namespace linnet

@@ -13,6 +13,7 @@
 #include "runtime/base/log.h"
 #include "runtime/base/quiet_writes.h"
 #include "runtime/base/unique_fd.h"
+#include "runtime/graph/constants.h"
 #include "runtime/plan/cache_directory.h"
 #include "runtime/plan/cache_generated.h"
 
@@ -29,59 +30,30 @@ Digest digest_of(XXH128_hash_t hash) { return {hash.low64, hash.high64}; }
 Digest checksum_of(Bytes bytes) { return digest_of(XXH3_128bits(bytes.data(), bytes.size())); }
 bool same(const Digest& a, const Digest& b) { return a.low() == b.low() && a.high() == b.high(); }
 
-class KeyHasher {
- public:
-  KeyHasher() { XXH3_128bits_reset(&state_); }
-  Digest digest() const { return digest_of(XXH3_128bits_digest(&state_)); }
-
-  template <typename... Values>
-  void add(const Values&... values) {
-    (XXH3_128bits_update(&state_, &values, sizeof values), ...);
+void add_graph(Fingerprint& fingerprint, const Graph& graph) {
+  fingerprint.add(graph.tensors.size(), graph.nodes.size()).add_lists(graph.inputs, graph.outputs);
+  for (const Tensor& tensor : graph.tensors) {
+    add_form(fingerprint, tensor);
+    if (tensor.is_constant())
+      fingerprint.add_lists(std::span(tensor.values<std::byte>(), tensor.bytes()));
   }
-  // Lengths go in too, so that no two sequences of lists give the same bytes.
-  template <typename... Lists>
-  void add_lists(const Lists&... lists) {
-    (add_bytes(std::as_bytes(std::span(lists))), ...);
+  for (const Node& node : graph.nodes) {
+    fingerprint.add(node.op, node.origin, !node.attributes.is_set());
+    fingerprint.add_lists(node.inputs, node.outputs, node.attributes.bytes());
   }
-
-  void add_graph(const Graph& graph) {
-    add(graph.tensors.size(), graph.nodes.size());
-    add_lists(graph.inputs, graph.outputs);
-    for (const Tensor& tensor : graph.tensors) {
-      const Quantization& quantization = tensor.quantization;
-      add(tensor.type, tensor.is_constant(), quantization.scale, quantization.zero_point,
-          quantization.channel_axis);
-      add_lists(std::span(tensor.shape.begin(), tensor.shape.end()), quantization.channel_scales);
-      if (tensor.is_constant()) add_bytes({tensor.values<std::byte>(), tensor.bytes()});
-    }
-    // Attributes that were never set have the bytes of zeros, but read as their defaults.
-    static_assert(std::has_unique_object_representations_v<Attributes>);
-    const Attributes unset;
-    for (const Node& node : graph.nodes) {
-      add(node.op, node.origin, std::memcmp(&node.attributes, &unset, sizeof unset) == 0);
-      add_lists(node.inputs, node.outputs, node.attributes.bytes());
-    }
-  }
-
- private:
-  void add_bytes(Bytes bytes) {
-    add(bytes.size());
-    XXH3_128bits_update(&state_, bytes.data(), bytes.size());
-  }
-
-  XXH3_state_t state_{};
-};
+}
 
 // The token alone cannot be trusted: programs reuse one for another model.
 Digest key_of(const Device& device, const Graph& partition, const CompileOptions& options,
               bool relaxed) {
-  KeyHasher hasher;
-  hasher.add_lists(std::string_view(LINNET_VERSION), std::string_view(device.info().name),
-                   std::string_view(device.info().version), options.settings.isa,
-                   options.cache_token);
-  hasher.add(options.settings.threads, relaxed);
-  hasher.add_graph(partition);
-  return hasher.digest();
+  Fingerprint fingerprint;
+  fingerprint.add_lists(std::string_view(LINNET_VERSION), std::string_view(device.info().name),
+                        std::string_view(device.info().version), options.settings.isa,
+                        options.cache_token);
+  fingerprint.add(options.settings.threads, relaxed);
+  add_graph(fingerprint, partition);
+  const linnet::Digest digest = fingerprint.digest();
+  return {digest.low, digest.high};
 }
 
 Status system_failure() { return error(Code::kFailed, std::generic_category().message(errno)); }
@@ -177,20 +149,25 @@ class EntryFile {
 }  // namespace
 
 Result<std::unique_ptr<Executable>> compile_cached(const Device& device, Graph partition,
-                                                   const CompileOptions& options, bool relaxed) {
+                                                   const CompileOptions& options,
+                                                   CompileContext context) {
   const Settings& settings = options.settings;
-  if (settings.cache_dir.empty()) return device.compile(std::move(partition), {settings, relaxed});
+  // A key covers every weight, which would defeat leaving them in their file.
+  if (settings.cache_dir.empty() || device.info().reads_files) {
+    return device.compile(std::move(partition), context);
+  }
 
-  EntryFile entry(settings.cache_dir, key_of(device, partition, options, relaxed));
+  EntryFile entry(settings.cache_dir, key_of(device, partition, options, context.relaxed));
   auto cached = without_exceptions([&]() -> Result<std::unique_ptr<Executable>> {
-    LINNET_ASSIGN(const Bytes saved, entry.load());
-    return device.compile(partition, {settings, relaxed, saved});
+    LINNET_ASSIGN(context.saved, entry.load());
+    return device.compile(partition, context);
   });
   log(LogLevel::kDebug,
       cat("cache entry '", entry.path(), "': ", cached.ok() ? "used" : cached.status().message()));
   if (cached.ok()) return cached;
 
-  LINNET_ASSIGN(auto executable, device.compile(std::move(partition), {settings, relaxed}));
+  context.saved = {};
+  LINNET_ASSIGN(auto executable, device.compile(std::move(partition), context));
   const Status stored = without_exceptions([&] { return entry.store(executable->save()); });
   if (!stored.ok()) {
     log(LogLevel::kWarning,

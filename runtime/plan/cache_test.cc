@@ -44,8 +44,7 @@ class SavingDevice : public Device {
 
  private:
   struct Compiled : Executable {
-    size_t workspace_bytes() const override { return 0; }
-    Result<std::unique_ptr<Instance>> instantiate(std::byte*) const override {
+    Result<std::unique_ptr<Instance>> instantiate() const override {
       return unsupported("it only compiles");
     }
     std::vector<std::byte> save() const override { return code; }
@@ -67,7 +66,7 @@ class Cache : public testing::Test {
 
   // Compiles, and tells whether the device got what it had saved.
   bool hits() {
-    EXPECT_TRUE(compile_cached(device_, graph_, options_, relaxed_).ok());
+    EXPECT_TRUE(compile_cached(device_, graph_, options_, {options_.settings, relaxed_}).ok());
     return device_.restored;
   }
   std::string log_of_miss() {

@@ -64,6 +64,15 @@ Choice choose_device(const Graph& graph, const Node& node, const CompileOptions&
 std::vector<Region> form_regions(const Graph& graph, const Topology& topology,
                                  const std::vector<Choice>& choices) {
   const int count = static_cast<int>(graph.nodes.size());
+  const auto is_with_first = [&](const Choice& choice) {
+    return choice.best.device != nullptr && choice.best.device == choices[0].best.device;
+  };
+  if (count > 0 && std::all_of(choices.begin(), choices.end(), is_with_first)) {
+    std::vector<Region> whole(1, {choices[0].best.device, {}});
+    whole[0].nodes.resize(count);
+    std::iota(whole[0].nodes.begin(), whole[0].nodes.end(), 0);
+    return whole;
+  }
   std::vector<int> awaited(count);
   std::vector<int> next_stateful(count, kNoNode);
   for (int index = 0, previous = kNoNode; index < count; ++index) {

@@ -46,6 +46,11 @@ class Network : public TestGraph {
   std::mt19937 random;
 };
 
+void optimize_all(Graph& graph) {
+  optimize(graph);
+  merge_duplicates(graph);
+}
+
 // Runs a pass, and checks that the graph is still valid and resolved, and gives the same bytes.
 Graph checked(void (*pass)(Graph&), Network& network) {
   Graph graph = network;
@@ -172,7 +177,7 @@ TEST(Optimize, TransposesAnNchwNetworkOnlyAtItsInput) {
     x = n.apply_one(Op::kConcatenation, {sum, halves[1]}, Axis{1});
     x = n.apply_one(Op::kSlice, {x, n.integers({0, 1, 2, 0}), n.integers({2, 6, 5, -1})});
     n.outputs = {n.transpose(n.reshape(n.convolve_nchw(x, 5, 1), {2, 5, -1}), {0, 2, 1})};
-    EXPECT_EQ(operations(checked(optimize, n)),
+    EXPECT_EQ(operations(checked(optimize_all, n)),
               "TRANSPOSE CONV_2D PRELU MEAN CONV_2D LOGISTIC MUL SPLIT CONV_2D ADD CONCATENATION "
               "SLICE CONV_2D RESHAPE");
   }
@@ -344,7 +349,7 @@ TEST(Optimize, KeepsEveryBitOfRandomGraphsAndMovesFewerBytes) {
     SCOPED_TRACE(seed);
     RandomNetwork network(seed);
     before += transposed_bytes(network);
-    after += transposed_bytes(checked(optimize, network));
+    after += transposed_bytes(checked(optimize_all, network));
   }
   EXPECT_LT(after, before);
 }

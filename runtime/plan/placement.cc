@@ -29,10 +29,14 @@ void account_for_every_operation(const Graph& source, const Device& default_devi
   std::vector<Placement::Partition>& partitions = placement.partitions;
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<int, size_t> home(&memory);
-  for (size_t index = 0; index < partitions.size(); ++index) {
-    for (const int operation : std::exchange(partitions[index].operations, {})) {
-      if (home.try_emplace(operation, index).second)
-        partitions[index].operations.push_back(operation);
+  // An operation that is spread over devices is listed with the reference, where its time goes.
+  for (const bool is_reference : {true, false}) {
+    for (size_t index = 0; index < partitions.size(); ++index) {
+      if ((partitions[index].device == &reference_device()) != is_reference) continue;
+      for (const int operation : std::exchange(partitions[index].operations, {})) {
+        if (home.try_emplace(operation, index).second)
+          partitions[index].operations.push_back(operation);
+      }
     }
   }
   const auto join = [&](const Node& node, size_t index) {

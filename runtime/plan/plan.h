@@ -4,46 +4,75 @@
 #include <vector>
 
 #include "runtime/base/mutex.h"
-#include "runtime/plan/arena.h"
 #include "runtime/plan/report.h"
 
 namespace linnet {
 
 class Fallback;
 
-// A partition on a device, or one node that the runtime runs itself.
+// A partition on a device, or without one a copy from its input to its output.
 struct Step {
   const Device* device = nullptr;
+  // Indices into the plan's inputs, then its outputs, then its temporaries.
+  std::vector<int> inputs = {};
+  std::vector<int> outputs = {};
   std::unique_ptr<const Executable> executable = {};
-  // Its inputs and outputs are those of the step, as tensors of the plan.
-  Node node = {};
+  size_t workspace_offset = 0;
   // The partition, if CompileOptions::keep_graphs.
   std::unique_ptr<const Graph> graph = {};
   // For an accelerator that the user did not name.
   std::shared_ptr<Fallback> fallback = {};
 };
 
-// A stage compiled for one set of shapes. Immutable, and shared by all executions.
+// A stage compiled for one set of shapes. Immutable, and shared by all sessions. It owns no weights
+// that its model's other plans need too, and no working memory.
 struct Plan {
-  // Tensors, inputs and outputs; the nodes have become steps.
-  Graph graph;
+  struct Output {
+    Shape shape;
+    size_t bytes;
+    // If set, no step writes the output.
+    std::shared_ptr<const void> constant = {};
+    // It takes the memory of the input that it was to replace. Otherwise it needs other memory.
+    bool is_in_place = false;
+    StateLayout layout = {};
+  };
+  struct Temporary {
+    Shape shape;
+    size_t bytes;
+    size_t offset = 0;
+  };
+
+  std::vector<Output> outputs;
+  std::vector<Temporary> temporaries;
   std::vector<Step> steps;
-  // Offsets of the tensors between steps, then of each step's workspace.
-  ArenaLayout arena;
-  // Per output: whether the caller supplies its buffer. Otherwise it is a constant, an input, an
-  // earlier output, or of a dynamic shape.
-  std::vector<bool> needs_buffer;
+  // For the temporaries and the steps' workspaces.
+  size_t arena_bytes = 0;
+  // Roughly the memory that keeping it costs, or SIZE_MAX if a device cannot tell.
+  size_t footprint = 0;
+  // Only if PlanContext::wants_placement.
   Placement placement;
 };
 
-// Optimises, partitions and compiles a resolved graph.
-Result<Plan> make_plan(Graph graph, const CompileOptions& options, bool relaxed);
+struct PlanContext {
+  const CompileOptions& options;
+  bool relaxed = false;
+  std::shared_ptr<WeightStore> weights = {};
+  bool uses_cache_dir = true;
+  bool wants_placement = true;
+};
+
+// Partitions and compiles a resolved graph. `updates` are the outputs that have an input's address;
+// the plan says which of them it has accepted.
+Result<Plan> make_plan(Graph graph, std::span<const InPlaceUpdate> updates,
+                       const PlanContext& context);
 
 // Plans a step's partition for the other devices, once its own has failed. Thread-safe.
 class Fallback {
  public:
-  Fallback(Graph partition, CompileOptions options, bool relaxed)
-      : partition_(std::move(partition)), options_(std::move(options)), relaxed_(relaxed) {}
+  Fallback(Graph partition, const PlanContext& context)
+      : partition_(std::move(partition)),
+        options_(context.options),
+        context_{options_, context.relaxed, context.weights, context.uses_cache_dir, false} {}
 
   FailedDevices& failed_devices() const { return *options_.failed_devices; }
   Result<std::shared_ptr<const Plan>> plan();
@@ -51,7 +80,7 @@ class Fallback {
  private:
   const Graph partition_;
   const CompileOptions options_;
-  const bool relaxed_;
+  const PlanContext context_;
   Mutex mutex_;
   std::shared_ptr<const Plan> plan_;
 };

@@ -3,6 +3,7 @@
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/tally.h"
+#include "runtime/plan/arena.h"
 #include "runtime/plan/program.h"
 #include "runtime/plan/test_graph.h"
 
@@ -45,11 +46,17 @@ TEST(Arena, AChainNeedsTwoBuffersAndNoneForItsEnds) {
   EXPECT_EQ(layout.offsets[x], ArenaLayout::kElsewhere);
 }
 
-std::vector<Numbers> operations_by_stage(Graph graph) {
+StagedGraph staged(const Graph& graph) { return must(split_into_stages({0, graph})); }
+
+// A node that the runtime runs is a stage of its own here.
+std::vector<Numbers> operations_by_stage(const Graph& graph) {
   std::vector<Numbers> result;
-  for (const Stage& stage : split_into_stages(graph)) {
+  for (const StagedGraph all = staged(graph); const Instruction& instruction : all.instructions) {
     result.emplace_back();
-    for (const Node& node : stage.graph.nodes) result.back().push_back(node.origin);
+    for (const Node& node :
+         instruction.stage ? instruction.stage->graph.nodes : std::vector{instruction.node}) {
+      result.back().push_back(node.origin);
+    }
   }
   return result;
 }
@@ -69,7 +76,7 @@ TEST(Stages, AShapeComputedFromDataIsAKeyOfTheNextStage) {
   const TensorId shape = g.declare_one(Op::kAbs, {g.input({2}, DType::kInt32)});
   g.outputs = {g.declare_one(Op::kReshape, {x, shape}), g.declare_one(Op::kNeg, {x})};
   EXPECT_EQ(operations_by_stage(g), (std::vector<Numbers>{{0, 2}, {1}}));
-  EXPECT_EQ(split_into_stages(g)[1].is_key, (std::vector<bool>{false, true}));
+  EXPECT_EQ(staged(g).instructions[1].stage->keys, Numbers{1});
 }
 
 TEST(Stages, DeclaredShapesDoNotResolveANodeWhoseAxesArriveLater) {
@@ -87,8 +94,8 @@ TEST(Stages, StatefulNodesKeepTheirOrder) {
   const TensorId found = g.declare(Op::kWhere, {g.input({4})}, {{DType::kInt64}})[0];
   g.declare(Op::kAssignVariable, {found}, {});
   g.outputs = g.declare(Op::kReadVariable, {}, {{DType::kInt64}});
-  EXPECT_EQ(operations_by_stage(g), (std::vector<Numbers>{{0}, {1, 2}}));
-  EXPECT_EQ(split_into_stages(g)[0].is_dynamic, std::vector<bool>{true});
+  EXPECT_EQ(operations_by_stage(g), (std::vector<Numbers>{{0}, {1}, {2}}));
+  EXPECT_EQ(staged(g).instructions[0].stage->is_dynamic, std::vector<bool>{true});
 }
 
 // Takes every node but TANH in a nanosecond, and leaves the work to the reference device.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <span>
 #include <vector>
@@ -28,36 +29,29 @@ class Program {
 
   const Model& model() const { return *model_; }
   const CompileOptions& options() const { return options_; }
+  // As of compilation.
   const Report& report() const { return report_; }
 
-  // One of the model's graphs, with constants folded and its nodes moved into stages.
-  struct StagedGraph {
-    Graph frame;
-    std::vector<Stage> stages;
-    std::unique_ptr<PlanCache[]> plans;
-  };
-  const StagedGraph& graph(int index) const { return graphs_[index]; }
-  Result<std::shared_ptr<const Specialization>> specialize(int graph, size_t stage,
-                                                           std::span<const Value> values) const;
+  // One of the model's graphs as an entry point. It is staged when it is first asked for.
+  Result<const StagedGraph*> staged(int graph) const;
+  // From the stage's cache, or else made now. `key` is that of the arguments.
+  Result<std::shared_ptr<const Plan>> plan_for(const StageArguments& arguments,
+                                               std::string_view key) const;
 
   // Use `compile`. The model must be valid.
   Program(std::shared_ptr<const Model> model, CompileOptions options);
 
  private:
-  struct Survey {
-    Placement placement;
-    std::vector<Shape> output_shapes;
-    Status first_error;
-  };
-  // Walks the stages as far as shapes are known, and forecasts the rest.
-  Survey survey(int graph, std::span<const Shape> input_shapes, bool make_plans) const;
-  // Fills in the report.
-  Status place(int entry, bool make_plans);
+  void write_report_if_wanted(const Report& report) const;
+  void count_recompilation(const Plan& plan) const;
 
   std::shared_ptr<const Model> model_;
   CompileOptions options_;
-  std::vector<StagedGraph> graphs_;
   Report report_;
+  bool has_report_ = false;
+  mutable std::atomic<int64_t> recompilations_ = 0;
+  mutable Mutex staging_mutex_;
+  mutable std::vector<std::unique_ptr<const StagedGraph>> staged_;  // Per graph.
 };
 
 }  // namespace linnet

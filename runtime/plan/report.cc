@@ -85,7 +85,9 @@ std::string to_json(const Report& report) {
     return cat("\"", each.first, R"(":{)", members_of(each.second), "}");
   });
   return cat("{", members_of(report.entry),
-             subgraphs.empty() ? "" : cat(R"(,"subgraphs":{)", subgraphs, "}"), "}");
+             subgraphs.empty() ? "" : cat(R"(,"subgraphs":{)", subgraphs, "}"),
+             report.recompilations == 0 ? "" : cat(R"(,"recompilations":)", report.recompilations),
+             "}");
 }
 
 std::string to_table(const Report& report) {
@@ -93,6 +95,7 @@ std::string to_table(const Report& report) {
   for (const auto& [index, placement] : report.subgraphs) {
     table += cat("subgraph ", index, ":\n", table_of(placement));
   }
+  if (report.recompilations > 0) table += cat("recompilations: ", report.recompilations, "\n");
   return table;
 }
 

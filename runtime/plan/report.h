@@ -34,6 +34,8 @@ struct Report {
   Placement entry;
   // The graphs that control flow reaches from the entry, by index.
   std::vector<std::pair<int, Placement>> subgraphs;
+  // How often an accelerator has had to compile again, for new shapes.
+  int64_t recompilations = 0;
 };
 
 std::string to_json(const Report& report);

@@ -1,9 +1,8 @@
 #include "runtime/plan/resolve.h"
 
-#include "runtime/device/device.h"
-#include "runtime/graph/single_node.h"
 #include "runtime/graph/topology.h"
 #include "runtime/ops/shape_rule.h"
+#include "runtime/plan/fold.h"
 
 namespace linnet {
 namespace {
@@ -22,78 +21,81 @@ bool has_only_empty_outputs(const Graph& graph, const Node& node) {
                      [&](TensorId id) { return graph.tensors[id].shape.elements() == 0; });
 }
 
-Status fold(Graph& graph, const Node& node) {
-  if (has_trait(node, kKeepsBytes)) {
-    graph.tensors[node.outputs[0]].data = graph.input_of(node, 0).data;
+class Resolver {
+ public:
+  Resolver(Graph& graph, const Folding& folding)
+      : graph_(graph), may_defer_(folding.may_defer), folder_(graph, folding.weights) {}
+
+  // Appends the nodes that are left to run, which may be none.
+  Status append(Node&& node) {
+    if (node.late_decoder != nullptr) {
+      LINNET_TRY((*node.late_decoder)(graph_, node).within(describe(node)));
+      node.late_decoder = nullptr;
+      node.parameters.clear();
+    }
+    if (node.channels_first) return append_between_transposes(std::move(node));
+    if (!has_trait(node, kRunByRuntime)) {
+      LINNET_TRY(infer_shapes(graph_, node));
+      if (has_only_empty_outputs(graph_, node)) {
+        for (const TensorId id : node.outputs) graph_.tensors[id].data = allocate_constant(0);
+        return {};
+      }
+      if (has_trait(node, kReadsOnlyShape) ||
+          (reads_only_constants(graph_, node) && !defers(node))) {
+        return folder_.fold(node);
+      }
+    }
+    graph_.nodes.push_back(std::move(node));
     return {};
   }
-  Graph single = graph_of_one(graph, node);
-  single.inputs.clear();  // Only their shapes are read.
-  LINNET_ASSIGN(std::vector<Tensor> results, evaluate(reference_device(), single, {}, {}));
-  for (size_t i = 0; i < results.size(); ++i)
-    graph.tensors[node.outputs[i]] = std::move(results[i]);
-  return {};
-}
 
-TensorId add_channels_last_twin(Graph& graph, TensorId id) {
-  const Tensor& tensor = graph.tensors[id];
-  return graph.add({.type = tensor.type, .quantization = tensor.quantization});
-}
-
-Status append_resolved(Graph& graph, Node node);
-
-Status append_transpose(Graph& graph, TensorId from, std::span<const int32_t> order, TensorId to) {
-  const TensorId permutation = graph.add(int32_vector(order));
-  return append_resolved(graph,
-                         {.op = Op::kTranspose, .inputs = {from, permutation}, .outputs = {to}});
-}
-
-Status append_between_transposes(Graph& graph, Node node) {
-  const OpRow& row = row_of(node.op);
-  node.channels_first = false;
-  for (size_t i = 0; (row.image_inputs >> i) != 0; ++i) {
-    if ((row.image_inputs >> i & 1) == 0) continue;
-    const Shape shape = graph.input_of(node, i).shape;
-    LINNET_CHECK(shape.rank() == 4, describe(node), ": input ", i, " has shape ", shape,
-                 ", but needs rank 4");
-    const TensorId twin = add_channels_last_twin(graph, node.inputs[i]);
-    LINNET_TRY(append_transpose(graph, std::exchange(node.inputs[i], twin), kToChannelsLast, twin));
+ private:
+  bool defers(const Node& node) const {
+    constexpr int64_t kMostFoldedElements = 16;
+    const TensorId id = node.outputs[0];
+    return may_defer_ != nullptr && id < std::ssize(*may_defer_) && (*may_defer_)[id] &&
+           graph_.tensors[id].shape.elements() > kMostFoldedElements;
   }
-  std::vector<std::pair<TensorId, TensorId>> twins;
-  for (size_t i = 0; (row.image_outputs >> i) != 0; ++i) {
-    if ((row.image_outputs >> i & 1) == 0) continue;
-    const TensorId twin = add_channels_last_twin(graph, node.outputs[i]);
-    twins.emplace_back(twin, std::exchange(node.outputs[i], twin));
-  }
-  const std::string name = describe(node);
-  LINNET_TRY(append_resolved(graph, std::move(node)));
-  for (const auto& [twin, original] : twins) {
-    LINNET_TRY(append_transpose(graph, twin, kToChannelsFirst, original).within(name));
-  }
-  return {};
-}
 
-// Appends the nodes that are left to run, which may be none.
-Status append_resolved(Graph& graph, Node node) {
-  if (node.late_decoder != nullptr) {
-    LINNET_TRY((*node.late_decoder)(graph, node).within(describe(node)));
-    node.late_decoder = nullptr;
-    node.parameters.clear();
+  TensorId add_channels_last_twin(TensorId id) {
+    const Tensor& tensor = graph_.tensors[id];
+    return graph_.add({.type = tensor.type, .quantization = tensor.quantization});
   }
-  if (node.channels_first) return append_between_transposes(graph, std::move(node));
-  if (!has_trait(node, kRunByRuntime)) {
-    LINNET_TRY(infer_shapes(graph, node));
-    if (has_only_empty_outputs(graph, node)) {
-      for (const TensorId id : node.outputs) graph.tensors[id].data = allocate_constant(0);
-      return {};
+
+  Status append_transpose(TensorId from, std::span<const int32_t> order, TensorId to) {
+    const TensorId permutation = graph_.add(int32_vector(order));
+    return append({.op = Op::kTranspose, .inputs = {from, permutation}, .outputs = {to}});
+  }
+
+  Status append_between_transposes(Node node) {
+    const OpRow& row = row_of(node.op);
+    node.channels_first = false;
+    for (size_t i = 0; (row.image_inputs >> i) != 0; ++i) {
+      if ((row.image_inputs >> i & 1) == 0) continue;
+      const Shape shape = graph_.input_of(node, i).shape;
+      LINNET_CHECK(shape.rank() == 4, describe(node), ": input ", i, " has shape ", shape,
+                   ", but needs rank 4");
+      const TensorId twin = add_channels_last_twin(node.inputs[i]);
+      LINNET_TRY(append_transpose(std::exchange(node.inputs[i], twin), kToChannelsLast, twin));
     }
-    if (has_trait(node, kReadsOnlyShape) || reads_only_constants(graph, node)) {
-      return fold(graph, node);
+    std::vector<std::pair<TensorId, TensorId>> twins;
+    for (size_t i = 0; (row.image_outputs >> i) != 0; ++i) {
+      if ((row.image_outputs >> i & 1) == 0) continue;
+      const TensorId twin = add_channels_last_twin(node.outputs[i]);
+      twins.emplace_back(twin, std::exchange(node.outputs[i], twin));
     }
+    const std::string name = describe(node);
+    LINNET_TRY(append(std::move(node)));
+    for (const auto& [twin, original] : twins) {
+      LINNET_TRY(append_transpose(twin, kToChannelsFirst, original).within(name));
+    }
+    return {};
   }
-  graph.nodes.push_back(std::move(node));
-  return {};
-}
+
+  Graph& graph_;
+  const std::vector<bool>* may_defer_;
+  Folder folder_;
+};
 
 bool reads_as_weights_only(const Node& reader, TensorId id) {
   const bool packs_weights = reader.op == Op::kConv2d || reader.op == Op::kDepthwiseConv2d ||
@@ -115,26 +117,30 @@ bool can_stay_float16(const Graph& graph, const std::vector<Node>& nodes, const 
 
 }  // namespace
 
-void fold_constants(Graph& graph) {
+void fold_constants(Graph& graph, const Folding& folding) {
+  const auto folds = [&](const Node& node) { return reads_only_constants(graph, node); };
+  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), folds)) return;
   const Topology topology(graph);
+  Resolver resolver(graph, folding);
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   graph.nodes.reserve(nodes.size());
   for (Node& node : nodes) {
-    if (reads_only_constants(graph, node)) {
+    if (folds(node)) {
       if (can_stay_float16(graph, nodes, topology, node)) {
         graph.tensors[node.outputs[0]] = graph.input_of(node, 0);
         continue;
       }
-      if (append_resolved(graph, node).ok()) continue;
+      if (resolver.append(Node(node)).ok()) continue;
     }
     graph.nodes.push_back(std::move(node));
   }
 }
 
-Status resolve(Graph& graph) {
+Status resolve(Graph& graph, const Folding& folding) {
+  Resolver resolver(graph, folding);
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   graph.nodes.reserve(nodes.size());
-  for (Node& node : nodes) LINNET_TRY(append_resolved(graph, std::move(node)));
+  for (Node& node : nodes) LINNET_TRY(resolver.append(std::move(node)));
   return {};
 }
 

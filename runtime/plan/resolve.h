@@ -4,14 +4,23 @@
 
 namespace linnet {
 
-// Computes the nodes that read only constants, on the reference device. Where only convolutions and
-// matrix products read a float16 constant's DEQUANTIZE, they get the constant itself instead. A
-// node that fails is left for `resolve` to report.
-void fold_constants(Graph& graph);
+// How nodes that read only constants are computed, which the reference device does.
+struct Folding {
+  // Large results are shared through it. May be null.
+  WeightStore* weights = nullptr;
+  // Per tensor, or null: whether to leave its node to the devices if the result is large. The
+  // reference is too slow to make a mask anew for each length.
+  const std::vector<bool>* may_defer = nullptr;
+};
 
-// Makes one stage ready for devices, given static input shapes and constant shape inputs: decodes
+// Folds the nodes that read only constants. Where only convolutions and matrix products read a
+// float16 constant's DEQUANTIZE, they get the constant itself instead. A node that fails is left
+// for `resolve` to report.
+void fold_constants(Graph& graph, const Folding& folding = {});
+
+// Makes a stage ready for devices, given static input shapes and constant shape inputs: decodes
 // late attributes, turns NCHW nodes into NHWC ones between transposes, runs the shape rules, and
 // folds nodes whose results are known or empty.
-Status resolve(Graph& graph);
+Status resolve(Graph& graph, const Folding& folding = {});
 
 }  // namespace linnet

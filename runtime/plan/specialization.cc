@@ -1,8 +1,7 @@
 #include "runtime/plan/specialization.h"
 
-#include "runtime/base/log.h"
 #include "runtime/ops/table.h"
-#include "runtime/plan/resolve.h"
+#include "runtime/plan/passes.h"
 
 namespace linnet {
 namespace {
@@ -20,63 +19,82 @@ Status omit_inputs(Graph& graph, const std::vector<bool>& omitted) {
 
 }  // namespace
 
-Binding::Binding(const Stage& stage, std::span<const Value> values) {
-  for (size_t i = 0; i < stage.inputs.size(); ++i) {
-    const Value& value = values[stage.inputs[i]];
-    Input& input = inputs_.emplace_back(Input{value.data == nullptr, value.shape});
-    if (input.omitted || !stage.is_key[i] || !value.shape.is_static()) continue;
-    const DType type = stage.graph.tensors[stage.graph.inputs[i]].type;
-    input.key_bytes = value.shape.elements() * element_size(type);
-    input.key = copy_constant(value.data, input.key_bytes);
+void write_plan_key(const StageArguments& arguments, std::string& key) {
+  static const Shape kOmitted = Shape::unranked();
+  const Instruction& instruction = arguments.instruction();
+  const Node& node = instruction.node;
+  key.resize(node.inputs.size() * sizeof(Shape) + node.outputs.size() * sizeof(int));
+  char* next = key.data();
+  const auto write = [&](const auto& part) {
+    std::memcpy(next, &part, sizeof part);
+    next += sizeof part;
+  };
+  for (const TensorId id : node.inputs) {
+    const Value& value = arguments.values[id];
+    write(value.data != nullptr ? value.shape : kOmitted);
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) write(arguments.replaced_input(i));
+  for (const int input : instruction.stage->keys) {
+    const TensorId id = node.inputs[input];
+    const Value& value = arguments.values[id];
+    if (value.data == nullptr || !value.shape.is_static()) continue;
+    key.append(static_cast<const char*>(value.data),
+               value.shape.elements() * element_size(arguments.graph.slots[id].type));
   }
 }
 
-Result<Graph> Binding::apply(const Stage& stage) const {
+Result<Graph> specialize(const StageArguments& arguments, WeightStore* weights) {
+  const Stage& stage = *arguments.instruction().stage;
+  const std::vector<TensorId>& slots = arguments.instruction().node.inputs;
   Graph graph = stage.graph;
   std::vector<bool> omitted;
-  for (size_t i = 0; i < inputs_.size(); ++i) {
-    if (inputs_[i].omitted) {
+  for (size_t i = 0; i < slots.size(); ++i) {
+    const Value& value = arguments.values[slots[i]];
+    if (value.data == nullptr) {
       omitted.resize(graph.tensors.size());
       omitted[graph.inputs[i]] = true;
       continue;
     }
     Tensor& tensor = graph.tensors[graph.inputs[i]];
-    LINNET_CHECK(inputs_[i].shape.is_static(), "an input has the unknown shape ", inputs_[i].shape);
-    tensor.shape = inputs_[i].shape;
-    tensor.data = inputs_[i].key;
+    LINNET_CHECK(value.shape.is_static(), "an input has the unknown shape ", value.shape);
+    tensor.shape = value.shape;
     LINNET_TRY(validate(tensor));
   }
+  for (const int input : stage.keys) {
+    Tensor& tensor = graph.tensors[graph.inputs[input]];
+    const void* data = arguments.values[slots[input]].data;
+    if (data != nullptr) tensor.data = copy_constant(data, tensor.bytes());
+  }
   if (!omitted.empty()) LINNET_TRY(omit_inputs(graph, omitted));
-  LINNET_TRY(resolve(graph));
+  LINNET_TRY(resolve(graph, {weights, &stage.may_defer}));
   return graph;
 }
 
-Result<std::shared_ptr<const Specialization>> PlanCache::get(const Stage& stage,
-                                                             std::span<const Value> values,
-                                                             const CompileOptions& options,
-                                                             bool relaxed) {
-  const std::lock_guard lock(mutex_);
-  for (auto entry = recent_.begin(); entry != recent_.end(); ++entry) {
-    if (!(*entry)->binding.matches(stage, values)) continue;
-    std::rotate(recent_.begin(), entry, entry + 1);
-    return recent_.front();
-  }
-  Binding binding(stage, values);
-  LINNET_ASSIGN(Graph graph, binding.apply(stage));
-  // Shapes that never stop changing must not fill the cache's disk.
-  CompileOptions plan_options = options;
-  if (recent_.size() == kRecentPlans) plan_options.settings.cache_dir.clear();
-  LINNET_ASSIGN(Plan plan, make_plan(std::move(graph), plan_options, relaxed));
-  if (log_enabled(LogLevel::kInfo)) {
-    for (const Refusal& refusal : plan.placement.refusals) {
-      log(LogLevel::kInfo, cat(refusal.device->info().name, " refused operation ",
-                               refusal.operation, " (", refusal.op, "): ", refusal.reason));
+Result<Plan> plan_stage(const StageArguments& arguments, const PlanContext& context) {
+  const Instruction& instruction = arguments.instruction();
+  const Stage& stage = *instruction.stage;
+  LINNET_ASSIGN(Graph graph, specialize(arguments, context.weights.get()));
+  const GraphLog log;
+  log.after("resolve", graph);
+  optimize(graph, {context.weights.get(), &stage.may_defer}, log);
+
+  size_t folded_bytes = 0;
+  for (size_t id = 0; id < stage.graph.tensors.size(); ++id) {
+    const Tensor& tensor = graph.tensors[id];
+    if (tensor.is_constant() && !stage.graph.tensors[id].is_constant()) {
+      folded_bytes += tensor.bytes();
     }
   }
-  if (recent_.size() == kRecentPlans) recent_.pop_back();
-  recent_.insert(recent_.begin(), std::make_shared<const Specialization>(
-                                      Specialization{std::move(binding), std::move(plan)}));
-  return recent_.front();
+  std::vector<InPlaceUpdate> updates;
+  for (size_t i = 0; i < graph.outputs.size(); ++i) {
+    const int input = arguments.replaced_input(i);
+    if (input == Slot::kNone || stage.is_dynamic[i]) continue;
+    updates.push_back({static_cast<size_t>(input), i,
+                       arguments.graph.slots[instruction.node.outputs[i]].is_state});
+  }
+  LINNET_ASSIGN(Plan plan, make_plan(std::move(graph), updates, context));
+  if (plan.footprint != SIZE_MAX) plan.footprint += folded_bytes;
+  return plan;
 }
 
 }  // namespace linnet

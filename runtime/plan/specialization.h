@@ -1,64 +1,44 @@
 #pragma once
 
-#include <memory>
 #include <span>
-#include <vector>
+#include <string>
 
-#include "runtime/base/mutex.h"
-#include "runtime/plan/plan.h"
 #include "runtime/plan/stages.h"
 
 namespace linnet {
 
-// How many specialisations of one stage are kept, per compilation and per session.
-constexpr size_t kRecentPlans = 4;
+// What a stage is about to be run with.
+struct StageArguments {
+  const StagedGraph& graph;
+  int position;  // Of its instruction.
+  // Per slot. Null data means an omitted input.
+  std::span<const Value> values;
+  // Per slot: the slot in whose memory it is to be written, or a negative number.
+  std::span<const TensorId> overwrites;
 
-// What a stage's inputs were when a plan was made for them.
-class Binding {
- public:
-  // `values` is indexed by the tensor ids of the whole graph. Null data means an omitted input.
-  Binding(const Stage& stage, std::span<const Value> values);
-
-  bool matches(const Stage& stage, std::span<const Value> values) const {
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      const Input& ours = inputs_[i];
-      const Value& theirs = values[stage.inputs[i]];
-      if (ours.omitted != (theirs.data == nullptr)) return false;
-      if (ours.omitted) continue;
-      if (ours.shape != theirs.shape) return false;
-      if (ours.key && std::memcmp(ours.key.get(), theirs.data, ours.key_bytes) != 0) return false;
-    }
-    return true;
+  const Instruction& instruction() const { return graph.instructions[position]; }
+  // The input whose memory an output could take, or Slot::kNone.
+  int replaced_input(size_t output) const {
+    return graph.dying_operand(overwrites[instruction().node.outputs[output]], position);
   }
-
-  // The stage's graph, resolved for these inputs.
-  Result<Graph> apply(const Stage& stage) const;
-
- private:
-  struct Input {
-    bool omitted;
-    Shape shape;
-    std::shared_ptr<const void> key = {};
-    size_t key_bytes = 0;
-  };
-  std::vector<Input> inputs_;
 };
 
-struct Specialization {
-  Binding binding;
-  Plan plan;
-};
+// Sets `key` to all that a plan depends on: the inputs' shapes, the values of those that are keys,
+// and which outputs replace inputs.
+void write_plan_key(const StageArguments& arguments, std::string& key);
 
-// A stage's most recent plans. Thread-safe.
-class PlanCache {
- public:
-  Result<std::shared_ptr<const Specialization>> get(const Stage& stage,
-                                                    std::span<const Value> values,
-                                                    const CompileOptions& options, bool relaxed);
+// The stage's graph, resolved for these arguments.
+Result<Graph> specialize(const StageArguments& arguments, WeightStore* weights);
 
- private:
-  Mutex mutex_;
-  std::vector<std::shared_ptr<const Specialization>> recent_;
-};
+// Resolves, optimises, partitions and compiles.
+Result<Plan> plan_stage(const StageArguments& arguments, const PlanContext& context);
+
+// A stage keeps its most recent plans up to this many bytes, per compilation and per session.
+constexpr size_t kPlanBudgetBytes = 4 << 20;
+// It keeps at least this many, however large they are.
+constexpr size_t kLeastKeptPlans = 4;
+inline size_t cost_of_keeping(const Plan& plan) {
+  return std::min(plan.footprint, kPlanBudgetBytes / kLeastKeptPlans);
+}
 
 }  // namespace linnet

@@ -1,22 +1,89 @@
 #pragma once
 
+#include <climits>
+#include <memory>
 #include <vector>
 
-#include "runtime/graph/topology.h"
+#include "runtime/base/lru_cache.h"
+#include "runtime/plan/call_tree.h"
+#include "runtime/plan/plan.h"
 
 namespace linnet {
 
-// A part of a graph whose shapes all follow from its inputs' shapes and the values of its keys.
-struct Stage : Excerpt {
-  // Per input: whether its value decides a shape or an attribute.
-  std::vector<bool> is_key;
+// The part of a graph that devices run in one go. All its shapes follow from its inputs' shapes and
+// the values of its keys.
+struct Stage {
+  Graph graph;
+  // The inputs whose values decide a shape or an attribute.
+  std::vector<int> keys = {};
   // Per output: whether its shape is known only once the stage has run.
-  std::vector<bool> is_dynamic;
+  std::vector<bool> is_dynamic = {};
+  // See Folding.
+  std::vector<bool> may_defer = {};
+
+  // The plans of all sessions, by PlanKey.
+  mutable Mutex mutex = {};
+  mutable LruCache<std::shared_ptr<const Plan>> plans = {};
+  mutable size_t plans_made = 0;
 };
 
-// Cuts a graph wherever a shape depends on data that the graph itself computes. Most have one
-// stage.
-// The graph keeps its inputs, its outputs, and its tensors' types, shapes and data.
-std::vector<Stage> split_into_stages(Graph& graph);
+// A tensor that enters or leaves a graph, or passes between its instructions.
+struct Slot {
+  static constexpr int kNone = -1;
+  static constexpr int kEnd = INT_MAX;
+
+  DType type;
+  Shape declared;
+  std::shared_ptr<const void> constant;
+  // The last instruction that reads it (kEnd for an output), and as which of its inputs.
+  int last_use = kNone;
+  int last_operand = kNone;
+  // Which of the frame's buffers holds it, if it needs one. Slots that never meet share a buffer.
+  int buffer = kNone;
+
+  // Where it is written, so that it need not be copied there: a variable, or else an output.
+  int variable = kNone;
+  int output = kNone;
+  // The slot that holds that variable's old value.
+  TensorId overwrites = kNoTensor;
+  // For both the old and the new value, if a single stage uses them. See InPlaceUpdate::is_state.
+  bool is_state = false;
+  // A variable's value that is still needed when the variable changes.
+  bool is_snapshot = false;
+};
+
+struct StagedGraph;
+
+// A stage, or a node that the runtime runs itself.
+struct Instruction {
+  // Its operands are slots. Of a stage's node, nothing else is set.
+  Node node;
+  std::unique_ptr<const Stage> stage = {};
+  // In the order of the node's Subgraphs.
+  std::vector<StagedGraph> callees = {};
+};
+
+struct StagedGraph {
+  int source;  // In Model::graphs.
+  std::vector<Slot> slots = {};
+  std::vector<TensorId> inputs = {};
+  std::vector<TensorId> outputs = {};
+  std::vector<Instruction> instructions = {};
+  int buffer_count = 0;
+
+  // Whether the instruction at `position` is the last to read a slot, and if so as which input.
+  int dying_operand(TensorId slot, int position) const {
+    return slot >= 0 && slots[slot].last_use == position ? slots[slot].last_operand : Slot::kNone;
+  }
+  // Of a loop's body: whether it gives an argument back as it got it.
+  bool passes_through(size_t index) const { return outputs[index] == inputs[index]; }
+};
+
+// Cuts a graph around the nodes that the runtime runs, and wherever a shape depends on data that
+// the graph itself computes. Most graphs are one stage. `tuned_cpu` may be null.
+Result<StagedGraph> split_into_stages(CallTree tree, const Device* tuned_cpu = nullptr);
+
+// Whether `resolve` needs nothing but the shapes of the graph's inputs.
+bool follows_from_input_shapes(const Graph& graph);
 
 }  // namespace linnet

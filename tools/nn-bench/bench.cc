@@ -139,7 +139,7 @@ class Bench {
     results_.inputs = without_values(workload_.inputs);
     results_.interface = "TFLite C API";
     if (!flags_.use_nnapi) return {};
-    Result<NnapiModel> expressed = express_in_nnapi(workload_.graph());
+    Result<NnapiModel> expressed = express_in_nnapi(workload_.graph(), *workload_.model);
     if (!expressed.ok()) return expressed.status().within("--use_nnapi");
     nnapi_model_ = std::move(*expressed);
     workload_.model = std::make_shared<Model>(Model{{nnapi_model_.graph}});

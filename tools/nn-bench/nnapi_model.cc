@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/graph/constants.h"
 #include "runtime/ops/table.h"
 #include "runtime/plan/passes.h"
 #include "runtime/plan/resolve.h"
@@ -27,19 +28,17 @@ Status refusal(const Obstacles& obstacles) {
 
 // Whether all shapes follow from those of the inputs.
 bool can_resolve(const Graph& graph) {
-  Graph consumed = graph;
-  const std::vector<Stage> stages = split_into_stages(consumed);
-  const auto any = [](const std::vector<bool>& flags) {
-    return std::find(flags.begin(), flags.end(), true) != flags.end();
-  };
-  return stages.size() == 1 && !any(stages[0].is_key) && !any(stages[0].is_dynamic) &&
-         std::none_of(graph.nodes.begin(), graph.nodes.end(),
-                      [](const Node& node) { return has_trait(node, kRunByRuntime); });
+  return follows_from_input_shapes(graph) &&
+         std::none_of(graph.nodes.begin(), graph.nodes.end(), [](const Node& node) {
+           return has_trait(node, kRunByRuntime) || has_trait(node, kDataDependentShape);
+         });
 }
 
 }  // namespace
 
-Result<NnapiModel> express_in_nnapi(Graph graph) {
+Result<NnapiModel> express_in_nnapi(Graph graph, const Model& model) {
+  inline_composites(graph, model);
+  LINNET_TRY(make_resident(graph));
   fold_constants(graph);
   Obstacles obstacles;
   if (!graph.nodes.empty() && !can_resolve(graph)) {

@@ -16,6 +16,6 @@ struct NnapiModel {
 };
 
 // The graph's inputs need static shapes. The error names all that cannot be expressed.
-Result<NnapiModel> express_in_nnapi(Graph graph);
+Result<NnapiModel> express_in_nnapi(Graph graph, const Model& model);
 
 }  // namespace linnet::bench

@@ -4,6 +4,7 @@
 
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/layers/byte_copy.h"
 #include "runtime/base/buffer.h"
 
 namespace linnet::cpu {
@@ -92,7 +93,7 @@ size_t axis_to_cut(const std::vector<CopyAxis>& axes) {
   return std::max_element(axes.begin(), axes.end(), shorter) - axes.begin();
 }
 
-class CopyLayer final : public Layer {
+class CopyLayer : public Layer {
  public:
   CopyLayer(const Kernels& kernels, std::vector<CopySource> sources, TensorId to,
             int64_t element_bytes, int64_t streamed_rows)
@@ -117,10 +118,19 @@ class CopyLayer final : public Layer {
     }
   }
 
-  void run(const Memory& memory, Range range) const override {
+  void run(const Memory& memory, Range range) const override { run_moved(memory, range, {}); }
+
+ protected:
+  // In bytes.
+  struct Displacement {
+    int64_t from = 0;
+    int64_t to = 0;
+  };
+
+  void run_moved(const Memory& memory, Range range, Displacement by) const {
     for (int64_t row = range.begin; row < range.end; row += rows_at_once_) {
       for (const Move& move : moves_) {
-        run_move(memory, move, {row, std::min(row + rows_at_once_, range.end)});
+        run_move(memory, move, {row, std::min(row + rows_at_once_, range.end)}, by);
       }
     }
   }
@@ -154,7 +164,7 @@ class CopyLayer final : public Layer {
     return bytes;
   }
 
-  void run_move(const Memory& memory, const Move& move, Range range) const {
+  void run_move(const Memory& memory, const Move& move, Range range, Displacement by) const {
     const CopyAxis& axis = move.box.axes[move.cut];
     const auto position = [&](int64_t row) -> int64_t {
       if (row <= move.rows.begin) return 0;
@@ -165,8 +175,9 @@ class CopyLayer final : public Layer {
     if (part.size() == 0) return;
     run_axis(
         move, 0, part.size(),
-        memory.at<std::byte>(move.source, move.box.from_offset + part.begin * axis.from_stride),
-        memory.at<std::byte>(outputs[0], move.box.to_offset + part.begin * axis.to_stride));
+        memory.at<std::byte>(move.source,
+                             by.from + move.box.from_offset + part.begin * axis.from_stride),
+        memory.at<std::byte>(outputs[0], by.to + move.box.to_offset + part.begin * axis.to_stride));
   }
 
   void run_axis(const Move& move, size_t index, int64_t cut_count, const std::byte* from,
@@ -200,7 +211,54 @@ class CopyLayer final : public Layer {
   int64_t rows_at_once_;
 };
 
+class MovedCopyLayer final : public CopyLayer {
+ public:
+  MovedCopyLayer(const Kernels& kernels, std::vector<CopySource> source, TensorId to,
+                 int64_t element_bytes, const Position& position, MovedSide side)
+      : CopyLayer(kernels, std::move(source), to, element_bytes, 0),
+        position_(position),
+        step_{side == MovedSide::kSource ? element_bytes : 0,
+              side == MovedSide::kTarget ? element_bytes : 0} {
+    inputs.push_back(position.indices());
+    checks_data = position.can_fail();
+  }
+
+  Status check(const Memory& memory) const override {
+    return position_.check(memory.at<std::byte>(inputs[1]));
+  }
+  void run(const Memory& memory, Range range) const override {
+    const int64_t offset = position_.offset(memory.at<std::byte>(inputs[1]));
+    run_moved(memory, range, {offset * step_.from, offset * step_.to});
+  }
+
+ private:
+  Position position_;
+  Displacement step_;
+};
+
+std::vector<CopySource> one_source(TensorId from, std::vector<CopyBox> boxes) {
+  std::vector<CopySource> sources;
+  sources.push_back({from, std::move(boxes)});
+  return sources;
+}
+
 }  // namespace
+
+CopyBox corner_box(const Shape& from, const Shape& to) {
+  CopyBox box;
+  box.axes.reserve(from.rank() + 2);
+  for (int axis = 0; axis < from.rank(); ++axis) {
+    box.axes.push_back({from[axis], stride_of(from, axis), stride_of(to, axis)});
+  }
+  return box;
+}
+
+void add_copy_at(Builder& builder, TensorId from, TensorId to, CopyBox box,
+                 const Position& position, MovedSide side) {
+  builder.add(
+      std::make_unique<MovedCopyLayer>(builder.kernels(), one_source(from, {std::move(box)}), to,
+                                       element_size(builder.tensor(to).type), position, side));
+}
 
 void add_copies(Builder& builder, std::vector<CopySource> sources, TensorId to,
                 size_t element_bytes, int64_t rows) {
@@ -210,9 +268,18 @@ void add_copies(Builder& builder, std::vector<CopySource> sources, TensorId to,
 
 void add_copy(Builder& builder, TensorId from, TensorId to, size_t element_bytes,
               std::vector<CopyBox> boxes) {
-  std::vector<CopySource> sources;
-  sources.push_back({from, std::move(boxes)});
-  add_copies(builder, std::move(sources), to, element_bytes);
+  std::optional<Digest> recipe;
+  if (to >= std::ssize(builder.graph().tensors)) {
+    Fingerprint fingerprint;
+    fingerprint.add(recipe_of("copy", element_bytes));
+    for (const CopyBox& box : boxes)
+      fingerprint.add(box.from_offset, box.to_offset).add_lists(box.axes);
+    recipe = fingerprint.digest();
+  }
+  auto layer = std::make_unique<CopyLayer>(builder.kernels(), one_source(from, std::move(boxes)),
+                                           to, element_bytes, 0);
+  layer->recipe = recipe;
+  builder.add(std::move(layer));
 }
 
 void add_alias(Builder& builder, TensorId from, TensorId to, int64_t offset) {
@@ -221,7 +288,8 @@ void add_alias(Builder& builder, TensorId from, TensorId to, int64_t offset) {
   if (builder.view(to, from, offset * element_bytes)) return;
   const bool is_whole = from < std::ssize(tensors) && tensors[from].bytes() == tensors[to].bytes();
   if (is_whole && builder.place(from, to, 0)) return;
-  add_copy(builder, from, to, element_bytes, {{offset, 0, {{tensors[to].shape.elements(), 1, 1}}}});
+  builder.add(std::make_unique<ByteCopy>(
+      builder.kernels(), ByteCopy::Span{from, offset * element_bytes, to, 0, tensors[to].bytes()}));
 }
 
 void add_transposition(Builder& builder, TensorId from, TensorId to, int64_t rows,

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backends/cpu/builder.h"
+#include "runtime/ops/positions.h"
 
 // Moving elements. Tensors are taken as they are, so pass 8-bit constants through Builder::stored.
 
@@ -22,7 +23,15 @@ struct CopyBox {
   std::vector<CopyAxis> axes;
 };
 
-// Adds one layer, which reads nothing beyond the boxes.
+inline int64_t stride_of(const Shape& shape, int axis) {
+  return shape.product(axis + 1, shape.rank());
+}
+
+// All of a tensor of shape `from`, to the corner of one of shape `to`.
+CopyBox corner_box(const Shape& from, const Shape& to);
+
+// Adds one layer, which reads nothing beyond the boxes. Rearranged weights are shared between
+// plans.
 void add_copy(Builder& builder, TensorId from, TensorId to, size_t element_bytes,
               std::vector<CopyBox> boxes);
 
@@ -36,6 +45,11 @@ struct CopySource {
 // `to`, and the first axis of each must step through its rows.
 void add_copies(Builder& builder, std::vector<CopySource> sources, TensorId to,
                 size_t element_bytes, int64_t rows = 0);
+
+// One box, which a position that is data moves within its source, or within its target.
+enum class MovedSide { kSource, kTarget };
+void add_copy_at(Builder& builder, TensorId from, TensorId to, CopyBox box,
+                 const Position& position, MovedSide side);
 
 // Makes `to` the elements of `from`, starting at `offset`; without a copy if it can.
 void add_alias(Builder& builder, TensorId from, TensorId to, int64_t offset = 0);

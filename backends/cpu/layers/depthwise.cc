@@ -59,6 +59,8 @@ class PackDepthwiseLayer final : public Layer {
     if (filter.bias != kNoTensor) inputs.push_back(filter.bias);
     rows = layout.blocks;
     outputs = {builder.temporary_bytes(layout.passes * layout.pass_bytes)};
+    recipe = recipe_of("depthwise taps", filter.digest(), shape.height, shape.width, shape.y[3],
+                       lanes, layout.depth, layout.input_zero_point, layout.rows, in_block_order);
   }
 
   void run(const Memory& memory, Range range) const override {

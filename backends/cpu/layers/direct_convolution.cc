@@ -5,11 +5,11 @@
 
 namespace linnet::cpu {
 
-DirectConvolution::DirectConvolution(const Builder& builder, TensorId x, const Filter& filter,
+DirectConvolution::DirectConvolution(Builder& builder, TensorId x, const Filter& filter,
                                      const ConvolutionShape& shape, const Destination& destination)
     : kernels_(builder.kernels()),
       x_(x),
-      weights_(filter.weights),
+      weights_(builder.lazily(filter.weights)),
       magnitudes_(filter.magnitudes.tensor),
       bias_(filter.bias),
       is_filler_(filter.is_filler),
@@ -19,7 +19,7 @@ DirectConvolution::DirectConvolution(const Builder& builder, TensorId x, const F
       destination_(destination) {}
 
 void DirectConvolution::attach(Layer& layer) const {
-  layer.inputs.insert(layer.inputs.end(), {weights_, magnitudes_});
+  layer.inputs.insert(layer.inputs.end(), {weights_.id, magnitudes_});
   if (bias_ != kNoTensor) layer.inputs.push_back(bias_);
 }
 
@@ -48,14 +48,17 @@ bool DirectConvolution::reads_padding(int64_t pixel) const {
 
 float DirectConvolution::dot(const Memory& memory, int64_t input, int64_t weight,
                              int64_t count) const {
+  const size_t weight_bytes = has_half_weights_ ? 2 : 4;
+  if (!weights_.load(weight * weight_bytes, count * weight_bytes).ok()) return 0;
   const float* x = memory.at<float>(x_, input);
-  if (!has_half_weights_) return kernels_.reduce.dot(x, memory.at<float>(weights_, weight), count);
+  if (!has_half_weights_)
+    return kernels_.reduce.dot(x, memory.at<float>(weights_.id, weight), count);
   constexpr int64_t kChunk = 256;
   float widened[kChunk];
   float sum = 0;
   for (int64_t done = 0; done < count; done += kChunk) {
     const int64_t length = std::min(kChunk, count - done);
-    kernels_.convert.widen_halves(memory.at<uint16_t>(weights_, weight + done), widened, length);
+    kernels_.convert.widen_halves(memory.at<uint16_t>(weights_.id, weight + done), widened, length);
     sum += kernels_.reduce.dot(x + done, widened, length);
   }
   return sum;

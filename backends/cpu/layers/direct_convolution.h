@@ -37,7 +37,7 @@ void for_each_run(const ConvolutionShape& shape, int64_t pixel, int64_t channel,
 class DirectConvolution {
  public:
   // `filter.magnitudes` must be set.
-  DirectConvolution(const Builder& builder, TensorId x, const Filter& filter,
+  DirectConvolution(Builder& builder, TensorId x, const Filter& filter,
                     const ConvolutionShape& shape, const Destination& destination);
 
   // Makes the layer read the unpacked weights, their magnitudes and the bias.
@@ -60,7 +60,7 @@ class DirectConvolution {
 
   const Kernels& kernels_;
   TensorId x_;
-  TensorId weights_;
+  LazyConstant weights_;
   TensorId magnitudes_;
   TensorId bias_;
   std::function<bool(int64_t)> is_filler_;

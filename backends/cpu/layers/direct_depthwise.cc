@@ -79,6 +79,7 @@ class WidenDepthwiseLayer final : public Layer {
     if (filter.bias != kNoTensor) inputs.push_back(filter.bias);
     rows = 1;
     outputs = {builder.temporary_bytes(4 * bias_index() + bias_bytes_)};
+    recipe = recipe_of("widened taps", filter.digest(), count_, bias_bytes_);
   }
 
   int64_t bias_index() const { return divide_up(count_, 2); }

@@ -7,6 +7,7 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/direct_convolution.h"
 #include "backends/cpu/layers/wide_sums.h"
+#include "runtime/graph/constants.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/dynamic_range.h"
 
@@ -96,6 +97,7 @@ class SumWeightsLayer final : public Layer {
     inputs = {filter.weights};
     outputs = {sums};
     rows = columns;
+    recipe = recipe_of(name, filter.digest());
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -111,6 +113,30 @@ class SumWeightsLayer final : public Layer {
   const ConvertKernels& kernels_;
   Filter filter_;
   int64_t depth_;
+};
+
+class DequantizeWeightsLayer final : public Layer {
+ public:
+  DequantizeWeightsLayer(const Tensor& encoding, TensorId weights, TensorId floats)
+      : encoding_{encoding.type, encoding.shape, encoding.quantization} {
+    name = "dequantize weights";
+    inputs = {weights};
+    outputs = {floats};
+    rows = encoding.shape.elements();
+    Fingerprint fingerprint;
+    add_form(fingerprint.add(recipe_of(name)), encoding_);
+    recipe = fingerprint.digest();
+  }
+
+  void run(const Memory& memory, Range range) const override {
+    for (int64_t i = range.begin; i < range.end; ++i) {
+      *memory.at<float>(outputs[0], i) =
+          static_cast<float>(load_real(encoding_, memory.at<std::byte>(inputs[0]), i));
+    }
+  }
+
+ private:
+  Tensor encoding_;
 };
 
 class RescaleLayer final : public Layer {
@@ -210,13 +236,9 @@ void convert_to_floats(Builder& builder, const Node& node, TensorId& x, Filter& 
   builder.add(std::make_unique<DequantizeLayer>(builder, original, quantized, x));
 
   const Tensor& weights = builder.graph().input_of(node, 1);
-  std::vector<float> values(weights.shape.elements());
-  for (int64_t i = 0; i < std::ssize(values); ++i)
-    values[i] = static_cast<float>(load_real(weights, weights.data.get(), i));
-  filter = {
-      .weights = builder.constant(constant_tensor(DType::kFloat32, weights.shape, values.data())),
-      .encoding = {.type = DType::kFloat32},
-      .bias = filter.bias};
+  const TensorId floats = builder.temporary(DType::kFloat32, weights.shape);
+  builder.add(std::make_unique<DequantizeWeightsLayer>(weights, node.inputs[1], floats));
+  filter = {.weights = floats, .encoding = {.type = DType::kFloat32}, .bias = filter.bias};
 }
 
 }  // namespace linnet::cpu

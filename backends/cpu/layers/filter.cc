@@ -24,6 +24,7 @@ class Float32CopyLayer final : public Layer {
     outputs = {to};
     magnitudes.attach(*this);
     rows = count / period_;
+    recipe = recipe_of(name, type_);
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -52,6 +53,13 @@ void Magnitudes::record(const Kernels& kernels, const Memory& memory, int64_t ro
   if (tensor == kNoTensor) return;
   *memory.at<float>(tensor, row) =
       kernels.reduce.largest_magnitude(static_cast<const float*>(floats), count);
+}
+
+Digest Filter::digest() const {
+  return Fingerprint()
+      .add(encoding.type, encoding.quantization.zero_point, is_stored_form, input_zero_point)
+      .add_lists(multipliers)
+      .digest();
 }
 
 bool is_dynamic_range(const Graph& graph, const Node& node) {
@@ -100,8 +108,10 @@ Filter filter_of(Builder& builder, const Node& node) {
 }
 
 TensorId as_float32(Builder& builder, TensorId id, int64_t count, Magnitudes magnitudes) {
-  constexpr float kZero = 0;
-  if (id == kNoTensor) id = builder.constant(constant_tensor(DType::kFloat32, {1}, &kZero));
+  static constexpr float kZero = 0;
+  // It has no owner, so that no layer allocates for it.
+  if (id == kNoTensor)
+    id = builder.constant({.shape = {1}, .data = {std::shared_ptr<void>(), &kZero}});
   const TensorId copy = builder.temporary(DType::kFloat32, {static_cast<int32_t>(count)});
   builder.add(std::make_unique<Float32CopyLayer>(builder, id, copy, count, magnitudes));
   return copy;

@@ -51,6 +51,8 @@ struct Filter {
   float multiplier(size_t channel) const {
     return multipliers[channel < multipliers.size() ? channel : channel % multipliers.size()];
   }
+  // For a Layer::recipe: all of the above that decides what the weights and the bias become.
+  Digest digest() const;
   bool may_overflow() const {
     return std::any_of(multipliers.begin(), multipliers.end(),
                        [](float scale) { return scale > 0.99F; });

@@ -43,8 +43,7 @@ struct Operands {
 // A row is one slice of the output. A constant table is read where it lies, as it is.
 class GatherLayer final : public Layer {
  public:
-  GatherLayer(const Builder& builder, const Node& node, Operands operands)
-      : kernels_(builder.kernels()) {
+  GatherLayer(Builder& builder, const Node& node, Operands operands) : kernels_(builder.kernels()) {
     const Tensor& table = builder.graph().tensors[operands.table];
     const Tensor& indices = builder.graph().tensors[operands.indices];
     const Tensor& y = builder.graph().output_of(node);
@@ -59,18 +58,39 @@ class GatherLayer final : public Layer {
       zero_point_ = stored_zero_point(table);
     }
     name = "gather";
-    inputs = {operands.table, operands.indices};
+    // A vocabulary's embeddings are many, and most are never looked up.
+    constexpr size_t kLargestResidentTable = 1 << 20;
+    table_ = table.bytes() > kLargestResidentTable ? builder.lazily(operands.table)
+                                                   : LazyConstant{operands.table};
+    inputs = {table_.id, operands.indices};
     outputs = node.outputs;
     rows = picking_.outer * picking_.picks;
     ns = static_cast<double>(rows) + static_cast<double>(y.bytes()) / 40;
-    checks_data = !indices.is_constant() || !check_indices(indices.data.get()).ok();
+    checks_data =
+        !indices.is_constant() || !check_indices(indices.data.get()).ok() || table_.file != nullptr;
   }
 
   Status check(const Memory& memory) const override {
-    return check_indices(memory.at<std::byte>(inputs[1]));
+    LINNET_TRY(check_indices(memory.at<std::byte>(inputs[1])));
+    Status status;
+    if (table_.file == nullptr) return status;
+    for_each_chunk(memory, {0, rows}, [&](const uint32_t* offsets, int64_t /*row*/, int64_t count) {
+      for (int64_t i = 0; i < count && status.ok(); ++i)
+        status = table_.load(offsets[i], slice_bytes_);
+    });
+    return status;
   }
 
   void run(const Memory& memory, Range range) const override {
+    for_each_chunk(memory, range, [&](const uint32_t* offsets, int64_t row, int64_t count) {
+      scales_.empty() ? copy(memory, offsets, row, count) : dequantize(memory, offsets, row, count);
+    });
+  }
+
+ private:
+  // Calls visit(offsets in the table, first row, count) for a few rows at a time.
+  template <typename Visit>
+  void for_each_chunk(const Memory& memory, Range range, Visit visit) const {
     constexpr int64_t kChunk = 256;
     const int depth = picking_.addressed.rank();
     const void* indices = memory.at<std::byte>(inputs[1]);
@@ -93,12 +113,11 @@ class GatherLayer final : public Layer {
           offsets[i] = slice * slice_bytes_;
         }
       }
-      scales_.empty() ? copy(memory, offsets, row, count) : dequantize(memory, offsets, row, count);
+      visit(offsets, row, count);
       row += count;
     }
   }
 
- private:
   int64_t index(const void* indices, int64_t which) const {
     return has_wide_indices_ ? static_cast<const int64_t*>(indices)[which]
                              : static_cast<const int32_t*>(indices)[which];
@@ -141,6 +160,7 @@ class GatherLayer final : public Layer {
   }
 
   const Kernels& kernels_;
+  LazyConstant table_{kNoTensor};
   Picking picking_;
   int64_t slice_bytes_;
   int64_t index_count_;

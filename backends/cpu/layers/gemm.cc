@@ -30,6 +30,8 @@ class PackLayer final : public Layer {
     rows = size.matrices * vectors_;
     ns = static_cast<double>(rows * words() * kernels.lanes) / 2;
     scratch_bytes = 4 * words() * kernels.lanes;
+    recipe = recipe_of("gemm panels", &kernels, &gemm, filter.digest(), bias_type_, size.matrices,
+                       size.columns, size.segments, size.segment_length);
   }
 
   void run(const Memory& memory, Range range) const override {

@@ -1,3 +1,4 @@
+#include "backends/cpu/layers/byte_copy.h"
 #include "backends/cpu/layers/copy.h"
 #include "backends/cpu/layers/elementwise_layer.h"
 #include "backends/cpu/lowerings.h"
@@ -12,17 +13,6 @@
 
 namespace linnet::cpu {
 namespace {
-
-int64_t stride_of(const Shape& shape, int axis) { return shape.product(axis + 1, shape.rank()); }
-
-// All of a tensor of shape `from`, to the corner of one of shape `to`.
-CopyBox corner_box(const Shape& from, const Shape& to) {
-  CopyBox box;
-  for (int axis = 0; axis < from.rank(); ++axis) {
-    box.axes.push_back({from[axis], stride_of(from, axis), stride_of(to, axis)});
-  }
-  return box;
-}
 
 // Each of `boxes` with each of `pieces`, whose axes go inside its own.
 std::vector<CopyBox> combine(const std::vector<CopyBox>& boxes,
@@ -292,7 +282,13 @@ void lower_join(Builder& builder, const Node& node) {
     } else if (cut.runs == 1 && builder.place(part, node.outputs[0], offset * element_bytes)) {
       continue;
     }
-    sources.push_back({part, {cut.box(offset, length)}, {cut.rows}});
+    if (cut.runs > 1) {
+      sources.push_back({part, {cut.box(offset, length)}, {cut.rows}});
+      continue;
+    }
+    builder.add(std::make_unique<ByteCopy>(
+        builder.kernels(),
+        ByteCopy::Span{part, 0, node.outputs[0], offset * element_bytes, length * element_bytes}));
   }
   if (sources.empty()) return;
   add_copies(builder, std::move(sources), node.outputs[0], element_bytes, cut.rows);

@@ -101,6 +101,10 @@ class PhaseFilterLayer final : public Layer {
     inputs = {filter.weights};
     outputs = {result};
     rows = cells.phases() * channels_;
+    const auto of_axis = [](const CellAxis& axis) {
+      return recipe_of("", axis.stride, axis.filter_taps, axis.phases.begin, axis.phases.end);
+    };
+    recipe = recipe_of(name, of_axis(cells.y), of_axis(cells.x), channels_, tap_bytes_, zero_);
   }
 
   void run(const Memory& memory, Range range) const override {

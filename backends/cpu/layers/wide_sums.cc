@@ -29,6 +29,8 @@ class FindWideChannelsLayer final : public Layer {
     inputs = {filter.weights};
     if (filter.bias != kNoTensor) inputs.push_back(filter.bias);
     outputs = {list};
+    recipe = recipe_of(name, filter.digest(), is_dynamic(filter), shape.is_depthwise, taps(),
+                       inputs_per_tap());
   }
 
   void run(const Memory& memory, Range /*range*/) const override {

@@ -28,6 +28,7 @@ class TransformFilterLayer final : public Layer {
     rows = shape.y[3];
     ns = 4.0 * shape.y[3] * channels_;
     scratch_bytes = 9 * sizeof(float) * channels_;
+    recipe = recipe_of(name, &kernels_, is_half_, channels_);
   }
 
   void run(const Memory& memory, Range range) const override {

@@ -1,5 +1,5 @@
 #include "runtime/graph/elements.h"
-#include "runtime/graph/topology.h"
+#include "runtime/graph/pattern.h"
 #include "runtime/ops/activation.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/axes.h"
@@ -13,7 +13,6 @@ namespace linnet {
 namespace {
 
 bool pads_with_zeros(const Graph& graph, const Node& node) {
-  if (node.op != Op::kPad && node.op != Op::kPadV2) return false;
   const Tensor& x = graph.input_of(node, 0);
   if (x.shape.elements() == 0 || !same_encoding(x, graph.output_of(node))) return false;
   if (node.op == Op::kPad) return true;
@@ -47,22 +46,27 @@ void fold_padding(Graph& graph) {
         node.op != Op::kGroupedConv2d) {
       continue;
     }
-    const int producer = topology.producer(node.inputs[0]);
-    if (producer == kNoNode || !pads_with_zeros(graph, graph.nodes[producer])) continue;
-    const Node& pad = graph.nodes[producer];
-    const PadAmounts amounts = *pad_amounts_of(graph, pad);
+    const Node* pad = nullptr;
+    if (!pattern::matches(graph, topology, node.inputs[0],
+                          pattern::node(std::array{Op::kPad, Op::kPadV2}, &pad)) ||
+        !pads_with_zeros(graph, *pad)) {
+      continue;
+    }
+    const PadAmounts amounts = *pad_amounts_of(graph, *pad);
     const Shape& filter = graph.input_of(node, 1).shape;
     Convolution attributes = node.get<Convolution>();
     if (amounts[0] == PadAmount() && amounts[3] == PadAmount() &&
         add_padding(attributes.window.y, filter[1], amounts[1]) &&
         add_padding(attributes.window.x, filter[2], amounts[2])) {
-      node.inputs[0] = pad.inputs[0];
+      node.inputs[0] = pad->inputs[0];
       node.attributes = attributes;
     }
   }
 }
 
 void fuse_activations(Graph& graph) {
+  const auto is_relu = [](const Node& node) { return as_activation(node.op) != Activation::kNone; };
+  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_relu)) return;
   const Topology topology(graph);
   for (Node& node : graph.nodes) {
     const Activation activation = as_activation(node.op);
@@ -70,15 +74,14 @@ void fuse_activations(Graph& graph) {
     const TensorId input = node.inputs[0];
     const int producer = topology.producer(input);
     if (producer != kNoNode && topology.sole_reader(input) != kNoNode &&
-        holds_reals(graph.tensors[input]) &&
+        graph.nodes[producer].is_decoded() && holds_reals(graph.tensors[input]) &&
         same_encoding(graph.tensors[input], graph.output_of(node)) &&
         fuse_activation(graph.nodes[producer], activation)) {
       graph.nodes[producer].outputs = std::exchange(node.outputs, {});
     }
   }
-  std::erase_if(graph.nodes, [](const Node& node) {
-    return node.outputs.empty() && as_activation(node.op) != Activation::kNone;
-  });
+  std::erase_if(graph.nodes,
+                [&](const Node& node) { return node.outputs.empty() && is_relu(node); });
 }
 
 }  // namespace linnet

@@ -1,85 +1,31 @@
-#include <numeric>
 #include <unordered_map>
 
-#include "runtime/graph/topology.h"
+#include "runtime/graph/constants.h"
 #include "runtime/ops/slicing.h"
 #include "runtime/ops/table.h"
 #include "runtime/plan/passes.h"
+#include "runtime/plan/passes/rewriting.h"
 
 // The passes that take away work that has no effect.
 
 namespace linnet {
 namespace {
 
-// Offers each node in turn to visit(node), which returns the tensors that replace its outputs, or
-// none to keep it. A node's inputs have been replaced by the time it is offered, and if it is kept
-// it stays at that address.
-template <typename Visit>
-void replace_nodes(Graph& graph, Visit&& visit) {
-  std::vector<TensorId> replacement(graph.tensors.size());
-  std::iota(replacement.begin(), replacement.end(), 0);
-  auto next = graph.nodes.begin();
-  for (Node& node : graph.nodes) {
-    if (&node != &*next) *next = std::move(node);
-    for (TensorId& id : next->inputs) id = id == kNoTensor ? id : replacement[id];
-    const std::vector<TensorId> twins = visit(*next);
-    for (size_t i = 0; i < twins.size(); ++i) replacement[next->outputs[i]] = twins[i];
-    if (twins.empty()) ++next;
+// Equal for two nodes only if their results are.
+Digest digest_of(const Graph& graph, const Node& node) {
+  Fingerprint fingerprint;
+  add_operation(fingerprint, node);
+  fingerprint.add(node.inputs.size());
+  for (const TensorId id : node.inputs) {
+    const bool is_constant = id != kNoTensor && graph.tensors[id].is_constant();
+    fingerprint.add(is_constant ? kNoTensor - 1 : id);
+    if (!is_constant) continue;
+    add_form(fingerprint, graph.tensors[id]);
+    add_identity(fingerprint, graph.tensors[id].data.get(), graph.tensors[id].bytes());
   }
-  graph.nodes.erase(next, graph.nodes.end());
-  for (TensorId& id : graph.outputs) id = replacement[id];
+  for (const TensorId id : node.outputs) add_form(fingerprint, graph.tensors[id]);
+  return fingerprint.digest();
 }
-
-// Bytes that are equal for two nodes only if their results are.
-class Fingerprint {
- public:
-  Fingerprint(const Graph& graph, const Node& node) {
-    bytes_.reserve(kUsualSize);
-    append(node.op);
-    append(node.attributes);  // With their type: zeros differ from the defaults of unset ones.
-    append(node.inputs.size());
-    for (const TensorId id : node.inputs) {
-      const bool by_value = id != kNoTensor && graph.tensors[id].is_constant() &&
-                            graph.tensors[id].bytes() <= kLongestByValue;
-      append(by_value);
-      if (by_value) {
-        const Tensor& constant = graph.tensors[id];
-        append_form(constant);
-        append_list(std::span(constant.values<std::byte>(), constant.bytes()));
-      } else {
-        append(id);
-      }
-    }
-    for (const TensorId id : node.outputs) append_form(graph.tensors[id]);
-  }
-
-  std::string take() { return std::move(bytes_); }
-
- private:
-  // Axes, shapes and scalars often come as a fresh constant for each use.
-  static constexpr size_t kLongestByValue = 64;
-  static constexpr size_t kUsualSize = 288;
-
-  template <typename T>
-  void append(const T& value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
-  }
-  template <typename T>
-  void append_list(std::span<const T> values) {
-    append(values.size());
-    bytes_.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
-  }
-  void append_form(const Tensor& tensor) {
-    append(tensor.type);
-    append_list(std::span(tensor.shape.begin(), tensor.shape.end()));
-    append(tensor.quantization.scale);
-    append(tensor.quantization.zero_point);
-    append(tensor.quantization.channel_axis);
-    append_list(std::span(tensor.quantization.channel_scales));
-  }
-
-  std::string bytes_;
-};
 
 bool keeps_order_if_nothing_is_added_or_lost(const Graph& graph, const Node& node) {
   switch (node.op) {
@@ -133,9 +79,9 @@ void remove_dead_nodes(Graph& graph) {
 }
 
 void merge_duplicates(Graph& graph) {
-  std::unordered_map<std::string, const Node*> originals;
+  std::unordered_map<Digest, const Node*, Digest::Hash> originals;
   const auto original_of = [&](const Node& node) {
-    return originals.try_emplace(Fingerprint(graph, node).take(), &node).first->second;
+    return originals.try_emplace(digest_of(graph, node), &node).first->second;
   };
   // Duplicates start with the same computed tensor, so its first reader can wait for a second.
   std::vector<bool> is_read(graph.tensors.size());
@@ -144,7 +90,9 @@ void merge_duplicates(Graph& graph) {
     return id != kNoTensor && !graph.tensors[id].is_constant();
   };
   replace_nodes(graph, [&](const Node& node) -> std::vector<TensorId> {
-    if (has_trait(node, kStateful) || has_trait(node, kDataDependentShape)) return {};
+    if (has_trait(node, kStateful) || has_trait(node, kDataDependentShape) || !node.is_decoded()) {
+      return {};
+    }
     const auto first = std::find_if(node.inputs.begin(), node.inputs.end(), is_computed);
     if (first != node.inputs.end()) {
       if (!is_read[*first]) {

@@ -5,7 +5,6 @@
 #include "runtime/ops/op.h"
 #include "runtime/plan/passes.h"
 #include "runtime/plan/passes/layouts.h"
-#include "runtime/plan/resolve.h"
 
 // A TRANSPOSE only changes the layout in which we regard its input as stored, and real transposes
 // appear where a reader needs another one. A backward sweep notes which layouts each tensor's
@@ -266,11 +265,6 @@ class TransposeMover {
 
 }  // namespace
 
-void move_transposes(Graph& graph) {
-  const auto is_transpose = [](const Node& node) { return node.op == Op::kTranspose; };
-  if (std::none_of(graph.nodes.begin(), graph.nodes.end(), is_transpose)) return;
-  TransposeMover(graph).run();
-  fold_constants(graph);
-}
+void move_transposes(Graph& graph) { TransposeMover(graph).run(); }
 
 }  // namespace linnet

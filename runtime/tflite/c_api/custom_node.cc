@@ -33,12 +33,15 @@ CustomNode::CustomNode(const TfLiteRegistration& registration, const SourceSubgr
   } else {
     node_.builtin_data = const_cast<void*>(op.params);
   }
+  if (!failure_.ok()) return;
   const void* options = op.code == kTfLiteBuiltinCustom ? node_.custom_initial_data : op.params;
   node_.user_data = call_init(registration_, &context_, static_cast<const char*>(options),
                               static_cast<size_t>(node_.custom_initial_data_size));
 }
 
-CustomNode::~CustomNode() { call_free(registration_, &context_, node_.user_data); }
+CustomNode::~CustomNode() {
+  if (failure_.ok()) call_free(registration_, &context_, node_.user_data);
+}
 
 TfLiteIntArray* CustomNode::adopt(const SourceSubgraph& subgraph,
                                   std::span<const int32_t> operands) {
@@ -48,6 +51,9 @@ TfLiteIntArray* CustomNode::adopt(const SourceSubgraph& subgraph,
     const SourceTensor& source = subgraph.tensors[index];
     index = add_tensors(1);
     describe(tensors_[index], source);
+    const Result<void*> data = data_of(tensors_[index]);
+    tensors_[index].data.data = data.ok() ? *data : nullptr;
+    if (!data.ok()) failure_ = data.status();
   }
   return indices.release();
 }

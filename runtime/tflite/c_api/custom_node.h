@@ -21,6 +21,9 @@ class CustomNode final : public ExternalOperation, private Context {
   CustomNode& operator=(const CustomNode&) = delete;
   ~CustomNode() override;
 
+  // Of constructing it. The node must not be used after one.
+  const Status& failure() const { return failure_; }
+
   std::string name() const override;
   Result<std::vector<Shape>> prepare(std::span<const Shape> input_shapes) override;
   Status run(std::span<const Value* const> inputs, std::span<Value* const> outputs) override;
@@ -38,6 +41,7 @@ class CustomNode final : public ExternalOperation, private Context {
   TfLiteRegistration registration_;
   const SourceOperator& op_;
   Reporter reporter_;
+  Status failure_;
   OwnedNode node_;
   bool is_prepared_ = false;
 };

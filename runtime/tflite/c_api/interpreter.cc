@@ -21,14 +21,15 @@ Status Interpreter::initialize(const TfLiteInterpreterOptions& options) {
   LINNET_ASSIGN(settings_, settings_for_host(options.threads));
   const ExternalOperators externals{
       .claims = [&](const SourceOperator& op) { return options.registry.find(op) != nullptr; },
-      .instantiate =
-          [&](int subgraph, const SourceOperator& op) {
-            auto node = std::make_shared<CustomNode>(*options.registry.find(op),
-                                                     source_->subgraphs[subgraph], op, reporter_,
-                                                     options.threads);
-            custom_nodes_.emplace_back(subgraph, node.get());
-            return Result<std::shared_ptr<ExternalOperation>>(std::move(node));
-          }};
+      .instantiate = [&](int subgraph,
+                         const SourceOperator& op) -> Result<std::shared_ptr<ExternalOperation>> {
+        auto node =
+            std::make_shared<CustomNode>(*options.registry.find(op), source_->subgraphs[subgraph],
+                                         op, reporter_, options.threads);
+        LINNET_TRY(node->failure());
+        custom_nodes_.emplace_back(subgraph, node.get());
+        return node;
+      }};
   LINNET_ASSIGN(Model model, translate(*source_, externals));
   model_ = std::make_shared<Model>(std::move(model));
   entry_point(0);

@@ -3,6 +3,7 @@
 
 #include "runtime/abi/arrays.h"
 #include "runtime/abi/tensors.h"
+#include "runtime/tflite/c_api/describe.h"
 #include "runtime/tflite/c_api/reporter.h"
 #include "tensorflow/lite/c/c_api.h"
 
@@ -51,7 +52,9 @@ size_t TfLiteTensorByteSize(const TfLiteTensor* tensor) {
 }
 
 void* TfLiteTensorData(const TfLiteTensor* tensor) {
-  return is_missing(tensor) ? nullptr : tensor->data.data;
+  if (is_missing(tensor)) return nullptr;
+  if (tensor->allocation_type != kTfLiteMmapRo) return tensor->data.data;
+  return Reporter().find<void>([&] { return data_of(*tensor); });
 }
 
 const char* TfLiteTensorName(const TfLiteTensor* tensor) {
@@ -75,8 +78,10 @@ TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor* tensor, const void* input_
 TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor* tensor, void* output_data,
                                       size_t output_data_size) {
   if (is_missing(tensor)) return kTfLiteError;
-  return Reporter().run(
-      [&] { return copy(*tensor, output_data, tensor->data.data, output_data_size); });
+  return Reporter().run([&]() -> Status {
+    LINNET_ASSIGN(const void* data, data_of(*tensor));
+    return copy(*tensor, output_data, data, output_data_size);
+  });
 }
 
 TfLiteStatus TfLiteTensorRealloc(size_t bytes, TfLiteTensor* tensor) {

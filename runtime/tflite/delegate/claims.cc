@@ -21,12 +21,10 @@ Shape declared_shape(const TfLiteTensor& tensor, bool is_computed) {
   return !shape.ok() || is_open || (is_computed && shape->rank() == 0) ? Shape::unranked() : *shape;
 }
 
-bool follows_from_input_shapes(Graph graph) {
+bool can_resolve(const Graph& graph) {
   const auto is_static = [&](TensorId id) { return graph.tensors[id].shape.is_static(); };
-  if (!std::all_of(graph.inputs.begin(), graph.inputs.end(), is_static)) return false;
-  const std::vector<Stage> stages = split_into_stages(graph);
-  const std::vector<bool>& is_key = stages[0].is_key;
-  return stages.size() == 1 && std::find(is_key.begin(), is_key.end(), true) == is_key.end();
+  return std::all_of(graph.inputs.begin(), graph.inputs.end(), is_static) &&
+         follows_from_input_shapes(graph);
 }
 
 // What the nodes so far have shown of each of the host's tensors.
@@ -71,7 +69,7 @@ std::optional<Graph> with_default_shapes(const HostGraph& host, const HostModel&
     Shape& shape = graph.tensors[graph.inputs[i]].shape;
     if (!shape.is_static() && dims.ok()) shape = *dims;
   }
-  if (!follows_from_input_shapes(graph) || !resolve(graph).ok()) return std::nullopt;
+  if (!can_resolve(graph) || !resolve(graph).ok()) return std::nullopt;
   return graph;
 }
 
@@ -94,7 +92,7 @@ Status try_node(const HostGraph& host, const HostGraph::Operator& op, const Comp
   }
   // The host's kernels are faster than the reference device's.
   const bool may_use_reference = options.devices_named || !op.has_host_kernel;
-  if (follows_from_input_shapes(graph)) {
+  if (can_resolve(graph)) {
     LINNET_TRY(resolve(graph));
     const bool depends_on_data =
         std::any_of(graph.nodes.begin(), graph.nodes.end(),

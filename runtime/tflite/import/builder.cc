@@ -41,6 +41,7 @@ ModelBuilder::ModelBuilder(const SourceModel& source, const ExternalOperators& e
       index_taken_(source.subgraphs.size()),
       was_read_(source.subgraphs.size()),
       allowance_(kFreeOperands) {
+  model_.weights = source.weights;
   model_.graphs.resize(source.subgraphs.size());
   index_taken_[0] = true;
   for (const Signature& signature : source.signatures) index_taken_[signature.subgraph] = true;
@@ -205,12 +206,12 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
   return {};
 }
 
-Result<std::vector<TensorId>> Scope::run(std::span<const TensorId> arguments, int origin) {
+Result<std::vector<TensorId>> Scope::run(std::span<const TensorId> arguments) {
   LINNET_TRY(builder_.charge(subgraph_));
   for (size_t i = 0; i < arguments.size(); ++i) values_[source().inputs[i]] = arguments[i];
   for (int index = 0; index < std::ssize(source().operators); ++index) {
     const SourceOperator& op = source().operators[index];
-    if (const Status status = translate(op, origin >= 0 ? origin : index); !status.ok()) {
+    if (const Status status = translate(op, index); !status.ok()) {
       // Naming every level of a runaway recursion would bury the cause.
       constexpr int kNamedLevels = 4;
       return depth_ > kNamedLevels

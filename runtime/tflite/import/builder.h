@@ -58,15 +58,14 @@ class ModelBuilder {
   size_t allowance_ = 0;
 };
 
-// One reading of a subgraph into a graph, which may be that of a caller.
+// One reading of a subgraph into a graph.
 class Scope {
  public:
   Scope(ModelBuilder& builder, int subgraph, Graph& graph, int depth)
       : builder_(builder), subgraph_(subgraph), graph_(graph), depth_(depth) {}
 
-  // Translates every operator, and returns the values of the outputs. An `origin` replaces the
-  // operators' own numbers.
-  Result<std::vector<TensorId>> run(std::span<const TensorId> arguments, int origin = -1);
+  // Translates every operator, and returns the values of the outputs.
+  Result<std::vector<TensorId>> run(std::span<const TensorId> arguments);
   Status translate(const SourceOperator& op, int origin);
 
   // A new graph input for a source tensor.

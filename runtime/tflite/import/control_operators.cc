@@ -16,7 +16,7 @@ Result<Callee> callee_of(const Operation& op, int subgraph, std::span<const Tens
 }
 
 // Emits the node without the handles, which pass from `results` to the operator's outputs.
-Status emit_call(Operation& op, const std::vector<TensorId>& results, Subgraphs callees) {
+Status emit_call(Operation& op, const std::vector<TensorId>& results, const Attributes& callees) {
   LINNET_CHECK(results.size() == op.outputs.size(), "it has ", op.outputs.size(),
                " outputs, but its subgraph has ", results.size());
   Node node{op.op, op.inputs, {}, callees};
@@ -42,7 +42,7 @@ Status branch(Operation& op) {
   LINNET_ASSIGN(const Callee otherwise, callee_of(op, params.else_subgraph_index, arguments));
   if (then.results != otherwise.results)
     return unsupported("its branches give different outputs or resource handles");
-  return emit_call(op, then.results, {then.graph, otherwise.graph});
+  return emit_call(op, then.results, Subgraphs{then.graph, otherwise.graph});
 }
 
 Status loop(Operation& op) {
@@ -57,34 +57,48 @@ Status loop(Operation& op) {
                   carries)) {
     return unsupported("its body does not give back the values and resource handles that it takes");
   }
-  return emit_call(op, body.results, {condition.graph, body.graph});
+  return emit_call(op, body.results, Subgraphs{condition.graph, body.graph});
 }
 
 Status call_once(Operation& op) {
   LINNET_TRY(op.expect(0, 0, 0));
   LINNET_ASSIGN(const Callee setup,
                 callee_of(op, op.params<TfLiteCallOnceParams>().init_subgraph_index, {}));
-  return emit_call(op, setup.results, {setup.graph});
+  return emit_call(op, setup.results, Subgraphs{setup.graph});
 }
 
-// The decomposition joins the caller's graph, where passes and partitions can span it.
+// Import rules need to see constants, so each composite gets a decomposition of its own.
+Result<Callee> decomposition_of(const Operation& op, int subgraph) {
+  ModelBuilder& builder = op.scope.builder();
+  const int depth = op.scope.depth() + 1;
+  LINNET_TRY(builder.check_call(subgraph, op.inputs.size(), depth));
+  Graph graph;
+  std::vector<TensorId> arguments = op.inputs;
+  for (TensorId& id : arguments) {
+    if (is_handle(id)) continue;
+    const Tensor& given = op.tensor(id);
+    id = graph.inputs.emplace_back(graph.add({given.type, given.shape, given.quantization}));
+    if (given.is_constant()) id = graph.add(given);
+  }
+  LINNET_ASSIGN(std::vector<TensorId> results,
+                Scope(builder, subgraph, graph, depth).run(arguments));
+  for (TensorId& result : results) {
+    if (!is_handle(result)) graph.outputs.push_back(std::exchange(result, kNoTensor));
+  }
+  builder.model().graphs.push_back(std::move(graph));
+  return Callee{static_cast<int>(builder.model().graphs.size() - 1), std::move(results)};
+}
+
 Status composite(Operation& op) {
   LINNET_TRY(expect_all_present(op));
-  const int subgraph = op.params<TfLiteStablehloCompositeParams>().subgraph_index;
-  const int depth = op.scope.depth() + 1;
-  LINNET_TRY(op.scope.builder().check_call(subgraph, op.inputs.size(), depth));
-  Scope inner(op.scope.builder(), subgraph, op.scope.graph(), depth);
-  LINNET_ASSIGN(std::vector<TensorId> results, inner.run(op.inputs, op.origin));
-  const auto same_type = [&](TensorId declared, TensorId result) {
-    if (declared == kNoTensor || is_handle(result))
-      return declared == kNoTensor && is_handle(result);
-    return op.tensor(declared).type == op.tensor(result).type;
-  };
-  LINNET_CHECK(
-      std::equal(op.outputs.begin(), op.outputs.end(), results.begin(), results.end(), same_type),
-      "its outputs differ from those of its decomposition");
-  op.outputs = std::move(results);
-  return {};
+  const auto& params = op.params<TfLiteStablehloCompositeParams>();
+  LINNET_ASSIGN(const Callee decomposition, decomposition_of(op, params.subgraph_index));
+  std::vector<CompositeDescription>& descriptions = op.scope.builder().model().composites;
+  descriptions.push_back({params.name != nullptr ? params.name : "",
+                          params.version,
+                          {params.attributes, params.attributes + params.attributes_size}});
+  return emit_call(op, decomposition.results,
+                   Composite{decomposition.graph, static_cast<int32_t>(descriptions.size() - 1)});
 }
 
 Status variable_handle(Operation& op) {
@@ -114,7 +128,7 @@ Status assign_variable(Operation& op) {
 Status read_variable(Operation& op) {
   LINNET_TRY(op.expect(1, 1));
   LINNET_ASSIGN(const Reference variable, access(op, op.outputs[0]));
-  // As in TFLite, a shape that is declared in full binds. What follows can then be planned ahead.
+  // What follows is planned ahead for a shape that is declared in full.
   const SourceTensor& declared = op.declared_output(0);
   const auto& signature = declared.shape_signature;
   if (!declared.shape.empty() && std::count(signature.begin(), signature.end(), -1) == 0) {
@@ -128,7 +142,7 @@ constexpr OperatorRow kRows[] = {
     {kTfLiteBuiltinCallOnce, Op::kCallOnce, call_once, true},
     {kTfLiteBuiltinIf, Op::kIf, branch, true},
     {kTfLiteBuiltinReadVariable, Op::kReadVariable, read_variable, true},
-    {kTfLiteBuiltinStablehloComposite, Op::kCount, composite, true},
+    {kTfLiteBuiltinStablehloComposite, Op::kComposite, composite, true},
     {kTfLiteBuiltinVarHandle, Op::kCount, variable_handle, true},
     {kTfLiteBuiltinWhile, Op::kWhile, loop, true},
 };

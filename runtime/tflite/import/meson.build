@@ -19,6 +19,7 @@ tflite_import_library = static_library(
   'layer_operators.cc',
   'layout_operators.cc',
   'math_operators.cc',
+  'metadata.cc',
   'operation.cc',
   'operators.cc',
   'params.cc',

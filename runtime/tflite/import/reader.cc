@@ -1,19 +1,13 @@
 #include "runtime/tflite/import/reader.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
 
 #include "runtime/abi/tensors.h"
-#include "runtime/base/file_backed.h"
-#include "runtime/base/unique_fd.h"
+#include "runtime/graph/constants.h"
 #include "runtime/graph/model_size.h"
 #include "runtime/graph/tensor.h"
 #include "runtime/tflite/import/foreign.h"
+#include "runtime/tflite/import/metadata.h"
 #include "runtime/tflite/import/params.h"
 #include "runtime/tflite/import/params_generated.h"
 
@@ -325,47 +319,49 @@ class Reader {
   size_t allowance_;
 };
 
-Result<std::shared_ptr<const SourceModel>> read_owned(std::span<const std::byte> bytes,
-                                                      std::shared_ptr<const void> owner,
-                                                      bool is_mapped = false) {
+Result<std::shared_ptr<SourceModel>> read_owned(std::span<const std::byte> bytes,
+                                                std::shared_ptr<const void> owner) {
   LINNET_TRY(verify(bytes));
   const auto storage = std::make_shared<Storage>();
   storage->file = std::move(owner);
   const auto model = std::make_shared<SourceModel>();
   model->owner = storage;
-  if (is_mapped) model->owner = {storage.get(), FileBacked{storage, bytes}};
   LINNET_TRY(Reader(bytes, *storage).read(*model));
   return model;
 }
 
-Status system_failure() { return invalid(std::generic_category().message(errno)); }
-
-Result<std::shared_ptr<const SourceModel>> map_and_read(const char* path) {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const UniqueFd file(::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat facts {};
-  if (!file.valid() || ::fstat(file.get(), &facts) != 0) return system_failure();
-  LINNET_CHECK(S_ISREG(facts.st_mode), "it is not a regular file");
-  const auto size = static_cast<size_t>(facts.st_size);
-  if (size == 0) return read_owned({}, nullptr);
-  void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (address == MAP_FAILED) return system_failure();
-  std::shared_ptr<const void> mapping(address, [size](void* start) { ::munmap(start, size); });
-  return read_owned({static_cast<const std::byte*>(address), size}, std::move(mapping), true);
+Result<std::shared_ptr<const SourceModel>> open_and_read(const char* path) {
+  LINNET_ASSIGN(const std::shared_ptr<ModelFile> file, ModelFile::open(path));
+  if (!file->is_small()) LINNET_TRY(load_metadata(*file));
+  const std::span<const std::byte> bytes = file->metadata().bytes();
+  LINNET_ASSIGN(std::shared_ptr<SourceModel> model, read_owned(bytes, file));
+  model->weights = file->weights();
+  if (file->is_small()) return model;
+  model->owner = {model->owner.get(), ModelFile::Owner{model->owner, file}};
+  for (SourceSubgraph& subgraph : model->subgraphs) {
+    for (SourceTensor& tensor : subgraph.tensors) {
+      if (tensor.data.size() <= kLargestEagerConstantBytes) continue;
+      tensor.data = {file->mapping() + (tensor.data.data() - bytes.data()), tensor.data.size()};
+    }
+  }
+  return model;
 }
 
 }  // namespace
 
 Result<std::shared_ptr<const SourceModel>> read_model_file(const char* path) {
-  auto model = map_and_read(path);
+  auto model = open_and_read(path);
   return model.ok() ? model : model.status().within(printable(path));
 }
 
 Result<std::shared_ptr<const SourceModel>> read_model(std::span<const std::byte> bytes) {
-  if (reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment == 0)
-    return read_owned(bytes, nullptr);
-  const std::shared_ptr<const void> copy = copy_constant(bytes.data(), bytes.size());
-  return read_owned({static_cast<const std::byte*>(copy.get()), bytes.size()}, copy);
+  std::shared_ptr<const void> copy;
+  if (reinterpret_cast<uintptr_t>(bytes.data()) % kFileAlignment != 0) {
+    copy = copy_constant(bytes.data(), bytes.size());
+    bytes = {static_cast<const std::byte*>(copy.get()), bytes.size()};
+  }
+  LINNET_ASSIGN(std::shared_ptr<const SourceModel> model, read_owned(bytes, copy));
+  return model;
 }
 
 }  // namespace linnet::tflite

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "runtime/base/status.h"
+#include "runtime/graph/graph.h"
 #include "tensorflow/lite/builtin_ops.h"
 #include "tensorflow/lite/c/builtin_op_data.h"
 
@@ -101,6 +102,12 @@ struct SourceModel {
   std::vector<SourceSubgraph> subgraphs;  // The first is the main one.
   std::vector<Signature> signatures;
   std::shared_ptr<const void> owner;  // Keeps the views alive; null where the caller does.
+  std::shared_ptr<WeightStore> weights = make_weight_store();
+
+  // A large constant may still be in its file: read it through runtime/graph/constants.h.
+  std::shared_ptr<const void> data_of(const SourceTensor& constant) const {
+    return {owner, constant.data.data()};
+  }
 };
 
 }  // namespace linnet::tflite

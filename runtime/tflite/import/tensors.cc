@@ -4,6 +4,8 @@
 #include <bit>
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/weight_store.h"
+#include "runtime/graph/constants.h"
 #include "runtime/graph/elements.h"
 #include "runtime/tflite/import/sparse.h"
 
@@ -95,30 +97,68 @@ std::shared_ptr<const void> make_floats(int64_t count, Element element) {
   return storage;
 }
 
-Result<std::shared_ptr<const void>> load(const SourceModel& model, const SourceTensor& source,
-                                         const Tensor& tensor, int widened_bits) {
-  const size_t element_bytes = element_size(tensor.type);
-  if (source.sparsity) {
-    if (widened_bits != 0) return unsupported("it is sparse, with a packed type");
-    return densify(*source.sparsity, tensor.shape, source.data, element_bytes);
+using Bytes = std::shared_ptr<const void>;
+
+void add_source(Fingerprint& fingerprint, const SourceTensor& source) {
+  add_identity(fingerprint, source.data.data(), source.data.size());
+  fingerprint.add(source.type, source.quantized_dimension)
+      .add_lists(source.shape, source.scales, source.zero_points);
+  if (source.sparsity == nullptr) return;
+  fingerprint.add_lists(source.sparsity->traversal_order, source.sparsity->block_map);
+  for (const SparseLevel& level : source.sparsity->levels) {
+    fingerprint.add(level.dense_size).add_lists(level.segments, level.indices);
   }
-  const int64_t count = tensor.shape.elements();
-  const size_t bytes = widened_bits != 0 ? divide_up(count * widened_bits, 8) : tensor.bytes();
-  LINNET_CHECK(source.data.size() >= bytes, "it has ", source.data.size(),
-               " bytes of data, but its shape ", tensor.shape, " needs ", bytes);
+}
+
+// All translations of a model share what they make of its constants.
+template <typename Make>
+Result<Bytes> make_once(const SourceModel& model, Fingerprint& fingerprint, const Make& make) {
+  const Digest key = fingerprint.digest();
+  const std::lock_guard lock(model.weights->mutex());
+  if (Bytes known = model.weights->find(key)) return known;
+  LINNET_ASSIGN(Bytes made, make());
+  return model.weights->insert(key, std::move(made), {model.owner});
+}
+
+// Into dense, aligned elements of the tensor's type.
+Result<Bytes> convert(const SourceModel& model, const SourceTensor& source, const Tensor& tensor,
+                      int widened_bits) {
+  LINNET_ASSIGN(const Bytes copy, readable(model.data_of(source), source.data.size()));
+  const std::span stored(static_cast<const std::byte*>(copy.get()), source.data.size());
+  if (source.sparsity) {
+    return densify(*source.sparsity, tensor.shape, stored, element_size(tensor.type));
+  }
   if (source.type == kTfLiteBFloat16) {
-    return make_floats(count, [&](int64_t i) {
+    return make_floats(tensor.shape.elements(), [&](int64_t i) {
       uint16_t high_half = 0;
-      std::memcpy(&high_half, &source.data[i * sizeof high_half], sizeof high_half);
+      std::memcpy(&high_half, &stored[i * sizeof high_half], sizeof high_half);
       return std::bit_cast<float>(uint32_t{high_half} << 16);
     });
   }
-  if (widened_bits != 0) return unpack_integers(source.data, tensor, widened_bits);
-  if (bytes == 0 ||
+  return widened_bits != 0 ? unpack_integers(stored, tensor, widened_bits)
+                           : copy_constant(stored.data(), tensor.bytes());
+}
+
+Status load(const SourceModel& model, const SourceTensor& source, int widened_bits,
+            Tensor& tensor) {
+  if (source.sparsity && widened_bits != 0) return unsupported("it is sparse, with a packed type");
+  const size_t bytes =
+      widened_bits != 0 ? divide_up(tensor.shape.elements() * widened_bits, 8) : tensor.bytes();
+  LINNET_CHECK(source.sparsity || source.data.size() >= bytes, "it has ", source.data.size(),
+               " bytes of data, but its shape ", tensor.shape, " needs ", bytes);
+  if (source.sparsity || widened_bits != 0 || bytes == 0 ||
       reinterpret_cast<uintptr_t>(source.data.data()) % element_alignment(tensor.type) != 0) {
-    return copy_constant(source.data.data(), bytes);
+    Fingerprint fingerprint;
+    add_source(fingerprint, source);
+    LINNET_ASSIGN(tensor.data, make_once(model, fingerprint, [&] {
+                    return convert(model, source, tensor, widened_bits);
+                  }));
+    return {};
   }
-  return std::shared_ptr<const void>(model.owner, source.data.data());
+  tensor.data = model.data_of(source);
+  // Shape rules, passes and checks may read indices and small constants at any time.
+  const bool is_weights = is_float(tensor.type) || element_size(tensor.type) <= 2;
+  return is_weights && bytes > kLargestEagerConstantBytes ? Status() : make_resident(tensor);
 }
 
 // With its stored numbers, whatever its quantization.
@@ -128,7 +168,7 @@ Result<Tensor> stored_constant(const SourceModel& model, const SourceTensor& sou
   const std::vector<int64_t> dimensions(source.shape.begin(), source.shape.end());
   LINNET_ASSIGN(tensor.shape, Shape::checked(dimensions));
   LINNET_TRY(validate(tensor));
-  LINNET_ASSIGN(tensor.data, load(model, source, tensor, mapping.widened_bits));
+  LINNET_TRY(load(model, source, mapping.widened_bits, tensor));
   return tensor;
 }
 
@@ -137,17 +177,23 @@ struct ElementEncoding {
   float zero_point;
 };
 
-// `encoding` gives the ElementEncoding at an index.
+// `encoding` gives the ElementEncoding at an index, and `fingerprint` covers all that it reads.
 template <typename Encoding>
-Result<Tensor> dequantize(const Tensor& stored, Encoding encoding) {
+Result<Tensor> dequantize(const SourceModel& model, const SourceTensor& source,
+                          const Tensor& stored, Fingerprint& fingerprint, Encoding encoding) {
   LINNET_CHECK(is_8_bit(stored.type), "its quantization does not suit ", stored.type);
   Tensor tensor{.shape = stored.shape, .name = stored.name};
   LINNET_TRY(validate(tensor));
-  tensor.data = make_floats(stored.shape.elements(), [&](int64_t i) {
-    const auto [scale, zero_point] = encoding(i);
-    return scale *
-           (static_cast<float>(load_integer(stored.type, stored.data.get(), i)) - zero_point);
-  });
+  add_source(fingerprint.add(tensor.type), source);
+  const auto make = [&]() -> Result<Bytes> {
+    LINNET_ASSIGN(const Bytes integers, readable(stored.data, stored.bytes()));
+    return make_floats(stored.shape.elements(), [&](int64_t i) {
+      const auto [scale, zero_point] = encoding(i);
+      return scale *
+             (static_cast<float>(load_integer(stored.type, integers.get(), i)) - zero_point);
+    });
+  };
+  LINNET_ASSIGN(tensor.data, make_once(model, fingerprint, make));
   return tensor;
 }
 
@@ -165,9 +211,12 @@ Result<std::vector<int32_t>> block_shape_of(const BlockQuantization& blocks, con
 }
 
 Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph& subgraph,
-                                 const BlockQuantization& blocks, const Tensor& stored) {
+                                 const SourceTensor& source, const Tensor& stored) {
+  const BlockQuantization& blocks = *source.blocks;
   const Shape& shape = stored.shape;
   LINNET_ASSIGN(const std::vector<int32_t> block, block_shape_of(blocks, shape));
+  Fingerprint fingerprint;
+  fingerprint.add_lists(block);
   Shape grid = shape;  // The last block of an axis may be cut short.
   for (int axis = 0; axis < shape.rank(); ++axis) {
     grid[axis] = static_cast<int32_t>(divide_up(int64_t{shape[axis]}, int64_t{block[axis]}));
@@ -175,6 +224,8 @@ Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph&
   // Gives the tensor the grid's rank. Beside a block_shape, an axis of 1 is broadcast.
   const auto per_block = [&](int32_t index) -> Result<Tensor> {
     LINNET_ASSIGN(Tensor tensor, stored_constant(model, subgraph.tensors[index]));
+    LINNET_TRY(make_resident(tensor));
+    add_source(fingerprint, subgraph.tensors[index]);
     const bool is_list = blocks.block_shape.empty() || tensor.shape.rank() != grid.rank();
     if (is_list && tensor.shape.elements() == grid.elements()) tensor.shape = grid;
     LINNET_CHECK(tensor.type != DType::kComplex64 &&
@@ -204,7 +255,7 @@ Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph&
   // Elements are visited in order, so the encoding is looked up once for each run in a row.
   ElementEncoding encoding{};
   int64_t run_end = 0;
-  return dequantize(stored, [&](int64_t i) {
+  return dequantize(model, source, stored, fingerprint, [&](int64_t i) {
     if (i == run_end) {
       encoding = {value_for(scales, i), value_for(zero_points, i)};
       run_end += std::min<int64_t>(block.back(), shape.back() - i % shape.back());
@@ -237,11 +288,12 @@ Shape declared_shape(const SourceTensor& source) {
 Result<Tensor> to_constant(const SourceModel& model, const SourceSubgraph& subgraph,
                            const SourceTensor& source) {
   LINNET_ASSIGN(Tensor stored, stored_constant(model, source));
-  if (source.blocks) return dequantize_blocks(model, subgraph, *source.blocks, stored);
+  if (source.blocks) return dequantize_blocks(model, subgraph, source, stored);
   if (!stored.quantization.is_per_channel() || !has_several_zero_points(source)) return stored;
   const int64_t run =
       stored.shape.product(stored.quantization.channel_axis + 1, stored.shape.rank());
-  return dequantize(stored, [&](int64_t i) {
+  Fingerprint fingerprint;
+  return dequantize(model, source, stored, fingerprint, [&](int64_t i) {
     const size_t channel = i / run % source.scales.size();
     return ElementEncoding{source.scales[channel], static_cast<float>(source.zero_points[channel])};
   });

@@ -3,7 +3,6 @@
 #include <set>
 
 #include "runtime/ops/table.h"
-#include "runtime/plan/passes.h"
 #include "runtime/tflite/import/foreign.h"
 #include "runtime/tflite/import/operators.h"
 
@@ -42,13 +41,10 @@ Result<Model> translate(const SourceModel& source, const ExternalOperators& exte
   LINNET_TRY(check_none_missing(source, externals));
   ModelBuilder builder(source, externals);
   LINNET_TRY(builder.add_entry(0));
-  std::vector<int> entries = {0};
   for (const Signature& signature : source.signatures) {
-    entries.push_back(signature.subgraph);
     LINNET_TRY(builder.add_entry(signature.subgraph)
                    .within(cat("signature '", printable(signature.key), "'")));
   }
-  bind_constant_arguments(builder.model(), entries);
   return std::move(builder.model());
 }
 

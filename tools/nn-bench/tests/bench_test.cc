@@ -33,7 +33,7 @@ class Rebuilding : public testing::Test {
     for (const Node& node : graph.nodes) {
       graph.outputs.insert(graph.outputs.end(), node.outputs.begin(), node.outputs.end());
     }
-    return express_in_nnapi(graph);
+    return express_in_nnapi(graph, {});
   }
 
   void expect_same_results(int steps = 0) {

@@ -1,0 +1,114 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/base/status.h"
+#include "runtime/base/unique_fd.h"
+#include "runtime/base/weight_store.h"
+
+namespace linnet {
+
+// A file as it was when it was opened. Anyone may overwrite or cut a file later, and touching its
+// mapping would then give other bytes, or SIGBUS. So the mapping only lends its addresses to large
+// constants, and their bytes come through `read` or a copy, which fail once the file has changed.
+// Thread-safe.
+class ModelFile {
+  struct Unmap {
+    size_t size;
+    void operator()(std::byte* address) const;
+  };
+  using Mapping = std::unique_ptr<std::byte, Unmap>;
+
+ public:
+  // Those who open the same unchanged file get the same object, and so share its weights.
+  static Result<std::shared_ptr<ModelFile>> open(const char* path);
+
+  // The file in whose mapping a constant lies, or null. See `ModelFile::Owner`.
+  static ModelFile* behind(const std::shared_ptr<const void>& constant);
+
+  // The same by address alone.
+  static std::shared_ptr<ModelFile> containing(const void* address);
+
+  // The deleter of a shared_ptr that owns constants, some of which may lie in a file's mapping.
+  struct Owner {
+    std::shared_ptr<const void> storage;
+    std::shared_ptr<ModelFile> file;
+    void operator()(const void* /*pointer*/) { *this = {}; }
+  };
+
+  // A copy of the file that takes memory only where it has been loaded. Elsewhere it reads as
+  // zeros.
+  class SparseCopy {
+   public:
+    explicit SparseCopy(const ModelFile& file) : file_(file) {}
+
+    std::span<const std::byte> bytes() const { return {memory_.get(), file_.size()}; }
+    // Fills a part for good. It is quick where that has been done.
+    Status load(size_t offset, size_t count);
+
+   private:
+    friend ModelFile;
+    Status reserve();
+    Status load_missing(size_t offset, size_t count);
+    bool is_loaded(size_t offset, size_t count) const;
+
+    const ModelFile& file_;
+    Mapping memory_;
+    std::vector<std::atomic<bool>> is_page_loaded_;
+    Mutex mutex_;
+  };
+
+  // Use `open`.
+  ModelFile(UniqueFd file, const struct stat& facts) : file_(std::move(file)), facts_(facts) {}
+  ~ModelFile();
+
+  const struct stat& facts() const { return facts_; }
+  size_t size() const { return static_cast<size_t>(facts_.st_size); }
+  const std::shared_ptr<WeightStore>& weights() const { return weights_; }
+
+  // A small file is wholly loaded in `metadata`, and has neither a mapping nor `constants`.
+  bool is_small() const { return size() <= kLargestReadWhole; }
+  // For all but the large constants. Those have a copy of their own, so that loading one later
+  // cannot change what has been verified.
+  SparseCopy& metadata() { return metadata_; }
+  SparseCopy& constants() { return constants_; }
+
+  bool maps(const void* address) const {
+    return mapping_ != nullptr && offset_of(address) < size();
+  }
+  const std::byte* mapping() const { return mapping_.get(); }
+  size_t offset_of(const void* mapped) const {
+    return reinterpret_cast<uintptr_t>(mapped) - reinterpret_cast<uintptr_t>(mapping_.get());
+  }
+  // How often loading has failed, for those who cannot return the error where it arises.
+  uint32_t failures() const { return failures_.load(std::memory_order_relaxed); }
+  static Status changed_error();
+  // Loads a part of the mapping into `constants`, and returns its address there.
+  Result<const void*> keep(const void* mapped, size_t count);
+  // For bytes that are needed only once.
+  Status read(size_t offset, size_t count, void* destination) const;
+
+ private:
+  // Each descriptor that a model holds is one less for the host.
+  static constexpr size_t kLargestReadWhole = 256 << 10;
+
+  Result<Mapping> map(int protection, int flags, int descriptor) const;
+  Status prepare();
+  Status read_unchecked(size_t offset, size_t count, std::byte* destination) const;
+  Status check_unchanged() const;
+
+  UniqueFd file_;
+  struct stat facts_;
+  Mapping mapping_;
+  mutable std::atomic<uint32_t> failures_ = 0;
+  SparseCopy metadata_{*this};
+  SparseCopy constants_{*this};
+  std::shared_ptr<WeightStore> weights_ = std::make_shared<WeightStore>();
+};
+
+}  // namespace linnet

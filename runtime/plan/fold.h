@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/graph/graph.h"
+
+namespace linnet {
+
+// Makes the outputs of resolved nodes constants.
+class Folder {
+ public:
+  Folder(Graph& graph, WeightStore* weights) : graph_(graph), weights_(weights) {}
+
+  // The node's inputs are constants, or it reads only their shapes.
+  Status fold(const Node& node);
+
+ private:
+  Status compute(const Node& node);
+  Status compute_once(const Node& node);
+
+  Graph& graph_;
+  WeightStore* weights_;
+  std::vector<Value> values_;  // Per tensor.
+};
+
+}  // namespace linnet
