@@ -193,20 +193,12 @@ bool try_seeds(const Device& device, uint32_t first, uint32_t count, int operati
   return coverage.failures == 0 && !is_idle;
 }
 
+bool try_both_sizes(const Device& device, uint32_t first, uint32_t count) {
+  const bool small_ones_agree = try_seeds(device, first, count, 5);
+  return try_seeds(device, first, count, 40) && small_ones_agree;
+}
+
 }  // namespace
 }  // namespace linnet
 
-int main(int argc, char** argv) {
-  using namespace linnet;
-  const int count = argc == 3 || argc == 4 ? std::atoi(argv[2]) : 0;
-  const int first = argc == 4 ? std::atoi(argv[3]) : 0;
-  const Result<const Device*> device =
-      count > 0 ? find_device(argv[1]) : invalid("usage: random_graphs DEVICE SEEDS [FIRST_SEED]");
-  if (!device.ok()) {
-    std::fprintf(stderr, "%s\n", device.status().message().c_str());
-    return 2;
-  }
-  std::setvbuf(stdout, nullptr, _IOLBF, 0);
-  const bool small_ones_agree = try_seeds(**device, first, count, 5);
-  return try_seeds(**device, first, count, 40) && small_ones_agree ? 0 : 1;
-}
+int main(int argc, char** argv) { return linnet::run_seeds(argc, argv, linnet::try_both_sizes); }

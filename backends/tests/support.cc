@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <cstdio>
 
 #include "runtime/base/buffer.h"
 #include "runtime/device/device.h"
@@ -70,6 +71,19 @@ std::string listing(const Graph& graph) {
   text += "\n  outputs:";
   for (const TensorId id : graph.outputs) text += cat(" #", id);
   return text;
+}
+
+int run_seeds(int argc, char** argv, bool (*passes)(const Device&, uint32_t, uint32_t)) {
+  const int count = argc == 3 || argc == 4 ? std::atoi(argv[2]) : 0;
+  const int first = argc == 4 ? std::atoi(argv[3]) : 0;
+  const Result<const Device*> device =
+      count > 0 ? find_device(argv[1]) : invalid("usage: ", argv[0], " DEVICE SEEDS [FIRST_SEED]");
+  if (!device.ok()) {
+    std::fprintf(stderr, "%s\n", device.status().message().c_str());
+    return 2;
+  }
+  std::setvbuf(stdout, nullptr, _IOLBF, 0);
+  return passes(**device, first, count) ? 0 : 1;
 }
 
 }  // namespace linnet

@@ -39,4 +39,9 @@ Status compare(const Tensor& expected, const Tensor& actual, int steps, double t
 // A line for each node.
 std::string listing(const Graph& graph);
 
+class Device;
+
+// The `main` of a program whose arguments are DEVICE SEEDS [FIRST_SEED].
+int run_seeds(int argc, char** argv, bool (*passes)(const Device&, uint32_t first, uint32_t count));
+
 }  // namespace linnet
