@@ -24,4 +24,5 @@ core_libraries += static_library(
   dependencies: xxhash_headers,
   gnu_symbol_visibility: 'hidden',
 )
-core_tests += files('base_test.cc', 'cores_test.cc', 'mutex_test.cc')
+core_tests += files('base_test.cc', 'caches_test.cc', 'cores_test.cc', 'model_file_test.cc',
+                    'mutex_test.cc')

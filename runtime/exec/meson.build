@@ -7,4 +7,4 @@ core_sources += files(
   'stage_runner.cc',
   'variables.cc',
 )
-core_tests += files('session_test.cc')
+core_tests += files('accounting_test.cc', 'session_test.cc')

@@ -36,4 +36,4 @@ core_libraries += static_library(
   dependencies: [flatbuffers_headers, xxhash_headers],
   gnu_symbol_visibility: 'hidden',
 )
-core_tests += files('cache_test.cc', 'passes_test.cc', 'plan_test.cc')
+core_tests += files('cache_test.cc', 'call_tree_test.cc', 'passes_test.cc', 'plan_test.cc')

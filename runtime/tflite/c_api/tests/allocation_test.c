@@ -33,8 +33,8 @@ void* aligned_alloc(size_t alignment, size_t size) {
 #endif
 
 static void a_repeated_invoke_allocates_nothing(void) {
-  static const char* const kModels[] = {"sixfold", "running_sum", "nonzero", "custom",
-                                        "signatures"};
+  static const char* const kModels[] = {"sixfold", "running_sum", "nonzero",
+                                        "custom",  "signatures",  "loop"};
   for (size_t i = 0; i < sizeof kModels / sizeof *kModels; ++i) {
     TfLiteInterpreterOptions* options = new_options();
     TfLiteInterpreterOptionsAddCustomOp(options, "Repeat", &kRepeat, 1, 1);
@@ -50,7 +50,21 @@ static void a_repeated_invoke_allocates_nothing(void) {
   }
 }
 
+static void a_stream_allocates_nothing_wherever_it_reads_and_writes(void) {
+  TfLiteInterpreter* interpreter = load("stream", new_options());
+  CHECK_OK(TfLiteInterpreterAllocateTensors(interpreter));
+  CHECK_OK(TfLiteInterpreterInvoke(interpreter));
+  allocations = 0;
+  for (int run = 1; run < 100; ++run) {
+    TfLiteInterpreterGetInputTensor(interpreter, 1)->data.i32[0] = run % 4;
+    CHECK_OK(TfLiteInterpreterInvoke(interpreter));
+  }
+  CHECK(allocations == 0);
+  TfLiteInterpreterDelete(interpreter);
+}
+
 const Test kAllocationTests[] = {
     TEST(a_repeated_invoke_allocates_nothing, kLinnetOnly),
+    TEST(a_stream_allocates_nothing_wherever_it_reads_and_writes, kLinnetOnly),
     {0},
 };

@@ -36,6 +36,8 @@ extern const Test kInterpreterTests[];
 extern const Test kOperatorTests[];
 extern const Test kDelegateTests[];
 extern const Test kAllocationTests[];
+extern const Test kStateTests[];
+extern const Test kWeightTests[];
 
 // The custom operator of models/custom.json: it writes its input several times in a row.
 extern const TfLiteRegistration kRepeat;

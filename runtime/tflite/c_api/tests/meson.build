@@ -1,6 +1,6 @@
 tflite_test_models = []
-foreach name : ['custom', 'nonzero', 'overflowing', 'requantize', 'running_sum', 'signatures',
-                'sixfold']
+foreach name : ['custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize', 'running_sum',
+                'signatures', 'sixfold', 'stream']
   tflite_test_models += custom_target(
     name + '.bin',
     input: [tflite_schema, 'models' / name + '.json'],
@@ -21,6 +21,8 @@ test(
     'harness.c',
     'interpreter_test.c',
     'operator_test.c',
+    'state_test.c',
+    'weights_test.c',
     c_args: ['-D_GNU_SOURCE'] + (replaces_malloc ? ['-DLINNET_SANITIZED'] : []),
     include_directories: root_include,
     dependencies: [tflite_c_dep, dependency('dl')],
