@@ -8,7 +8,10 @@
 #include "runtime/plan/partition.h"
 #include "runtime/plan/resolve.h"
 #include "runtime/plan/stages.h"
+#include "runtime/plan/survey.h"
 #include "runtime/tflite/delegate/host_model.h"
+#include "runtime/tflite/delegate/kept_state.h"
+#include "runtime/tflite/delegate/subgraphs.h"
 
 namespace linnet::tflite {
 namespace {
@@ -73,12 +76,49 @@ std::optional<Graph> with_default_shapes(const HostGraph& host, const HostModel&
   return graph;
 }
 
+// As `check_devices`, for the subgraphs that some nodes call.
+Status check_callees(const HostGraph& host, HostModel part, const CompileOptions& options,
+                     const std::vector<Knowledge>& known) {
+  Graph& graph = part.model.graphs[0];
+  for (size_t i = 0; i < part.inputs.size(); ++i) {
+    const int id = part.inputs[i];
+    const Result<Shape> dims = checked_shape(values_of(host.context().tensors[id].dims));
+    graph.tensors[graph.inputs[i]].shape =
+        known[id].shape.is_static() || !dims.ok() ? known[id].shape : *dims;
+  }
+  const Program program(std::make_shared<Model>(std::move(part.model)), options);
+  LINNET_ASSIGN(Report report, survey_placement(program, 0, false));
+  if (const std::vector<Refusal>& orphans = report.entry.orphans; !orphans.empty()) {
+    return unsupported(orphans[0].device->info().name, ": ", orphans[0].reason);
+  }
+  if (options.devices_named) return {};
+  // A composite's decomposition has become part of the entry.
+  report.subgraphs.emplace_back(0, std::move(report.entry));
+  bool is_in_doubt = false;
+  for (const auto& [index, placement] : report.subgraphs) {
+    for (const Placement::Partition& partition : placement.partitions) {
+      if (partition.device != &reference_device()) continue;
+      is_in_doubt = true;
+      if (placement.provisional) continue;
+      return unsupported("part of subgraph ", index, " would run on the slow reference kernels");
+    }
+  }
+  if (!is_in_doubt) return {};
+  // A forecast lists shape arithmetic too, which planning will fold.
+  for (const Graph& each : program.model().graphs) {
+    std::vector<bool> is_folded;
+    LINNET_TRY(check_devices(each, options, false, is_folded).within("in its subgraphs"));
+  }
+  return {};
+}
+
 // Tries one node alone, as far as `known` allows, and adds what it learns of the node's outputs.
 Status try_node(const HostGraph& host, const HostGraph::Operator& op, const CompileOptions& options,
                 std::vector<Knowledge>& known) {
   const HostGraph::Operator* const alone[] = {&op};
   LINNET_ASSIGN(HostModel part, translate_host(host, alone, op.outputs));
   LINNET_TRY(validate(part.model));
+  if (!subgraphs_of(op).empty()) return check_callees(host, std::move(part), options, known);
   if (op.unpacks_constant) {  // It is folded away, so no device is asked.
     for (const int id : part.outputs) known[id].is_folded = true;
     return {};
@@ -114,30 +154,15 @@ Status try_node(const HostGraph& host, const HostGraph::Operator& op, const Comp
   return {};
 }
 
-}  // namespace
-
-std::vector<int> choose_nodes(const HostGraph& host, const CompileOptions& options) {
-  const TfLiteContext& context = host.context();
-  std::vector<Knowledge> known;
-  for (int id = 0; id < static_cast<int>(context.tensors_size); ++id) {
-    known.push_back({declared_shape(context.tensors[id], host.producer(id) != nullptr)});
-  }
-  std::vector<Status> verdicts;
-  for (const HostGraph::Operator& op : host.operators()) {
-    verdicts.push_back(try_node(host, op, options, known));
-  }
-
-  // The host unpacks the weights of its own nodes, since its kernels want to know them as constant.
+// The host unpacks the weights of its own nodes, since its kernels want to know them as constant.
+// Returns the nodes that are then left to us.
+std::vector<int> settle(const HostGraph& host, std::vector<Status>& verdicts) {
   std::vector<int> claimed;
   for (size_t position = verdicts.size(); position-- > 0;) {
     const HostGraph::Operator& op = host.operators()[position];
     if (verdicts[position].ok()) {
       claimed.push_back(op.index);
       continue;
-    }
-    if (log_enabled(LogLevel::kInfo)) {
-      log(LogLevel::kInfo,
-          cat("node ", op.index, " is left to the host: ", verdicts[position].message()));
     }
     for (const int id : op.inputs) {
       const HostGraph::Operator* producer = host.producer(id);
@@ -147,6 +172,76 @@ std::vector<int> choose_nodes(const HostGraph& host, const CompileOptions& optio
     }
   }
   std::reverse(claimed.begin(), claimed.end());
+  return claimed;
+}
+
+// The run of claimed nodes that has all of `wanted`.
+Result<const TfLiteDelegateParams*> run_with(TfLiteContext& context, std::span<const int> claimed,
+                                             const std::set<int>& wanted) {
+  TfLiteDelegateParams* runs = nullptr;
+  int count = 0;
+  LINNET_CHECK(context.PreviewDelegatePartitioning(&context, make_array(claimed).get(), &runs,
+                                                   &count) == kTfLiteOk,
+               "the host does not say how it would group the nodes");
+  for (const TfLiteDelegateParams& run : std::span(runs, count)) {
+    const std::span<const int> nodes = values_of(run.nodes_to_replace);
+    const auto is_wanted = [&](int node) { return wanted.contains(node); };
+    if (std::count_if(nodes.begin(), nodes.end(), is_wanted) == std::ssize(wanted)) return &run;
+  }
+  return unsupported("the host runs other nodes between the accesses to variables");
+}
+
+// We cannot reach the host's variables, nor the host ours. So the nodes with state are claimed
+// together, and only if one kernel gets them all.
+Status try_state(const HostGraph& host, const std::set<int>& stateful, std::span<const int> claimed,
+                 const CompileOptions& options, const std::vector<Knowledge>& known) {
+  const TfLiteTensor* anchor = host.anchor();
+  if (anchor == nullptr) return unsupported("its subgraph names no variable of its own");
+  if (anchor->bytes != 0 && !holds_state(*anchor)) {
+    return unsupported("the host may already have used its variables");
+  }
+  LINNET_TRY(check_variables_are_private(host));
+  LINNET_ASSIGN(const TfLiteDelegateParams* run, run_with(host.context(), claimed, stateful));
+  LINNET_ASSIGN(HostModel part, translate_run(host, *run));
+  LINNET_TRY(validate(part.model));
+  const bool calls_only_once = std::all_of(stateful.begin(), stateful.end(), [&](int index) {
+    const HostGraph::Operator& op = *host.operator_at(index);
+    return op.code == kTfLiteBuiltinCallOnce || subgraphs_of(op).empty();
+  });
+  // The reference device can do all, and for a single call its speed does not matter.
+  if (calls_only_once && !options.devices_named) return {};
+  return check_callees(host, std::move(part), options, known);
+}
+
+}  // namespace
+
+std::vector<int> choose_nodes(const HostGraph& host, CompileOptions options) {
+  const TfLiteContext& context = host.context();
+  // Variables that are ours must stay so, however slow their nodes are at the new shapes.
+  options.devices_named |= host.anchor() != nullptr && holds_state(*host.anchor());
+  std::vector<Knowledge> known;
+  for (int id = 0; id < static_cast<int>(context.tensors_size); ++id) {
+    known.push_back({declared_shape(context.tensors[id], host.producer(id) != nullptr)});
+  }
+  std::vector<Status> verdicts;
+  std::set<int> stateful;
+  for (const HostGraph::Operator& op : host.operators()) {
+    if (has_state(host, op)) stateful.insert(op.index);
+    verdicts.push_back(stateful.contains(op.index) ? Status() : try_node(host, op, options, known));
+  }
+  std::vector<int> claimed = settle(host, verdicts);
+  if (!stateful.empty()) {
+    const Status verdict = try_state(host, stateful, claimed, options, known);
+    for (const int index : stateful) {
+      verdicts[host.operator_at(index) - host.operators().data()] = verdict;
+    }
+    claimed = settle(host, verdicts);
+  }
+  for (size_t i = 0; i < verdicts.size() && log_enabled(LogLevel::kInfo); ++i) {
+    if (verdicts[i].ok()) continue;
+    log(LogLevel::kInfo,
+        cat("node ", host.operators()[i].index, " is left to the host: ", verdicts[i].message()));
+  }
   return claimed;
 }
 

@@ -44,8 +44,8 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
   HostGraph host;
   host.context_ = &context;
   host.producers_.assign(context.tensors_size, -1);
-  // Linnet declares the version that an operator's options need.
-  const bool has_true_versions = is_hosted_by_linnet(context);
+  const bool is_guest = is_hosted_by_linnet(context);
+  host.storage_ = is_guest ? std::make_shared<HostStorage>() : HostStorage::of(context);
   TfLiteIntArray* plan = nullptr;
   LINNET_CHECK(context.GetExecutionPlan(&context, &plan) == kTfLiteOk,
                "the host gives no execution plan");
@@ -56,7 +56,8 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
                                                               &registration) == kTfLiteOk,
                  "the host does not describe node ", index);
     SourceOperator op = view_of(*node, *registration);
-    if (!has_true_versions) op.refusal = check_late_params(op);
+    // Linnet declares the version that an operator's options need.
+    if (!is_guest) op.refusal = check_late_params(op);
     for (const std::span<const int> ids : {op.inputs, op.outputs, op.intermediates}) {
       for (const int id : ids) {
         LINNET_CHECK(id >= kTfLiteOptionalTensor && id < std::ssize(host.producers_), "node ",
@@ -74,6 +75,15 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
     }
   }
   return host;
+}
+
+TfLiteTensor* HostGraph::anchor() const {
+  for (const Operator& op : operators_) {
+    if (op.code == kTfLiteBuiltinVarHandle && op.outputs.size() == 1 && op.outputs[0] >= 0) {
+      return &context_->tensors[op.outputs[0]];
+    }
+  }
+  return nullptr;
 }
 
 const HostGraph::Operator* HostGraph::operator_at(int node_index) const {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "runtime/base/status.h"
+#include "runtime/tflite/delegate/host_storage.h"
 #include "runtime/tflite/import/source.h"
 #include "tensorflow/lite/c/common.h"
 
@@ -26,6 +27,9 @@ class HostGraph {
   static Result<HostGraph> read(TfLiteContext& context);
 
   TfLiteContext& context() const { return *context_; }
+  const std::shared_ptr<HostStorage>& storage() const { return storage_; }
+  // The output of the first VAR_HANDLE, or null. See KeptState.
+  TfLiteTensor* anchor() const;
   // In running order.
   const std::vector<Operator>& operators() const { return operators_; }
   // Null if there is none.
@@ -34,6 +38,7 @@ class HostGraph {
 
  private:
   TfLiteContext* context_ = nullptr;
+  std::shared_ptr<HostStorage> storage_;
   std::vector<Operator> operators_;
   // Positions in `operators_` or -1, per node and per tensor.
   std::vector<int> by_index_;

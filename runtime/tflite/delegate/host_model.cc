@@ -1,30 +1,16 @@
 #include "runtime/tflite/delegate/host_model.h"
 
+#include <algorithm>
 #include <list>
+#include <set>
 #include <unordered_map>
 
 #include "runtime/abi/arrays.h"
+#include "runtime/tflite/delegate/subgraphs.h"
 #include "runtime/tflite/import/translate.h"
 
 namespace linnet::tflite {
 namespace {
-
-bool needs_the_whole_model(int32_t code) {
-  switch (code) {
-    case kTfLiteBuiltinIf:
-    case kTfLiteBuiltinWhile:
-    case kTfLiteBuiltinCallOnce:
-    case kTfLiteBuiltinStablehloCase:
-    case kTfLiteBuiltinStablehloComposite:
-    case kTfLiteBuiltinStablehloWhile:
-    case kTfLiteBuiltinVarHandle:
-    case kTfLiteBuiltinReadVariable:
-    case kTfLiteBuiltinAssignVariable:
-      return true;
-    default:
-      return false;
-  }
-}
 
 std::shared_ptr<const Sparsity> view_of(const TfLiteSparsity& host) {
   auto sparsity = std::make_shared<Sparsity>();
@@ -66,7 +52,7 @@ Status view_quantization(const TfLiteTensor& host, SourceTensor& tensor) {
   return {};
 }
 
-Result<SourceTensor> view_of(const TfLiteTensor& host) {
+Result<SourceTensor> view_of(const TfLiteTensor& host, const HostStorage& storage) {
   if (host.allocation_type < kTfLiteMmapRo || host.allocation_type > kTfLiteCustom) {
     return unsupported("it has memory of kind ", static_cast<int>(host.allocation_type));
   }
@@ -78,24 +64,42 @@ Result<SourceTensor> view_of(const TfLiteTensor& host) {
                       .is_variable = host.is_variable};
   LINNET_TRY(view_quantization(host, tensor));
   if (host.allocation_type == kTfLiteMmapRo) {
-    tensor.data = {static_cast<const std::byte*>(host.data.data), host.bytes};
+    LINNET_ASSIGN(tensor.data,
+                  storage.locate({static_cast<const std::byte*>(host.data.data), host.bytes}));
     if (host.sparsity != nullptr) tensor.sparsity = view_of(*host.sparsity);
   }
   return tensor;
 }
 
-// A one-subgraph SourceModel with only the tensors that its operators touch, so that translating
+Status check_callee(const SourceSubgraph& callee) {
+  const auto is_state = [](const SourceTensor& tensor) { return tensor.is_variable; };
+  if (std::any_of(callee.tensors.begin(), callee.tensors.end(), is_state)) {
+    return unsupported("its subgraph has a recurrent layer, whose state the host resets");
+  }
+  for (const SourceTensor& tensor : callee.tensors) {
+    if (tensor.shape.size() > kMaxRank) return checked_shape(tensor.shape).status();
+  }
+  const auto is_call_once = [](const auto& op) { return op.code == kTfLiteBuiltinCallOnce; };
+  if (std::any_of(callee.operators.begin(), callee.operators.end(), is_call_once)) {
+    return unsupported("its subgraph has a CALL_ONCE");
+  }
+  return {};
+}
+
+// A SourceModel with only the tensors and subgraphs that its operators touch, so that translating
 // node by node takes time in step with the graph's size.
 class Excerpter {
  public:
-  explicit Excerpter(const TfLiteContext& context) : context_(context) {
+  explicit Excerpter(const HostGraph& host) : context_(host.context()), storage_(*host.storage()) {
     source_.subgraphs.emplace_back();
   }
 
   Status add(const SourceOperator& op) {
-    if (needs_the_whole_model(op.code)) {
-      return unsupported("subgraphs and resource variables are the host's");
+    // The host's WHILE drops unused outputs when it is prepared.
+    if (std::count(op.outputs.begin(), op.outputs.end(), kTfLiteOptionalTensor) != 0) {
+      return unsupported("it has an omitted output");
     }
+    for (const int index : subgraphs_of(op)) callees_.push_back(index);
     SourceOperator view = op;
     const size_t first_new = host_ids_.size();
     LINNET_ASSIGN(view.inputs, renumber(op.inputs));
@@ -118,12 +122,26 @@ class Excerpter {
     }
     subgraph().inputs = inputs_;
     LINNET_ASSIGN(subgraph().outputs, renumber(result.outputs));
+    if (!callees_.empty()) LINNET_TRY(add_callees());
+    storage_.lend_to(source_);
     LINNET_ASSIGN(result.model, translate(source_));
     return result;
   }
 
  private:
   SourceSubgraph& subgraph() { return source_.subgraphs[0]; }
+
+  // They keep their indices.
+  Status add_callees() {
+    LINNET_ASSIGN(const SourceModel* model, storage_.source());
+    for (const int index : reachable_from(*model, callees_)) {
+      if (index == 0) return unsupported("it calls the main subgraph");
+      LINNET_TRY(check_callee(model->subgraphs[index]));
+      source_.subgraphs.resize(index + 1);
+      source_.subgraphs[index] = model->subgraphs[index];
+    }
+    return {};
+  }
 
   Result<std::span<const int32_t>> renumber(std::span<const int> host_ids) {
     std::vector<int32_t>& ids = lists_.emplace_back(host_ids.begin(), host_ids.end());
@@ -132,7 +150,7 @@ class Excerpter {
       LINNET_CHECK(static_cast<size_t>(id) < context_.tensors_size, "the host lacks tensor ", id);
       const auto [known, is_new] = own_ids_.try_emplace(id, static_cast<int>(host_ids_.size()));
       if (is_new) {
-        Result<SourceTensor> tensor = view_of(context_.tensors[id]);
+        Result<SourceTensor> tensor = view_of(context_.tensors[id], storage_);
         if (!tensor.ok()) return tensor.status().within(cat("tensor ", id));
         subgraph().tensors.push_back(std::move(*tensor));
         host_ids_.push_back(id);
@@ -151,19 +169,40 @@ class Excerpter {
   }
 
   const TfLiteContext& context_;
+  HostStorage& storage_;
   SourceModel source_;
+  std::vector<int> callees_;
   std::list<std::vector<int32_t>> lists_;
   std::vector<int32_t> inputs_;
   std::vector<int> host_ids_;
   std::unordered_map<int, int> own_ids_;
 };
 
+using OperatorSet = std::set<const HostGraph::Operator*>;  // In running order.
+
+// The host gathers all unpacking of weights in the first run of nodes. Later runs repeat what they
+// need of it, or they would get their weights as inputs.
+void add_unpackers(const HostGraph& host, const HostGraph::Operator& op, OperatorSet& operators) {
+  for (const int id : op.inputs) {
+    for (const HostGraph::Operator* producer = host.producer(id);
+         producer != nullptr && producer->unpacks_constant && operators.insert(producer).second;) {
+      producer = host.producer(producer->inputs[0]);
+    }
+  }
+}
+
+Result<HostModel> translate_with(const HostGraph& host, const OperatorSet& operators,
+                                 const TfLiteDelegateParams& params) {
+  const std::vector<const HostGraph::Operator*> ordered(operators.begin(), operators.end());
+  return translate_host(host, ordered, values_of(params.output_tensors));
+}
+
 }  // namespace
 
 Result<HostModel> translate_host(const HostGraph& host,
                                  std::span<const HostGraph::Operator* const> operators,
                                  std::span<const int> outputs) {
-  Excerpter excerpter(host.context());
+  Excerpter excerpter(host);
   for (const HostGraph::Operator* op : operators) LINNET_TRY(excerpter.add(*op));
   LINNET_ASSIGN(HostModel result, excerpter.finish(outputs));
   for (Node& node : result.model.graphs[0].nodes) {
@@ -171,6 +210,23 @@ Result<HostModel> translate_host(const HostGraph& host,
   }
   result.model.relaxed = host.context().allow_fp32_relax_to_fp16;
   return result;
+}
+
+Result<HostModel> translate_run(const HostGraph& host, const TfLiteDelegateParams& params) {
+  OperatorSet own;
+  for (const int index : values_of(params.nodes_to_replace)) {
+    LINNET_CHECK(host.operator_at(index) != nullptr, "the host hands over unknown node ", index);
+    own.insert(host.operator_at(index));
+  }
+  OperatorSet all = own;
+  for (const HostGraph::Operator* op : own) add_unpackers(host, *op, all);
+  Result<HostModel> part = translate_with(host, all, params);
+  // The host may have kept an unpacker because we lack it.
+  if (!part.ok()) return translate_with(host, own, params);
+  for (Node& node : part->model.graphs[0].nodes) {
+    if (!own.contains(host.operator_at(node.origin))) node.origin = -1;
+  }
+  return part;
 }
 
 }  // namespace linnet::tflite

@@ -9,7 +9,7 @@
 namespace linnet::tflite {
 
 // Some of the host's nodes as a model, whose nodes have the host's numbers as their origins. Its
-// constants stay in the host's memory.
+// constants are not copied.
 struct HostModel {
   Model model;
   // The host's tensor for each of the graph's inputs and outputs. A recurrent operator's state is
@@ -22,5 +22,8 @@ struct HostModel {
 Result<HostModel> translate_host(const HostGraph& host,
                                  std::span<const HostGraph::Operator* const> operators,
                                  std::span<const int> outputs);
+
+// The same for a run of nodes that the host has formed.
+Result<HostModel> translate_run(const HostGraph& host, const TfLiteDelegateParams& params);
 
 }  // namespace linnet::tflite

@@ -1,54 +1,20 @@
 #include "runtime/tflite/delegate/kernel.h"
 
 #include <cstring>
-#include <set>
 
 #include "runtime/abi/arrays.h"
 #include "runtime/abi/hosting.h"
+#include "runtime/ops/op.h"
 #include "runtime/tflite/abi/own_delegate.h"
 
 namespace linnet::tflite {
 namespace {
 
-using OperatorSet = std::set<const HostGraph::Operator*>;  // In running order.
-
-// The host gathers all unpacking of weights in the first run of nodes. Later runs repeat what they
-// need of it, or they would get their weights as inputs.
-void add_unpackers(const HostGraph& host, const HostGraph::Operator& op, OperatorSet& operators) {
-  for (const int id : op.inputs) {
-    for (const HostGraph::Operator* producer = host.producer(id);
-         producer != nullptr && producer->unpacks_constant && operators.insert(producer).second;) {
-      producer = host.producer(producer->inputs[0]);
-    }
-  }
-}
-
-Result<HostModel> translate_with(const HostGraph& host, const OperatorSet& operators,
-                                 const TfLiteDelegateParams& params) {
-  const std::vector<const HostGraph::Operator*> ordered(operators.begin(), operators.end());
-  return translate_host(host, ordered, values_of(params.output_tensors));
-}
-
-Result<HostModel> translate_run(const HostGraph& host, const TfLiteDelegateParams& params) {
-  OperatorSet own;
-  for (const int index : values_of(params.nodes_to_replace)) {
-    LINNET_CHECK(host.operator_at(index) != nullptr, "the host hands over unknown node ", index);
-    own.insert(host.operator_at(index));
-  }
-  OperatorSet all = own;
-  for (const HostGraph::Operator* op : own) add_unpackers(host, *op, all);
-  Result<HostModel> part = translate_with(host, all, params);
-  // The host may have kept an unpacker because we lack it.
-  if (!part.ok()) return translate_with(host, own, params);
-  for (Node& node : part->model.graphs[0].nodes) {
-    if (!own.contains(host.operator_at(node.origin))) node.origin = -1;
-  }
-  return part;
-}
-
+// Messages give a tensor's number, since its name lies in a file that may be gone.
 Status resize(TfLiteContext& context, TfLiteTensor& tensor, const Shape& shape) {
   if (context.ResizeTensor(&context, &tensor, make_array(shape).release()) == kTfLiteOk) return {};
-  return error(Code::kFailed, "the host cannot give tensor '", tensor.name, "' the shape ", shape);
+  return error(Code::kFailed, "the host cannot give tensor ", &tensor - context.tensors,
+               " the shape ", shape);
 }
 
 }  // namespace
@@ -72,11 +38,17 @@ Result<CompileOptions> options_for(const TfLiteContext& context, const TfLiteDel
 }
 
 Kernel::Kernel(const HostGraph& host, const TfLiteDelegateParams& params)
-    : host_(host.context()), delegate_(*params.delegate) {
+    : host_(host.context()), delegate_(*params.delegate), storage_(host.storage()) {
   Result<HostModel> part = translate_run(host, params);
   translated_ = part.status();
   if (!part.ok()) return;
   part_ = std::make_shared<HostModel>(std::move(*part));
+  const std::vector<Tensor>& variables = part_->model.variables;
+  TfLiteTensor* anchor = variables.empty() ? nullptr : host.anchor();
+  state_ = anchor != nullptr ? state_on(*anchor) : std::make_shared<KeptState>();
+  for (size_t i = state_->variables.size(); i < variables.size(); ++i) {
+    state_->variables.push_back(std::make_shared<Variable>(variables[i]));
+  }
   inputs_.resize(part_->inputs.size());
   outputs_.resize(part_->outputs.size());
   parked_.resize(part_->outputs.size());
@@ -106,7 +78,9 @@ void Kernel::unpark() {
 Status Kernel::read_inputs(const TfLiteContext& context) {
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const TfLiteTensor& tensor = context.tensors[part_->inputs[i]];
-    LINNET_ASSIGN(inputs_[i].shape, checked_shape(values_of(tensor.dims)));
+    if (!has_shape(tensor, inputs_[i].shape)) [[unlikely]] {
+      LINNET_ASSIGN(inputs_[i].shape, checked_shape(values_of(tensor.dims)));
+    }
     // The host gives an empty tensor no address, but to the session that means an omitted one.
     alignas(kBufferAlignment) static std::byte nowhere;
     inputs_[i].data = tensor.bytes != 0 ? tensor.data.data : &nowhere;
@@ -120,9 +94,12 @@ Status Kernel::compile(const TfLiteContext& context, std::span<const Shape> inpu
   for (size_t i = 0; i < input_shapes.size(); ++i) {
     graph.tensors[graph.inputs[i]].shape = input_shapes[i];
   }
+  if (state_->has_run) {
+    std::erase_if(graph.nodes, [](const Node& node) { return node.op == Op::kCallOnce; });
+  }
   LINNET_ASSIGN(CompileOptions options, options_for(context, delegate_));
   LINNET_ASSIGN(auto program, Program::compile({part_, &part_->model}, std::move(options)));
-  session_ = std::make_unique<Session>(std::move(program));
+  session_ = std::make_unique<Session>(std::move(program), state_->variables);
   host_threads_ = context.recommended_num_threads;
   return {};
 }
@@ -162,6 +139,7 @@ Status Kernel::invoke(TfLiteContext& context) {
     outputs_[i].capacity = output.bytes;
   }
   LINNET_TRY(session_->run(inputs_, outputs_));
+  state_->has_run = true;
   for (size_t i = 0; i < outputs_.size(); ++i) {
     TfLiteTensor& output = context.tensors[part_->outputs[i]];
     const Value& result = outputs_[i];
@@ -186,7 +164,7 @@ Status Kernel::hand_over(TfLiteContext& context, const Value& result, TfLiteTens
   if (output.bytes == 0) return {};
   LINNET_CHECK(output.data.data != nullptr &&
                    (output.allocation_type == kTfLiteDynamic || output.bytes <= capacity),
-               "tensor '", output.name, "' has no room for shape ", result.shape);
+               "tensor ", &output - context.tensors, " has no room for shape ", result.shape);
   std::memcpy(output.data.data, source, output.bytes);
   return {};
 }

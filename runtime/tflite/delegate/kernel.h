@@ -6,6 +6,7 @@
 #include "runtime/base/buffer.h"
 #include "runtime/exec/session.h"
 #include "runtime/tflite/delegate/host_model.h"
+#include "runtime/tflite/delegate/kept_state.h"
 
 namespace linnet::tflite {
 
@@ -33,9 +34,11 @@ class Kernel {
 
   TfLiteContext& host_;
   const TfLiteDelegate& delegate_;
+  std::shared_ptr<HostStorage> storage_;
   // The host's `init` cannot fail, so `prepare` does in its place.
   Status translated_;
   std::shared_ptr<HostModel> part_;
+  std::shared_ptr<KeptState> state_;
   int host_threads_ = 0;
   std::unique_ptr<Session> session_;
   std::vector<Value> inputs_;

@@ -330,8 +330,9 @@ Result<std::shared_ptr<SourceModel>> read_owned(std::span<const std::byte> bytes
   return model;
 }
 
-Result<std::shared_ptr<const SourceModel>> open_and_read(const char* path) {
-  LINNET_ASSIGN(const std::shared_ptr<ModelFile> file, ModelFile::open(path));
+}  // namespace
+
+Result<std::shared_ptr<const SourceModel>> read_model(const std::shared_ptr<ModelFile>& file) {
   if (!file->is_small()) LINNET_TRY(load_metadata(*file));
   const std::span<const std::byte> bytes = file->metadata().bytes();
   LINNET_ASSIGN(std::shared_ptr<SourceModel> model, read_owned(bytes, file));
@@ -347,10 +348,10 @@ Result<std::shared_ptr<const SourceModel>> open_and_read(const char* path) {
   return model;
 }
 
-}  // namespace
-
 Result<std::shared_ptr<const SourceModel>> read_model_file(const char* path) {
-  auto model = open_and_read(path);
+  const Result<std::shared_ptr<ModelFile>> file = ModelFile::open(path);
+  if (!file.ok()) return file.status().within(printable(path));
+  auto model = read_model(*file);
   return model.ok() ? model : model.status().within(printable(path));
 }
 

@@ -157,6 +157,16 @@ static void our_delegate_keeps_state_where_the_host_resets_it(void) {
   CHECK(strstr(destroy_plugin(&plugin), "partitions") != NULL);
 }
 
+static void our_delegate_keeps_variables_across_resizes(void) {
+  const Plugin plugin = create_plugin("threads", "1");
+  TfLiteInterpreter* interpreter = load("counter", options_with(plugin.delegate));
+  CHECK(interpreter != NULL && resize(interpreter, INTS(1)));
+  CHECK(maps(interpreter, FLOATS(10), FLOATS(12)) && maps(interpreter, FLOATS(10), FLOATS(13)));
+  CHECK(resize(interpreter, INTS(2)) && maps(interpreter, FLOATS(10, 20), FLOATS(14, 24)));
+  TfLiteInterpreterDelete(interpreter);
+  CHECK(strstr(destroy_plugin(&plugin), "[0,1,2,3,4,5]") != NULL);
+}
+
 static void our_delegate_refuses_a_mistyped_option(void) {
   static const char* const kMistakes[][3] = {{"treads", "2", "treads"},
                                              {"threads", "many", "many"},
@@ -275,6 +285,7 @@ const Test kDelegateTests[] = {
     TEST(our_delegate_leaves_unknown_operators_to_the_host, kEveryLibrary),
     TEST(our_delegate_sizes_outputs_by_their_data, kEveryLibrary),
     TEST(our_delegate_keeps_state_where_the_host_resets_it, kEveryLibrary),
+    TEST(our_delegate_keeps_variables_across_resizes, kEveryLibrary),
     TEST(our_delegate_refuses_a_mistyped_option, kEveryLibrary),
     TEST(loads_an_external_delegate, kLinnetOnly),
     TEST(has_googles_nnapi_options, kRecentLibraries),

@@ -1,5 +1,5 @@
 tflite_test_models = []
-foreach name : ['custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize', 'running_sum',
+foreach name : ['counter', 'custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize', 'running_sum',
                 'signatures', 'sixfold', 'stream']
   tflite_test_models += custom_target(
     name + '.bin',

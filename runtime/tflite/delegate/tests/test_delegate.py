@@ -17,28 +17,21 @@ from builder import (
     rand,
     serialize,
     weights,
+    write_tensor,
 )
 from case import RELU, Case, single
 from engines import run_litert
 from test_operators import CASES, compare
 
-HOSTS_OWN = {
-    "ASSIGN_VARIABLE",
-    "CALL_ONCE",
-    "IF",
-    "READ_VARIABLE",
-    "STABLEHLO_CASE",
-    "STABLEHLO_COMPOSITE",
-    "VAR_HANDLE",
-    "WHILE",
-}
-
-
 EVERY_DEVICE = {"devices": "linnet-cpu,nnapi-reference"}
 
 
-def check(plugin, case, **settings):
-    content = serialize(describe(case.graphs))
+def check(plugin, case, shows_model=False, **settings):
+    model = describe(case.graphs)
+    if shows_model:  # The delegate finds the other subgraphs through any constant of the caller.
+        constant = ints(0)
+        model.subgraphs[0].tensors.append(write_tensor(constant, {constant: "_spare"}, model))
+    content = serialize(model)
     results = run_litert(content, case.feeds, case.resize, delegates=[plugin.load(**settings)])
     # Values from NumPy do not bind the host's own kernels.
     is_ours = case.expected and plugin.reports()
@@ -54,12 +47,12 @@ each_case = pytest.mark.parametrize("case", CASES, ids=[f"{case.label}." for cas
 def is_left_to_the_host(case):
     """LiteRT shows a block_shape as a kind of quantization that the delegate does not read."""
     tensors = [t for op in case.graphs[0].ops for t in op.inputs if t and t.blocks]
-    return case.operators & HOSTS_OWN or any(isinstance(t.blocks[0], tuple) for t in tensors)
+    return any(isinstance(t.blocks[0], tuple) for t in tensors)
 
 
 @each_case
 def test_every_operator_is_claimed_and_right(plugin, case):
-    check(plugin, case, **EVERY_DEVICE)
+    check(plugin, case, shows_model=True, **EVERY_DEVICE)
     if not is_left_to_the_host(case):
         claimed = [node for nodes in plugin.compilations() for node in nodes]
         assert sorted(claimed) == list(range(len(case.graphs[0].ops)))
@@ -124,11 +117,13 @@ def add(left, right):
 
 
 def branch_on(data):
-    """A node that the delegate leaves to the host, and the empty subgraph that it calls."""
+    """A node that the delegate leaves to the host, for the rank of a tensor in its subgraph."""
     table = options("If", thenSubgraphIndex=1, elseSubgraphIndex=1)
     passed = rand("f32", 2, 3)
     op = Op("IF", [const(given("bool", [True])), data], [out("f32")], table)
-    return op, Graph([], [passed], [passed])
+    shape = (1,) * 10 + (2, 3)
+    unused = Op("RESHAPE", [passed, ints(shape)], [Tensor("f32", declared_shape=shape)])
+    return op, Graph([unused], [passed], [passed])
 
 
 def test_weights_are_unpacked_by_whoever_reads_them(plugin):

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "runtime/base/model_file.h"
+#include "runtime/tflite/import/source.h"
+#include "tensorflow/lite/c/common.h"
+
+namespace linnet::tflite {
+
+// The .tflite model behind a host's tensors. All subgraphs and interpreters of one of the host's
+// models get the same object. Only kernels may keep it, since it must not outlive that model.
+// Thread-safe.
+class HostStorage {
+ public:
+  static std::shared_ptr<HostStorage> of(const TfLiteContext& context);
+
+  // A store of weights and nothing else, for a graph whose model cannot be found.
+  HostStorage() = default;
+  ~HostStorage();
+
+  // Where to read one of the host's constants from now on. The host's mapping would give other
+  // bytes, or SIGBUS, once its file is overwritten.
+  Result<std::span<const std::byte>> locate(std::span<const std::byte> constant) const;
+
+  // The whole model, which is read when it is first asked for. A context shows only one subgraph,
+  // and not even that one's inputs and outputs.
+  Result<const SourceModel*> source();
+
+  // Gives an excerpt the model's store of weights, and an owner for what `locate` and `source` have
+  // given.
+  void lend_to(SourceModel& excerpt);
+
+ private:
+  struct Registry;
+  static Registry& registry();
+  void identify(const std::byte* address);
+
+  const void* allocation_ = nullptr;
+  std::span<const std::byte> bytes_;
+  std::shared_ptr<ModelFile> file_;
+  std::optional<Digest> digest_;  // Of a model in anonymous memory.
+  std::shared_ptr<WeightStore> weights_ = make_weight_store();
+  Mutex mutex_;
+  std::optional<Result<std::shared_ptr<const SourceModel>>> source_;
+};
+
+}  // namespace linnet::tflite
