@@ -24,15 +24,24 @@ std::span<const std::byte> bytes_of(const void* allocation) {
   return {static_cast<const std::byte*>(methods.base(allocation)), methods.bytes(allocation)};
 }
 
-// Prefers one that has an `allocation`. The C API of TFLite 2.9 gives none.
-const TfLiteTensor* find_constant(const TfLiteContext& context) {
-  const TfLiteTensor* found = nullptr;
+// What a subgraph's tensors tell of their model.
+struct Clue {
+  const void* allocation = nullptr;  // Only constants have it, and not in TFLite 2.9's C API.
+  const void* address = nullptr;     // Likely in the model.
+};
+
+Clue find_clue(const TfLiteContext& context) {
+  Clue clue;
   for (const TfLiteTensor& tensor : std::span(context.tensors, context.tensors_size)) {
-    if (tensor.allocation_type != kTfLiteMmapRo) continue;
-    if (tensor.allocation != nullptr) return &tensor;
-    if (tensor.bytes != 0) found = &tensor;
+    if (tensor.allocation_type != kTfLiteMmapRo) {
+      if (clue.address == nullptr) clue.address = tensor.name;
+    } else if (tensor.allocation != nullptr) {
+      return {tensor.allocation, bytes_of(tensor.allocation).data()};
+    } else if (tensor.bytes != 0) {
+      clue.address = tensor.data.data;
+    }
   }
-  return found;
+  return clue;
 }
 
 // Null unless it shows a whole file as it is. A private mapping may have been written to.
@@ -76,20 +85,17 @@ HostStorage::Registry& HostStorage::registry() {
 
 std::shared_ptr<HostStorage> HostStorage::of(const TfLiteContext& context) {
   auto storage = std::make_shared<HostStorage>();
-  const TfLiteTensor* constant = find_constant(context);
-  if (constant == nullptr) return storage;
-  storage->allocation_ = constant->allocation;
-  if (constant->allocation != nullptr) storage->bytes_ = bytes_of(constant->allocation);
+  const Clue clue = find_clue(context);
+  storage->allocation_ = clue.allocation;
+  if (clue.allocation != nullptr) storage->bytes_ = bytes_of(clue.allocation);
   const auto is_same_model = [&](const HostStorage& other) {
-    if (other.allocation_ != storage->allocation_) return false;
-    return other.allocation_ != nullptr
-               ? is_same(other.bytes_, storage->bytes_)
-               : offset_in(other.bytes_, constant->data.data) < other.bytes_.size();
+    if (clue.allocation == nullptr) {
+      return other.file_ != nullptr && offset_in(other.bytes_, clue.address) < other.bytes_.size();
+    }
+    return other.allocation_ == clue.allocation && is_same(other.bytes_, storage->bytes_);
   };
   if (std::shared_ptr<HostStorage> known = registry().find(is_same_model)) return known;
-  storage->identify(constant->allocation != nullptr
-                        ? storage->bytes_.data()
-                        : static_cast<const std::byte*>(constant->data.data));
+  storage->identify(static_cast<const std::byte*>(clue.address));
   const std::lock_guard lock(registry().mutex);
   registry().entries.emplace_front(storage.get(), storage);
   return storage;

@@ -1,6 +1,6 @@
 tflite_test_models = []
-foreach name : ['counter', 'custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize', 'running_sum',
-                'signatures', 'sixfold', 'stream']
+foreach name : ['counter', 'custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize',
+                'running_sum', 'signatures', 'sixfold', 'stream']
   tflite_test_models += custom_target(
     name + '.bin',
     input: [tflite_schema, 'models' / name + '.json'],

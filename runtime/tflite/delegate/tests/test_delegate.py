@@ -28,7 +28,7 @@ EVERY_DEVICE = {"devices": "linnet-cpu,nnapi-reference"}
 
 def check(plugin, case, shows_model=False, **settings):
     model = describe(case.graphs)
-    if shows_model:  # The delegate finds the other subgraphs through any constant of the caller.
+    if shows_model:  # The delegate finds a model in a buffer through any of its constants.
         constant = ints(0)
         model.subgraphs[0].tensors.append(write_tensor(constant, {constant: "_spare"}, model))
     content = serialize(model)

@@ -135,3 +135,16 @@ def test_the_host_may_work_between_reading_and_assigning(plugin):
 def test_the_host_may_keep_every_tensor(plugin):
     interpreter = load(COUNTER, [plugin.load()], experimental_preserve_all_tensors=True)
     assert [count(interpreter) for _ in range(3)] == [11, 12, 13]
+
+
+def test_a_subgraph_without_constants_is_claimed_from_its_file(plugin, tmp_path):
+    variable, data = handle("last"), given("f32", [0])
+    read = Op("READ_VARIABLE", variable.outputs, [out("f32")])
+    once = Op("CALL_ONCE", [], [], options("CallOnce", initSubgraphIndex=1))
+    assign = Op("ASSIGN_VARIABLE", [*variable.outputs, data], [])
+    main = Graph([once, variable, read, assign, add(data, *read.outputs)])
+    path = tmp_path / "model.tflite"
+    path.write_bytes(serialize(describe([main, setup("last")])))
+    interpreter = Interpreter(str(path), experimental_delegates=[plugin.load()])
+    assert [count(interpreter), count(interpreter)] == [10, 0]
+    assert plugin.compilations() == [list(range(5))]
