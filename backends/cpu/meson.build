@@ -105,6 +105,7 @@ core_sources += files(
 )
 
 core_tests += files(
+  'precompute_test.cc',
   'layers/audio_test.cc',
   'layers/elementwise_test.cc',
   'layers/extremes_test.cc',

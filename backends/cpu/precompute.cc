@@ -1,5 +1,7 @@
 #include "backends/cpu/precompute.h"
 
+#include <unordered_map>
+
 #include "runtime/base/buffer.h"
 #include "runtime/base/model_file.h"
 #include "runtime/base/thread_pool.h"
@@ -61,7 +63,7 @@ size_t footprint(const Tensor& tensor) {
 class Precomputer {
  public:
   // `stays` marks the tensors that runs read.
-  Precomputer(Network& network, Layers layers, const std::vector<bool>& stays, WeightStore* weights)
+  Precomputer(Network& network, Layers layers, std::vector<bool>& stays, WeightStore* weights)
       : network_(network),
         tensors_(network.graph.tensors),
         layers_(std::move(layers)),
@@ -74,6 +76,7 @@ class Precomputer {
     std::unique_lock<Mutex> lock;
     if (weights_ != nullptr) lock = std::unique_lock(weights_->mutex());
     drop_layers_with_stored_results();
+    merge_equal_layers();
     if (layers_.empty()) return 0;
     const size_t bytes = allocate_results();
     LINNET_TRY(run_layers(threads));
@@ -121,6 +124,25 @@ class Precomputer {
       for (const TensorId id : (*layer)->inputs) needed[root_of(id)] = true;
     }
     std::erase(layers_, nullptr);
+  }
+
+  // An unrolled recurrent layer asks for the same packed weights at each step.
+  void merge_equal_layers() {
+    std::unordered_map<Digest, TensorId, Digest::Hash> originals;
+    for (auto& layer : layers_) {
+      bool is_repeated = true;
+      for (const TensorId id : layer->outputs) {
+        if (!keys_[id] || originals.try_emplace(*keys_[id], id).second) is_repeated = false;
+      }
+      if (!is_repeated) continue;
+      for (const TensorId id : layer->outputs) {
+        const TensorId original = originals.at(*keys_[id]);
+        network_.storage[id] = {original};
+        if (stays_[id]) stays_[original] = true;
+      }
+      layer.reset();
+    }
+    if (std::erase(layers_, nullptr) > 0) network_.locate_all();
   }
 
   // The results that stay lie in the order in which runs read them: those that other plans may
@@ -231,7 +253,7 @@ class Precomputer {
   Network& network_;
   std::vector<Tensor>& tensors_;
   Layers layers_;
-  const std::vector<bool>& stays_;
+  std::vector<bool>& stays_;
   WeightStore* weights_;
   // Per tensor.
   std::vector<std::optional<Digest>> keys_;
@@ -243,7 +265,7 @@ class Precomputer {
 Result<size_t> precompute(Network& network, int threads, WeightStore* weights) {
   drop_unread_layers(network);
   Layers constant_layers = take_constant_layers(network);
-  const std::vector<bool> stays = drop_unread_layers(network);
+  std::vector<bool> stays = drop_unread_layers(network);
   size_t bytes = 0;
   if (!constant_layers.empty()) {
     LINNET_ASSIGN(bytes,

@@ -129,8 +129,9 @@ class Scheduler {
       Facts& facts = facts_[index];
       facts.serial_ns = layer.ns;
       for (const TensorId id : layer.inputs) {
-        if (network_.graph.tensors[id].is_constant()) facts.weight_bytes += bytes_of(id);
-        if (is_spread[network_.storage[id].root] && layer.rows >= threads_) {
+        const TensorId root = network_.storage[id].root;
+        if (network_.graph.tensors[root].is_constant()) facts.weight_bytes += bytes_of(id);
+        if (is_spread[root] && layer.rows >= threads_) {
           facts.serial_ns += kNsPerSharedByte * static_cast<double>(bytes_of(id)) / 2;
         }
       }
