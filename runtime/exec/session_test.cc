@@ -227,6 +227,25 @@ TEST(ControlFlow, WhileMayGrowATensor) {
             expected);
 }
 
+TEST(ControlFlow, ABodyThatNeverRunsMaySliceAnEmptySequence) {
+  for (const Op op : {Op::kSlice, Op::kStridedSlice}) {
+    // Adds the first element of b, which never changes.
+    Session session = session_of(loop_of([&](TestGraph& g, TensorId a, TensorId b) {
+      const TensorId zero = g.integers({0});
+      const TensorId one = g.integers({1});
+      const TensorId first = op == Op::kSlice
+                                 ? g.declare_one(op, {b, zero, one})
+                                 : g.declare_one(op, {b, zero, one, one}, StridedSlice{0, 0, 1});
+      return std::vector{g.declare_one(Op::kAdd, {a, first}), b};
+    }));
+    const Floats start = {1};
+    const Floats step = {2};
+    const Value nothing{value_of(step).data, 0, {0}};
+    EXPECT_EQ(run(session, {value_of(start), value_of(step), value_of<float>({4})}), Floats{5});
+    EXPECT_EQ(run(session, {value_of(start), nothing, value_of<float>({0})}), start);
+  }
+}
+
 TEST(ControlFlow, EvenALoopWithoutOperationsCanBeStopped) {
   TestGraph g;
   g.outputs = {g.input({1}, DType::kBool)};

@@ -9,8 +9,12 @@ namespace linnet {
 namespace {
 
 // A hoisted node runs even if the loop has no iteration, so no data may make it fail.
-bool cannot_fail(const Graph& graph, const Node& node) {
+bool cannot_fail(const Graph& graph, const Node& node, const std::vector<bool>& is_derived) {
   switch (node.op) {
+    // The sequence may be empty, but not its shape.
+    case Op::kSlice:
+    case Op::kStridedSlice:
+      return is_derived[node.inputs[0]];
     case Op::kDiv:
     case Op::kFloorDiv:
     case Op::kFloorMod:
@@ -34,10 +38,8 @@ bool cannot_fail(const Graph& graph, const Node& node) {
     case Op::kQuantize:
     case Op::kReduceMax:
     case Op::kReduceSum:
-    case Op::kSlice:
     case Op::kSoftmax:
     case Op::kSplit:
-    case Op::kStridedSlice:
     case Op::kTile:
     case Op::kTranspose:
     case Op::kUnpack:
@@ -155,7 +157,7 @@ class Hoister {
     for (size_t i = 0; i < callee.inputs.size(); ++i)
       invariant[callee.inputs[i]] = is_fixed(callee, i);
     for (const Node& node : callee.nodes) {
-      bool holds = node.is_decoded() && cannot_fail(callee, node);
+      bool holds = node.is_decoded() && cannot_fail(callee, node, is_derived);
       for_each_read(node, [&](TensorId id) { holds = holds && invariant[id]; });
       for_each_shape_input(node, [&](TensorId id) { holds = holds && is_derived[id]; });
       for (const TensorId id : node.outputs) invariant[id] = holds;
