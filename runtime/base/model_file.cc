@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstring>
 #include <list>
@@ -35,7 +36,7 @@ bool was_written_in_this_tick(const struct stat& facts) {
   constexpr std::chrono::milliseconds kLongestTick{10};
   timespec now{};
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  const std::chrono::nanoseconds ahead = to_duration(facts.st_mtim) - to_duration(now);
+  const std::chrono::nanoseconds ahead = to_duration(facts.st_ctim) - to_duration(now);
   return ahead.count() >= 0 && ahead <= kLongestTick;
 }
 
@@ -81,6 +82,8 @@ Result<std::shared_ptr<ModelFile>> ModelFile::open(const char* path) {
   if (!descriptor.valid() || fstat(descriptor.get(), &facts) != 0) return system_failure();
   LINNET_CHECK(S_ISREG(facts.st_mode), "it is not a regular file");
   const auto is_same = [&](const ModelFile& other) {
+    // A forked child can still load a model that another thread of its parent was packing.
+    if (other.weights_->mutex().is_abandoned()) return false;
     // "cp -p" can bring back the time of modification, but not that of the last status change.
     return same_contents(other.facts_, facts) &&
            to_duration(other.facts_.st_ctim) == to_duration(facts.st_ctim);
@@ -129,6 +132,8 @@ Status ModelFile::prepare() {
     return {};
   }
   LINNET_ASSIGN(mapping_, map(PROT_READ, 0, file_.get()));
+  LINNET_ASSIGN(samples_, sample());
+  harmless_change_ns_ = to_duration(facts_.st_ctim).count();
   return constants_.reserve();
 }
 
@@ -143,10 +148,28 @@ Status ModelFile::read_unchecked(size_t offset, size_t count, std::byte* destina
   return {};
 }
 
+Result<Digest> ModelFile::sample() const {
+  constexpr size_t kSamples = 16;
+  std::array<std::byte, 256> bytes{};
+  Fingerprint fingerprint;
+  for (size_t i = 0; i < kSamples; ++i) {
+    LINNET_TRY(read_unchecked(size() / kSamples * i, bytes.size(), bytes.data()));
+    fingerprint.add(bytes);
+  }
+  return fingerprint.digest();
+}
+
 // A write sets the time stamp before it changes any byte, so this goes after the reading.
 Status ModelFile::check_unchanged() const {
   struct stat now {};
-  return fstat(file_.get(), &now) == 0 && same_contents(facts_, now) ? Status() : changed_error();
+  if (fstat(file_.get(), &now) != 0 || !same_contents(facts_, now)) return changed_error();
+  const int64_t change_ns = to_duration(now.st_ctim).count();
+  if (is_small() || change_ns == harmless_change_ns_) return {};
+  // Only the bytes tell a rename from "cp -p" of a retrained model with the same size and time.
+  LINNET_ASSIGN(const Digest samples, sample());
+  if (samples != samples_) return changed_error();
+  harmless_change_ns_ = change_ns;
+  return {};
 }
 
 Result<const void*> ModelFile::keep(const void* mapped, size_t count) {

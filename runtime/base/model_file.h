@@ -100,10 +100,14 @@ class ModelFile {
   Result<Mapping> map(int protection, int flags, int descriptor) const;
   Status prepare();
   Status read_unchecked(size_t offset, size_t count, std::byte* destination) const;
+  Result<Digest> sample() const;
   Status check_unchanged() const;
 
   UniqueFd file_;
   struct stat facts_;
+  // Of a large file: its samples, and the time of the last status change that has left them equal.
+  Digest samples_;
+  mutable std::atomic<int64_t> harmless_change_ns_ = 0;
   Mapping mapping_;
   mutable std::atomic<uint32_t> failures_ = 0;
   SparseCopy metadata_{*this};

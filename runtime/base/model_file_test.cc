@@ -1,6 +1,7 @@
 #include "runtime/base/model_file.h"
 
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -62,6 +63,30 @@ TEST_F(ModelFiles, AFileThatIsDeletedOrReplacedByAnotherStaysReadable) {
   EXPECT_EQ(read(*file, 5), "a");
   EXPECT_EQ(keep(*file, 5), "a");
   EXPECT_EQ(read(*open(), 5), "b");
+}
+
+TEST_F(ModelFiles, AChangeShowsEvenIfTheSizeAndTimeStayTheSame) {
+  write('a');
+  const auto time = std::filesystem::last_write_time(path_);
+  const std::shared_ptr<ModelFile> file = open();
+  std::filesystem::permissions(path_, std::filesystem::perms::owner_all);
+  EXPECT_EQ(read(*file, 5), "a");
+  // As `cp -p` does it, from an archive whose files all have one time.
+  write('b');
+  std::filesystem::last_write_time(path_, time);
+  EXPECT_EQ(read(*file, 5), ModelFile::changed_error().message());
+  EXPECT_EQ(read(*open(), 5), "b");
+}
+
+TEST_F(ModelFiles, AChildStartsAfreshIfItsParentWasPackingWeights) {
+  write('a');
+  const std::shared_ptr<ModelFile> file = open();
+  const std::lock_guard lock(file->weights()->mutex());
+  const pid_t child = fork();
+  if (child == 0) _exit(open()->weights()->mutex().is_abandoned() ? 1 : 0);
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
 }
 
 TEST_F(ModelFiles, OnlyThoseWhoOpenTheSameContentsShareThem) {
