@@ -102,14 +102,15 @@ void read_at(Scope& s) {
 }
 
 // As a recurrent layer reads its input.
-void project_step(Scope& s) {
-  const Item x = filled_item(s);
+void project_step_of(Scope& s, const Item& x) {
   const TensorId by_time = s.declare_one(Op::kTranspose, {x.id, s.integers({1, 0, 2, 3})});
   const TensorId step = s.declare_one(Op::kGather, {by_time, s.position_in(x, 1)});
   const Shape shape = s.program.shape(1);
   const TensorId y = s.bounded(fully_connected(s, step, s.program.chance(50)));
   s.keep(s.declare_one(Op::kReshape, {y, s.integers({shape.begin(), shape.end()})}), {1});
 }
+
+void project_step(Scope& s) { project_step_of(s, filled_item(s)); }
 
 void write_at(Scope& s) {
   const Item x = filled_item(s);
@@ -277,7 +278,8 @@ void loop(Scope& s) {
   if (s.depth == kDeepest) return layer(s);
   std::vector<Item> arguments = choose_arguments(s);
   const Item sequence = arguments[0];
-  const bool walks_sequence = s.program.chance(60);
+  const bool walks_sequence = !s.program.is_tall() && s.program.chance(60);
+  const bool is_recurrent = walks_sequence && s.program.chance(50);
   const TensorId limit = walks_sequence ? s.count_rows(sequence)
                          : s.program.chance(50)
                              ? s.scalar(s.program.between(0, 4))
@@ -296,11 +298,18 @@ void loop(Scope& s) {
     body.counter = counter;
     body.counted_rows = sequence.rows;
   }
+  const Item steps = body.items[0];
+  if (is_recurrent) project_step_of(body, steps);
+  const Item step = body.items.back();
   body.grow(s.program.between(0, 4));
   body.outputs = {body.plus(counter, 1)};
   for (size_t i = 0; i < arguments.size(); ++i) {
     body.outputs.push_back(s.program.chance(30) ? body.inputs[i + 1]
                                                 : body.item_with(arguments[i].rows).id);
+  }
+  if (is_recurrent && arguments.size() > 1) {
+    body.outputs[1] = steps.id;
+    body.outputs[2] = body.mix(body.outputs[2], step.id);
   }
   if (grows) {
     const TensorId longer = body.join({body.outputs.back(), body.any_item().id});

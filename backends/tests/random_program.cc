@@ -8,10 +8,11 @@ RandomProgram::RandomProgram(uint32_t seed) : Dice(seed) {
     const auto lowest = static_cast<int32_t>(range_of(encoding_.type).min);
     encoding_.quantization = {1, lowest + between(40, 200)};
   }
-  // Only large tensors are shared among threads.
-  const bool is_large = chance(8);
+  // Only large tensors are shared among threads, and only tall ones cut into a pipeline's strips.
+  const bool is_large = chance(12);
+  is_tall_ = is_large && chance(60);
   batch_ = pick({1, 1, 1, 2});
-  width_ = is_large ? between(40, 90) : pick({1, 1, 3});
+  width_ = is_large ? between(40, 90) / (is_tall_ ? 8 : 1) : pick({1, 1, 3});
   channels_ = is_large ? pick({24, 35}) : pick({1, 3, 8, 17});
   graphs.resize(1);
   add_variables();
@@ -38,7 +39,8 @@ void RandomProgram::add_entry(int graph) {
   Entry entry{graph, {}};
   const bool declares_shapes = chance(50);
   for (int count = between(1, 3); count > 0; --count) {
-    const Rows rows = chance(40) ? Rows{between(0, 2), Rows::kLength} : Rows{between(1, 5)};
+    const Rows rows =
+        chance(is_tall_ ? 90 : 40) ? Rows{between(0, 2), Rows::kLength} : Rows{between(1, 5)};
     const TensorId id = scope.take(entry.rows.emplace_back(rows)).id;
     if (declares_shapes) scope.tensors[id].shape = shape(rows.least + (rows.is_fixed() ? 0 : 3));
   }
@@ -60,6 +62,7 @@ void RandomProgram::add_entry(int graph) {
 }
 
 std::vector<Tensor> RandomProgram::random_inputs(const Entry& entry, int length) {
+  if (is_tall_) length *= 30;
   std::vector<Tensor> inputs;
   for (const Rows& rows : entry.rows) {
     inputs.push_back(noise(shape(rows.least + (rows.is_fixed() ? 0 : length))));

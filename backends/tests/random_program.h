@@ -44,6 +44,8 @@ class RandomProgram : public Model, public Dice {
   const Tensor& encoding() const { return encoding_; }
   Shape shape(int rows) const { return {batch_, rows, width_, channels_}; }
   int channels() const { return channels_; }
+  // Its lengths are too large for a loop to walk through.
+  bool is_tall() const { return is_tall_; }
   Tensor noise(const Shape& shape);
   // For sums of a few inputs. Layers often get the same bytes as an earlier one.
   Tensor weights(const Shape& shape, bool is_depthwise);
@@ -56,6 +58,7 @@ class RandomProgram : public Model, public Dice {
   void add_entry(int graph);
 
   Tensor encoding_;
+  bool is_tall_;
   int32_t batch_;
   int32_t width_;
   int32_t channels_;
