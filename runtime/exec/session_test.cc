@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <numeric>
+#include <thread>
 
 #include "runtime/plan/passes.h"
 #include "runtime/plan/test_graph.h"
@@ -94,6 +95,29 @@ TEST(Session, FollowsMoreShapesThanItKeepsPlansFor) {
     for (size_t size = 1; size <= kPlanBudgetBytes / 1000; ++size) {
       EXPECT_EQ(run(session, {value_of(Floats(size, 3))}), Floats(size, -3));
     }
+  }
+}
+
+TEST(Session, ThreadsSharePlansAndWeightsWhileShapesChange) {
+  constexpr int32_t kWidth = 64;
+  TestGraph g;
+  const TensorId x = g.input(kAnyLength);
+  const TensorId halves = g.floats({kWidth, kWidth}, Floats(size_t{kWidth} * kWidth, 0.5F));
+  g.outputs = {g.declare_one(Op::kFullyConnected, {x, g.declare_one(Op::kNeg, {halves})})};
+  const auto model = std::make_shared<Model>(Model{{g}});
+  const auto compile = [&] {
+    return must(Program::compile(model, must(options_from({.threads = 2}))));
+  };
+  const std::shared_ptr<const Program> common = compile();
+  std::vector<std::jthread> threads;
+  for (int index = 0; index < 4; ++index) {
+    threads.emplace_back([&, index] {
+      Session session(index < 2 ? common : compile());
+      for (size_t rows = 1; rows < 40; ++rows) {
+        const Floats input(rows * kWidth, static_cast<float>(index));
+        EXPECT_EQ(run(session, {value_of(input)}), Floats(input.size(), -32 * input[0]));
+      }
+    });
   }
 }
 
