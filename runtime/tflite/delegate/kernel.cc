@@ -4,11 +4,28 @@
 
 #include "runtime/abi/arrays.h"
 #include "runtime/abi/hosting.h"
+#include "runtime/graph/constants.h"
 #include "runtime/ops/op.h"
 #include "runtime/tflite/abi/own_delegate.h"
 
 namespace linnet::tflite {
 namespace {
+
+// How a convolution's filter is packed depends on the image's size. Where the model leaves that
+// open, the filters are kept, so that a resize works as the host's does when the file is gone.
+Status keep_filters_for_resizing(const TfLiteContext& context, HostModel& part) {
+  const auto has_open_size = [&](int id) {
+    const std::span<const int> signature = values_of(context.tensors[id].dims_signature);
+    return signature.size() > 1 && std::count(signature.begin() + 1, signature.end(), -1) != 0;
+  };
+  if (std::none_of(part.inputs.begin(), part.inputs.end(), has_open_size)) return {};
+  for (Graph& graph : part.model.graphs) {
+    for (Tensor& tensor : graph.tensors) {
+      if (tensor.shape.rank() == 4) LINNET_TRY(make_resident(tensor));
+    }
+  }
+  return {};
+}
 
 // Messages give a tensor's number, since its name lies in a file that may be gone.
 Status resize(TfLiteContext& context, TfLiteTensor& tensor, const Shape& shape) {
@@ -97,6 +114,7 @@ Status Kernel::compile(const TfLiteContext& context, std::span<const Shape> inpu
   if (state_->has_run) {
     std::erase_if(graph.nodes, [](const Node& node) { return node.op == Op::kCallOnce; });
   }
+  LINNET_TRY(keep_filters_for_resizing(context, *part_));
   LINNET_ASSIGN(CompileOptions options, options_for(context, delegate_));
   LINNET_ASSIGN(auto program, Program::compile({part_, &part_->model}, std::move(options)));
   session_ = std::make_unique<Session>(std::move(program), state_->variables);

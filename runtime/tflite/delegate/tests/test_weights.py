@@ -116,3 +116,24 @@ def test_a_new_model_in_the_same_buffer_gets_its_own_weights(plugin):
     old.check(interpreter)
     ctypes.memmove(old.content, new.content, len(new.content))
     new.check(load(plugin, old.content))
+
+
+@pytest.mark.parametrize("sizes", [(2, 32), (32, 2)])
+def test_an_open_image_size_may_change_when_the_file_is_gone(plugin, path, sizes):
+    kernel = np.random.default_rng(0).standard_normal((96, 3, 3, 96), "float32")
+    inputs = [given("f32", np.zeros((1, 1, 1, 96))), const(given("f32", kernel))]
+    inputs.append(const(given("f32", np.zeros(96))))
+    table = options("Conv2D", strideW=1, strideH=1)
+    model = describe([Graph([Op("CONV_2D", inputs, [out("f32")], table)])])
+    main = model.subgraphs[0]
+    main.tensors[main.inputs[0]].shapeSignature = [1, -1, -1, 96]
+    path.write_bytes(serialize(model))
+    interpreter = load(plugin, path)
+    for size in sizes:
+        interpreter.resize_tensor_input(main.inputs[0], [1, size, size, 96])
+        interpreter.allocate_tensors()
+        interpreter.set_tensor(main.inputs[0], np.ones((1, size, size, 96), "float32"))
+        interpreter.invoke()
+        corner = interpreter.get_tensor(main.outputs[0])[0, 0, 0]
+        np.testing.assert_allclose(corner, kernel[:, 1:, 1:].sum((1, 2, 3)), atol=1e-3)
+        path.write_bytes(b"")
