@@ -100,7 +100,13 @@ TEST_F(Reports, CountHowOftenAnAcceleratorCompilesAgain) {
   run(100);
   EXPECT_TRUE(last_line_has(R"("device":"negator")"));
   EXPECT_FALSE(last_line_has("recompilations"));
+  setenv("LINNET_LOG", "info", 1);
+  testing::internal::CaptureStderr();
   for (const int32_t length : {200, 100, 300, 200}) run(length);
+  const std::string log = testing::internal::GetCapturedStderr();
+  unsetenv("LINNET_LOG");
+  EXPECT_NE(log.find("negator has compiled again for new shapes (2 so far)"), std::string::npos)
+      << log;
   EXPECT_TRUE(last_line_has(R"("recompilations":2)"));
 }
 

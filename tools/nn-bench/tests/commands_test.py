@@ -121,6 +121,13 @@ class Commands(unittest.TestCase):
         self.fails(r"operation 3 \(TANH\): it has no tangents", CHAIN, flag, program=FAULTY_BENCH)
         self.passes(CHAIN, flag)
 
+    def test_part_of_an_operator_on_the_reference_is_not_full_delegation(self):
+        model = MODELS["fake_quant"]
+        placement = self.trial(model, program=FAULTY_BENCH)["placement"]
+        self.assertIn(("nnapi-reference", [0]), placed(placement))
+        flag = "--require_full_delegation=true"
+        self.fails("operation 0 .*it cannot round", model, flag, program=FAULTY_BENCH)
+
     def test_verify_finds_planted_faults(self):
         self.assertIn("Right: 3 layers", self.passes(CHAIN, "--verify", program=FAULTY_BENCH))
         self.passes(COLOURS, "--verify", program=FAULTY_BENCH, PLANTED_FAULT="one step")

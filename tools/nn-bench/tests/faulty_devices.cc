@@ -29,6 +29,7 @@ class FaultyDevice final : public Device {
 
   Result<double> estimate(const Graph& /*graph*/, const Node& node) const override {
     if (node.op == Op::kTanh) return unsupported("it has no tangents");
+    if (node.op == Op::kFloorDiv) return unsupported("it cannot round");
     return 0.0;
   }
 

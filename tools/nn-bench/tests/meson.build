@@ -3,7 +3,7 @@ test('bench', executable('bench_test', 'bench_test.cc', 'bitmap_test.cc',
                          override_options: test_options), timeout: 120)
 
 bench_models = []
-foreach name : ['chain', 'colours', 'integer_pixels']
+foreach name : ['chain', 'colours', 'fake_quant', 'integer_pixels']
   bench_models += custom_target(
     name + '.bin',
     input: [tflite_schema, name + '.json'],
