@@ -60,7 +60,7 @@ struct Instruction {
   Node node;
   std::unique_ptr<const Stage> stage = {};
   // In the order of the node's Subgraphs.
-  std::vector<StagedGraph> callees = {};
+  std::vector<StagedGraph> callees;
 };
 
 struct StagedGraph {
