@@ -170,6 +170,34 @@ TEST(Session, FillsOutputsThatAreInputsConstantsOrTwins) {
   EXPECT_EQ(buffers, (std::vector<Floats>{{1, 2}, {7, 8}, {-1, -2}, {-1, -2}, {-1, -2}, {1, 2}}));
 }
 
+TEST(Session, APipelineNeverOverwritesRowsThatItStillReads) {
+  // A depthwise layer moves each row down by one, and a pointwise layer then sums the channels.
+  constexpr int32_t kChannels = 32;
+  const Shape image = {1, 200, 64, kChannels};
+  Floats taps(size_t{9} * kChannels);
+  std::fill_n(taps.begin() + kChannels, kChannels, 1);
+  TestGraph g;
+  const TensorId x = g.input(image);
+  const TensorId moved =
+      g.declare_one(Op::kDepthwiseConv2d, {x, g.floats({1, 3, 3, kChannels}, taps)},
+                    Convolution{{Padding::kSame}});
+  const TensorId ones =
+      g.floats({kChannels, 1, 1, kChannels}, Floats(size_t{kChannels} * kChannels, 1));
+  g.outputs = {g.declare_one(Op::kConv2d, {moved, ones}, Convolution{})};
+  const int64_t row = image.product(2, 4);
+  Floats pixels;
+  Floats expected;
+  for (int y = 0; y < image[1]; ++y) {
+    pixels.insert(pixels.end(), row, static_cast<float>(y + 1));
+    expected.insert(expected.end(), row, static_cast<float>(y * kChannels));
+  }
+  Session session = session_of({{g}});
+  const Value input{pixels.data(), 0, image};
+  Value output = value_of(pixels);
+  must(session.run({&input, 1}, {&output, 1}));
+  EXPECT_EQ(pixels, expected);
+}
+
 TEST(Session, TakesOperandsAtOddAddresses) {
   Session session = session_of({{function(Op::kNeg)}});
   const Floats x = {1, 2};
