@@ -92,7 +92,7 @@ core_libraries = []
 core_dependencies = [json_dep, threads_dep]
 core_tests = []
 
-foreach folder : ['base', 'graph', 'ops', 'device', 'plan', 'exec', 'abi']
+foreach folder : ['base', 'graph', 'ops', 'arithmetic', 'device', 'plan', 'exec', 'abi']
   subdir('runtime' / folder)
 endforeach
 if build_tools and not get_option('wheel')

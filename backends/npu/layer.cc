@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "runtime/arithmetic/layer_arithmetic.h"
+#include "runtime/arithmetic/quantization.h"
 #include "runtime/device/device.h"
 #include "runtime/ops/activation.h"
-#include "runtime/ops/layer_arithmetic.h"
-#include "runtime/ops/quantization.h"
 #include "runtime/ops/table.h"
 
 namespace linnet::npu {
@@ -171,7 +171,7 @@ Result<Layer> describe_layer(const Graph& graph, const Node& node) {
   layer.range = activation_range(fused_activation(node), layer.y());
   if (has_filter(kind)) {
     layer.filter = filter_of(kind, graph, node);
-    layer.window = node.get<Convolution>().window;
+    if (kind != LayerKind::kFullyConnected) layer.window = node.get<Convolution>().window;
     layer.kernel_height = layer.filter.height;
     layer.kernel_width = layer.filter.width;
   } else if (kind == LayerKind::kMaxPool || kind == LayerKind::kAveragePool) {

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "backends/reference/kernel.h"
-#include "runtime/ops/quantization.h"
-#include "runtime/ops/rescaling.h"
+#include "runtime/arithmetic/quantization.h"
+#include "runtime/arithmetic/rescaling.h"
 #include "runtime/ops/type_set.h"
 
 // What the element-wise and reducing kernels share. Reals are computed as doubles: rounded to

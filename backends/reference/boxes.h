@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/reference/kernel.h"
-#include "runtime/ops/boxes.h"
+#include "runtime/arithmetic/boxes.h"
 
 // Tensors of bounding boxes.
 

@@ -2,8 +2,8 @@
 
 #include <cmath>
 
-#include "runtime/ops/dynamic_range.h"
-#include "runtime/ops/quantization.h"
+#include "runtime/arithmetic/dynamic_range.h"
+#include "runtime/arithmetic/quantization.h"
 
 namespace linnet::reference {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/reference/arithmetic.h"
-#include "runtime/ops/integer_gates.h"
+#include "runtime/arithmetic/integer_gates.h"
 
 // What the recurrent cells share.
 

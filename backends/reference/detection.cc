@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "backends/reference/boxes.h"
-#include "runtime/ops/postprocessing.h"
+#include "runtime/arithmetic/postprocessing.h"
 
 namespace linnet::reference {
 namespace {

@@ -3,8 +3,8 @@
 #include "backends/reference/addressing.h"
 #include "backends/reference/arithmetic.h"
 #include "backends/reference/unary.h"
+#include "runtime/arithmetic/rescaling.h"
 #include "runtime/ops/activation.h"
-#include "runtime/ops/rescaling.h"
 
 namespace linnet::reference {
 namespace {

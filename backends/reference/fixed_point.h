@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "runtime/ops/quantization.h"
+#include "runtime/arithmetic/quantization.h"
 
 // Integer approximations that define TFLite's quantized results to the bit, and that gemmlowp
 // lacks.

@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "backends/reference/addressing.h"
-#include "runtime/ops/quantization.h"
-#include "runtime/ops/resizing.h"
+#include "runtime/arithmetic/quantization.h"
+#include "runtime/arithmetic/resizing.h"
 
 namespace linnet::reference {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "backends/reference/cell_arithmetic.h"
-#include "runtime/ops/dynamic_range.h"
-#include "runtime/ops/layer_arithmetic.h"
+#include "runtime/arithmetic/dynamic_range.h"
+#include "runtime/arithmetic/layer_arithmetic.h"
 
 namespace linnet::reference {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/reference/kernel.h"
-#include "runtime/ops/quantization.h"
+#include "runtime/arithmetic/quantization.h"
 
 namespace linnet::reference {
 

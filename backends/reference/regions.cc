@@ -1,8 +1,8 @@
 #include <cmath>
 
 #include "backends/reference/boxes.h"
+#include "runtime/arithmetic/resizing.h"
 #include "runtime/ops/detection_attributes.h"
-#include "runtime/ops/resizing.h"
 
 namespace linnet::reference {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "backends/reference/cell_arithmetic.h"
 #include "backends/reference/recurrent_cell.h"
-#include "runtime/ops/quantization.h"
+#include "runtime/arithmetic/quantization.h"
 
 namespace linnet::reference {
 namespace {

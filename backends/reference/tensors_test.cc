@@ -105,7 +105,9 @@ class RandomNode : public TestGraph {
       case Op::kStridedSlice:
         return StridedSlice{small(), small(), small(), small(), small(), flag(), flag(), flag()};
       default:
-        return flag() ? Attributes(Axis{small()}) : Attributes(Reduction{flag(), flag()});
+        if (attribute_type_of(op) == attribute_type<Axis>()) return Axis{small()};
+        if (attribute_type_of(op) == attribute_type<Reduction>()) return Reduction{flag(), flag()};
+        return {};
     }
   }
 

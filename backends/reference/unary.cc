@@ -4,7 +4,7 @@
 
 #include "backends/reference/addressing.h"
 #include "backends/reference/arithmetic.h"
-#include "runtime/ops/rescaling.h"
+#include "runtime/arithmetic/rescaling.h"
 
 namespace linnet::reference {
 namespace {

@@ -30,8 +30,9 @@ void unary(RandomModel& m, TensorId x) {
   const Op op = m.pick({Op::kAbs, Op::kElu, Op::kExp, Op::kFloor, Op::kGelu, Op::kHardSwish,
                         Op::kLeakyRelu, Op::kLogistic, Op::kNeg, Op::kRelu, Op::kRelu0To1,
                         Op::kRelu1, Op::kRelu6, Op::kSquare, Op::kTanh});
-  m.compute(op, {x},
-            op == Op::kGelu ? Attributes(Gelu{m.chance(50)}) : Alpha{m.pick({0.2F, 1.5F})});
+  const Attributes attributes =
+      op == Op::kGelu ? Attributes(Gelu{m.chance(50)}) : Alpha{m.pick({0.2F, 1.5F})};
+  m.compute(op, {x}, attributes.type() == attribute_type_of(op) ? attributes : Attributes());
 }
 
 // What passes and kernels fuse into the node before.

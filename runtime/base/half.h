@@ -33,4 +33,16 @@ inline uint16_t float_to_half(float value) {
   return static_cast<uint16_t>(half | ((bits >> 16) & 0x8000));
 }
 
+// bfloat16 is the upper half of a float.
+inline float bfloat_to_float(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
+
+// Rounds to nearest, ties to even.
+inline uint16_t float_to_bfloat(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000;
+  const uint32_t rounded =
+      is_nan ? (bits & 0x80000000U) | 0x7fc00000 : bits + 0x7fff + (bits >> 16 & 1);
+  return static_cast<uint16_t>(rounded >> 16);
+}
+
 }  // namespace linnet

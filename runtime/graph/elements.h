@@ -6,7 +6,8 @@
 
 namespace linnet {
 
-// The stored number, ignoring quantization. Floats are truncated and saturated; bool gives 0 or 1.
+// The stored number, ignoring quantization. Floats are truncated and saturated; bool gives 0 or 1,
+// and uint64 its bits.
 int64_t load_integer(DType type, const void* data, int64_t index);
 // Narrow integer types keep the low bits.
 void store_integer(DType type, void* data, int64_t index, int64_t value);

@@ -11,7 +11,8 @@
 
 namespace linnet {
 
-enum class Op : int32_t;  // Listed in runtime/ops/op.h.
+enum class Op : int32_t;                 // Listed in runtime/ops/op.h.
+AttributeType attribute_type_of(Op op);  // From its row.
 
 using TensorId = int32_t;
 constexpr TensorId kNoTensor = -1;  // An omitted optional input.
@@ -40,7 +41,7 @@ struct Node {
   bool is_decoded() const { return late_decoder == nullptr && !channels_first; }
   template <typename T>
   const T& get() const {
-    return attributes.get<T>();
+    return attributes.get<T>(attribute_type_of(op));
   }
 };
 

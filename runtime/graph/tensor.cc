@@ -7,35 +7,11 @@
 namespace linnet {
 namespace {
 
-struct TypeFacts {
-  const char* name;
-  size_t size;
-  IntegerRange range;
-};
-
-constexpr TypeFacts kTypeFacts[] = {
-    {"float32", 4, {}},
-    {"float16", 2, {}},
-    {"float64", 8, {}},
-    {"int8", 1, {INT8_MIN, INT8_MAX}},
-    {"uint8", 1, {0, UINT8_MAX}},
-    {"int16", 2, {INT16_MIN, INT16_MAX}},
-    {"uint16", 2, {0, UINT16_MAX}},
-    {"int32", 4, {INT32_MIN, INT32_MAX}},
-    {"uint32", 4, {0, UINT32_MAX}},
-    {"int64", 8, {INT64_MIN, INT64_MAX}},
-    {"bool", 1, {0, 1}},
-    {"complex64", 8, {}},
-};
-
-const TypeFacts& facts(DType type) { return kTypeFacts[static_cast<int>(type)]; }
-
 bool is_usable_scale(float scale) { return scale >= 0 && scale < INFINITY; }
 
 Status validate_quantization(const Tensor& tensor) {
   const Quantization& quantization = tensor.quantization;
-  LINNET_CHECK(!is_float(tensor.type) && tensor.type < DType::kBool, "a ", tensor.type,
-               " tensor cannot be quantized");
+  LINNET_CHECK(is_integer(tensor.type), "a ", tensor.type, " tensor cannot be quantized");
   const IntegerRange range = range_of(tensor.type);
   LINNET_CHECK(quantization.zero_point >= range.min && quantization.zero_point <= range.max,
                "zero point ", quantization.zero_point, " does not fit ", tensor.type);
@@ -55,11 +31,6 @@ Status validate_quantization(const Tensor& tensor) {
 
 }  // namespace
 
-size_t element_size(DType type) { return facts(type).size; }
-size_t element_alignment(DType type) { return type == DType::kComplex64 ? 4 : element_size(type); }
-const char* to_string(DType type) { return facts(type).name; }
-IntegerRange range_of(DType type) { return facts(type).range; }
-
 Status validate(const Tensor& tensor) {
   if (tensor.shape.is_static()) {
     int64_t dimensions[kMaxRank];
@@ -70,6 +41,8 @@ Status validate(const Tensor& tensor) {
   } else {
     LINNET_CHECK(!tensor.is_constant(), "a constant has the unknown shape ", tensor.shape);
   }
+  LINNET_CHECK(!is_packed(tensor.type) || tensor.is_constant(), "only a constant can be ",
+               tensor.type);
   return tensor.is_quantized() ? validate_quantization(tensor) : Status();
 }
 

@@ -1,3 +1,5 @@
+subdir('operations')
+
 neuralnetworks_exports = files('exports.map')
 neuralnetworks = shared_library(
   'neuralnetworks',
@@ -16,7 +18,7 @@ neuralnetworks = shared_library(
   'model.cc',
   'model_api.cc',
   'operand_type.cc',
-  dependencies: core_dep,
+  dependencies: nnapi_operations_dep,
   cpp_args: '-fno-semantic-interposition',
   link_args: runtime_link_args + [
     '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',

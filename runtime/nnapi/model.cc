@@ -4,7 +4,7 @@
 
 #include "runtime/graph/model_size.h"
 #include "runtime/graph/topology.h"
-#include "runtime/ops/nnapi_operands.h"
+#include "runtime/nnapi/operations/operands.h"
 
 namespace linnet::nnapi {
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "runtime/ops/nnapi_operands.h"
+#include "runtime/nnapi/operations/operands.h"
 
 namespace linnet::nnapi {
 namespace {

@@ -1,25 +1,8 @@
-#include "runtime/ops/nnapi_operands.h"
+#include "runtime/ops/attributes.h"
+#include "runtime/ops/table.h"
 
 namespace linnet {
 namespace {
-
-void read_call_operands(NnapiOperands& operands) {
-  const int32_t first = operands.subgraph();
-  operands.set(Subgraphs{first, operands.subgraph()});
-  constexpr OperandTypes kValues = operand::kTensors | operand::kScalars;
-  for (size_t i = operands.op() == Op::kIf ? 3 : 2; i < operands.input_count(); ++i) {
-    operands.tensor(kValues);
-  }
-  operands.require(operands.output_count() > 0, "there is no output");
-  for (size_t i = 0; i < operands.output_count(); ++i) operands.output(kValues);
-}
-
-void read_if_operands(NnapiOperands& operands) {
-  operands.tensor(operand::kBool, {1, 1});
-  operands.require(operands.input_tensor(0).shape.is_compatible_with({1}),
-                   "the condition must have shape [1]");
-  read_call_operands(operands);
-}
 
 constexpr uint32_t kTraits = kRunByRuntime | kStateful;
 
@@ -27,20 +10,38 @@ constexpr OpRow kRows[] = {
     {.op = Op::kIf,
      .name = "IF",
      .signature = "B *~ -> *~",
-     .traits = kTraits,
-     .feature_level = 4,
-     .nnapi_operands = read_if_operands},
+     .attributes = attribute_type<Subgraphs>(),
+     .traits = kTraits},
     {.op = Op::kWhile,
      .name = "WHILE",
      .signature = "*~ -> *~",
-     .traits = kTraits,
-     .feature_level = 4,
-     .nnapi_operands = read_call_operands},
-    {.op = Op::kAssignVariable, .name = "ASSIGN_VARIABLE", .signature = "* ->", .traits = kTraits},
-    {.op = Op::kCallOnce, .name = "CALL_ONCE", .signature = "->", .traits = kTraits},
-    {.op = Op::kComposite, .name = "COMPOSITE", .signature = "*~ -> *~", .traits = kTraits},
-    {.op = Op::kExternal, .name = "CUSTOM", .signature = "*~ -> *~", .traits = kTraits},
-    {.op = Op::kReadVariable, .name = "READ_VARIABLE", .signature = "-> *", .traits = kTraits},
+     .attributes = attribute_type<Subgraphs>(),
+     .traits = kTraits},
+    {.op = Op::kAssignVariable,
+     .name = "ASSIGN_VARIABLE",
+     .signature = "* ->",
+     .attributes = attribute_type<Reference>(),
+     .traits = kTraits},
+    {.op = Op::kCallOnce,
+     .name = "CALL_ONCE",
+     .signature = "->",
+     .attributes = attribute_type<Subgraphs>(),
+     .traits = kTraits},
+    {.op = Op::kComposite,
+     .name = "COMPOSITE",
+     .signature = "*~ -> *~",
+     .attributes = attribute_type<Composite>(),
+     .traits = kTraits},
+    {.op = Op::kExternal,
+     .name = "CUSTOM",
+     .signature = "*~ -> *~",
+     .attributes = attribute_type<Reference>(),
+     .traits = kTraits},
+    {.op = Op::kReadVariable,
+     .name = "READ_VARIABLE",
+     .signature = "-> *",
+     .attributes = attribute_type<Reference>(),
+     .traits = kTraits},
 };
 
 }  // namespace

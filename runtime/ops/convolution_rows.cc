@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "runtime/ops/shape_rule.h"
 #include "runtime/ops/window.h"
 
@@ -173,137 +171,57 @@ Status batch_matmul_shape(ShapeRule& rule) {
   return rule.set_output(0, y);
 }
 
-// Kernels add the bias in the units of the products, whatever scale it declares. The slack is
-// TFLite's, whose models reach NNAPI through its delegate.
-void require_bias_in_units_of_products(NnapiOperands& operands) {
-  const auto scale = [&](size_t index) -> double {
-    return operands.input_tensor(index).quantization.scale;
-  };
-  const double difference = std::abs(scale(0) * scale(kWeights) - scale(kBias));
-  operands.require_value(difference <= 0.02 * operands.output_tensor(0).quantization.scale,
-                         "the bias's scale is not the input's times the weights'");
-}
-
-// Reads x, weights, bias and y.
-void read_layer_tensors(NnapiOperands& operands) {
-  const bool is_convolution = operands.op() != Op::kFullyConnected;
-  const OperandTypes type = operands.tensor(operand::kReals, {is_convolution ? 4 : 2, 4});
-  const bool quantized = (type & operand::kQuant8) != 0;
-  const OperandTypes weights =
-      is_convolution ? operands.tensor(type | (quantized ? operand::kQuant8PerChannel : 0), {4, 4})
-                     : operands.tensor(type, {2, 2});
-  operands.tensor(quantized ? operand::kInt32 : type, {1, 1});
-  operands.output(type);
-  if (weights == operand::kQuant8PerChannel) {
-    const int32_t axis = operands.op() == Op::kDepthwiseConv2d ? 3 : 0;
-    operands.require(operands.input_tensor(kWeights).quantization.channel_axis == axis,
-                     "the filter's scales do not run along its output channels");
-  } else if (quantized) {
-    require_bias_in_units_of_products(operands);
-  }
-}
-
-void read_convolution_operands(NnapiOperands& operands) {
-  read_layer_tensors(operands);
-  const bool has_factor = operands.op() != Op::kConv2d;
-  // With implicit padding, the operand after the activation is the layout flag, or absent.
-  const bool explicit_padding = operands.input_type(has_factor ? 8 : 7) == operand::kScalarInt32;
-  Convolution attributes{.window = read_window(operands, explicit_padding)};
-  attributes.declared_factor = has_factor ? operands.int32() : 1;
-  operands.require_value(attributes.declared_factor > 0,
-                         "the depth multiplier or group count is not positive");
-  attributes.activation = operands.activation();
-  const bool grouped = operands.op() == Op::kGroupedConv2d;
-  if (grouped || operands.has_more()) operands.layout();
-  if (!grouped && operands.has_more()) {
-    attributes.window.x.dilation = operands.int32();
-    attributes.window.y.dilation = operands.int32();
-  }
-  operands.set(attributes);
-}
-
-void read_transpose_conv_operands(NnapiOperands& operands) {
-  read_layer_tensors(operands);
-  const bool explicit_padding = operands.input_count() == 11;
-  if (!explicit_padding) operands.tensor(operand::kInt32, {1, 1});
-  Convolution attributes{.window = read_window(operands, explicit_padding)};
-  attributes.activation = operands.activation();
-  attributes.output_shape_is_nchw = operands.layout();
-  operands.set(attributes);
-}
-
-void read_fully_connected_operands(NnapiOperands& operands) {
-  read_layer_tensors(operands);
-  operands.set(FullyConnected{.activation = operands.activation()});
-}
-
-void read_batch_matmul_operands(NnapiOperands& operands) {
-  const OperandTypes type =
-      operands.tensor(operand::kFloats | operand::kInt32 | operand::kQuant8Signed, {2, 4});
-  operands.tensor(type, {2, 4});
-  operands.output(type);
-  const Shape& a = operands.input_tensor(0).shape;
-  const Shape& b = operands.input_tensor(1).shape;
-  operands.require_value(!a.has_rank() || !b.has_rank() || a.rank() == b.rank(),
-                         "the inputs differ in rank");
-  operands.set(BatchMatmul{.transpose_a = operands.boolean(), .transpose_b = operands.boolean()});
-}
-
 constexpr OpRow kRows[] = {
     {.op = Op::kConv2d,
      .name = "CONV_2D",
      .signature = "T N N? -> T",
      .types = types::kLayerValues,
-     .shape_rule = conv_2d_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_convolution_operands},
+     .attributes = attribute_type<Convolution>(),
+     .shape_rule = conv_2d_shape},
     {.op = Op::kDepthwiseConv2d,
      .name = "DEPTHWISE_CONV_2D",
      .signature = "T N N? -> T",
      .types = types::kLayerValues,
-     .shape_rule = depthwise_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_convolution_operands},
+     .attributes = attribute_type<Convolution>(),
+     .shape_rule = depthwise_shape},
     {.op = Op::kGroupedConv2d,
      .name = "GROUPED_CONV_2D",
      .signature = "T N N? -> T",
      .types = types::kLayerValues,
-     .shape_rule = conv_2d_shape,
-     .feature_level = 3,
-     .nnapi_operands = read_convolution_operands},
+     .attributes = attribute_type<Convolution>(),
+     .shape_rule = conv_2d_shape},
     {.op = Op::kTransposeConv2d,
      .name = "TRANSPOSE_CONV_2D",
      .signature = "T N N? I? -> T",
      .types = types::kLayerValues,
+     .attributes = attribute_type<Convolution>(),
      .shape_rule = transpose_conv_2d_shape,
-     .shape_inputs = inputs_at(kOutputShape),
-     .feature_level = 3,
-     .nnapi_operands = read_transpose_conv_operands},
+     .shape_inputs = inputs_at(kOutputShape)},
     {.op = Op::kConv3d,
      .name = "CONV_3D",
      .signature = "T N N? -> T",
      .types = types::kLayerValues,
+     .attributes = attribute_type<Convolution3d>(),
      .shape_rule = conv_3d_shape},
     {.op = Op::kTransposeConv3d,
      .name = "TRANSPOSE_CONV_3D",
      .signature = "T N N? I -> T",
      .types = types::kLayerValues,
+     .attributes = attribute_type<Convolution3d>(),
      .shape_rule = conv_3d_shape,
      .shape_inputs = inputs_at(kOutputShape)},
     {.op = Op::kFullyConnected,
      .name = "FULLY_CONNECTED",
      .signature = "T N N? -> N",
      .types = types::kLayerValues,
-     .shape_rule = fully_connected_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_fully_connected_operands},
+     .attributes = attribute_type<FullyConnected>(),
+     .shape_rule = fully_connected_shape},
     {.op = Op::kBatchMatmul,
      .name = "BATCH_MATMUL",
      .signature = "T N -> N",
      .types = types::kLayerValues | type_bit(DType::kInt32),
-     .shape_rule = batch_matmul_shape,
-     .feature_level = 6,
-     .nnapi_operands = read_batch_matmul_operands},
+     .attributes = attribute_type<BatchMatmul>(),
+     .shape_rule = batch_matmul_shape},
 };
 
 }  // namespace

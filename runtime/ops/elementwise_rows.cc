@@ -1,4 +1,3 @@
-#include "runtime/ops/nnapi_operands.h"
 #include "runtime/ops/shape_rule.h"
 
 namespace linnet {
@@ -23,159 +22,75 @@ Status dequantize_shape(ShapeRule& rule) {
   return same_shape_as_input(rule);
 }
 
-using operand::kFloats;
-using operand::kInt32;
-using operand::kReals;
-
-template <OperandTypes kTypes, int kRankLimit = kMaxRank>
-void read_unary(NnapiOperands& operands) {
-  operands.output(operands.tensor(kTypes, {.max = kRankLimit}));
-}
-
-template <OperandTypes kTypes>
-void read_binary(NnapiOperands& operands) {
-  operands.output(operands.tensor(operands.tensor(kTypes)));
-}
-
-void read_comparison(NnapiOperands& operands) {
-  operands.tensor(operands.tensor(kReals | kInt32 | operand::kBool));
-  operands.output(operand::kBool);
-}
-
-Activation read_arithmetic(NnapiOperands& operands, OperandTypes allowed) {
-  const OperandTypes type = operands.tensor(allowed, {.max = 4});
-  operands.tensor(type, {.max = 4});
-  operands.output(type);
-  return operands.activation();
-}
-
-void read_sum(NnapiOperands& operands) {
-  operands.set(FusedActivation{read_arithmetic(operands, kReals | kInt32)});
-}
-
-void read_product(NnapiOperands& operands) {
-  read_sum(operands);
-  const float product_scale =
-      operands.input_tensor(0).quantization.scale * operands.input_tensor(1).quantization.scale;
-  operands.require(operands.input_type(0) != operand::kQuant8Unsigned ||
-                       operands.output_tensor(0).quantization.scale > product_scale,
-                   "the output's scale must exceed the product of the inputs' scales");
-}
-
-void read_division(NnapiOperands& operands) {
-  operands.set(
-      Division{.activation = read_arithmetic(operands, kFloats | kInt32), .floors_integers = true});
-}
-
-void read_elu(NnapiOperands& operands) {
-  const OperandTypes type = operands.output(operands.tensor(kFloats));
-  operands.set(Alpha{operands.real(operand::real_scalar_for(type))});
-}
-
-void read_select(NnapiOperands& operands) {
-  operands.tensor(operand::kBool);
-  read_binary<kReals | kInt32>(operands);
-  const Shape& condition = operands.input_tensor(0).shape;
-  operands.require_value(condition.is_compatible_with(operands.input_tensor(1).shape) &&
-                             condition.is_compatible_with(operands.input_tensor(2).shape),
-                         "the inputs must have one shape");
-}
-
-void read_cast(NnapiOperands& operands) {
-  constexpr OperandTypes kConvertible = kFloats | kInt32 | operand::kQuant8Unsigned;
-  const OperandTypes from = operands.tensor(operand::kTensors & ~operand::kQuant8PerChannel);
-  operands.output((from & kConvertible) != 0 ? kConvertible : from);
-  operands.require(
-      operands.input_tensor(0).shape.is_compatible_with(operands.output_tensor(0).shape),
-      "the input and output must have one shape");
-  operands.set(Cast{.saturates_integers = true});
-}
-
-void read_quantize(NnapiOperands& operands) {
-  operands.tensor(kFloats);
-  operands.output(operand::kQuant8);
-}
-
-void read_dequantize(NnapiOperands& operands) {
-  operands.tensor(operand::kQuant8 | operand::kQuant8Symmetric | operand::kQuant8PerChannel,
-                  {.max = 4});
-  operands.output(kFloats);
-}
-
-struct Nnapi {
-  int feature_level = 0;
-  void (*read)(NnapiOperands& operands) = nullptr;
-};
-
-constexpr OpRow row(Op op, const char* name, const char* signature, TypeSet types, Nnapi nnapi,
+constexpr OpRow row(Op op, const char* name, const char* signature, TypeSet types,
+                    AttributeType attributes = nullptr,
                     Status (*shape_rule)(ShapeRule&) = broadcast_inputs) {
   return {.op = op,
           .name = name,
           .signature = signature,
           .types = types,
+          .attributes = attributes,
           .shape_rule = shape_rule,
-          .traits = kElementwise,
-          .feature_level = nnapi.feature_level,
-          .nnapi_operands = nnapi.read};
+          .traits = kElementwise};
 }
 
-constexpr OpRow unary(Op op, const char* name, TypeSet types, Nnapi nnapi = {}) {
-  return row(op, name, "T -> T", types, nnapi);
+constexpr OpRow unary(Op op, const char* name, TypeSet types, AttributeType attributes = nullptr) {
+  return row(op, name, "T -> T", types, attributes);
 }
 
-constexpr OpRow binary(Op op, const char* name, TypeSet types, Nnapi nnapi = {}) {
-  return row(op, name, "T T -> T", types, nnapi);
+constexpr OpRow binary(Op op, const char* name, TypeSet types, AttributeType attributes = nullptr) {
+  return row(op, name, "T T -> T", types, attributes);
 }
 
 constexpr OpRow comparison(Op op, const char* name) {
-  return row(op, name, "T T -> B", types::kNumbers | types::kBool, {3, read_comparison});
+  return row(op, name, "T T -> B", types::kNumbers | types::kBool);
 }
 
 constexpr TypeSet kRealTypes = types::kFloats | types::kQuantized;
 constexpr TypeSet kNumbers = types::kNumbers;
 
 constexpr OpRow kRows[] = {
-    unary(Op::kAbs, "ABS", kNumbers, {3, read_unary<kFloats | kInt32>}),
+    unary(Op::kAbs, "ABS", kNumbers),
     unary(Op::kCeil, "CEIL", kRealTypes),
     unary(Op::kCos, "COS", kRealTypes),
-    unary(Op::kElu, "ELU", kRealTypes, {4, read_elu}),
-    unary(Op::kExp, "EXP", kRealTypes, {3, read_unary<kFloats>}),
-    unary(Op::kFloor, "FLOOR", kRealTypes, {1, read_unary<kFloats, 4>}),
-    unary(Op::kGelu, "GELU", kRealTypes),
-    unary(Op::kHardSwish, "HARD_SWISH", kRealTypes, {4, read_unary<kReals>}),
-    unary(Op::kLeakyRelu, "LEAKY_RELU", kRealTypes),
-    unary(Op::kLog, "LOG", kRealTypes, {3, read_unary<kFloats>}),
-    unary(Op::kLogicalNot, "LOGICAL_NOT", types::kBool, {3, read_unary<operand::kBool>}),
-    unary(Op::kLogistic, "LOGISTIC", kRealTypes, {1, read_unary<kReals, 4>}),
-    unary(Op::kNeg, "NEG", kNumbers, {3, read_unary<kFloats | kInt32>}),
-    unary(Op::kRelu, "RELU", kNumbers, {1, read_unary<kReals, 4>}),
+    unary(Op::kElu, "ELU", kRealTypes, attribute_type<Alpha>()),
+    unary(Op::kExp, "EXP", kRealTypes),
+    unary(Op::kFloor, "FLOOR", kRealTypes),
+    unary(Op::kGelu, "GELU", kRealTypes, attribute_type<Gelu>()),
+    unary(Op::kHardSwish, "HARD_SWISH", kRealTypes),
+    unary(Op::kLeakyRelu, "LEAKY_RELU", kRealTypes, attribute_type<Alpha>()),
+    unary(Op::kLog, "LOG", kRealTypes),
+    unary(Op::kLogicalNot, "LOGICAL_NOT", types::kBool),
+    unary(Op::kLogistic, "LOGISTIC", kRealTypes),
+    unary(Op::kNeg, "NEG", kNumbers),
+    unary(Op::kRelu, "RELU", kNumbers),
     unary(Op::kRelu0To1, "RELU_0_TO_1", kNumbers),
-    unary(Op::kRelu1, "RELU1", kNumbers, {1, read_unary<kReals, 4>}),
-    unary(Op::kRelu6, "RELU6", kNumbers, {1, read_unary<kReals, 4>}),
+    unary(Op::kRelu1, "RELU1", kNumbers),
+    unary(Op::kRelu6, "RELU6", kNumbers),
     unary(Op::kRound, "ROUND", kNumbers),
-    unary(Op::kRsqrt, "RSQRT", kRealTypes, {3, read_unary<kReals>}),
+    unary(Op::kRsqrt, "RSQRT", kRealTypes),
     unary(Op::kSign, "SIGN", kNumbers),
-    unary(Op::kSin, "SIN", kRealTypes, {3, read_unary<kFloats>}),
-    unary(Op::kSqrt, "SQRT", kRealTypes, {3, read_unary<kFloats>}),
+    unary(Op::kSin, "SIN", kRealTypes),
+    unary(Op::kSqrt, "SQRT", kRealTypes),
     unary(Op::kSquare, "SQUARE", kNumbers),
-    unary(Op::kTanh, "TANH", kRealTypes, {1, read_unary<kReals, 4>}),
+    unary(Op::kTanh, "TANH", kRealTypes),
 
-    binary(Op::kAdd, "ADD", kNumbers | types::kComplex, {1, read_sum}),
+    binary(Op::kAdd, "ADD", kNumbers | types::kComplex, attribute_type<FusedActivation>()),
     binary(Op::kAtan2, "ATAN2", types::kFloats),
     binary(Op::kBitwiseXor, "BITWISE_XOR", types::kIntegers),
-    binary(Op::kDiv, "DIV", kNumbers, {2, read_division}),
+    binary(Op::kDiv, "DIV", kNumbers, attribute_type<Division>()),
     binary(Op::kFloorDiv, "FLOOR_DIV", kNumbers),
     binary(Op::kFloorMod, "FLOOR_MOD", kNumbers),
-    binary(Op::kLogicalAnd, "LOGICAL_AND", types::kBool, {3, read_binary<operand::kBool>}),
-    binary(Op::kLogicalOr, "LOGICAL_OR", types::kBool, {3, read_binary<operand::kBool>}),
-    binary(Op::kMaximum, "MAXIMUM", kNumbers, {3, read_binary<kReals | kInt32>}),
-    binary(Op::kMinimum, "MINIMUM", kNumbers, {3, read_binary<kReals | kInt32>}),
-    binary(Op::kMul, "MUL", kNumbers | types::kComplex, {1, read_product}),
-    binary(Op::kPow, "POW", kNumbers, {3, read_binary<kFloats>}),
-    row(Op::kPrelu, "PRELU", "T N -> T", kRealTypes, {3, read_binary<kReals>}),
+    binary(Op::kLogicalAnd, "LOGICAL_AND", types::kBool),
+    binary(Op::kLogicalOr, "LOGICAL_OR", types::kBool),
+    binary(Op::kMaximum, "MAXIMUM", kNumbers),
+    binary(Op::kMinimum, "MINIMUM", kNumbers),
+    binary(Op::kMul, "MUL", kNumbers | types::kComplex, attribute_type<FusedActivation>()),
+    binary(Op::kPow, "POW", kNumbers),
+    row(Op::kPrelu, "PRELU", "T N -> T", kRealTypes),
     binary(Op::kRightShift, "RIGHT_SHIFT", types::kIntegers),
     binary(Op::kSquaredDifference, "SQUARED_DIFFERENCE", kNumbers),
-    binary(Op::kSub, "SUB", kNumbers | types::kComplex, {2, read_sum}),
+    binary(Op::kSub, "SUB", kNumbers | types::kComplex, attribute_type<FusedActivation>()),
 
     comparison(Op::kEqual, "EQUAL"),
     comparison(Op::kGreater, "GREATER"),
@@ -183,11 +98,11 @@ constexpr OpRow kRows[] = {
     comparison(Op::kLess, "LESS"),
     comparison(Op::kLessEqual, "LESS_EQUAL"),
     comparison(Op::kNotEqual, "NOT_EQUAL"),
-    row(Op::kSelect, "SELECT", "B T T -> T", types::kAny, {3, read_select}),
+    row(Op::kSelect, "SELECT", "B T T -> T", types::kAny),
 
-    row(Op::kCast, "CAST", "T -> *", types::kAny, {3, read_cast}),
-    row(Op::kDequantize, "DEQUANTIZE", "T -> F", kNumbers, {1, read_dequantize}, dequantize_shape),
-    row(Op::kQuantize, "QUANTIZE", "N -> T", types::kIntegers, {3, read_quantize}, quantize_shape),
+    row(Op::kCast, "CAST", "T -> *", types::kAny, attribute_type<Cast>()),
+    row(Op::kDequantize, "DEQUANTIZE", "T -> F", kNumbers, nullptr, dequantize_shape),
+    row(Op::kQuantize, "QUANTIZE", "N -> T", types::kIntegers, nullptr, quantize_shape),
 };
 
 }  // namespace

@@ -101,127 +101,70 @@ Status batch_and_space_shape(ShapeRule& rule) {
   return rule.set_output_dimensions(0, y);
 }
 
-// Reads x and y. These operations work on stored values, so the two must mean the same by them.
-OperandTypes read_image(NnapiOperands& operands, OperandTypes allowed = operand::kReals) {
-  const OperandTypes type = operands.tensor(allowed, {4, 4});
-  operands.output(type);
-  operands.require_value(same_encoding(operands.input_tensor(0), operands.output_tensor(0)),
-                         "the output's scale and zero point are not the input's");
-  return type;
-}
-
-void read_pool_operands(NnapiOperands& operands) {
-  read_image(operands, operands.op() == Op::kL2Pool2d ? operand::kFloats : operand::kReals);
-  Pool pool{.window = read_window(operands, operands.input_count() >= 10)};
-  pool.width = operands.int32();
-  pool.height = operands.int32();
-  pool.activation = operands.activation();
-  if (operands.has_more()) operands.layout();
-  operands.set(pool);
-}
-
-void read_resize_operands(NnapiOperands& operands) {
-  const OperandTypes scalar = operand::real_scalar_for(read_image(operands));
-  Resize resize;
-  if (operands.input_type(1) == operand::kScalarInt32) {
-    resize.width = operands.int32();
-    resize.height = operands.int32();
-  } else {
-    resize.width_scale = operands.real(scalar);
-    resize.height_scale = operands.real(scalar);
-  }
-  if (operands.op() == Op::kResizeNearestNeighbor || operands.has_more()) operands.layout();
-  resize.align_corners = operands.has_more() && operands.boolean();
-  resize.half_pixel_centers = operands.has_more() && operands.boolean();
-  operands.set(resize);
-}
-
-void read_depth_and_space_operands(NnapiOperands& operands) {
-  read_image(operands);
-  operands.set(BlockSize{operands.int32()});
-  if (operands.has_more()) operands.layout();
-}
-
-void read_batch_and_space_operands(NnapiOperands& operands) {
-  read_image(operands);
-  operands.tensor(operand::kInt32, {1, 1});
-  if (operands.op() == Op::kSpaceToBatchNd) operands.tensor(operand::kInt32, {2, 2});
-  if (operands.has_more()) operands.layout();
-}
-
 constexpr OpRow kRows[] = {
     {.op = Op::kAveragePool2d,
      .name = "AVERAGE_POOL_2D",
      .signature = "T -> T",
      .types = types::kLayerValues,
-     .shape_rule = pool_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_pool_operands},
+     .attributes = attribute_type<Pool>(),
+     .shape_rule = pool_shape},
     {.op = Op::kL2Pool2d,
      .name = "L2_POOL_2D",
      .signature = "T -> T",
      .types = types::kLayerFloats,
-     .shape_rule = pool_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_pool_operands},
+     .attributes = attribute_type<Pool>(),
+     .shape_rule = pool_shape},
     {.op = Op::kMaxPool2d,
      .name = "MAX_POOL_2D",
      .signature = "T -> T",
      .types = types::kLayerValues,
-     .shape_rule = pool_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_pool_operands},
+     .attributes = attribute_type<Pool>(),
+     .shape_rule = pool_shape},
     {.op = Op::kMaxPoolWithArgmax2d,
      .name = "MAX_POOL_WITH_ARGMAX_2D",
      .signature = "T -> T N",
      .types = types::kLayerFloats,
+     .attributes = attribute_type<Pool>(),
      .shape_rule = pool_shape},
     {.op = Op::kMaxUnpool2d,
      .name = "MAX_UNPOOL_2D",
      .signature = "T N -> T",
      .types = types::kLayerFloats,
+     .attributes = attribute_type<Pool>(),
      .shape_rule = unpool_shape},
     {.op = Op::kResizeBilinear,
      .name = "RESIZE_BILINEAR",
      .signature = "T I? -> T",
      .types = types::kLayerValues,
+     .attributes = attribute_type<Resize>(),
      .shape_rule = resize_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 1,
-     .nnapi_operands = read_resize_operands},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kResizeNearestNeighbor,
      .name = "RESIZE_NEAREST_NEIGHBOR",
      .signature = "T I? -> T",
+     .attributes = attribute_type<Resize>(),
      .shape_rule = resize_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 3,
-     .nnapi_operands = read_resize_operands},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kDepthToSpace,
      .name = "DEPTH_TO_SPACE",
      .signature = "T -> T",
-     .shape_rule = depth_and_space_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_depth_and_space_operands},
+     .attributes = attribute_type<BlockSize>(),
+     .shape_rule = depth_and_space_shape},
     {.op = Op::kSpaceToDepth,
      .name = "SPACE_TO_DEPTH",
      .signature = "T -> T",
-     .shape_rule = depth_and_space_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_depth_and_space_operands},
+     .attributes = attribute_type<BlockSize>(),
+     .shape_rule = depth_and_space_shape},
     {.op = Op::kBatchToSpaceNd,
      .name = "BATCH_TO_SPACE_ND",
      .signature = "T I I? -> T",
      .shape_rule = batch_and_space_shape,
-     .shape_inputs = inputs_at(1, 2),
-     .feature_level = 2,
-     .nnapi_operands = read_batch_and_space_operands},
+     .shape_inputs = inputs_at(1, 2)},
     {.op = Op::kSpaceToBatchNd,
      .name = "SPACE_TO_BATCH_ND",
      .signature = "T I I -> T",
      .shape_rule = batch_and_space_shape,
-     .shape_inputs = inputs_at(1, 2),
-     .feature_level = 2,
-     .nnapi_operands = read_batch_and_space_operands},
+     .shape_inputs = inputs_at(1, 2)},
 };
 
 }  // namespace

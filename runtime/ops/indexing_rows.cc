@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "runtime/ops/nnapi_operands.h"
 #include "runtime/ops/shape_rule.h"
 
 // Operations that take indices as data, or that make tensors of shapes and indices.
@@ -186,23 +185,6 @@ Status broadcast_args_shape(ShapeRule& rule) {
   return rule.set_output(0, {std::max(rule.shape(0)[0], rule.shape(1)[0])});
 }
 
-void read_gather(NnapiOperands& operands) {
-  operands.output(operands.tensor(operand::kReals | operand::kInt32));
-  operands.set(Gather{.axis = operands.int32(0)});
-  operands.tensor(operand::kInt32);
-}
-
-void read_fill(NnapiOperands& operands) {
-  operands.tensor(operand::kInt32);
-  const OperandTypes type = operands.output(operand::kFloats | operand::kInt32);
-  operands.tensor(type == operand::kInt32 ? operand::kScalarInt32 : operand::real_scalar_for(type));
-}
-
-void read_rank(NnapiOperands& operands) {
-  operands.tensor(operand::kTensors);
-  operands.output(operand::kScalarInt32);
-}
-
 constexpr OpRow kRows[] = {
     {.op = Op::kBroadcastArgs,
      .name = "BROADCAST_ARGS",
@@ -215,20 +197,18 @@ constexpr OpRow kRows[] = {
     {.op = Op::kDynamicUpdateSlice,
      .name = "DYNAMIC_UPDATE_SLICE",
      .signature = "T T I -> T",
+     .attributes = attribute_type<UpdateSlice>(),
      .shape_rule = dynamic_update_slice_shape},
     {.op = Op::kFill,
      .name = "FILL",
      .signature = "I T -> T",
      .shape_rule = fill_shape,
-     .shape_inputs = inputs_at(0),
-     .feature_level = 4,
-     .nnapi_operands = read_fill},
+     .shape_inputs = inputs_at(0)},
     {.op = Op::kGather,
      .name = "GATHER",
      .signature = "T N -> T",
-     .shape_rule = gather_shape,
-     .feature_level = 3,
-     .nnapi_operands = read_gather},
+     .attributes = attribute_type<Gather>(),
+     .shape_rule = gather_shape},
     {.op = Op::kGatherNd,
      .name = "GATHER_ND",
      .signature = "T N -> T",
@@ -244,6 +224,7 @@ constexpr OpRow kRows[] = {
     {.op = Op::kOneHot,
      .name = "ONE_HOT",
      .signature = "I I T T -> T",
+     .attributes = attribute_type<Axis>(),
      .shape_rule = one_hot_shape,
      .shape_inputs = inputs_at(1)},
     {.op = Op::kRange,
@@ -256,12 +237,11 @@ constexpr OpRow kRows[] = {
      .name = "RANK",
      .signature = "T -> I",
      .shape_rule = rank_shape,
-     .traits = kReadsOnlyShape,
-     .feature_level = 4,
-     .nnapi_operands = read_rank},
+     .traits = kReadsOnlyShape},
     {.op = Op::kReverseSequence,
      .name = "REVERSE_SEQUENCE",
      .signature = "T I -> T",
+     .attributes = attribute_type<ReverseSequence>(),
      .shape_rule = reverse_sequence_shape},
     {.op = Op::kScatterNd,
      .name = "SCATTER_ND",

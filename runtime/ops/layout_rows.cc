@@ -1,5 +1,4 @@
 #include "runtime/ops/axes.h"
-#include "runtime/ops/nnapi_operands.h"
 #include "runtime/ops/shape_rule.h"
 #include "runtime/ops/slicing.h"
 
@@ -210,103 +209,6 @@ Status channel_shuffle_shape(ShapeRule& rule) {
   return same_shape_as_input(rule);
 }
 
-constexpr OperandTypes kNumbers = operand::kReals | operand::kInt32;
-
-// The input, then `kLists` lists of integers.
-template <OperandTypes kTypes, int kLists, int kRankLimit = kMaxRank>
-void read_with_lists(NnapiOperands& operands) {
-  operands.output(operands.tensor(kTypes, {.max = kRankLimit}));
-  for (int i = 0; i < kLists; ++i) operands.tensor(operand::kInt32);
-}
-
-void require_same_quantization(NnapiOperands& operands, size_t input) {
-  operands.require(
-      operands.input_type(input) == operand::kInt32 ||
-          operands.input_tensor(input).quantization == operands.output_tensor(0).quantization,
-      "inputs and output must have one scale and zero point");
-}
-
-void read_squeeze(NnapiOperands& operands) {
-  read_with_lists<operand::kReals, 1, 4>(operands);
-  operands.set(ScalarResult{.scalar_as_vector = true});
-}
-
-void read_expand_dims(NnapiOperands& operands) {
-  operands.output(operands.tensor(kNumbers));
-  operands.set(Axis{operands.int32(0)});
-}
-
-void read_concatenation(NnapiOperands& operands) {
-  const OperandTypes type = operands.output(operands.tensor(operand::kReals, {.max = 4}));
-  for (size_t i = 2; i < operands.input_count(); ++i) operands.tensor(type, {.max = 4});
-  operands.set(Axis{operands.int32(0)});
-}
-
-void read_pack(NnapiOperands& operands) {
-  const int32_t axis = operands.int32(0);
-  operands.require_value(axis >= 0, "the axis is negative");
-  operands.set(Axis{axis});
-  const OperandTypes type = operands.output(operands.tensor(kNumbers));
-  for (size_t i = 1; i < operands.input_count(); ++i) {
-    if (i > 1) operands.tensor(type);
-    require_same_quantization(operands, i);
-    operands.require(
-        operands.input_tensor(i).shape.is_compatible_with(operands.input_tensor(1).shape),
-        "the inputs must have one shape");
-  }
-}
-
-void read_split(NnapiOperands& operands) {
-  const OperandTypes type = operands.output(operands.tensor(kNumbers));
-  for (size_t i = 1; i < operands.output_count(); ++i) operands.output(type);
-  operands.set(Axis{operands.int32(0)});
-  const auto parts = static_cast<int32_t>(operands.output_count());
-  operands.require_value(operands.int32(parts) == parts, "the count is not that of the outputs");
-}
-
-void read_strided_slice(NnapiOperands& operands) {
-  read_with_lists<operand::kReals, 3, 4>(operands);
-  operands.set(StridedSlice{.begin_mask = operands.int32(0),
-                            .end_mask = operands.int32(0),
-                            .shrink_axis_mask = operands.int32(0),
-                            .scalar_as_vector = true,
-                            .strict = true});
-}
-
-void read_pad_v2(NnapiOperands& operands) {
-  read_with_lists<operand::kReals, 1, 4>(operands);
-  const OperandTypes type = operands.input_type(0);
-  operands.tensor((type & operand::kQuant8) != 0 ? operand::kScalarInt32
-                                                 : operand::real_scalar_for(type));
-}
-
-// MIRROR_PAD and REVERSE have their shapes checked as soon as they are added.
-void read_checked_list(NnapiOperands& operands, const Shape& list) {
-  read_with_lists<kNumbers, 1>(operands);
-  require_same_quantization(operands, 0);
-  operands.require(operands.input_tensor(1).shape.is_compatible_with(list),
-                   cat("input 1 must have shape ", list));
-  const Shape& input = operands.input_tensor(0).shape;
-  const Shape& output = operands.output_tensor(0).shape;
-  operands.require(!input.has_rank() || !output.has_rank() || input.rank() == output.rank(),
-                   "the input and output must have one rank");
-}
-
-void read_mirror_pad(NnapiOperands& operands) {
-  const Shape& input = operands.input_tensor(0).shape;
-  read_checked_list(operands, {input.has_rank() ? input.rank() : Shape::kUnknown, 2});
-  const int32_t mode = operands.int32();
-  operands.require_value(mode == 0 || mode == 1, "the mode must be 0 or 1");
-  operands.set(MirrorPad{.symmetric = mode == 1});
-}
-
-void read_reverse(NnapiOperands& operands) { read_checked_list(operands, {1}); }
-
-void read_channel_shuffle(NnapiOperands& operands) {
-  read_with_lists<operand::kReals, 0, 4>(operands);
-  operands.set(ChannelShuffle{.groups = operands.int32(), .axis = operands.int32(0)});
-}
-
 constexpr OpRow kRows[] = {
     {.op = Op::kBitcast,
      .name = "BITCAST",
@@ -321,15 +223,13 @@ constexpr OpRow kRows[] = {
     {.op = Op::kChannelShuffle,
      .name = "CHANNEL_SHUFFLE",
      .signature = "T -> T",
-     .shape_rule = channel_shuffle_shape,
-     .feature_level = 3,
-     .nnapi_operands = read_channel_shuffle},
+     .attributes = attribute_type<ChannelShuffle>(),
+     .shape_rule = channel_shuffle_shape},
     {.op = Op::kConcatenation,
      .name = "CONCATENATION",
      .signature = "T+ -> T",
-     .shape_rule = concatenation_shape,
-     .feature_level = 1,
-     .nnapi_operands = read_concatenation},
+     .attributes = attribute_type<Axis>(),
+     .shape_rule = concatenation_shape},
     {.op = Op::kDilate,
      .name = "DILATE",
      .signature = "T I T -> T",
@@ -338,97 +238,80 @@ constexpr OpRow kRows[] = {
     {.op = Op::kExpandDims,
      .name = "EXPAND_DIMS",
      .signature = "T -> T",
+     .attributes = attribute_type<Axis>(),
      .shape_rule = pack_shape,
-     .traits = kKeepsBytes,
-     .feature_level = 3,
-     .nnapi_operands = read_expand_dims},
+     .traits = kKeepsBytes},
     {.op = Op::kMirrorPad,
      .name = "MIRROR_PAD",
      .signature = "T I -> T",
+     .attributes = attribute_type<MirrorPad>(),
      .shape_rule = pad_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 7,
-     .nnapi_operands = read_mirror_pad},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kPack,
      .name = "PACK",
      .signature = "T+ -> T",
-     .shape_rule = pack_shape,
-     .feature_level = 6,
-     .nnapi_operands = read_pack},
+     .attributes = attribute_type<Axis>(),
+     .shape_rule = pack_shape},
     {.op = Op::kPad,
      .name = "PAD",
      .signature = "T I -> T",
      .shape_rule = pad_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 2,
-     .nnapi_operands = read_with_lists<operand::kReals, 1, 4>},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kPadV2,
      .name = "PAD_V2",
      .signature = "T I * -> T",
      .shape_rule = pad_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 3,
-     .nnapi_operands = read_pad_v2},
-    // Android stops at rank 4, but PyTorch flattens tensors of rank 5.
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kReshape,
      .name = "RESHAPE",
      .signature = "T I -> T",
      .shape_rule = reshape_shape,
      .shape_inputs = inputs_at(1),
-     .traits = kKeepsBytes,
-     .feature_level = 1,
-     .nnapi_operands = read_with_lists<operand::kReals | operand::kInt32, 1>},
+     .traits = kKeepsBytes},
     {.op = Op::kReverse,
      .name = "REVERSE",
      .signature = "T I -> T",
      .shape_rule = reverse_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 7,
-     .nnapi_operands = read_reverse},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kSlice,
      .name = "SLICE",
      .signature = "T I I -> T",
      .shape_rule = slice_shape,
-     .shape_inputs = inputs_at(1, 2),
-     .feature_level = 3,
-     .nnapi_operands = read_with_lists<kNumbers, 2>},
+     .shape_inputs = inputs_at(1, 2)},
     {.op = Op::kSplit,
      .name = "SPLIT",
      .signature = "T I? -> T+",
+     .attributes = attribute_type<Axis>(),
      .shape_rule = split_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 3,
-     .nnapi_operands = read_split},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kSqueeze,
      .name = "SQUEEZE",
      .signature = "T I? -> T",
+     .attributes = attribute_type<ScalarResult>(),
      .shape_rule = squeeze_shape,
      .shape_inputs = inputs_at(1),
-     .traits = kKeepsBytes,
-     .feature_level = 2,
-     .nnapi_operands = read_squeeze},
+     .traits = kKeepsBytes},
     {.op = Op::kStridedSlice,
      .name = "STRIDED_SLICE",
      .signature = "T I I I -> T",
+     .attributes = attribute_type<StridedSlice>(),
      .shape_rule = slice_shape,
-     .shape_inputs = inputs_at(1, 2, 3),
-     .feature_level = 2,
-     .nnapi_operands = read_strided_slice},
+     .shape_inputs = inputs_at(1, 2, 3)},
     {.op = Op::kTile,
      .name = "TILE",
      .signature = "T I -> T",
      .shape_rule = tile_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 3,
-     .nnapi_operands = read_with_lists<kNumbers, 1>},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kTranspose,
      .name = "TRANSPOSE",
      .signature = "T I? -> T",
      .shape_rule = transpose_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 2,
-     .nnapi_operands = read_with_lists<operand::kReals, 1, 4>},
-    {.op = Op::kUnpack, .name = "UNPACK", .signature = "T -> T+", .shape_rule = unpack_shape},
+     .shape_inputs = inputs_at(1)},
+    {.op = Op::kUnpack,
+     .name = "UNPACK",
+     .signature = "T -> T+",
+     .attributes = attribute_type<Axis>(),
+     .shape_rule = unpack_shape},
 };
 
 }  // namespace

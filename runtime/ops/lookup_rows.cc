@@ -1,4 +1,3 @@
-#include "runtime/ops/nnapi_operands.h"
 #include "runtime/ops/recurrent_attributes.h"
 #include "runtime/ops/shape_rule.h"
 
@@ -43,57 +42,21 @@ Status lsh_shapes(ShapeRule& rule) {
   return rule.set_output(0, {is_dense ? seeds[0] * seeds[1] : seeds[0]});
 }
 
-// Reads the table, and the output that its rows are copied to.
-void read_table(NnapiOperands& operands, size_t index, OperandTypes allowed) {
-  operands.output(operands.tensor(allowed));
-  operands.require_value(same_encoding(operands.input_tensor(index), operands.output_tensor(0)),
-                         "the output must be quantized as the table is");
-}
-
-void read_embedding_operands(NnapiOperands& operands) {
-  operands.tensor(operand::kInt32);
-  read_table(operands, 1, operand::kReals | operand::kInt32);
-}
-
-void read_hashtable_operands(NnapiOperands& operands) {
-  operands.tensor(operand::kInt32);
-  operands.tensor(operand::kInt32);
-  read_table(operands, 2, operand::kFloat32 | operand::kInt32 | operand::kQuant8Unsigned);
-  operands.output(operand::kQuant8Unsigned);
-}
-
-void read_lsh_operands(NnapiOperands& operands) {
-  using Kind = LshProjection::Kind;
-  const OperandTypes real = operands.tensor(operand::kFloats);
-  operands.tensor(operand::kFloats | operand::kInt32 | operand::kQuant8Unsigned);
-  operands.tensor(real);
-  const auto kind = static_cast<Kind>(operands.int32());
-  operands.require_value(kind >= Kind::kSparseDeprecated && kind <= Kind::kSparse,
-                         "the projection type must be 1, 2 or 3");
-  operands.set(LshProjection{kind});
-  operands.output(operand::kInt32);
-}
-
 constexpr OpRow kRows[] = {
     {.op = Op::kEmbeddingLookup,
      .name = "EMBEDDING_LOOKUP",
      .signature = "I N -> N",
-     .shape_rule = embedding_shapes,
-     .feature_level = 1,
-     .nnapi_operands = read_embedding_operands},
+     .shape_rule = embedding_shapes},
     {.op = Op::kHashtableLookup,
      .name = "HASHTABLE_LOOKUP",
      .signature = "I I T -> T N",
-     .shape_rule = hashtable_shapes,
-     .feature_level = 1,
-     .nnapi_operands = read_hashtable_operands},
+     .shape_rule = hashtable_shapes},
     {.op = Op::kLshProjection,
      .name = "LSH_PROJECTION",
      .signature = "F * F? -> T",
      .types = type_bit(DType::kInt32),
-     .shape_rule = lsh_shapes,
-     .feature_level = 1,
-     .nnapi_operands = read_lsh_operands},
+     .attributes = attribute_type<LshProjection>(),
+     .shape_rule = lsh_shapes},
 };
 
 }  // namespace

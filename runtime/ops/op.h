@@ -120,6 +120,7 @@ enum class Op : int32_t {
 
   // Beyond NNAPI. Element-wise:
   kAtan2,
+  kBitwiseAnd,
   kBitwiseXor,
   kCeil,
   kCos,
@@ -127,6 +128,7 @@ enum class Op : int32_t {
   kFloorMod,
   kGelu,       // x -> y; Gelu
   kLeakyRelu,  // x -> y; Alpha
+  kLeftShift,
   kRelu0To1,
   kRightShift,
   kRound,  // Ties go to even.
@@ -142,11 +144,15 @@ enum class Op : int32_t {
   kDilate,              // x dilations value -> y
   kDynamicUpdateSlice,  // x update begin -> y; UpdateSlice
   kGatherNd,            // x indices -> y
+  kGatherSlices,        // x starts sizes -> y; Slices
+  kListLayout,          // list_shape item_shape least_length -> shape paddings
   kMatrixDiag,          // diagonal -> y
   kMatrixSetDiag,       // x diagonal -> y
   kOneHot,              // indices depth on off -> y; Axis
   kRange,               // start limit delta -> y
+  kReduceWindow,        // x -> y; WindowReduction
   kReverseSequence,     // x lengths -> y; ReverseSequence
+  kScatter,             // x starts updates -> y; Slices
   kScatterNd,           // indices updates shape -> y
   kSegmentReduce,       // x segment_ids segment_count? -> y; SegmentReduce
   kShape,               // x -> shape
@@ -164,7 +170,11 @@ enum class Op : int32_t {
   // Recurrent, signal and random:
   kBasicLstm,  // x previous_y weights bias previous_state -> y state concatenation gates
   kComplexAbs,
+  kHadamard,  // x -> y; BlockSize
   kImag,
+  kMelFilters,     // spectrogram_shape sample_rate -> weights begin size; MelBands
+  kNumericVerify,  // x reference -> difference; Tolerance
+  kRandomBits,     // state shape -> next_state y; BitGenerator
   kRandomNormal,   // shape stream_position? -> y next_position?; Seeds
   kRandomUniform,  // shape stream_position? -> y next_position?; Seeds
   kReal,
@@ -185,6 +195,7 @@ enum class Op : int32_t {
 
 constexpr int kNnapiOperationCount = static_cast<int>(Op::kReverse) + 1;
 static_assert(kNnapiOperationCount == 106);
+constexpr bool is_in_nnapi(Op op) { return op <= Op::kReverse; }
 
 // As "CONV_2D".
 const char* to_string(Op op);

@@ -42,10 +42,12 @@ constexpr OpRow kRows[] = {
     {.op = Op::kSliceBounds,
      .name = "SLICE_BOUNDS",
      .signature = "I I I I? -> I I I I",
+     .attributes = attribute_type<StridedSlice>(),
      .shape_rule = slice_bounds_shapes},
     {.op = Op::kSplice,
      .name = "SPLICE",
      .signature = "T T I I -> T",
+     .attributes = attribute_type<Axis>(),
      .shape_rule = splice_shape,
      .shape_inputs = inputs_at(3)},
 };

@@ -1,5 +1,4 @@
 #include "runtime/ops/axes.h"
-#include "runtime/ops/nnapi_operands.h"
 #include "runtime/ops/shape_rule.h"
 
 namespace linnet {
@@ -73,37 +72,14 @@ Status segment_shape(ShapeRule& rule) {
   return rule.set_output_dimensions(0, dimensions);
 }
 
-template <OperandTypes kTypes>
-void read_reduction(NnapiOperands& operands) {
-  operands.output(operands.tensor(kTypes, {.max = 4}));
-  operands.tensor(operand::kInt32);
-  const bool keep_dims = operands.op() == Op::kMean ? operands.int32() > 0 : operands.boolean();
-  operands.set(Reduction{.keep_dims = keep_dims, .scalar_as_vector = true});
-}
-
-void read_arg_reduction(NnapiOperands& operands) {
-  operands.tensor(operand::kReals | operand::kInt32);
-  operands.set(ArgReduction{.axis = operands.int32(0), .scalar_as_vector = true});
-  operands.output(operand::kInt32);
-}
-
-void read_top_k(NnapiOperands& operands) {
-  operands.output(operands.tensor(operand::kReals | operand::kInt32));
-  operands.tensor(operand::kScalarInt32);
-  operands.output(operand::kInt32);
-  operands.set(TopK{.later_first = true});
-}
-
-constexpr OpRow reduction(Op op, const char* name, TypeSet types, int feature_level,
-                          void (*read)(NnapiOperands&)) {
+constexpr OpRow reduction(Op op, const char* name, TypeSet types) {
   return {.op = op,
           .name = name,
           .signature = "T I -> T",
           .types = types,
+          .attributes = attribute_type<Reduction>(),
           .shape_rule = reduction_shape,
-          .shape_inputs = inputs_at(1),
-          .feature_level = feature_level,
-          .nnapi_operands = read};
+          .shape_inputs = inputs_at(1)};
 }
 
 constexpr OpRow arg_reduction(Op op, const char* name) {
@@ -111,38 +87,38 @@ constexpr OpRow arg_reduction(Op op, const char* name) {
           .name = name,
           .signature = "T -> I",
           .types = types::kNumbers | types::kBool,
-          .shape_rule = arg_reduction_shape,
-          .feature_level = 3,
-          .nnapi_operands = read_arg_reduction};
+          .attributes = attribute_type<ArgReduction>(),
+          .shape_rule = arg_reduction_shape};
 }
 
 constexpr OpRow kRows[] = {
-    reduction(Op::kMean, "MEAN", types::kNumbers, 2, read_reduction<operand::kReals>),
-    reduction(Op::kReduceAll, "REDUCE_ALL", types::kBool, 3, read_reduction<operand::kBool>),
-    reduction(Op::kReduceAny, "REDUCE_ANY", types::kBool, 3, read_reduction<operand::kBool>),
-    reduction(Op::kReduceMax, "REDUCE_MAX", types::kNumbers, 3, read_reduction<operand::kReals>),
-    reduction(Op::kReduceMin, "REDUCE_MIN", types::kNumbers, 3, read_reduction<operand::kReals>),
-    reduction(Op::kReduceProd, "REDUCE_PROD", types::kNumbers, 3, read_reduction<operand::kFloats>),
-    reduction(Op::kReduceSum, "REDUCE_SUM", types::kNumbers, 3, read_reduction<operand::kFloats>),
+    reduction(Op::kMean, "MEAN", types::kNumbers),
+    reduction(Op::kReduceAll, "REDUCE_ALL", types::kBool),
+    reduction(Op::kReduceAny, "REDUCE_ANY", types::kBool),
+    reduction(Op::kReduceMax, "REDUCE_MAX", types::kNumbers),
+    reduction(Op::kReduceMin, "REDUCE_MIN", types::kNumbers),
+    reduction(Op::kReduceProd, "REDUCE_PROD", types::kNumbers),
+    reduction(Op::kReduceSum, "REDUCE_SUM", types::kNumbers),
     arg_reduction(Op::kArgMax, "ARGMAX"),
     arg_reduction(Op::kArgMin, "ARGMIN"),
     {.op = Op::kTopKV2,
      .name = "TOPK_V2",
      .signature = "T N -> T N",
      .types = types::kNumbers,
+     .attributes = attribute_type<TopK>(),
      .shape_rule = top_k_shape,
-     .shape_inputs = inputs_at(1),
-     .feature_level = 3,
-     .nnapi_operands = read_top_k},
+     .shape_inputs = inputs_at(1)},
     {.op = Op::kCumsum,
      .name = "CUMSUM",
      .signature = "T -> T",
      .types = types::kNumbers,
+     .attributes = attribute_type<Cumsum>(),
      .shape_rule = cumsum_shape},
     {.op = Op::kSegmentReduce,
      .name = "SEGMENT_REDUCE",
      .signature = "T I I? -> T",
      .types = types::kNumbers,
+     .attributes = attribute_type<SegmentReduce>(),
      .shape_rule = segment_shape,
      .shape_inputs = inputs_at(1, 2)},
 };

@@ -1,6 +1,5 @@
 #include <bit>
 
-#include "runtime/ops/nnapi_operands.h"
 #include "runtime/ops/recurrent_attributes.h"
 #include "runtime/ops/shape_rule.h"
 
@@ -46,13 +45,6 @@ Status multinomial_shapes(ShapeRule& rule) {
   return rule.set_output(0, {rule.shape(0)[0], rule.get<Multinomial>().samples});
 }
 
-void read_multinomial_operands(NnapiOperands& operands) {
-  operands.tensor(operand::kFloats);
-  operands.set(Multinomial{operands.int32()});
-  operands.tensor(operand::kInt32);
-  operands.output(operand::kInt32);
-}
-
 constexpr OpRow complex_part(Op op, const char* name) {
   return {.op = op, .name = name, .signature = "C -> F", .shape_rule = same_shape_as_input};
 }
@@ -62,6 +54,7 @@ constexpr OpRow random_numbers(Op op, const char* name) {
           .name = name,
           .signature = "I I? -> T I?",
           .types = type_bit(DType::kFloat32),
+          .attributes = attribute_type<Seeds>(),
           .shape_rule = random_shapes,
           .shape_inputs = inputs_at(0),
           .traits = kStateful};
@@ -79,10 +72,9 @@ constexpr OpRow kRows[] = {
     {.op = Op::kRandomMultinomial,
      .name = "RANDOM_MULTINOMIAL",
      .signature = "F I I? -> I I?",
+     .attributes = attribute_type<Multinomial>(),
      .shape_rule = multinomial_shapes,
-     .traits = kStateful,
-     .feature_level = 3,
-     .nnapi_operands = read_multinomial_operands},
+     .traits = kStateful},
     random_numbers(Op::kRandomNormal, "RANDOM_STANDARD_NORMAL"),
     random_numbers(Op::kRandomUniform, "RANDOM_UNIFORM"),
 };

@@ -64,7 +64,7 @@ class SignatureMatcher {
       case 'N':
         return (types::kNumbers & bit) != 0;
       default:
-        return true;
+        return (types::kAny & bit) != 0;
     }
   }
 
@@ -80,6 +80,8 @@ const OpRow& row_of(Op op) {
   return *index[static_cast<size_t>(op)];
 }
 
+AttributeType attribute_type_of(Op op) { return row_of(op).attributes; }
+
 const char* to_string(Op op) { return row_of(op).name; }
 
 std::string describe(const Node& node) {
@@ -89,6 +91,8 @@ std::string describe(const Node& node) {
 
 Status check_signature(const Graph& graph, const Node& node) {
   const OpRow& row = row_of(node.op);
+  LINNET_CHECK(!node.attributes.is_set() || node.attributes.type() == row.attributes,
+               "its attributes are those of another operation");
   const std::string_view signature = row.signature;
   const size_t arrow = signature.find("->");
   SignatureMatcher matcher(graph, row.types);

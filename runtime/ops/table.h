@@ -8,7 +8,6 @@
 
 namespace linnet {
 
-class NnapiOperands;
 class ShapeRule;
 
 enum OpTrait : uint32_t {
@@ -38,10 +37,11 @@ struct OpRow {
 
   // Inputs and outputs, as in "T N N? -> T". A letter gives the element type:
   //   T  one type of `types`, the same wherever it stands     U  likewise, but any type
-  //   F  float     I  int32 or int64     B  bool     C  complex     N  any number     *  anything
+  //   F  float     I  int32 or int64     B  bool     C  complex     N  any number     *  any type
   // A suffix: ? may be omitted (an output: left off the end), + one or more, ~ any number of them.
   const char* signature;
   TypeSet types = types::kAny;
+  AttributeType attributes = nullptr;
 
   // Checks ranks, shapes and attributes, and sets the shape of each output.
   Status (*shape_rule)(ShapeRule& rule) = nullptr;
@@ -49,10 +49,7 @@ struct OpRow {
   uint32_t shape_inputs = 0;
   uint32_t traits = 0;
 
-  // NNAPI's feature level (1 to 8) and operands, for the operations that it has.
-  int feature_level = 0;
-  void (*nnapi_operands)(NnapiOperands& operands) = nullptr;
-  // The inputs and outputs that NNAPI's layout flag applies to.
+  // The inputs and outputs that Node::channels_first applies to.
   uint32_t image_inputs = inputs_at(0);
   uint32_t image_outputs = inputs_at(0);
 };
@@ -73,7 +70,7 @@ void for_each_shape_input(const Node& node, Visit&& visit) {
   for (const TensorId id : node.parameters) visit(id);
 }
 
-// Holds a node's operand count and element types against its row.
+// Holds a node's operand count, element types and attribute type against its row.
 Status check_signature(const Graph& graph, const Node& node);
 
 // Checks structure, signatures, and references to graphs, variables and externals.
@@ -99,5 +96,6 @@ std::span<const OpRow> position_rows();
 std::span<const OpRow> recurrent_rows();
 std::span<const OpRow> reduction_rows();
 std::span<const OpRow> signal_rows();
+std::span<const OpRow> window_rows();
 
 }  // namespace linnet

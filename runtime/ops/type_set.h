@@ -22,7 +22,11 @@ constexpr TypeSet kIntegers = kQuantized | kIndices | type_bit(DType::kUInt32);
 constexpr TypeSet kBool = type_bit(DType::kBool);
 constexpr TypeSet kComplex = type_bit(DType::kComplex64);
 constexpr TypeSet kNumbers = kFloats | kIntegers;
-constexpr TypeSet kAny = kNumbers | kBool | kComplex;
+// These are moved, cast and selected; front ends convert them for any arithmetic.
+constexpr TypeSet kStorageOnly =
+    type_bit(DType::kBFloat16) | type_bit(DType::kUInt64) | type_bit(DType::kString);
+constexpr TypeSet kAny = kNumbers | kBool | kComplex | kStorageOnly;
+constexpr TypeSet kPacked = type_bit(DType::kInt4) | type_bit(DType::kInt2);
 // What the layers of a network compute on.
 constexpr TypeSet kLayerFloats = type_bit(DType::kFloat32) | type_bit(DType::kFloat16);
 constexpr TypeSet kLayerValues = kLayerFloats | kBytes | type_bit(DType::kInt16);

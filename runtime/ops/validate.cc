@@ -92,10 +92,10 @@ class ModelValidator {
   }
 
   Status check_references(const Graph& graph, const Node& node) const {
-    const Subgraphs& subgraphs = node.get<Subgraphs>();
-    const auto index = static_cast<size_t>(node.get<Reference>().index);
+    const auto reference = [&] { return static_cast<size_t>(node.get<Reference>().index); };
     switch (node.op) {
       case Op::kIf: {
+        const Subgraphs& subgraphs = node.get<Subgraphs>();
         const auto inputs = std::span(node.inputs).subspan(1);
         LINNET_TRY(check_call(graph, inputs, node.outputs, subgraphs.first));
         return check_call(graph, inputs, node.outputs, subgraphs.second);
@@ -108,12 +108,14 @@ class ModelValidator {
             "it has no description");
         return check_call(graph, node.inputs, node.outputs, node.get<Composite>().decomposition);
       case Op::kCallOnce:
-        return check_call(graph, node.inputs, node.outputs, subgraphs.first);
+        return check_call(graph, node.inputs, node.outputs, node.get<Subgraphs>().first);
       case Op::kExternal:
-        LINNET_CHECK(index < model_.externals.size(), "external ", index, " does not exist");
+        LINNET_CHECK(reference() < model_.externals.size(), "external ", reference(),
+                     " does not exist");
         return {};
       case Op::kAssignVariable:
       case Op::kReadVariable: {
+        const size_t index = reference();
         LINNET_CHECK(index < model_.variables.size(), "variable ", index, " does not exist");
         const DType type =
             graph.tensors[node.inputs.empty() ? node.outputs[0] : node.inputs[0]].type;
@@ -133,10 +135,11 @@ class ModelValidator {
 }  // namespace
 
 std::vector<int> callees_of(const Node& node) {
-  const Subgraphs& subgraphs = node.get<Subgraphs>();
-  if (node.op == Op::kIf || node.op == Op::kWhile) return {subgraphs.first, subgraphs.second};
+  if (node.op == Op::kIf || node.op == Op::kWhile) {
+    return {node.get<Subgraphs>().first, node.get<Subgraphs>().second};
+  }
   if (node.op == Op::kComposite) return {node.get<Composite>().decomposition};
-  if (node.op == Op::kCallOnce) return {subgraphs.first};
+  if (node.op == Op::kCallOnce) return {node.get<Subgraphs>().first};
   return {};
 }
 

@@ -78,24 +78,4 @@ Status expect_image(const Shape& shape, int rank) {
   return {};
 }
 
-Window read_window(NnapiOperands& operands, bool explicit_padding) {
-  Window window;
-  if (explicit_padding) {
-    for (WindowAxis* axis : {&window.x, &window.y}) {
-      axis->pad_before = operands.int32(0);
-      axis->pad_after = operands.int32(0);
-    }
-  } else {
-    constexpr int32_t kSameCode = 1;
-    constexpr int32_t kValidCode = 2;
-    const int32_t scheme = operands.int32(kSameCode);
-    operands.require_value(scheme == kSameCode || scheme == kValidCode,
-                           "the padding scheme is neither SAME nor VALID");
-    window.padding = scheme == kSameCode ? Padding::kSame : Padding::kValid;
-  }
-  window.x.stride = operands.int32();
-  window.y.stride = operands.int32();
-  return window;
-}
-
 }  // namespace linnet

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/ops/nnapi_operands.h"
+#include "runtime/graph/shape.h"
+#include "runtime/ops/attributes.h"
 
 // Sliding windows, as convolutions and pools share them.
 
@@ -22,8 +23,5 @@ Result<Shape> resolve_window(const Shape& image, int32_t height, int32_t width, 
 
 // Refuses an image that is empty other than by having no batches.
 Status expect_image(const Shape& shape, int rank = 4);
-
-// Reads the four paddings or the padding scheme, and then the two strides.
-Window read_window(NnapiOperands& operands, bool explicit_padding);
 
 }  // namespace linnet

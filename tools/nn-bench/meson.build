@@ -1,5 +1,5 @@
 # All but `main`, so that the tests can link it with devices of their own.
-bench_dependencies = [core_dep, neuralnetworks_dep, tflite_c_dep, tflite_import_dep]
+bench_dependencies = [nnapi_operations_dep, neuralnetworks_dep, tflite_c_dep, tflite_import_dep]
 bench_dep = declare_dependency(
   link_with: static_library(
     'linnet_bench',

@@ -343,8 +343,8 @@ Status check_expressible(Op op) {
   if (op == Op::kDetectionPostprocessing) {
     return unsupported("NNAPI's form treats thresholds and counts otherwise");
   }
-  return unsupported(row_of(op).nnapi_operands == nullptr ? "NNAPI has no such operation"
-                                                          : "nn-bench does not write NNAPI's form");
+  return unsupported(!is_in_nnapi(op) ? "NNAPI has no such operation"
+                                      : "nn-bench does not write NNAPI's form");
 }
 
 Status NnapiWriter::write(const Node& node) {

@@ -3,7 +3,7 @@
 #include <android/NeuralNetworksTypes.h>
 
 #include "runtime/graph/elements.h"
-#include "runtime/ops/nnapi_operands.h"
+#include "runtime/nnapi/operations/operands.h"
 #include "runtime/ops/shape_rule.h"
 
 namespace linnet::bench {

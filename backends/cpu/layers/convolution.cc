@@ -8,9 +8,9 @@
 #include "backends/cpu/layers/matrix.h"
 #include "backends/cpu/layers/winograd.h"
 #include "backends/cpu/lowerings.h"
+#include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
-#include "runtime/ops/dynamic_range.h"
 #include "runtime/ops/op.h"
 #include "runtime/plan/arena.h"
 

@@ -1,10 +1,10 @@
 #include "backends/cpu/layers/destination.h"
 
 #include "backends/cpu/layers/filter.h"
+#include "runtime/arithmetic/quantization.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/activation.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/quantization.h"
 
 namespace linnet::cpu {
 namespace {

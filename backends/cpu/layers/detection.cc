@@ -1,8 +1,8 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/lowerings.h"
+#include "runtime/arithmetic/postprocessing.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/postprocessing.h"
 
 namespace linnet::cpu {
 namespace {

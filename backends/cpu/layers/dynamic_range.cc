@@ -7,9 +7,9 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/direct_convolution.h"
 #include "backends/cpu/layers/wide_sums.h"
+#include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/graph/constants.h"
 #include "runtime/graph/elements.h"
-#include "runtime/ops/dynamic_range.h"
 
 namespace linnet::cpu {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/layers/convolution.h"
 
-// Float layers with int8 weights, as runtime/ops/dynamic_range.h defines them.
+// Float layers with int8 weights, as runtime/arithmetic/dynamic_range.h defines them.
 
 namespace linnet::cpu {
 

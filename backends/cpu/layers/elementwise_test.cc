@@ -51,7 +51,9 @@ TEST(CpuElementwise, FunctionsHoldOverTheWholeFloatRange) {
         Op::kElu,   Op::kExp,      Op::kFloor, Op::kGelu,   Op::kHardSwish, Op::kLeakyRelu,
         Op::kLog,   Op::kLogistic, Op::kNeg,   Op::kRelu,   Op::kRelu0To1,  Op::kRelu1,
         Op::kRelu6, Op::kRsqrt,    Op::kSqrt,  Op::kSquare, Op::kTanh}) {
-    for (const Attributes& attributes : {Attributes(Alpha{0.3F}), Attributes(Gelu{true})}) {
+    for (const Attributes& attributes :
+         {Attributes(), Attributes(Alpha{0.3F}), Attributes(Gelu{true})}) {
+      if (attributes.is_set() && attributes.type() != attribute_type_of(op)) continue;
       RandomGraph graph(0);
       const TensorId x = graph.input(
           constant_tensor(DType::kFloat32, {static_cast<int>(values.size())}, values.data()));
@@ -158,8 +160,9 @@ TEST(CpuElementwise, ByteFunctionsAreExact) {
     RandomGraph graph(seed);
     const DType type = graph.pick({DType::kInt8, DType::kUInt8});
     const TensorId x = graph.input(graph.encoding(type), {graph.between(1, 700)});
-    TensorId y = graph.add(graph.pick({Op::kHardSwish, Op::kRelu6, Op::kLeakyRelu}), {x},
-                           graph.encoding(type), Alpha{0.1F});
+    const Op op = graph.pick({Op::kHardSwish, Op::kRelu6, Op::kLeakyRelu});
+    TensorId y =
+        graph.add(op, {x}, graph.encoding(type), op == Op::kLeakyRelu ? Alpha{0.1F} : Attributes());
     y = graph.add(Op::kMul, {y, x}, graph.encoding(type, 0.2F));
     y = graph.add(Op::kSub, {graph.constant(graph.filled(graph.encoding(type), {1})), y},
                   graph.encoding(type, 0.2F));

@@ -103,7 +103,9 @@ TEST(CpuNonFinite, GiveWhatTheReferenceGivesElementWise) {
        {Op::kAbs, Op::kElu, Op::kExp, Op::kFloor, Op::kGelu, Op::kHardSwish, Op::kLeakyRelu,
         Op::kLog, Op::kLogistic, Op::kQuantize, Op::kRelu, Op::kRelu0To1, Op::kRelu1, Op::kRelu6,
         Op::kRsqrt, Op::kSqrt, Op::kSquare, Op::kTanh}) {
-    for (const Attributes& attributes : {Attributes(Alpha{0.3F}), Attributes(Gelu{true})}) {
+    for (const Attributes& attributes :
+         {Attributes(), Attributes(Alpha{0.3F}), Attributes(Gelu{true})}) {
+      if (attributes.is_set() && attributes.type() != attribute_type_of(op)) continue;
       RandomGraph graph(1);
       const Tensor y = graph.encoding(op == Op::kQuantize ? DType::kInt8 : DType::kFloat32);
       EXPECT_TRUE(graph.agrees({graph.add(op, {graph.input(values)}, y, attributes)}));
@@ -217,7 +219,7 @@ TEST(CpuWideSums, DeepLayersDoNotWrap) {
           uniform(graph, {.type = DType::kInt8, .quantization = {1 / 127.F}}, c.weights, 1);
       for (int i = 0; i < kDepth; ++i) set(weights, c.weights[0] == 2 ? kDepth + i : 2 * i + 1, 0);
       const TensorId y = graph.add(c.op, {x, graph.constant(weights)}, activations(400),
-                                   Convolution{{Padding::kValid}});
+                                   c.x.rank() == 4 ? Convolution{{Padding::kValid}} : Attributes());
       EXPECT_TRUE(graph.reference_gives(y, {kDepth, 0}));
       EXPECT_TRUE(graph.agrees({y}, 0));
     }
@@ -239,9 +241,10 @@ TEST(CpuWideSums, BiasesAtTheEndsOfTheirRangeDoNotWrap) {
     const Tensor bias = int32_vector(values);
     const TensorId x = graph.input(graph.encoding(type, 1), {2, 5, 6, 10});
     const TensorId weights = graph.constant(graph.filled(graph.encoding(type, 1), filter));
-    const TensorId y = graph.add(
-        op, {x, weights, graph.chance(30) ? graph.input(bias) : graph.constant(bias)},
-        graph.encoding(type, graph.pick({1e3F, 3e7F})), Convolution{{Padding::kSame, {2}}});
+    const TensorId y =
+        graph.add(op, {x, weights, graph.chance(30) ? graph.input(bias) : graph.constant(bias)},
+                  graph.encoding(type, graph.pick({1e3F, 3e7F})),
+                  op == Op::kFullyConnected ? Attributes() : Convolution{{Padding::kSame, {2}}});
     ASSERT_TRUE(graph.agrees({y}));
   }
 }

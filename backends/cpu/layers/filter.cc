@@ -4,7 +4,7 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
-#include "runtime/ops/layer_arithmetic.h"
+#include "runtime/arithmetic/layer_arithmetic.h"
 
 namespace linnet::cpu {
 namespace {

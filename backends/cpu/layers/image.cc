@@ -4,10 +4,10 @@
 #include "backends/cpu/layers/copy.h"
 #include "backends/cpu/layers/reduction.h"
 #include "backends/cpu/lowerings.h"
+#include "runtime/arithmetic/resizing.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/resizing.h"
 
 // Pools and resizes. They leave quantization aside: their output has the input's.
 

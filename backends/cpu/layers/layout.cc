@@ -2,11 +2,11 @@
 #include "backends/cpu/layers/copy.h"
 #include "backends/cpu/layers/elementwise_layer.h"
 #include "backends/cpu/lowerings.h"
+#include "runtime/arithmetic/rescaling.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/axes.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/rescaling.h"
 #include "runtime/ops/slicing.h"
 
 // Operations that only move elements, each as boxes for the copy layer.

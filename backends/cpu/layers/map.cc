@@ -7,6 +7,7 @@
 #include "backends/cpu/layers/map_layer.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/graph/elements.h"
+#include "runtime/ops/activation.h"
 #include "runtime/ops/attributes.h"
 
 namespace linnet::cpu {
@@ -36,8 +37,7 @@ DomainCheck domain_of(const MapKernels& kernels, const Node& node, const Tensor&
 }
 
 std::optional<Op> fused_relu_of(const Node& node) {
-  const Activation activation = node.op == Op::kDiv ? node.get<Division>().activation
-                                                    : node.get<FusedActivation>().activation;
+  const Activation activation = fused_activation(node);
   if (activation == Activation::kRelu) return Op::kRelu;
   if (activation == Activation::kRelu1) return Op::kRelu1;
   if (activation == Activation::kRelu6) return Op::kRelu6;

@@ -10,11 +10,11 @@
 #include "backends/cpu/layers/matrix.h"
 #include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
+#include "runtime/arithmetic/integer_gates.h"
+#include "runtime/arithmetic/quantization.h"
 #include "runtime/base/buffer.h"
 #include "runtime/graph/elements.h"
-#include "runtime/ops/integer_gates.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/quantization.h"
 #include "runtime/ops/recurrent_attributes.h"
 #include "runtime/plan/arena.h"
 

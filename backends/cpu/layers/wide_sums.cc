@@ -4,7 +4,7 @@
 
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/direct_convolution.h"
-#include "runtime/ops/dynamic_range.h"
+#include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/ops/op.h"
 
 namespace linnet::cpu {

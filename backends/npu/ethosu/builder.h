@@ -2,7 +2,7 @@
 
 #include "backends/npu/ethosu/operation.h"
 #include "backends/npu/layer.h"
-#include "runtime/ops/quantization.h"
+#include "runtime/arithmetic/quantization.h"
 
 namespace linnet::ethosu {
 

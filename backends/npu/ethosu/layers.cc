@@ -3,10 +3,10 @@
 
 #include <bit>
 
+#include "runtime/arithmetic/rescaling.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/axes.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/rescaling.h"
 
 namespace linnet::ethosu {
 namespace {

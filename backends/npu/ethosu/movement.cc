@@ -1,9 +1,9 @@
 // The layers that only move elements.
 #include "backends/npu/ethosu/layers.h"
+#include "runtime/arithmetic/rescaling.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/axes.h"
 #include "runtime/ops/op.h"
-#include "runtime/ops/rescaling.h"
 #include "runtime/ops/slicing.h"
 
 namespace linnet::ethosu {

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "backends/npu/ethosu/layers.h"
-#include "runtime/ops/resizing.h"
+#include "runtime/arithmetic/resizing.h"
 
 namespace linnet::ethosu {
 namespace {

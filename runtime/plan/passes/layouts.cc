@@ -95,6 +95,7 @@ std::optional<Layout> layout_after_reduction(const Graph& graph, const Node& nod
 }
 
 bool slice_keeps_axes(const Graph& graph, const Node& node) {
+  if (node.op == Op::kSlice) return true;
   const auto& masks = node.get<StridedSlice>();
   return masks.new_axis_mask == 0 && masks.shrink_axis_mask == 0 &&
          graph.input_of(node, 0).shape.rank() == graph.output_of(node).shape.rank();

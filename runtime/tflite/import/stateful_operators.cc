@@ -87,11 +87,11 @@ Status svdf(Operation& op) {
                           Svdf{params.rank, activation, params.asymmetric_quantize_inputs});
 }
 
-bool is_integer(const Operation& op) { return !is_float(op.tensor(op.inputs[kLstmX]).type); }
+bool is_integer_lstm(const Operation& op) { return !is_float(op.tensor(op.inputs[kLstmX]).type); }
 
 // An integer LSTM's intermediate tensors give the encodings of its four gates and its hidden state.
 Status read_intermediates(const Operation& op, Recurrent& cell) {
-  if (!is_integer(op)) return {};
+  if (!is_integer_lstm(op)) return {};
   constexpr size_t kGates = 4;
   if (op.source.intermediates.size() != kGates + 1) {
     return unsupported("an integer LSTM needs 5 intermediate tensors, not ",
@@ -131,7 +131,7 @@ Status lstm(Operation& op) {
   LINNET_ASSIGN(Recurrent cell, recurrent_of(params));
   LINNET_TRY(read_intermediates(op, cell));
   std::vector<TensorId> scratch;
-  if (is_integer(op)) {
+  if (is_integer_lstm(op)) {
     op.op = Op::kQuantizedLstm;
   } else {
     scratch.push_back(op.temporary_like(op.outputs[0]));

@@ -60,7 +60,7 @@ bool has_several_zero_points(const SourceTensor& source) {
 
 Quantization quantization_of(const SourceTensor& source, DType type) {
   // Converters leave scales on tensors that have no use for them.
-  if (source.scales.empty() || is_float(type) || type >= DType::kBool) return {};
+  if (source.scales.empty() || !is_integer(type)) return {};
   const int32_t zero_point = source.zero_points.empty() ? 0 : source.zero_points[0];
   if (source.scales.size() == 1) {
     return source.scales[0] == 0 ? Quantization() : Quantization{source.scales[0], zero_point};

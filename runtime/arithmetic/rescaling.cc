@@ -1,4 +1,4 @@
-#include "runtime/ops/rescaling.h"
+#include "runtime/arithmetic/rescaling.h"
 
 #include <bit>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "runtime/ops/layer_arithmetic.h"
+#include "runtime/arithmetic/layer_arithmetic.h"
 
 #include "runtime/ops/op.h"
 

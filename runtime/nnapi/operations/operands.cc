@@ -1,9 +1,25 @@
-#include "runtime/ops/nnapi_operands.h"
+#include "runtime/nnapi/operations/operands.h"
 
 #include "runtime/graph/elements.h"
 
 namespace linnet {
 namespace {
+
+// Of one of NNAPI's operations.
+const NnapiDecoder& decoder_of(Op op) {
+  static const auto index = [] {
+    std::array<const NnapiDecoder*, kNnapiOperationCount> decoders{};
+    for (const auto family :
+         {control_decoders, convolution_decoders, detection_decoders, elementwise_decoders,
+          image_decoders, indexing_decoders, layout_decoders, lookup_decoders,
+          normalization_decoders, recurrent_decoders, reduction_decoders, signal_decoders}) {
+      for (const NnapiDecoder& decoder : family())
+        decoders[static_cast<size_t>(decoder.op)] = &decoder;
+    }
+    return decoders;
+  }();
+  return *index[static_cast<size_t>(op)];
+}
 
 // Reads an operation again, from a private copy of its operands with the late scalars filled in.
 class Redecoder {
@@ -27,7 +43,7 @@ class Redecoder {
     }
     Node decoded{.op = node.op};
     NnapiOperands reader(operands, inputs_, outputs_, decoded);
-    row_of(node.op).nnapi_operands(reader);
+    decoder_of(node.op).read(reader);
     LINNET_TRY(reader.finish());
     LINNET_TRY(reader.value_status());
     LINNET_CHECK(decoded.parameters.empty(), "a scalar input is omitted");
@@ -165,14 +181,33 @@ Status NnapiOperands::finish() {
   return {};
 }
 
+Window read_window(NnapiOperands& operands, bool explicit_padding) {
+  Window window;
+  if (explicit_padding) {
+    for (WindowAxis* axis : {&window.x, &window.y}) {
+      axis->pad_before = operands.int32(0);
+      axis->pad_after = operands.int32(0);
+    }
+  } else {
+    constexpr int32_t kSameCode = 1;
+    constexpr int32_t kValidCode = 2;
+    const int32_t scheme = operands.int32(kSameCode);
+    operands.require_value(scheme == kSameCode || scheme == kValidCode,
+                           "the padding scheme is neither SAME nor VALID");
+    window.padding = scheme == kSameCode ? Padding::kSame : Padding::kValid;
+  }
+  window.x.stride = operands.int32();
+  window.y.stride = operands.int32();
+  return window;
+}
+
 Result<Node> decode_nnapi_operation(const Graph& graph, Op op, std::span<const NnapiOperand> inputs,
                                     std::span<const NnapiOperand> outputs) {
-  const OpRow& row = row_of(op);
-  if (row.nnapi_operands == nullptr) return unsupported("NNAPI has no operation ", op);
+  if (!is_in_nnapi(op)) return unsupported("NNAPI has no operation ", op);
   Node node{.op = op};
   NnapiOperands reader(graph, inputs, outputs, node);
-  row.nnapi_operands(reader);
-  if (const Status status = reader.finish(); !status.ok()) return status.within(row.name);
+  decoder_of(op).read(reader);
+  if (const Status status = reader.finish(); !status.ok()) return status.within(to_string(op));
   if (!node.parameters.empty() || !reader.value_status().ok()) {
     node.late_decoder =
         std::make_shared<const LateDecoder>(Redecoder(graph, inputs, outputs, node.parameters));

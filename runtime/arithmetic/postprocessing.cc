@@ -1,7 +1,7 @@
-#include "runtime/ops/postprocessing.h"
+#include "runtime/arithmetic/postprocessing.h"
 
+#include "runtime/arithmetic/boxes.h"
 #include "runtime/graph/elements.h"
-#include "runtime/ops/boxes.h"
 
 namespace linnet {
 namespace {

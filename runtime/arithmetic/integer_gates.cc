@@ -1,4 +1,4 @@
-#include "runtime/ops/integer_gates.h"
+#include "runtime/arithmetic/integer_gates.h"
 
 #include <gemmlowp/fixedpoint/fixedpoint.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/ops/dynamic_range.h"
+#include "runtime/arithmetic/dynamic_range.h"
 
 #include <algorithm>
 #include <cmath>

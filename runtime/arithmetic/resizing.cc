@@ -1,4 +1,4 @@
-#include "runtime/ops/resizing.h"
+#include "runtime/arithmetic/resizing.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-#include "runtime/ops/boxes.h"
+#include "runtime/arithmetic/boxes.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "runtime/ops/quantization.h"
+#include "runtime/arithmetic/quantization.h"
 
 #include <cmath>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/ops/quantization.h"
+#include "runtime/arithmetic/quantization.h"
 
 // The multipliers of quantized element-wise operations and means. Each is computed in the precision
 // that TFLite uses, since the last bit of a multiplier can decide a result.

@@ -57,7 +57,7 @@ struct Ranks {
   int max = kMaxRank;
 };
 
-// A row's `nnapi_operands` reads an operation's operands in order through this, which checks their
+// A decoder reads an operation's operands in order through this, which checks their
 // types and decodes them into a Node. The first error sticks, and later reads are harmless. A
 // scalar whose value has not arrived reads as its `otherwise`; the function runs again once it has.
 class NnapiOperands {
@@ -118,7 +118,29 @@ class NnapiOperands {
   Status value_status_;
 };
 
-// Checks an NNAPI operation's operands against its row, and makes its node. Ids index
+// Reads the four paddings or the padding scheme, and then the two strides.
+Window read_window(NnapiOperands& operands, bool explicit_padding);
+
+struct NnapiDecoder {
+  Op op;
+  void (*read)(NnapiOperands& operands);
+};
+
+// One file each, named as the families of the operation table.
+std::span<const NnapiDecoder> control_decoders();
+std::span<const NnapiDecoder> convolution_decoders();
+std::span<const NnapiDecoder> detection_decoders();
+std::span<const NnapiDecoder> elementwise_decoders();
+std::span<const NnapiDecoder> image_decoders();
+std::span<const NnapiDecoder> indexing_decoders();
+std::span<const NnapiDecoder> layout_decoders();
+std::span<const NnapiDecoder> lookup_decoders();
+std::span<const NnapiDecoder> normalization_decoders();
+std::span<const NnapiDecoder> recurrent_decoders();
+std::span<const NnapiDecoder> reduction_decoders();
+std::span<const NnapiDecoder> signal_decoders();
+
+// Checks an NNAPI operation's operands, and makes its node. Ids index
 // `graph.tensors`. If a scalar is no constant yet, or has a bad value, the node gets a late
 // decoder. That a required operand is omitted shows later, in check_signature or when specialising.
 Result<Node> decode_nnapi_operation(const Graph& graph, Op op, std::span<const NnapiOperand> inputs,

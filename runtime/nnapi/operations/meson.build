@@ -1,0 +1,22 @@
+# nn-bench checks the operations that it writes with these too.
+nnapi_operations_dep = declare_dependency(
+  link_with: static_library(
+    'linnet_nnapi_operations',
+    'control.cc',
+    'convolution.cc',
+    'detection.cc',
+    'elementwise.cc',
+    'image.cc',
+    'indexing.cc',
+    'layout.cc',
+    'lookup.cc',
+    'normalization.cc',
+    'operands.cc',
+    'recurrent.cc',
+    'reduction.cc',
+    'signal.cc',
+    dependencies: core_dep,
+    gnu_symbol_visibility: 'hidden',
+  ),
+  dependencies: core_dep,
+)
