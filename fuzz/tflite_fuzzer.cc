@@ -13,7 +13,8 @@ constexpr int kMostSignatures = 4;
 void fill(TfLiteTensor* input) {
   // Writing a constant that is listed as an input would be the caller's fault.
   if (input == nullptr || input->allocation_type == kTfLiteMmapRo) return;
-  const Bytes contents = repeated(spelled_by(TfLiteTensorName(input)), TfLiteTensorByteSize(input));
+  Bytes contents = spelled_by(TfLiteTensorName(input));
+  if (input->type != kTfLiteString) contents = repeated(contents, TfLiteTensorByteSize(input));
   TfLiteTensorCopyFromBuffer(input, contents.data(), contents.size());
 }
 

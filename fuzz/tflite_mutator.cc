@@ -299,7 +299,15 @@ void change_option(Bytes& input, Dice& dice) {
   const auto* operators = graphs[dice.below(graphs.size())]->operators();
   if (operators == nullptr || operators->size() == 0) return;
   const fb::Operator& op = *operators->Get(dice.below(operators->size()));
-  const auto* options = static_cast<const flatbuffers::Table*>(op.options());
+  if (const auto* custom = op.custom_options(); custom != nullptr && custom->size() > 0) {
+    // A FlexBuffer's values are at its end.
+    const size_t back = 1 + dice.below(std::min<size_t>(custom->size(), 32));
+    input[custom->data() + custom->size() - back - input.data()] =
+        dice.below(dice.one_in(2) ? 6 : 256);
+    return;
+  }
+  const auto* options = static_cast<const flatbuffers::Table*>(
+      op.options() != nullptr ? op.options() : op.more_options());
   if (options == nullptr) return;
   const uint8_t* field = options->GetAddressOf(flatbuffers::FieldIndexToOffset(dice.below(8)));
   if (field == nullptr) field = options->GetAddressOf(flatbuffers::FieldIndexToOffset(0));

@@ -23,7 +23,7 @@ def main() -> None:
         model = builder.describe(case.graphs)
         graph = model.subgraphs[0]
         for index, value in zip(graph.inputs, case.feeds[0], strict=True):
-            graph.tensors[index].name = spell(value.tobytes())
+            graph.tensors[index].name = spell(builder.array_bytes(value))
         (folder / f"{number}.tflite").write_bytes(builder.serialize(model) + TRAILER)
     for file in map(Path, sys.argv[2:]):
         (folder / f"{file.stem}.tflite").write_bytes(file.read_bytes() + TRAILER)

@@ -6,6 +6,7 @@ wheel_python.install_sources(
   'linnet/_model_file.py',
   'linnet/_paths.py',
   'linnet/_session.py',
+  'linnet/_strings.py',
   'linnet/_tensor.py',
   'linnet/interpreter.py',
   'linnet/py.typed',

@@ -46,7 +46,7 @@ const Lowering* find_lowering(const Graph& graph, const Node& node) {
     if (lowering == nullptr) break;
     if (lowering->applies == nullptr || lowering->applies(graph, node)) return lowering;
   }
-  return nullptr;
+  return find_portable_lowering(node.op);
 }
 
 Status check_float32_or_8_bit(const Graph& graph, const Node& node) {

@@ -22,6 +22,9 @@ struct Lowering {
 // Null if linnet-cpu lacks the operation, or has it only for other types.
 const Lowering* find_lowering(const Graph& graph, const Node& node);
 
+// Null unless runtime/arithmetic has a kernel for the operation.
+const Lowering* find_portable_lowering(Op op);
+
 // The usual `check`: the first input and output are both float32, or both 8-bit with one scale.
 Status check_float32_or_8_bit(const Graph& graph, const Node& node);
 inline Status check_any_type(const Graph& /*graph*/, const Node& /*node*/) { return {}; }

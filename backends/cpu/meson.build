@@ -87,6 +87,7 @@ core_sources += files(
   'layers/map_layer.cc',
   'layers/matrix.cc',
   'layers/normalization.cc',
+  'layers/portable.cc',
   'layers/positions.cc',
   'layers/recurrent.cc',
   'layers/reduction.cc',

@@ -19,7 +19,9 @@ std::vector<bool> drop_unread_layers(Network& network) {
   const auto is_read = [&](TensorId id) -> bool { return read[network.storage[id].root]; };
   for (const TensorId id : network.graph.outputs) read[id] = true;
   for (auto layer = network.layers.rbegin(); layer != network.layers.rend(); ++layer) {
-    if (std::none_of((*layer)->outputs.begin(), (*layer)->outputs.end(), is_read)) {
+    const bool must_check =
+        (*layer)->checks_data && (row_of((*layer)->checked_op).traits & kStateful) != 0;
+    if (!must_check && std::none_of((*layer)->outputs.begin(), (*layer)->outputs.end(), is_read)) {
       layer->reset();
       continue;
     }

@@ -79,6 +79,8 @@ int64_t integer_function(const Call& call, int64_t a, int64_t b) {
   switch (call.op()) {
     case Op::kAdd:
       return wrapping_sum(a, b);
+    case Op::kBitwiseAnd:
+      return a & b;
     case Op::kBitwiseXor:
       return a ^ b;
     case Op::kDiv:
@@ -87,6 +89,8 @@ int64_t integer_function(const Call& call, int64_t a, int64_t b) {
       return integer_quotient(a, b, true);
     case Op::kFloorMod:
       return b == -1 ? 0 : floored_remainder(a % b, b);
+    case Op::kLeftShift:
+      return b >= 0 && b < 64 ? static_cast<int64_t>(static_cast<uint64_t>(a) << b) : 0;
     case Op::kLogicalOr:
     case Op::kMaximum:
       return std::max(a, b);
@@ -282,6 +286,8 @@ constexpr Kernel kKernels[] = {
     {Op::kPrelu, binary},
     {Op::kSquaredDifference, binary},
     {Op::kSub, binary},
+    {Op::kBitwiseAnd, binary_on_integers},
+    {Op::kLeftShift, binary_on_integers},
     {Op::kBitwiseXor, binary_on_integers},
     {Op::kRightShift, binary_on_integers},
     {Op::kEqual, compare},

@@ -2,7 +2,24 @@
 
 #include <array>
 
+#include "runtime/arithmetic/portable_kernel.h"
+
 namespace linnet::reference {
+namespace {
+
+Status run_portable_kernel(Call& call) {
+  const PortableKernel& kernel = *find_portable_kernel(call.op());
+  PortableCall operands{call.node()};
+  for (size_t i = 0; i < call.input_count() + call.output_count(); ++i) {
+    const View view = i < call.input_count() ? call.input(i) : call.output(i - call.input_count());
+    operands.operands[i] = {&view.tensor(), view.as<void>()};
+  }
+  if (kernel.check != nullptr) LINNET_TRY(kernel.check(operands));
+  kernel.run(operands, 0, kernel.rows(operands));
+  return {};
+}
+
+}  // namespace
 
 std::byte* Scratch::take(size_t bytes) {
   if (next_ == blocks_.size()) blocks_.emplace_back();
@@ -35,6 +52,10 @@ const Kernel* find_kernel(Op op) {
           indexing_kernels, layout_kernels, lookup_kernels, normalization_kernels, position_kernels,
           recurrent_kernels, reduction_kernels, signal_kernels}) {
       for (const Kernel& kernel : family()) kernels[static_cast<size_t>(kernel.op)] = &kernel;
+    }
+    static constexpr Kernel kPortable{Op::kCount, run_portable_kernel};
+    for (size_t i = 0; i < kernels.size(); ++i) {
+      if (find_portable_kernel(static_cast<Op>(i)) != nullptr) kernels[i] = &kPortable;
     }
     return kernels;
   }();

@@ -5,12 +5,13 @@
 #include <numbers>
 #include <random>
 
+#include "runtime/arithmetic/random_bits.h"
 #include "runtime/ops/recurrent_attributes.h"
 
 namespace linnet::reference {
 namespace {
 
-// Philox 4x32-10 (Salmon et al., 2011): four words for each position, with the first seed as the
+// Four words for each position, with the first seed as the
 // key and the second as the upper half of the counter.
 class Philox {
  public:
@@ -32,23 +33,13 @@ class Philox {
   }
 
  private:
-  static uint32_t low(uint64_t value) { return static_cast<uint32_t>(value); }
-  static uint32_t high(uint64_t value) { return low(value >> 32); }
-
   uint32_t next_word() {
     if (used_ == kBlockWords) next_block();
     return block_[used_++];
   }
 
   void next_block() {
-    block_ = {low(position_), high(position_), low(stream_), high(stream_)};
-    for (uint32_t round = 0; round < 10; ++round) {
-      const uint64_t first = uint64_t{0xd2511f53} * block_[0];
-      const uint64_t second = uint64_t{0xcd9e8d57} * block_[2];
-      block_ = {high(second) ^ block_[1] ^ (low(key_) + round * 0x9e3779b9U), low(second),
-                high(first) ^ block_[3] ^ (high(key_) + round * 0xbb67ae85U), low(first)};
-    }
-    ++position_;
+    block_ = philox(key_, position_++, stream_);
     used_ = 0;
   }
 

@@ -228,7 +228,8 @@ Status cast(Call& call) {
   const View x(from, call.input(0).as<void>());
   const View y(to, call.output().as<void>());
   const int64_t size = call.output().size();
-  const bool from_integers = (type_bit(from.type) & types::kIntegers) != 0;
+  const bool from_integers =
+      from.type == DType::kUInt64 ? is_integer(to.type) : is_integer(from.type);
   if (from.type == to.type) {
     copy_elements(x, 0, y, 0, size);
   } else if (from_integers && !call.get<Cast>().saturates_integers) {

@@ -68,6 +68,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "SignatureRunnerResizeInputTensor": (c_int, c_void_p, c_char_p, POINTER(c_int), c_int),
     "SignatureRunnerAllocateTensors": (c_int, c_void_p),
     "SignatureRunnerInvoke": (c_int, c_void_p),
+    "TensorCopyFromBuffer": (c_int, POINTER(Tensor), c_char_p, c_size_t),
     "TensorData": (c_void_p, POINTER(Tensor)),
 }
 

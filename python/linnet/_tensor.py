@@ -1,12 +1,13 @@
 """A tensor of the C API as NumPy sees it."""
 
+import ctypes
 import math
 from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linnet import _c_api
+from linnet import _c_api, _strings
 
 # By TfLiteType. As in LiteRT, 2-bit and 4-bit values are described as bytes.
 _TYPES: dict[int, type[np.generic]] = {
@@ -28,6 +29,7 @@ _TYPES: dict[int, type[np.generic]] = {
     18: np.int8,
     20: np.int8,
 }
+_BFLOAT16 = 19
 
 
 class QuantizationParameters(TypedDict):
@@ -61,6 +63,9 @@ class Tensor:
         self._fields = fields
         self._index = index
         self._type = _TYPES.get(fields.type, np.object_)
+        if fields.type == _BFLOAT16:
+            # NumPy knows the name once the program has imported ml_dtypes.
+            self._type = np.sctypeDict.get("bfloat16", np.object_)
         self._dtype = np.dtype(self._type)
         self.name: str = (fields.name or b"").decode(errors="replace")
 
@@ -93,39 +98,64 @@ class Tensor:
             "sparsity_parameters": {},
         }
 
-    def memory(self, owner: object = None) -> Memory:
-        fields, shape = self._fields, tuple(self.shape())
+    def _address(self) -> tuple[int, bool]:
+        """With whether the memory there is read-only."""
+        fields = self._fields
         if not fields.data:
             raise ValueError(
                 f"{self} has no data. Inputs and outputs have it after allocate_tensors(); "
                 "intermediate tensors are fused away."
             )
-        if self._dtype.hasobject or math.prod(shape) * self._dtype.itemsize != fields.bytes:
+        if fields.allocation_type != _c_api.READ_ONLY_ALLOCATION:
+            return fields.data, False
+        # A large constant is read from the model's file only now.
+        if not (address := _c_api.library().TfLiteTensorData(fields)):
+            raise RuntimeError(f"{self} cannot be read: the model's file has changed")
+        return address, True
+
+    def memory(self, owner: object = None) -> Memory:
+        data, shape, dtype = self._address(), tuple(self.shape()), self._dtype
+        if dtype.kind in "OS" or math.prod(shape) * dtype.itemsize != self._fields.bytes:
             raise ValueError(f"{self} is stored in a form that NumPy lacks")
-        data = (fields.data, False)
-        if fields.allocation_type == _c_api.READ_ONLY_ALLOCATION:
-            # A large constant is read from the model's file only now.
-            data = (_c_api.library().TfLiteTensorData(fields), True)
-            if not data[0]:
-                raise RuntimeError(f"{self} cannot be read: the model's file has changed")
-        return Memory(
-            {"version": 3, "shape": shape, "typestr": self._dtype.str, "data": data}, owner
-        )
+        return Memory({"version": 3, "shape": shape, "typestr": dtype.str, "data": data}, owner)
+
+    def view(self, memory: Memory) -> NDArray[Any]:
+        array = np.asarray(memory)
+        # The array interface has no name for bfloat16.
+        return array.view(self._dtype) if array.dtype.kind == "V" else array
 
     def read(self) -> NDArray[Any]:
+        if self._type is np.bytes_:
+            packed = ctypes.string_at(self._address()[0], self._fields.bytes)
+            return _strings.unpack(packed, self.shape())
         # Indexing turns an array of no dimensions into a scalar, as LiteRT does.
-        array = np.array(self.memory())
+        array = self.view(self.memory()).copy()
         return array if array.ndim else array[()]
 
+    def _expect_writable(self, source: NDArray[Any]) -> None:
+        if source.shape != (shape := tuple(self.shape())):
+            raise ValueError(f"Cannot set {self}: got shape {source.shape}, but expected {shape}")
+        if self._fields.allocation_type == _c_api.READ_ONLY_ALLOCATION:
+            raise ValueError(f"Cannot set {self}: it is a constant")
+
+    def _write_strings(self, value: ArrayLike) -> None:
+        # As objects, bytes keep the NULs at their ends.
+        source = np.asarray(value, object)
+        self._expect_writable(source)
+        try:
+            packed = _strings.pack(source)
+        except ValueError as problem:
+            raise ValueError(f"Cannot set {self}: {problem}") from None
+        if _c_api.library().TfLiteTensorCopyFromBuffer(self._fields, packed, len(packed)):
+            raise MemoryError
+
     def write(self, value: ArrayLike) -> None:
+        if self._type is np.bytes_:
+            self._write_strings(value)
+            return
         source = np.asarray(value)
         if source.dtype != self._dtype and source.dtype.newbyteorder() != self._dtype:
             raise ValueError(f"Cannot set {self}: got {source.dtype}, but expected {self._dtype}")
-        target = np.asarray(self.memory())
-        if source.shape != target.shape:
-            raise ValueError(
-                f"Cannot set {self}: got shape {source.shape}, but expected {target.shape}"
-            )
-        if not target.flags.writeable:
-            raise ValueError(f"Cannot set {self}: it is a constant")
+        target = self.view(self.memory())
+        self._expect_writable(source)
         target[...] = source

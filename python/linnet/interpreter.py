@@ -212,9 +212,10 @@ class Interpreter:
 
         def view() -> NDArray[Any]:
             with self._session.lock:
-                memory = self._tensor(tensor_index).memory(owner=self._session)
+                tensor = self._tensor(tensor_index)
+                memory = tensor.memory(owner=self._session)
                 self._session.views.add(memory)
-                return np.asarray(memory)
+                return tensor.view(memory)
 
         return view
 

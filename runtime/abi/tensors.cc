@@ -72,7 +72,7 @@ void set_shape(TfLiteTensor& tensor, const Shape& shape) {
   } else {
     std::free(std::exchange(tensor.dims, make_array(shape).release()));
   }
-  tensor.bytes = byte_size(tensor.type, values_of(tensor.dims));
+  if (tensor.type != kTfLiteString) tensor.bytes = byte_size(tensor.type, values_of(tensor.dims));
 }
 
 void lend(TfLiteTensor& tensor, void* data) {

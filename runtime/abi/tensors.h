@@ -31,7 +31,7 @@ class TensorArray {
 void set_quantization(TfLiteTensor& tensor, std::span<const float> scales,
                       std::span<const int> zero_points, int axis);
 
-// Sets `dims` and `bytes`. Allocates only if the rank changes.
+// Sets `dims`, and `bytes` unless it holds strings. Allocates only if the rank changes.
 void set_shape(TfLiteTensor& tensor, const Shape& shape);
 
 // Points a tensor at memory that it does not own.

@@ -53,6 +53,13 @@ bool fuse_activation(Node& node, Activation activation) {
   return is_fused;
 }
 
+void remove_activation(Node& node) {
+  visit_attributes(node, [&](auto attributes) {
+    attributes.activation = Activation::kNone;
+    node.attributes = attributes;
+  });
+}
+
 Activation as_activation(Op op) {
   if (op == Op::kRelu) return Activation::kRelu;
   if (op == Op::kRelu1) return Activation::kRelu1;

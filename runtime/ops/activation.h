@@ -12,6 +12,9 @@ Activation fused_activation(const Node& node);
 // Returns false if the operation cannot have a fused activation, or the node has one already.
 bool fuse_activation(Node& node, Activation activation);
 
+// Leaves the node without a fused activation.
+void remove_activation(Node& node);
+
 // What RELU, RELU1 or RELU6 would be if it were fused. None for other operations.
 Activation as_activation(Op op);
 

@@ -77,10 +77,12 @@ constexpr OpRow kRows[] = {
 
     binary(Op::kAdd, "ADD", kNumbers | types::kComplex, attribute_type<FusedActivation>()),
     binary(Op::kAtan2, "ATAN2", types::kFloats),
+    binary(Op::kBitwiseAnd, "BITWISE_AND", types::kIntegers),
     binary(Op::kBitwiseXor, "BITWISE_XOR", types::kIntegers),
     binary(Op::kDiv, "DIV", kNumbers, attribute_type<Division>()),
     binary(Op::kFloorDiv, "FLOOR_DIV", kNumbers),
     binary(Op::kFloorMod, "FLOOR_MOD", kNumbers),
+    binary(Op::kLeftShift, "LEFT_SHIFT", types::kIntegers),
     binary(Op::kLogicalAnd, "LOGICAL_AND", types::kBool),
     binary(Op::kLogicalOr, "LOGICAL_OR", types::kBool),
     binary(Op::kMaximum, "MAXIMUM", kNumbers),

@@ -175,6 +175,18 @@ Status range_shape(ShapeRule& rule) {
                                     Dimensions().add(saturate(std::ceil(steps), {0, INT64_MAX})));
 }
 
+Status list_layout_shapes(ShapeRule& rule) {
+  LINNET_TRY(rule.expect_rank(0, 1));
+  LINNET_TRY(expect_one_element(rule, {2}));
+  const Shape& item = rule.shape(1);
+  const int32_t list_rank = rule.shape(0)[0];
+  LINNET_CHECK(list_rank > 0 && list_rank <= kMaxRank && item.rank() <= 1 && item.back() < kMaxRank,
+               "a list or its item has too many dimensions, or the list has none");
+  const int32_t rank = item.rank() == 0 ? list_rank : item[0] + 1;
+  LINNET_TRY(rule.set_output(0, {rank}));
+  return rule.set_output(1, {rank, 2});
+}
+
 Status rank_shape(ShapeRule& rule) { return rule.set_output(0, {}); }
 
 Status shape_shape(ShapeRule& rule) { return rule.set_output(0, {rule.shape(0).rank()}); }
@@ -213,6 +225,11 @@ constexpr OpRow kRows[] = {
      .name = "GATHER_ND",
      .signature = "T N -> T",
      .shape_rule = gather_nd_shape},
+    {.op = Op::kListLayout,
+     .name = "LIST_LAYOUT",
+     .signature = "T T T -> T T",
+     .types = type_bit(DType::kInt32),
+     .shape_rule = list_layout_shapes},
     {.op = Op::kMatrixDiag,
      .name = "MATRIX_DIAG",
      .signature = "T -> T",

@@ -87,6 +87,7 @@ Status unpack_shape(ShapeRule& rule) {
 
 // A last axis appears when elements are cut into smaller ones, and goes when they are joined.
 Status bitcast_shape(ShapeRule& rule) {
+  LINNET_CHECK(rule.output().type != DType::kBool, "the output cannot be bool");
   const auto from = static_cast<int64_t>(element_size(rule.input(0).type));
   const auto to = static_cast<int64_t>(element_size(rule.output().type));
   std::vector<int64_t> dimensions = dimensions_of(rule.shape(0));
@@ -212,8 +213,8 @@ Status channel_shuffle_shape(ShapeRule& rule) {
 constexpr OpRow kRows[] = {
     {.op = Op::kBitcast,
      .name = "BITCAST",
-     .signature = "T -> N",
-     .types = types::kNumbers,
+     .signature = "T -> *",
+     .types = types::kNumbers | types::kStorageOnly,
      .shape_rule = bitcast_shape},
     {.op = Op::kBroadcastTo,
      .name = "BROADCAST_TO",

@@ -24,4 +24,5 @@ core_sources += files(
   'table.cc',
   'validate.cc',
   'window.cc',
+  'window_rows.cc',
 )

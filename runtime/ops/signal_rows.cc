@@ -2,6 +2,7 @@
 
 #include "runtime/ops/recurrent_attributes.h"
 #include "runtime/ops/shape_rule.h"
+#include "runtime/ops/signal_attributes.h"
 
 namespace linnet {
 namespace {
@@ -45,6 +46,51 @@ Status multinomial_shapes(ShapeRule& rule) {
   return rule.set_output(0, {rule.shape(0)[0], rule.get<Multinomial>().samples});
 }
 
+Status random_bits_shapes(ShapeRule& rule) {
+  const Shape& state = rule.shape(0);
+  const bool is_philox = rule.get<BitGenerator>().kind == BitGenerator::Kind::kPhilox;
+  LINNET_CHECK(state == Shape{2} || (is_philox && state == Shape{3}), "the state has shape ",
+               state);
+  const DType type = rule.output(1).type;
+  if (!is_integer(type) || element_size(type) < 4) return unsupported("the bits cannot be ", type);
+  LINNET_TRY(rule.set_output(0, state));
+  return rule.set_output_dimensions(1, rule.integers(1));
+}
+
+Status hadamard_shape(ShapeRule& rule) {
+  const int32_t size = rule.get<BlockSize>().size;
+  LINNET_CHECK(size > 0 && std::has_single_bit(static_cast<uint32_t>(size)) &&
+                   rule.shape(0).back() % size == 0,
+               "block size ", size, " is no power of two that divides the last axis of ",
+               rule.shape(0));
+  return same_shape_as_input(rule);
+}
+
+Status mel_filters_shapes(ShapeRule& rule) {
+  const auto& bands = rule.get<MelBands>();
+  LINNET_CHECK(rule.shape(0) == Shape{3} && rule.shape(1).elements() == 1,
+               "it needs a spectrogram of rank 3 and one sample rate");
+  LINNET_CHECK(rule.output().type == DType::kFloat32, "the weights must be float32");
+  const int64_t count = rule.integers(0)[2];
+  const int64_t rate = rule.integers(1)[0];
+  LINNET_CHECK(count >= 2 && rate > 0 && bands.lowest_hertz >= 0 &&
+                   bands.lowest_hertz < bands.highest_hertz &&
+                   bands.highest_hertz <= static_cast<float>(rate),
+               "bands from ", bands.lowest_hertz, " to ", bands.highest_hertz, " Hz do not fit ",
+               count, " bins at a sample rate of ", rate);
+  const MelBins bins(bands, count, rate);
+  LINNET_CHECK(bins.first < bins.end && bins.end <= count, "its bands lie between or beyond the ",
+               count, " bins");
+  LINNET_TRY(rule.set_output(0, {bands.count, static_cast<int32_t>(bins.end - bins.first)}));
+  LINNET_TRY(rule.set_output(1, {3}));
+  return rule.set_output(2, {3});
+}
+
+Status numeric_verify_shape(ShapeRule& rule) {
+  LINNET_TRY(rule.expect_shape(1, rule.shape(0)));
+  return same_shape_as_input(rule);
+}
+
 constexpr OpRow complex_part(Op op, const char* name) {
   return {.op = op, .name = name, .signature = "C -> F", .shape_rule = same_shape_as_input};
 }
@@ -65,6 +111,33 @@ constexpr OpRow kRows[] = {
      .name = "RFFT2D",
      .signature = "F I -> C",
      .shape_rule = rfft2d_shapes,
+     .shape_inputs = inputs_at(1)},
+    {.op = Op::kHadamard,
+     .name = "HADAMARD",
+     .signature = "T -> T",
+     .types = type_bit(DType::kFloat32),
+     .attributes = attribute_type<BlockSize>(),
+     .shape_rule = hadamard_shape},
+    {.op = Op::kMelFilters,
+     .name = "MEL_FILTERS",
+     .signature = "T T -> F T T",
+     .types = type_bit(DType::kInt32),
+     .attributes = attribute_type<MelBands>(),
+     .shape_rule = mel_filters_shapes,
+     .shape_inputs = inputs_at(0, 1)},
+    {.op = Op::kNumericVerify,
+     .name = "NUMERIC_VERIFY",
+     .signature = "T T -> T",
+     .types = type_bit(DType::kFloat32),
+     .attributes = attribute_type<Tolerance>(),
+     .shape_rule = numeric_verify_shape,
+     .traits = kStateful},
+    {.op = Op::kRandomBits,
+     .name = "RANDOM_BITS",
+     .signature = "T I -> T *",
+     .types = type_bit(DType::kUInt64),
+     .attributes = attribute_type<BitGenerator>(),
+     .shape_rule = random_bits_shapes,
      .shape_inputs = inputs_at(1)},
     complex_part(Op::kComplexAbs, "COMPLEX_ABS"),
     complex_part(Op::kImag, "IMAG"),

@@ -11,9 +11,10 @@ RowIndex index_rows() {
   static constexpr OpRow kMissing{.op = Op::kCount, .name = "UNKNOWN", .signature = "*~ -> *~"};
   RowIndex index;
   index.fill(&kMissing);
-  for (const auto family : {control_rows, convolution_rows, detection_rows, elementwise_rows,
-                            image_rows, indexing_rows, layout_rows, lookup_rows, normalization_rows,
-                            position_rows, recurrent_rows, reduction_rows, signal_rows}) {
+  for (const auto family :
+       {control_rows, convolution_rows, detection_rows, elementwise_rows, image_rows, indexing_rows,
+        layout_rows, lookup_rows, normalization_rows, position_rows, recurrent_rows, reduction_rows,
+        signal_rows, window_rows}) {
     for (const OpRow& row : family()) index[static_cast<size_t>(row.op)] = &row;
   }
   return index;

@@ -11,7 +11,8 @@ namespace {
 // Zero unless the tensor has one list of scores for each picture.
 int64_t count_classes(const Tensor& tensor) {
   const Shape& shape = tensor.shape;
-  if (shape.elements() == 0 || tensor.type == DType::kComplex64) return 0;
+  if (shape.elements() == 0 || tensor.type == DType::kComplex64 || tensor.type == DType::kString)
+    return 0;
   const int64_t classes = shape.product(shape.rank() > 1 ? 1 : 0, shape.rank());
   return std::find(shape.begin(), shape.end(), classes) != shape.end() ? classes : 0;
 }

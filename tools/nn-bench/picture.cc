@@ -40,7 +40,7 @@ Result<std::vector<uint8_t>> decode(const std::string& path, const Layout& layou
 Status load_picture(const Flags& flags, std::span<Tensor> inputs) {
   for (Tensor& input : inputs) {
     const std::optional<Layout> layout = picture_layout(input.shape);
-    if (!layout || input.type == DType::kComplex64) continue;
+    if (!layout || input.type == DType::kComplex64 || input.type == DType::kString) continue;
     LINNET_ASSIGN(const std::vector<uint8_t> pixels, decode(flags.image, *layout));
     const int64_t area = int64_t{layout->height} * layout->width;
     const std::shared_ptr<void> data = allocate_constant(input.bytes());

@@ -46,8 +46,10 @@ class TfliteRunner final : public Runner {
 
   Status set_inputs(std::span<const Tensor> inputs) override {
     for (int i = 0; i < std::ssize(inputs); ++i) {
-      LINNET_TRY(
-          check(TfLiteTensorCopyFromBuffer(input(i), inputs[i].data.get(), inputs[i].bytes())));
+      LINNET_TRY(inputs[i].type == DType::kString
+                     ? copy_strings(inputs[i], input(i))
+                     : check(TfLiteTensorCopyFromBuffer(input(i), inputs[i].data.get(),
+                                                        inputs[i].bytes())));
     }
     return {};
   }
@@ -65,7 +67,13 @@ class TfliteRunner final : public Runner {
       LINNET_TRY(check(tensor != nullptr));
       Tensor& result = results.emplace_back(graph.tensors[graph.outputs[i]]);
       LINNET_ASSIGN(result.shape, tflite::checked_shape(tflite::values_of(tensor->dims)));
-      result.data = copy_constant(tensor->data.data, tensor->bytes);
+      std::vector<int32_t> indices;
+      const bool has_strings = result.type == DType::kString;
+      if (has_strings) {
+        LINNET_TRY(workload_.strings->intern(tensor->data.data, tensor->bytes,
+                                             result.shape.elements(), indices));
+      }
+      result.data = copy_constant(has_strings ? indices.data() : tensor->data.data, result.bytes());
     }
     return results;
   }
@@ -80,6 +88,19 @@ class TfliteRunner final : public Runner {
     return error_.empty() ? logged_failure("a TFLite call") : error(Code::kFailed, error_);
   }
   Status check(TfLiteStatus status) const { return check(status == kTfLiteOk); }
+
+  Status copy_strings(const Tensor& from, TfLiteTensor* to) const {
+    const auto string_at = [&](int64_t i) {
+      return (*workload_.strings)[from.values<int32_t>()[i]];
+    };
+    const int64_t count = from.shape.elements();
+    LINNET_ASSIGN(const size_t bytes, tflite::PackedStrings::bytes_for(count, string_at));
+    LINNET_TRY(check(TfLiteTensorRealloc(bytes, to)));
+    LINNET_CHECK(to->bytes == bytes && to->allocation_type == kTfLiteDynamic, "input '", from.name,
+                 "' is a constant");
+    tflite::PackedStrings::write(count, string_at, to->data.raw);
+    return {};
+  }
 
   const char* input_name(int index) const {
     return name_in(workload_.signature->inputs, subgraph_.inputs[index]);

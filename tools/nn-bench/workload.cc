@@ -78,6 +78,20 @@ Status apply_shapes(const Flags& flags, Workload& workload) {
   return {};
 }
 
+Status read_lines(std::string_view text, tflite::StringPool& strings, Tensor& input) {
+  std::vector<int32_t> indices;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    indices.push_back(strings.intern(line));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
+  LINNET_CHECK(std::ssize(indices) == input.shape.elements(), "the file has ",
+               count_of(indices.size(), "line"), ", but ", input, " needs ",
+               input.shape.elements());
+  input.data = copy_constant(indices.data(), input.bytes());
+  return {};
+}
+
 Status read_value_files(const std::string& list, Workload& workload) {
   for (std::string item : split(list, ',')) {
     // As in benchmark_model, a colon in a name is written twice.
@@ -89,6 +103,10 @@ Status read_value_files(const std::string& list, Workload& workload) {
     LINNET_ASSIGN(const size_t index, find_input(workload, item.substr(0, colon)));
     LINNET_ASSIGN(const std::string bytes, read_file(path));
     Tensor& input = workload.inputs[index];
+    if (input.type == DType::kString) {
+      LINNET_TRY(read_lines(bytes, *workload.strings, input).within(cat("'", path, "'")));
+      continue;
+    }
     LINNET_CHECK(bytes.size() == input.bytes(), "'", path, "' has ", bytes.size(), " bytes, but ",
                  input, " needs ", input.bytes());
     input.data = copy_constant(bytes.data(), bytes.size());
@@ -130,6 +148,7 @@ Status apply_ranges(const std::string& list, Workload& workload, std::mt19937& r
     LINNET_ASSIGN(const size_t index, find_input(workload, std::exchange(name, {}) + parts[0]));
     LINNET_ASSIGN(const double low, parse_number<double>(parts[1]));
     LINNET_ASSIGN(const double high, parse_number<double>(parts[2]));
+    LINNET_CHECK(workload.inputs[index].type != DType::kString, "strings have no range");
     LINNET_CHECK(low <= high, "in '", item, "' the low end is above the high end");
     randomize(workload.inputs[index], {low, high}, random);
   }
@@ -155,7 +174,14 @@ Status make_inputs(const Flags& flags, Workload& workload) {
                  .within("--input_layer_value_files"));
   if (!flags.image.empty()) LINNET_TRY(load_picture(flags, workload.inputs).within("--image"));
   for (Tensor& input : workload.inputs) {
-    if (!input.is_constant()) randomize(input, default_range(input), random);
+    if (input.is_constant()) continue;
+    if (input.type == DType::kString) {
+      const std::vector indices(input.shape.elements(),
+                                workload.strings->intern("a small bird sings in the hedge"));
+      input.data = copy_constant(indices.data(), input.bytes());
+    } else {
+      randomize(input, default_range(input), random);
+    }
   }
   return {};
 }
@@ -171,7 +197,7 @@ Result<Workload> load_workload(const Flags& flags) {
   } else {
     workload.name = flags.graph.substr(flags.graph.rfind('/') + 1);
     LINNET_ASSIGN(workload.source, tflite::read_model_file(flags.graph.c_str()));
-    LINNET_ASSIGN(Model model, tflite::translate(*workload.source));
+    LINNET_ASSIGN(Model model, tflite::translate(*workload.source, {}, workload.strings));
     workload.model = std::make_shared<Model>(std::move(model));
     if (!flags.signature_to_run_for.empty()) {
       LINNET_TRY(choose_signature(flags.signature_to_run_for, workload));

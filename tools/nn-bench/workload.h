@@ -2,6 +2,7 @@
 
 #include "runtime/graph/graph.h"
 #include "runtime/tflite/import/source.h"
+#include "runtime/tflite/import/string_pool.h"
 #include "tools/nn-bench/flags.h"
 
 namespace linnet::bench {
@@ -15,6 +16,8 @@ struct Workload {
   // The inputs of graph `entry` declare the shapes of `inputs`.
   std::shared_ptr<Model> model;
   int entry = 0;
+  // Of the model, and of the inputs and outputs that are strings.
+  std::shared_ptr<tflite::StringPool> strings = std::make_shared<tflite::StringPool>();
   // Constants, in the graph's order.
   std::vector<Tensor> inputs;
 

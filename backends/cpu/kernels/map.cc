@@ -64,6 +64,10 @@ constexpr auto kClamp =
 
 constexpr auto kDifference = [](auto a, auto b) { return a - b; };
 constexpr auto kSquaredDifference = [](auto a, auto b) { return kSquare(a - b); };
+constexpr auto kAnd = [](auto a, auto b) { return a & b; };
+constexpr auto kLeftShift = []<typename T>(T a, T b) {
+  return static_cast<std::make_unsigned_t<T>>(b) < 8 * sizeof(T) ? a << b : 0;
+};
 constexpr auto kXor = [](auto a, auto b) { return a ^ b; };
 constexpr auto kQuotient = [](auto a, auto b) { return truncated_quotient(a, b); };
 constexpr auto kFlooredQuotient = [](auto a, auto b) { return floored_quotient(a, b); };
@@ -100,6 +104,10 @@ MapKernel arithmetic(Op op, DType type) {
         return map<kSquare, T, T>;
       case Op::kAdd:
         return map<kSum, T, T, T>;
+      case Op::kBitwiseAnd:
+        return map<kAnd, T, T, T>;
+      case Op::kLeftShift:
+        return map<kLeftShift, T, T, T>;
       case Op::kBitwiseXor:
         return map<kXor, T, T, T>;
       case Op::kDiv:
@@ -224,7 +232,22 @@ void to_complex(const void* const* inputs, void* output, int64_t count) {
   }
 }
 
+// bfloat16 is the upper half of a float.
+constexpr auto kFromBFloat = [](uint16_t x) {
+  return __builtin_bit_cast(float, uint32_t{x} << 16);
+};
+constexpr auto kToBFloat = [](float x) {
+  const auto bits = __builtin_bit_cast(uint32_t, x);
+  return (__builtin_isnan(x) ? (bits & 0x80000000) | 0x7fc00000
+                             : bits + 0x7fff + (bits >> 16 & 1)) >>
+         16;
+};
+
 MapKernel cast(DType from, DType to) {
+  if (from == DType::kFloat32 && to == DType::kBFloat16)
+    return map<kToBFloat, Plain<uint16_t>, Plain<float>>;
+  if (from == DType::kBFloat16 && to == DType::kFloat32)
+    return map<kFromBFloat, Plain<float>, Plain<uint16_t>>;
   if (from == DType::kFloat32 && to == DType::kFloat16) return to_halves;
   if (from == DType::kFloat32 && to == DType::kComplex64) return to_complex;
   if (from == DType::kFloat16 && to == DType::kFloat32) return from_halves;

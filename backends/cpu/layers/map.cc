@@ -132,6 +132,14 @@ bool is_not_from_bytes_to_float32(const Graph& graph, const Node& node) {
   return !is_8_bit(graph.input_of(node, 0).type) || graph.output_of(node).type != DType::kFloat32;
 }
 
+Status check_cast(const Graph& graph, const Node& node) {
+  const DType from = graph.input_of(node, 0).type;
+  const DType to = graph.output_of(node).type;
+  const TypeSet others = type_bit(DType::kUInt64) | type_bit(DType::kString);
+  if (from == to || ((type_bit(from) | type_bit(to)) & others) == 0) return {};
+  return unsupported("there is no tuned cast from ", from, " to ", to);
+}
+
 void lower_cast(Builder& builder, const Node& node) {
   const Tensor from{.type = builder.graph().input_of(node, 0).type};
   const Tensor to{.type = builder.graph().output_of(node).type};
@@ -161,10 +169,12 @@ constexpr Lowering kLowerings[] = {
     unary(Op::kSign),
     unary(Op::kSquare),
     binary(Op::kAdd),
+    binary(Op::kBitwiseAnd),
     binary(Op::kBitwiseXor),
     binary(Op::kDiv),
     binary(Op::kFloorDiv),
     binary(Op::kFloorMod),
+    binary(Op::kLeftShift),
     binary(Op::kMaximum),
     binary(Op::kMinimum),
     binary(Op::kMul),
@@ -182,7 +192,7 @@ constexpr Lowering kLowerings[] = {
     logic(Op::kLogicalNot),
     logic(Op::kLogicalOr),
     {Op::kSelect, check_select, lower_select},
-    {Op::kCast, check_any_type, lower_cast, is_not_from_bytes_to_float32},
+    {Op::kCast, check_cast, lower_cast, is_not_from_bytes_to_float32},
 };
 
 }  // namespace

@@ -7,10 +7,15 @@
 #include "runtime/base/log.h"
 #include "runtime/tflite/c_api/describe.h"
 #include "runtime/tflite/c_api/registry.h"
+#include "runtime/tflite/c_api/string_tensors.h"
 #include "runtime/tflite/import/translate.h"
 
 namespace linnet::tflite {
 namespace {
+
+bool takes_strings(const TfLiteTensor& input) {
+  return input.type == kTfLiteString && input.allocation_type == kTfLiteDynamic;
+}
 
 void clear(TfLiteTensor& variable) {
   const int zero = variable.type == kTfLiteInt8 ? variable.params.zero_point : 0;
@@ -20,8 +25,14 @@ void clear(TfLiteTensor& variable) {
 }  // namespace
 
 CustomNode::CustomNode(const TfLiteRegistration& registration, const SourceSubgraph& subgraph,
-                       const SourceOperator& op, const Reporter& reporter, int threads)
-    : Context(threads), registration_(registration), op_(op), reporter_(reporter) {
+                       const SourceOperator& op, const Reporter& reporter, int threads,
+                       StringPool& strings)
+    : Context(threads),
+      registration_(registration),
+      op_(op),
+      reporter_(reporter),
+      strings_(strings),
+      string_outputs_(op.outputs.size()) {
   node_.inputs = adopt(subgraph, op.inputs);
   node_.outputs = adopt(subgraph, op.outputs);
   node_.intermediates = adopt(subgraph, op.intermediates);
@@ -63,7 +74,9 @@ std::string CustomNode::name() const { return operator_name(op_); }
 void CustomNode::set_input_shape(size_t index, const Shape& shape) {
   if (node_.inputs->data[index] == kOmittedTensor) return;
   TfLiteTensor& tensor = tensors_[node_.inputs->data[index]];
-  if (tensor.allocation_type != kTfLiteArenaRw || has_shape(tensor, shape)) return;
+  if ((tensor.allocation_type != kTfLiteArenaRw && !takes_strings(tensor)) ||
+      has_shape(tensor, shape))
+    return;
   is_prepared_ = false;
   set_shape(tensor, shape);
 }
@@ -102,6 +115,7 @@ Status CustomNode::run(std::span<const Value* const> inputs, std::span<Value* co
     set_input_shape(i, inputs[i]->shape);
     TfLiteTensor& tensor = tensors_[node_.inputs->data[i]];
     if (tensor.allocation_type == kTfLiteArenaRw) lend(tensor, inputs[i]->data);
+    if (takes_strings(tensor)) LINNET_TRY(write_strings(strings_, *inputs[i], tensor));
   }
   LINNET_TRY(refresh());
   if (call_invoke(registration_, &context_, &node_) != kTfLiteOk) {
@@ -113,6 +127,8 @@ Status CustomNode::run(std::span<const Value* const> inputs, std::span<Value* co
     LINNET_CHECK(tensor.bytes >= byte_size(tensor.type, values_of(tensor.dims)), name(),
                  " left output ", i, " too small for its shape");
     *outputs[i] = {tensor.data.data, tensor.bytes, shape};
+    if (tensor.type == kTfLiteString)
+      LINNET_TRY(read_strings(tensor, strings_, string_outputs_[i], *outputs[i]));
   }
   return {};
 }

@@ -7,6 +7,7 @@
 #include "runtime/graph/graph.h"
 #include "runtime/tflite/c_api/reporter.h"
 #include "runtime/tflite/import/source.h"
+#include "runtime/tflite/import/string_pool.h"
 
 namespace linnet::tflite {
 
@@ -14,9 +15,9 @@ namespace linnet::tflite {
 // whose tensors are this node's operands and those that the callbacks add.
 class CustomNode final : public ExternalOperation, private Context {
  public:
-  // The subgraph must outlive the node.
+  // The subgraph and the pool must outlive the node.
   CustomNode(const TfLiteRegistration& registration, const SourceSubgraph& subgraph,
-             const SourceOperator& op, const Reporter& reporter, int threads);
+             const SourceOperator& op, const Reporter& reporter, int threads, StringPool& strings);
   CustomNode(const CustomNode&) = delete;
   CustomNode& operator=(const CustomNode&) = delete;
   ~CustomNode() override;
@@ -41,6 +42,8 @@ class CustomNode final : public ExternalOperation, private Context {
   TfLiteRegistration registration_;
   const SourceOperator& op_;
   Reporter reporter_;
+  StringPool& strings_;
+  std::vector<std::vector<int32_t>> string_outputs_;
   Status failure_;
   OwnedNode node_;
   bool is_prepared_ = false;

@@ -25,6 +25,7 @@ inline void describe(TfLiteTensor& tensor, const SourceTensor& source) {
     tensor.bytes = source.data.size();
   } else {
     tensor.allocation_type = source.is_variable ? kTfLiteArenaRwPersistent : kTfLiteArenaRw;
+    if (source.type == kTfLiteString) tensor.allocation_type = kTfLiteDynamic;
     tensor.bytes = byte_size(source.type, source.shape);
   }
 }

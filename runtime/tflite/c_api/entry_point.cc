@@ -4,6 +4,7 @@
 
 #include "runtime/abi/arrays.h"
 #include "runtime/tflite/c_api/describe.h"
+#include "runtime/tflite/c_api/string_tensors.h"
 
 namespace linnet::tflite {
 namespace {
@@ -36,10 +37,20 @@ EntryPoint::EntryPoint(const SourceSubgraph& source, int index)
   const auto adopt = [&](int id) -> Memory* {
     if (tensors_[id].dims != nullptr) return nullptr;
     describe(tensors_[id], source.tensors[id]);
-    return source.tensors[id].is_constant() ? nullptr : &memories_[id];
+    return source.tensors[id].is_constant() || tensors_[id].type == kTfLiteString ? nullptr
+                                                                                  : &memories_[id];
   };
-  for (const int id : source.inputs) adopt(id);
-  for (const int id : source.outputs) output_memories_.push_back(adopt(id));
+  for (size_t i = 0; i < source.inputs.size(); ++i) {
+    adopt(source.inputs[i]);
+    if (tensors_[source.inputs[i]].type == kTfLiteString) string_inputs_[i];
+  }
+  for (const int id : source.outputs) {
+    const SourceTensor& output = source.tensors[id];
+    if (output.type == kTfLiteString && !output.is_constant() && tensors_[id].dims == nullptr) {
+      string_outputs_.push_back(output_memories_.size());
+    }
+    output_memories_.push_back(adopt(id));
+  }
 }
 
 Result<TfLiteTensor*> EntryPoint::tensor(int id) {
@@ -50,20 +61,22 @@ Result<TfLiteTensor*> EntryPoint::tensor(int id) {
 }
 
 Status EntryPoint::resize(int id, std::span<const int> dims) {
-  LINNET_CHECK(memories_.contains(id) && contains(source_.inputs, id), "tensor ", id,
+  LINNET_CHECK(contains(source_.inputs, id) && !source_.tensors[id].is_constant(), "tensor ", id,
                " is no input that can be resized");
   TfLiteTensor& input = tensors_[id];
   LINNET_ASSIGN(const Shape shape, shape_of(input, dims));
   if (has_shape(input, shape)) return {};
   is_ready_ = false;
   set_shape(input, shape);
-  lend(input, nullptr);
+  release_data(input);
+  if (input.type == kTfLiteString) input.bytes = 0;
   return {};
 }
 
 Status EntryPoint::use_callers_memory(int id, const TfLiteCustomAllocation& memory) {
   const auto found = memories_.find(id);
-  LINNET_CHECK(found != memories_.end(), "tensor ", id, " is neither an input nor an output");
+  LINNET_CHECK(found != memories_.end(), "tensor ", id,
+               " is neither an input nor an output of numbers");
   LINNET_CHECK(memory.data != nullptr, "the memory for tensor ", id, " is NULL");
   TfLiteTensor& tensor = tensors_[id];
   const bool fits = memory.bytes >= tensor.bytes;
@@ -117,6 +130,9 @@ Status EntryPoint::allocate(std::span<const Shape> output_shapes) {
     if (!shape_of(output, values_of(output.dims)).ok()) set_shape(output, {0});
     LINNET_TRY(place(source_.outputs[i]));
   }
+  for (const size_t i : string_outputs_) {
+    if (output_shapes[i].is_static()) set_shape(tensors_[source_.outputs[i]], output_shapes[i]);
+  }
   is_ready_ = true;
   return {};
 }
@@ -135,6 +151,21 @@ std::span<Value> EntryPoint::output_values() {
     outputs_[i].capacity = output.bytes;
   }
   return outputs_;
+}
+
+Status EntryPoint::read_string_inputs(StringPool& pool) {
+  pool.forget_the_rest();
+  for (auto& [i, indices] : string_inputs_) {
+    LINNET_TRY(read_strings(tensors_[source_.inputs[i]], pool, indices, inputs_[i]));
+  }
+  return {};
+}
+
+Status EntryPoint::write_string_outputs(const StringPool& pool) {
+  for (const size_t i : string_outputs_) {
+    LINNET_TRY(write_strings(pool, outputs_[i], tensors_[source_.outputs[i]]));
+  }
+  return {};
 }
 
 Status EntryPoint::publish_outputs() {

@@ -7,11 +7,12 @@
 #include "runtime/base/buffer.h"
 #include "runtime/graph/graph.h"
 #include "runtime/tflite/import/source.h"
+#include "runtime/tflite/import/string_pool.h"
 
 namespace linnet::tflite {
 
 // A subgraph that the program can run: its TfLiteTensors, and the memory of its inputs and outputs.
-// The session reads and writes that memory in place.
+// The session reads and writes that memory in place, except for strings.
 class EntryPoint {
  public:
   EntryPoint(const SourceSubgraph& source, int index);
@@ -35,6 +36,9 @@ class EntryPoint {
   std::span<const Value> input_values();
   std::span<Value> output_values();
   Status publish_outputs();
+  // These go between the two, before and after the run.
+  Status read_string_inputs(StringPool& pool);
+  Status write_string_outputs(const StringPool& pool);
 
  private:
   struct Memory {
@@ -52,8 +56,10 @@ class EntryPoint {
   std::map<int, Memory> memories_;
   std::vector<Value> inputs_;
   std::vector<Value> outputs_;
-  // Per output; null where it is a constant, an input, or an earlier output again.
+  // Per output; null where it is a constant, an input, strings, or an earlier output again.
   std::vector<Memory*> output_memories_;
+  std::map<size_t, std::vector<int32_t>> string_inputs_;
+  std::vector<size_t> string_outputs_;
   bool is_ready_ = false;
 };
 

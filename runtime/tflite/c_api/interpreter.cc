@@ -25,12 +25,12 @@ Status Interpreter::initialize(const TfLiteInterpreterOptions& options) {
                          const SourceOperator& op) -> Result<std::shared_ptr<ExternalOperation>> {
         auto node =
             std::make_shared<CustomNode>(*options.registry.find(op), source_->subgraphs[subgraph],
-                                         op, reporter_, options.threads);
+                                         op, reporter_, options.threads, *strings_);
         LINNET_TRY(node->failure());
         custom_nodes_.emplace_back(subgraph, node.get());
         return node;
       }};
-  LINNET_ASSIGN(Model model, translate(*source_, externals));
+  LINNET_ASSIGN(Model model, translate(*source_, externals, strings_));
   model_ = std::make_shared<Model>(std::move(model));
   entry_point(0);
   for (TfLiteDelegate* delegate : options.delegates) {
@@ -149,8 +149,10 @@ TfLiteStatus Interpreter::invoke(EntryPoint& entry) {
     // Clients match these words.
     constexpr const char* kNotReady = "Invoke called on model that is not ready.";
     if (!entry.is_ready()) return error(Code::kBadState, kNotReady);
-    LINNET_TRY(
-        session_->run(entry.input_values(), entry.output_values(), run_options_, entry.index()));
+    const std::span<const Value> inputs = entry.input_values();
+    LINNET_TRY(entry.read_string_inputs(*strings_));
+    LINNET_TRY(session_->run(inputs, entry.output_values(), run_options_, entry.index()));
+    LINNET_TRY(entry.write_string_outputs(*strings_));
     LINNET_TRY(entry.publish_outputs());
     return is_cancelled_ ? error(Code::kDeadline, "the run was cancelled") : Status();
   });

@@ -59,6 +59,7 @@ class Interpreter {
   std::shared_ptr<const SourceModel> source_;
   Reporter reporter_;
   Settings settings_;
+  std::shared_ptr<StringPool> strings_ = std::make_shared<StringPool>();
   std::shared_ptr<Model> model_;
   // With their subgraphs. The model owns them.
   std::vector<std::pair<int, CustomNode*>> custom_nodes_;

@@ -11,6 +11,7 @@ tflite_c_library = shared_library(
   'registry.cc',
   'reporter.cc',
   'signature_api.cc',
+  'string_tensors.cc',
   'tensor_api.cc',
   dependencies: [core_dep, tflite_import_dep, tflite_abi_dep],
   gnu_symbol_visibility: 'hidden',

@@ -71,6 +71,10 @@ TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor* tensor, const void* input_
   return Reporter().run([&]() -> Status {
     LINNET_CHECK(tensor->allocation_type != kTfLiteMmapRo, "tensor '", tensor->name,
                  "' is a constant");
+    if (tensor->type == kTfLiteString && input_data != nullptr &&
+        !reallocate(*tensor, input_data_size)) {
+      return Status::out_of_memory();
+    }
     return copy(*tensor, tensor->data.data, input_data, input_data_size);
   });
 }

@@ -45,7 +45,7 @@ Result<std::vector<int>> entry_points(const SourceModel& model) {
   std::vector<bool> is_callee(model.subgraphs.size());
   for (const SourceSubgraph& subgraph : model.subgraphs) {
     for (const SourceOperator& op : subgraph.operators) {
-      if (op.code == kTfLiteBuiltinStablehloCase || op.code == kTfLiteBuiltinStablehloWhile) {
+      if (op.code == kTfLiteBuiltinStablehloWhile) {
         return unsupported("the model has StableHLO control flow, which may reach its variables");
       }
       for (const size_t index : subgraphs_of(op)) {
@@ -88,6 +88,16 @@ std::vector<int> subgraphs_of(const SourceOperator& op) {
       return {params_of<TfLiteCallOnceParams>(op).init_subgraph_index};
     case kTfLiteBuiltinStablehloComposite:
       return {params_of<TfLiteStablehloCompositeParams>(op).subgraph_index};
+    case kTfLiteBuiltinStablehloReduceWindow:
+      return {params_of<TfLiteStablehloReduceWindowParams>(op).body_subgraph_index};
+    case kTfLiteBuiltinStablehloScatter:
+      return {params_of<TfLiteStablehloScatterParams>(op).update_computation_subgraph_index};
+    case kTfLiteBuiltinStablehloCase: {
+      const auto params = params_of<TfLiteStablehloCaseParams>(op);
+      const int32_t* first = params.branch_subgraph_indices;
+      return {first, first + std::min<size_t>(params.num_branches,
+                                              std::size(params.branch_subgraph_indices))};
+    }
     default:
       return {};
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/graph/constants.h"
 #include "runtime/ops/table.h"
 #include "runtime/tflite/import/operators.h"
 #include "runtime/tflite/import/tensors.h"
@@ -13,16 +14,17 @@ namespace {
 constexpr size_t kFreeOperands = 1 << 18;
 constexpr size_t kOperandMultiple = 16;
 
+constexpr const char* kNoStrings = "strings are not supported here";
+
 size_t operands_of(const SourceOperator& op) { return 1 + op.inputs.size() + op.outputs.size(); }
 size_t operands_of(const SourceSubgraph& subgraph) {
   return 1 + subgraph.inputs.size() + subgraph.outputs.size();
 }
 
 Status run_externally(Operation& op) {
-  ModelBuilder& builder = op.scope.builder();
-  LINNET_ASSIGN(auto external, builder.externals().instantiate(op.scope.subgraph(), op.source));
-  builder.model().externals.push_back(std::move(external));
-  return op.emit(Reference{static_cast<int32_t>(builder.model().externals.size() - 1)});
+  LINNET_ASSIGN(auto external,
+                op.scope.builder().externals().instantiate(op.scope.subgraph(), op.source));
+  return op.emit_external(std::move(external));
 }
 
 constexpr OperatorRow kExternalRow{kTfLiteBuiltinCustom, Op::kExternal, run_externally};
@@ -35,9 +37,11 @@ Status leave_trace(Operation& op) {
 
 }  // namespace
 
-ModelBuilder::ModelBuilder(const SourceModel& source, const ExternalOperators& externals)
+ModelBuilder::ModelBuilder(const SourceModel& source, const ExternalOperators& externals,
+                           std::shared_ptr<StringPool> strings)
     : source_(source),
       externals_(externals),
+      strings_(std::move(strings)),
       index_taken_(source.subgraphs.size()),
       was_read_(source.subgraphs.size()),
       allowance_(kFreeOperands) {
@@ -69,6 +73,21 @@ Status ModelBuilder::charge(int subgraph) {
   return {};
 }
 
+Status ModelBuilder::charge_table(int64_t elements) {
+  constexpr int64_t kMostElements = 1 << 24;
+  table_elements_ += elements;
+  LINNET_CHECK(table_elements_ <= kMostElements,
+               "the operators' options ask for too many coefficients");
+  return {};
+}
+
+TensorId ModelBuilder::table_handle(int32_t id) {
+  const auto [entry, is_new] =
+      table_handles_.try_emplace(id, handle_of(static_cast<int>(model_.variables.size())));
+  if (is_new) model_.variables.emplace_back();
+  return entry->second;
+}
+
 int ModelBuilder::resource_variable(std::string_view container, std::string_view name) {
   const auto [entry, is_new] = resources_.try_emplace({container, name}, model_.variables.size());
   if (is_new) model_.variables.push_back({.name = std::string(name)});
@@ -82,15 +101,19 @@ int ModelBuilder::state_variable(int subgraph, int32_t tensor, const Tensor& sta
 }
 
 Result<Callee> ModelBuilder::translate_into(int index, int subgraph,
-                                            std::span<const TensorId> handles, int depth) {
+                                            std::span<const TensorId> kinds, int depth) {
   Graph graph;
   Scope scope(*this, subgraph, graph, depth);
   if (depth == 1) graph.tensors.reserve(scope.source().tensors.size());
   graph.nodes.reserve(scope.source().operators.size());
-  std::vector<TensorId> arguments(handles.begin(), handles.end());
+  std::vector<TensorId> arguments(kinds.begin(), kinds.end());
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (is_handle(arguments[i])) continue;
-    LINNET_ASSIGN(arguments[i], scope.add_input(scope.source().inputs[i]));
+    if (kinds[i] == kNoTensor) {
+      LINNET_ASSIGN(arguments[i], scope.add_input(scope.source().inputs[i]));
+    } else {
+      arguments[i] = graph.inputs.emplace_back(graph.add({.type = static_cast<DType>(kinds[i])}));
+    }
   }
   LINNET_ASSIGN(std::vector<TensorId> results, scope.run(arguments));
   for (TensorId& result : results) {
@@ -107,15 +130,26 @@ Status ModelBuilder::add_entry(int subgraph) {
   if (std::any_of(entry.results.begin(), entry.results.end(), is_handle)) {
     return unsupported("an output of the model is a resource handle");
   }
+  const SourceSubgraph& source = source_.subgraphs[subgraph];
+  for (const int32_t output : source.outputs) {
+    if (source.tensors[output].type == kTfLiteVariant)
+      return unsupported("an output of the model is a tensor list");
+  }
   callees_[{subgraph, no_handles}] = entry;
   return {};
 }
 
-Result<Callee> ModelBuilder::callee(int subgraph, std::span<const TensorId> arguments, int depth) {
+Result<Callee> ModelBuilder::callee(int subgraph, const Graph& caller,
+                                    std::span<const TensorId> arguments, int depth) {
   LINNET_TRY(check_call(subgraph, arguments.size(), depth));
-  std::vector<TensorId> handles;
-  for (const TensorId id : arguments) handles.push_back(is_handle(id) ? id : kNoTensor);
-  if (const auto found = callees_.find({subgraph, handles}); found != callees_.end())
+  const SourceSubgraph& source = source_.subgraphs[subgraph];
+  std::vector<TensorId> kinds(arguments.begin(), arguments.end());
+  for (size_t i = 0; i < kinds.size(); ++i) {
+    if (is_handle(kinds[i])) continue;
+    const bool is_list = source.tensors[source.inputs[i]].type == kTfLiteVariant;
+    kinds[i] = is_list ? static_cast<TensorId>(caller.tensors[arguments[i]].type) : kNoTensor;
+  }
+  if (const auto found = callees_.find({subgraph, kinds}); found != callees_.end())
     return found->second;
   int index = subgraph;
   if (index_taken_[subgraph]) {
@@ -123,15 +157,30 @@ Result<Callee> ModelBuilder::callee(int subgraph, std::span<const TensorId> argu
     model_.graphs.emplace_back();
   }
   index_taken_[subgraph] = true;
-  LINNET_ASSIGN(const Callee made, translate_into(index, subgraph, handles, depth));
-  return callees_[{subgraph, handles}] = made;
+  LINNET_ASSIGN(const Callee made, translate_into(index, subgraph, kinds, depth));
+  return callees_[{subgraph, kinds}] = made;
 }
 
 Status Scope::about(int32_t index, const Status& failure) const {
   return failure.within(cat("tensor ", index, " '", printable(source().tensors[index].name), "'"));
 }
 
+Result<TensorId> Scope::add_strings(const SourceTensor& source) {
+  const std::shared_ptr<StringPool>& strings = builder_.strings();
+  if (strings == nullptr) return unsupported(kNoStrings);
+  const Shape shape = declared_shape(source);
+  LINNET_CHECK(shape.is_static(), "its shape is above the limits");
+  LINNET_ASSIGN(const auto packed, readable(builder_.source().data_of(source), source.data.size()));
+  std::vector<int32_t> indices;
+  LINNET_TRY(strings->intern(packed.get(), source.data.size(), shape.elements(), indices));
+  strings->keep_all();
+  return graph_.add(constant_tensor(DType::kString, shape, indices.data()));
+}
+
 Result<TensorId> Scope::add_placeholder(int32_t index) {
+  if (source().tensors[index].type == kTfLiteString && builder_.strings() == nullptr) {
+    return about(index, unsupported(kNoStrings));
+  }
   Result<Tensor> tensor = to_placeholder(source().tensors[index]);
   if (!tensor.ok()) return about(index, tensor.status());
   return graph_.add(std::move(*tensor));
@@ -148,10 +197,12 @@ Result<TensorId> Scope::first_value_of(int32_t index, int origin) {
   const SourceTensor& tensor = source().tensors[index];
   // Converters store no data for a constant without elements.
   if (tensor.is_constant() || std::count(tensor.shape.begin(), tensor.shape.end(), 0) != 0) {
+    if (tensor.type == kTfLiteString) return add_strings(tensor);
     LINNET_ASSIGN(Tensor constant, to_constant(builder_.source(), source(), tensor));
     return graph_.add(std::move(constant));
   }
   LINNET_CHECK(tensor.is_variable, "it is read before anything writes it");
+  if (tensor.type == kTfLiteString) return unsupported("a variable cannot hold strings");
   LINNET_ASSIGN(Tensor state, to_placeholder(tensor));
   state.shape = declared_shape(tensor);
   LINNET_CHECK(state.shape.is_static(), "the shape of this state is above the limits");
@@ -189,15 +240,20 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
   for (const int32_t index : source_op.inputs) {
     LINNET_ASSIGN(const TensorId id, value_of(index, origin));
     LINNET_CHECK(!is_handle(id) || row->takes_handles, "it cannot read a resource handle");
+    LINNET_CHECK(id < 0 || source().tensors[index].type != kTfLiteVariant || row->takes_handles,
+                 "it cannot read a tensor list");
     op.inputs.push_back(id);
   }
   for (const int32_t index : source_op.outputs) {
     op.outputs.push_back(kNoTensor);
-    if (row->takes_handles && source().tensors[index].type == kTfLiteResource) continue;
-    LINNET_ASSIGN(op.outputs.back(), add_placeholder(index));
+    const TfLiteType type = source().tensors[index].type;
+    if (row->takes_handles && type == kTfLiteResource) continue;
+    // The file does not say what a list holds, so the rule replaces this tensor.
+    const bool is_list = row->takes_handles && type == kTfLiteVariant;
+    LINNET_ASSIGN(op.outputs.back(), is_list ? graph_.add({}) : add_placeholder(index));
   }
   const size_t nodes_before = graph_.nodes.size();
-  LINNET_TRY(row->translate ? row->translate(op) : op.emit());
+  LINNET_TRY(translate_with_conversions(*row, op));
   if (graph_.nodes.size() == nodes_before) LINNET_TRY(leave_trace(op));
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     LINNET_CHECK(op.outputs[i] != kNoTensor, "output ", i, " cannot be a resource handle");

@@ -15,7 +15,9 @@ constexpr bool is_handle(TensorId id) { return id < kNoTensor; }
 constexpr TensorId handle_of(int variable) { return kNoTensor - 1 - variable; }
 constexpr int variable_of(TensorId handle) { return kNoTensor - 1 - handle; }
 
-// A subgraph, translated for the handles that a caller passes to it.
+struct HashTable;
+
+// A subgraph, translated for the handles and lists that a caller passes to it.
 struct Callee {
   int graph = 0;
   std::vector<TensorId> results;  // For each output of the subgraph: a handle, or kNoTensor.
@@ -23,10 +25,12 @@ struct Callee {
 
 class ModelBuilder {
  public:
-  ModelBuilder(const SourceModel& source, const ExternalOperators& externals);
+  ModelBuilder(const SourceModel& source, const ExternalOperators& externals,
+               std::shared_ptr<StringPool> strings);
 
   // Leaves the handles among the arguments and results out of the graph's inputs and outputs.
-  Result<Callee> callee(int subgraph, std::span<const TensorId> arguments, int depth);
+  Result<Callee> callee(int subgraph, const Graph& caller, std::span<const TensorId> arguments,
+                        int depth);
   Status add_entry(int subgraph);
 
   // Checks a call: that the subgraph exists and takes so many arguments, and how deep it is.
@@ -34,28 +38,39 @@ class ModelBuilder {
   // Counts one reading of a subgraph. Those that use one another many times could multiply a small
   // file without end.
   Status charge(int subgraph);
+  // Likewise for a constant that an operator computes from its options.
+  Status charge_table(int64_t elements);
 
   // These make the variable on its first use.
   int resource_variable(std::string_view container, std::string_view name);
   int state_variable(int subgraph, int32_t tensor, const Tensor& state);
+  // A hash table has the handle of a variable that nothing uses.
+  TensorId table_handle(int32_t id);
+  std::shared_ptr<HashTable>& table(TensorId handle) { return tables_[handle]; }
 
   const SourceModel& source() const { return source_; }
   const ExternalOperators& externals() const { return externals_; }
+  const std::shared_ptr<StringPool>& strings() const { return strings_; }
   Model& model() { return model_; }
 
  private:
-  Result<Callee> translate_into(int graph, int subgraph, std::span<const TensorId> handles,
+  // Each of `kinds` is an argument's handle, the DType of a list's items, or else kNoTensor.
+  Result<Callee> translate_into(int graph, int subgraph, std::span<const TensorId> kinds,
                                 int depth);
 
   const SourceModel& source_;
   const ExternalOperators& externals_;
+  std::shared_ptr<StringPool> strings_;
   Model model_;
   std::vector<bool> index_taken_;
   std::vector<bool> was_read_;
   std::map<std::pair<int, std::vector<TensorId>>, Callee> callees_;
   std::map<std::pair<std::string_view, std::string_view>, int> resources_;
   std::map<std::pair<int, int32_t>, int> states_;
+  std::map<int32_t, TensorId> table_handles_;
+  std::map<TensorId, std::shared_ptr<HashTable>> tables_;
   size_t allowance_ = 0;
+  int64_t table_elements_ = 0;
 };
 
 // One reading of a subgraph into a graph.
@@ -82,6 +97,7 @@ class Scope {
  private:
   Result<TensorId> value_of(int32_t index, int origin);
   Result<TensorId> first_value_of(int32_t index, int origin);
+  Result<TensorId> add_strings(const SourceTensor& source);
   Result<TensorId> add_placeholder(int32_t index);
   Status about(int32_t index, const Status& failure) const;
 

@@ -12,11 +12,14 @@ Status expect_all_present(Operation& op) {
 }
 
 Result<Callee> callee_of(const Operation& op, int subgraph, std::span<const TensorId> arguments) {
-  return op.scope.builder().callee(subgraph, arguments, op.scope.depth() + 1);
+  return op.scope.builder().callee(subgraph, op.scope.graph(), arguments, op.scope.depth() + 1);
 }
 
-// Emits the node without the handles, which pass from `results` to the operator's outputs.
-Status emit_call(Operation& op, const std::vector<TensorId>& results, const Attributes& callees) {
+// Emits the node without the handles, which pass from the callee's results to the operator's
+// outputs.
+Status emit_call(Operation& op, const Callee& callee, const Attributes& callees) {
+  const std::vector<TensorId>& results = callee.results;
+  const Graph& graph = op.scope.builder().model().graphs[callee.graph];
   LINNET_CHECK(results.size() == op.outputs.size(), "it has ", op.outputs.size(),
                " outputs, but its subgraph has ", results.size());
   Node node{op.op, op.inputs, {}, callees};
@@ -26,9 +29,12 @@ Status emit_call(Operation& op, const std::vector<TensorId>& results, const Attr
                  " differs in type from its subgraph's");
     if (is_handle(results[i])) {
       op.outputs[i] = results[i];
-    } else {
-      node.outputs.push_back(op.outputs[i]);
+      continue;
     }
+    if (op.declared_output(i).type == kTfLiteVariant) {
+      op.outputs[i] = op.temporary(graph.tensors[graph.outputs[node.outputs.size()]].type);
+    }
+    node.outputs.push_back(op.outputs[i]);
   }
   return op.emit(std::move(node));
 }
@@ -42,7 +48,7 @@ Status branch(Operation& op) {
   LINNET_ASSIGN(const Callee otherwise, callee_of(op, params.else_subgraph_index, arguments));
   if (then.results != otherwise.results)
     return unsupported("its branches give different outputs or resource handles");
-  return emit_call(op, then.results, Subgraphs{then.graph, otherwise.graph});
+  return emit_call(op, then, Subgraphs{then.graph, otherwise.graph});
 }
 
 Status loop(Operation& op) {
@@ -57,14 +63,14 @@ Status loop(Operation& op) {
                   carries)) {
     return unsupported("its body does not give back the values and resource handles that it takes");
   }
-  return emit_call(op, body.results, Subgraphs{condition.graph, body.graph});
+  return emit_call(op, body, Subgraphs{condition.graph, body.graph});
 }
 
 Status call_once(Operation& op) {
   LINNET_TRY(op.expect(0, 0, 0));
   LINNET_ASSIGN(const Callee setup,
                 callee_of(op, op.params<TfLiteCallOnceParams>().init_subgraph_index, {}));
-  return emit_call(op, setup.results, Subgraphs{setup.graph});
+  return emit_call(op, setup, Subgraphs{setup.graph});
 }
 
 // Import rules need to see constants, so each composite gets a decomposition of its own.
@@ -97,8 +103,67 @@ Status composite(Operation& op) {
   descriptions.push_back({params.name != nullptr ? params.name : "",
                           params.version,
                           {params.attributes, params.attributes + params.attributes_size}});
-  return emit_call(op, decomposition.results,
+  return emit_call(op, decomposition,
                    Composite{decomposition.graph, static_cast<int32_t>(descriptions.size() - 1)});
+}
+
+// The graph with one more input, which it ignores.
+Graph with_index_input(const Operation& op, const Callee& callee) {
+  Graph graph = op.scope.builder().model().graphs[callee.graph];
+  graph.inputs.push_back(graph.add({.type = DType::kInt32}));
+  return graph;
+}
+
+// A graph like `taken` that calls one of two, as its last input is `index` or not.
+Graph choice_between(const Graph& taken, int32_t index, Subgraphs branches) {
+  Graph graph;
+  const auto twin = [&](TensorId id) {
+    return graph.add(
+        {.type = taken.tensors[id].type, .quantization = taken.tensors[id].quantization});
+  };
+  std::ranges::transform(taken.inputs, std::back_inserter(graph.inputs), twin);
+  std::ranges::transform(taken.outputs, std::back_inserter(graph.outputs), twin);
+  std::vector<TensorId> operands = {graph.add({.type = DType::kBool})};
+  const TensorId wanted = graph.add(constant_tensor(DType::kInt32, {}, &index));
+  graph.nodes.push_back({Op::kEqual, {graph.inputs.back(), wanted}, operands});
+  operands.insert(operands.end(), graph.inputs.begin(), graph.inputs.end());
+  graph.nodes.push_back({Op::kIf, operands, graph.outputs, branches});
+  return graph;
+}
+
+// A chain of IFs. An index that is out of range takes the last branch.
+Status numbered_branch(Operation& op) {
+  LINNET_TRY(expect_all_present(op));
+  LINNET_CHECK(!op.inputs.empty() && !is_handle(op.inputs[0]), "it has no index");
+  const auto& params = op.params<TfLiteStablehloCaseParams>();
+  LINNET_CHECK(
+      params.num_branches > 0 && params.num_branches <= std::size(params.branch_subgraph_indices),
+      "it has ", params.num_branches, " branches");
+  std::rotate(op.inputs.begin(), op.inputs.begin() + 1, op.inputs.end());
+  ModelBuilder& builder = op.scope.builder();
+  const auto add = [&](Graph graph) {
+    builder.model().graphs.push_back(std::move(graph));
+    return static_cast<int32_t>(builder.model().graphs.size() - 1);
+  };
+  std::optional<Callee> chain;
+  for (auto index = static_cast<int32_t>(params.num_branches); index-- > 0;) {
+    const int subgraph = params.branch_subgraph_indices[index];
+    LINNET_ASSIGN(const Callee branch,
+                  callee_of(op, subgraph, std::span(op.inputs).first(op.inputs.size() - 1)));
+    LINNET_TRY(builder.charge(subgraph));
+    if (chain && chain->results != branch.results)
+      return unsupported("its branches give different outputs or resource handles");
+    const int32_t taken = add(with_index_input(op, branch));
+    chain = {chain
+                 ? add(choice_between(builder.model().graphs[taken], index, {taken, chain->graph}))
+                 : taken,
+             branch.results};
+  }
+  builder.model().composites.push_back({"stablehlo.case"});
+  op.op = Op::kComposite;
+  return emit_call(
+      op, *chain,
+      Composite{chain->graph, static_cast<int32_t>(builder.model().composites.size() - 1)});
 }
 
 Status variable_handle(Operation& op) {
@@ -114,6 +179,7 @@ Status variable_handle(Operation& op) {
 // A handle does not say what its variable holds, so each access does.
 Result<Reference> access(const Operation& op, TensorId value) {
   LINNET_CHECK(is_handle(op.inputs[0]) && value >= 0, "it needs a resource handle and a tensor");
+  if (op.tensor(value).type == DType::kString) return unsupported("a variable cannot hold strings");
   const int variable = variable_of(op.inputs[0]);
   op.scope.builder().model().variables[variable].type = op.tensor(value).type;
   return Reference{variable};
@@ -142,6 +208,7 @@ constexpr OperatorRow kRows[] = {
     {kTfLiteBuiltinCallOnce, Op::kCallOnce, call_once, true},
     {kTfLiteBuiltinIf, Op::kIf, branch, true},
     {kTfLiteBuiltinReadVariable, Op::kReadVariable, read_variable, true},
+    {kTfLiteBuiltinStablehloCase, Op::kIf, numbered_branch, true},
     {kTfLiteBuiltinStablehloComposite, Op::kComposite, composite, true},
     {kTfLiteBuiltinVarHandle, Op::kCount, variable_handle, true},
     {kTfLiteBuiltinWhile, Op::kWhile, loop, true},

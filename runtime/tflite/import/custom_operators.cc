@@ -1,50 +1,13 @@
 // The custom operators of public models: TFLite's detection head, and MediaPipe's three.
-#include <flatbuffers/flexbuffers.h>
-
 #include <algorithm>
 #include <array>
 
-#include "runtime/graph/elements.h"
 #include "runtime/ops/detection_attributes.h"
+#include "runtime/tflite/import/custom_options.h"
 #include "runtime/tflite/import/operators.h"
 
 namespace linnet::tflite {
 namespace {
-
-// Options that are a FlexBuffer map of numbers.
-class NumberMap {
- public:
-  // The copy is aligned, and its extra NUL ends a key that the verifier lets run to the end.
-  explicit NumberMap(std::span<const uint8_t> bytes) : bytes_(bytes.begin(), bytes.end()) {
-    bytes_.push_back(0);
-    std::vector<uint8_t> visited;
-    if (bytes.size() < kMostBytes &&
-        flexbuffers::VerifyBuffer(bytes_.data(), bytes.size(), &visited)) {
-      map_ = flexbuffers::GetRoot(bytes_.data(), bytes.size()).AsMap();
-    }
-  }
-
-  double number(const char* key, std::optional<double> fallback = {}) {
-    const flexbuffers::Reference value = map_[key];
-    if (value.IsNumeric() || value.IsBool())
-      return value.IsBool() ? value.AsBool() : value.AsDouble();
-    if (!fallback && missing_ == nullptr) missing_ = key;
-    return fallback.value_or(0);
-  }
-  float real(const char* key) { return static_cast<float>(number(key)); }
-  int32_t integer(const char* key, std::optional<double> fallback = {}) {
-    return static_cast<int32_t>(saturate(number(key, fallback), range_of(DType::kInt32)));
-  }
-
-  Status status() const { return missing_ ? invalid("its options lack ", missing_) : Status(); }
-
- private:
-  static constexpr size_t kMostBytes = 1 << 16;
-
-  std::vector<uint8_t> bytes_;
-  flexbuffers::Map map_ = flexbuffers::Map::EmptyMap();
-  const char* missing_ = nullptr;
-};
 
 Status detection(Operation& op) {
   LINNET_TRY(op.expect(3, 3, 4));
@@ -84,8 +47,8 @@ Result<std::array<int32_t, kCount>> raw_options(const Operation& op) {
 Status indexed_pool(Operation& op) {
   LINNET_ASSIGN(const auto raw, raw_options<6>(op));
   const auto [padding, stride_x, stride_y, width, height, activation] = raw;
-  LINNET_CHECK(activation >= kTfLiteActNone && activation <= kTfLiteActSigmoid,
-               "its activation is unknown");
+  LINNET_CHECK(activation >= kTfLiteActNone && activation <= kTfLiteActRelu6,
+               "its activation is not a clamp");
   LINNET_ASSIGN(const Pool pool, pool_of({static_cast<TfLitePadding>(padding),
                                           stride_x,
                                           stride_y,
@@ -110,10 +73,6 @@ Status transposed_convolution_with_bias(Operation& op) {
     op.inputs.push_back(op.ints(to));
   }
   return op.emit(Convolution{window});
-}
-
-constexpr OperatorRow custom(const char* name, Op op, Status (*translate)(Operation&)) {
-  return {.code = kTfLiteBuiltinCustom, .op = op, .translate = translate, .custom_name = name};
 }
 
 constexpr OperatorRow kRows[] = {

@@ -15,7 +15,7 @@ Result<Convolution> convolution_of(const Params& params) {
   LINNET_ASSIGN(const Window window,
                 window_of(params.padding, params.stride_height, params.stride_width,
                           params.dilation_height_factor, params.dilation_width_factor));
-  LINNET_ASSIGN(const Activation activation, clamp_of(params.activation));
+  LINNET_ASSIGN(const Activation activation, activation_of(params.activation));
   return Convolution{window, activation};
 }
 
@@ -40,7 +40,7 @@ Status transposed_convolution(Operation& op) {
   LINNET_ASSIGN(const Window window,
                 window_of(params.padding, params.stride_height, params.stride_width));
   LINNET_ASSIGN(const Activation activation,
-                clamp_of(op.source.has_params_of(4) ? params.activation : kTfLiteActNone));
+                activation_of(op.source.has_params_of(4) ? params.activation : kTfLiteActNone));
   return op.emit(Convolution{window, activation});
 }
 
@@ -60,7 +60,7 @@ Status fully_connected(Operation& op) {
   if (op.source.has_late_params && params.quant_spec_size != 0)
     return unsupported("its option quant_spec is not supported");
   LINNET_TRY(expect_data_weights_and_bias(op));
-  LINNET_ASSIGN(const Activation activation, clamp_of(params.activation));
+  LINNET_ASSIGN(const Activation activation, activation_of(params.activation));
   return op.emit(FullyConnected{activation, params.keep_num_dims});
 }
 

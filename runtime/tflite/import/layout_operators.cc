@@ -101,38 +101,6 @@ Status mirror_pad(Operation& op) {
       MirrorPad{op.params<TfLiteMirrorPaddingParams>().mode != kTfLiteMirrorPaddingReflect});
 }
 
-// Pads between the elements, then at the edges, and crops where an edge's amount is negative.
-Status stablehlo_pad(Operation& op) {
-  LINNET_TRY(op.expect(2, 2));
-  const auto& params = op.params<TfLiteStablehloPadParams>();
-  const size_t rank = op.declared_input(0).shape.size();
-  LINNET_CHECK(rank <= std::size(params.interior_padding), "its rank is ", rank);
-  std::vector<int32_t> dilations, edges, begin, end;
-  StridedSlice crop;
-  for (size_t axis = 0; axis < rank; ++axis) {
-    const auto amount = [&](const int64_t* list) {
-      return static_cast<int32_t>(std::clamp(list[axis], -kMaxElements, kMaxElements - 1));
-    };
-    const int32_t low = amount(params.edge_padding_low);
-    const int32_t high = amount(params.edge_padding_high);
-    dilations.push_back(amount(params.interior_padding) + 1);
-    edges.insert(edges.end(), {std::max(low, 0), std::max(high, 0)});
-    begin.push_back(std::max(-low, 0));
-    end.push_back(high);
-    if (high >= 0) crop.end_mask |= 1 << axis;
-  }
-  const TensorId value = op.inputs[1];
-  const TensorId dilated = op.temporary_like(op.inputs[0]);
-  const TensorId padded = op.temporary_like(op.inputs[0]);
-  const TensorId amounts =
-      op.add(constant_tensor(DType::kInt32, {static_cast<int32_t>(rank), 2}, edges.data()));
-  LINNET_TRY(op.emit(Op::kDilate, {op.inputs[0], op.ints(dilations), value}, {dilated}));
-  LINNET_TRY(op.emit(Op::kPadV2, {dilated, amounts, value}, {padded}));
-  const std::vector<int32_t> strides(rank, 1);
-  return op.emit(Op::kStridedSlice, {padded, op.ints(begin), op.ints(end), op.ints(strides)},
-                 op.outputs, crop);
-}
-
 Status zeros_like(Operation& op) {
   LINNET_TRY(op.expect(1, 1));
   const Tensor& result = op.tensor(op.outputs[0]);
@@ -204,7 +172,6 @@ constexpr OperatorRow kRows[] = {
     {kTfLiteBuiltinSplit, Op::kSplit, split},
     {kTfLiteBuiltinSplitV, Op::kSplit, split_v},
     {kTfLiteBuiltinSqueeze, Op::kSqueeze, squeeze},
-    {kTfLiteBuiltinStablehloPad, Op::kPadV2, stablehlo_pad},
     {kTfLiteBuiltinStridedSlice, Op::kStridedSlice, strided_slice},
     {kTfLiteBuiltinTile, Op::kTile},
     {kTfLiteBuiltinTranspose, Op::kTranspose},

@@ -8,7 +8,7 @@ namespace {
 
 // The options of ADD, SUB, MUL and DIV all start with the activation.
 Status arithmetic(Operation& op) {
-  LINNET_ASSIGN(const Activation activation, clamp_of(op.params<TfLiteFusedActivation>()));
+  LINNET_ASSIGN(const Activation activation, activation_of(op.params<TfLiteFusedActivation>()));
   return op.op == Op::kDiv ? op.emit(Division{activation}) : op.emit(FusedActivation{activation});
 }
 
@@ -22,6 +22,12 @@ Status add_n(Operation& op) {
     LINNET_TRY(op.emit(Op::kAdd, {std::exchange(sum, next), op.inputs[i]}, {next}));
   }
   return {};
+}
+
+Status bitwise_and(Operation& op) {
+  LINNET_TRY(op.expect(2, 2));
+  if (op.tensor(op.inputs[0]).type == DType::kBool) op.op = Op::kLogicalAnd;
+  return op.emit();
 }
 
 Status leaky_relu(Operation& op) {
@@ -181,9 +187,11 @@ constexpr OperatorRow kRows[] = {
     {kTfLiteBuiltinSquare, Op::kSquare},
     {kTfLiteBuiltinSquaredDifference, Op::kSquaredDifference},
     {kTfLiteBuiltinStablehloAdd, Op::kAdd},
+    {kTfLiteBuiltinStablehloAnd, Op::kBitwiseAnd, bitwise_and},
     {kTfLiteBuiltinStablehloMaximum, Op::kMaximum},
     {kTfLiteBuiltinStablehloMinimum, Op::kMinimum},
     {kTfLiteBuiltinStablehloMultiply, Op::kMul},
+    {kTfLiteBuiltinStablehloShiftLeft, Op::kLeftShift},
     {kTfLiteBuiltinSub, Op::kSub, arithmetic},
     {kTfLiteBuiltinSum, Op::kReduceSum, reduce},
     {kTfLiteBuiltinTanh, Op::kTanh},

@@ -17,6 +17,7 @@ struct Operation {
   std::vector<TensorId> inputs = {};
   // New tensors for the translation to write. It may replace one by a tensor that has the value.
   std::vector<TensorId> outputs = {};
+  Status failure = {};  // The first of `compute` and its like. It fails the operator.
 
   // All zero where a host has none.
   template <typename Params>
@@ -40,6 +41,8 @@ struct Operation {
   TensorId add(Tensor tensor) const { return scope.graph().add(std::move(tensor)); }
   TensorId ints(std::span<const int32_t> values) const { return add(int32_vector(values)); }
   TensorId ints(std::initializer_list<int32_t> values) const { return ints(std::span(values)); }
+  TensorId real(float value) const { return add(constant_tensor(DType::kFloat32, {}, &value)); }
+  TensorId integer(int32_t value) const { return add(constant_tensor(DType::kInt32, {}, &value)); }
   TensorId temporary(DType type) const { return add({.type = type}); }
   TensorId temporary_like(TensorId id) const {
     return add({.type = tensor(id).type, .quantization = tensor(id).quantization});
@@ -55,6 +58,23 @@ struct Operation {
   Status emit(const Attributes& attributes = {}) const {
     return emit(op, inputs, outputs, attributes);
   }
+  Status emit_external(std::shared_ptr<ExternalOperation> external) const;
+
+  // For longer lowerings. Each adds a node and returns its output, which has this type or else is
+  // encoded like the first input.
+  TensorId compute(DType type, Op kind, std::vector<TensorId> from,
+                   const Attributes& attributes = {});
+  TensorId compute(Op kind, std::vector<TensorId> from, const Attributes& attributes = {});
+  TensorId cast(TensorId id, DType type) {
+    return tensor(id).type == type ? id : compute(type, Op::kCast, {id});
+  }
+  TensorId shape_of(TensorId id) { return compute(DType::kInt32, Op::kShape, {id}); }
+  void note(const Status& status) {
+    if (failure.ok()) failure = status;
+  }
+  // Makes a result the only output. It may have been widened from the first input's type.
+  Status give(TensorId result) const;
+
   // For an attribute that TFLite gives as a tensor of one integer, which need not be a constant.
   using ScalarDecoder = std::function<Attributes(int32_t)>;
   Result<Node> node_with_scalar(std::vector<TensorId> from, TensorId scalar,
@@ -69,8 +89,8 @@ struct Operation {
   void mend_hybrid_weights(TensorId data);
 };
 
-// Of a layer, which can only clamp.
-Result<Activation> clamp_of(TfLiteFusedActivation activation);
+// Of a layer. `emit` makes a tanh a node of its own.
+Result<Activation> activation_of(TfLiteFusedActivation activation);
 
 // The padding must be SAME or VALID.
 Result<Window> window_of(TfLitePadding padding, int stride_y, int stride_x, int dilation_y = 1,

@@ -15,14 +15,17 @@ using RowsByCode = std::array<const OperatorRow*, kBuiltinCount>;
 const RowsByCode& builtin_rows() {
   static const RowsByCode rows = [] {
     RowsByCode by_code{};
-    for (const auto family : {control_operators(), layer_operators(), layout_operators(),
-                              math_operators(), stateful_operators()}) {
+    for (const auto family :
+         {control_operators(), layer_operators(), layout_operators(), math_operators(),
+          stateful_operators(), string_operators(), window_operators()}) {
       for (const OperatorRow& row : family) by_code[row.code] = &row;
     }
     return by_code;
   }();
   return rows;
 }
+
+constexpr std::array kCustomFamilies = {custom_operators, signal_operators, list_operators};
 
 bool is_known(int32_t code) { return static_cast<size_t>(code) < kBuiltinCount; }
 
@@ -34,8 +37,10 @@ const char* builtin_name(int32_t code) {
 
 const OperatorRow* find_operator(const SourceOperator& op) {
   if (op.code != kTfLiteBuiltinCustom) return is_known(op.code) ? builtin_rows()[op.code] : nullptr;
-  for (const OperatorRow& row : custom_operators()) {
-    if (op.custom_name == row.custom_name) return &row;
+  for (const auto family : kCustomFamilies) {
+    for (const OperatorRow& row : family()) {
+      if (op.custom_name == row.custom_name) return &row;
+    }
   }
   return nullptr;
 }
@@ -55,10 +60,13 @@ std::string operator_table_markdown() {
     if (row != nullptr) list(builtin_name(row->code), *row, cat(static_cast<int>(row->code)));
   }
   std::sort(lines.begin(), lines.end());
+  const size_t builtins = lines.size();
+  for (const auto family : kCustomFamilies) {
+    for (const OperatorRow& row : family()) list(row.custom_name, row, "custom");
+  }
   std::string text =
-      cat(lines.size(), " builtin and ", custom_operators().size(), " custom operators:\n\n",
+      cat(builtins, " builtin and ", lines.size() - builtins, " custom operators:\n\n",
           "| Operator | Code | Graph operation |\n| --- | --- | --- |\n");
-  for (const OperatorRow& row : custom_operators()) list(row.custom_name, row, "custom");
   for (const std::string& line : lines) text += line;
   return text;
 }

@@ -10,9 +10,17 @@ struct OperatorRow {
   Op op;  // The graph operation that does the work, the main one of several, or kCount for none.
   // Null where the operands carry over as they are, and there are no options.
   Status (*translate)(Operation& op) = nullptr;
-  bool takes_handles = false;
+  bool takes_handles = false;  // And tensor lists.
   const char* custom_name = nullptr;
 };
+
+constexpr OperatorRow custom(const char* name, Op op, Status (*translate)(Operation&)) {
+  return {.code = kTfLiteBuiltinCustom, .op = op, .translate = translate, .custom_name = name};
+}
+
+// Runs a row's rule, with conversions around it where it has no arithmetic for bfloat16, uint64 or
+// strings.
+Status translate_with_conversions(const OperatorRow& row, Operation& op);
 
 // Null if we lack the operator.
 const OperatorRow* find_operator(const SourceOperator& op);
@@ -25,7 +33,11 @@ std::span<const OperatorRow> control_operators();
 std::span<const OperatorRow> custom_operators();
 std::span<const OperatorRow> layer_operators();
 std::span<const OperatorRow> layout_operators();
+std::span<const OperatorRow> list_operators();
 std::span<const OperatorRow> math_operators();
+std::span<const OperatorRow> signal_operators();
 std::span<const OperatorRow> stateful_operators();
+std::span<const OperatorRow> string_operators();
+std::span<const OperatorRow> window_operators();
 
 }  // namespace linnet::tflite

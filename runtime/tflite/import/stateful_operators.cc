@@ -1,6 +1,7 @@
 // Recurrent layers and random numbers. TFLite updates their state in place; the graph gives new
 // state as outputs.
 #include "runtime/ops/recurrent_attributes.h"
+#include "runtime/ops/signal_attributes.h"
 #include "runtime/tflite/import/operators.h"
 
 namespace linnet::tflite {
@@ -12,9 +13,8 @@ constexpr size_t kBidirectionalRnnInputCount = 12;
 constexpr size_t kBidirectionalLstmInputCount = 48;
 
 Result<Activation> cell_activation(TfLiteFusedActivation activation) {
-  if (activation == kTfLiteActTanh) return Activation::kTanh;
   if (activation == kTfLiteActSigmoid) return Activation::kSigmoid;
-  return clamp_of(activation);
+  return activation_of(activation);
 }
 
 template <typename Params>
@@ -184,6 +184,17 @@ Status multinomial(Operation& op) {
   return emit_with_position(op, std::move(node));
 }
 
+// The caller keeps the state. Only the file says how many bits it wants.
+Status random_bits(Operation& op) {
+  LINNET_TRY(op.expect(1, 1, 2));
+  const TfLiteRngAlgorithm algorithm = op.params<TfLiteStablehloRngBitGeneratorParams>().algorithm;
+  LINNET_CHECK(algorithm != kTfLiteRngAlgorithmUnknown, "its algorithm is unknown");
+  op.inputs.push_back(op.ints(op.declared_output(1).shape));
+  using Kind = BitGenerator::Kind;
+  return op.emit(
+      BitGenerator{algorithm == kTfLiteRngAlgorithmThreefry ? Kind::kThreefry : Kind::kPhilox});
+}
+
 constexpr OperatorRow kRows[] = {
     {kTfLiteBuiltinBidirectionalSequenceLstm, Op::kBidirectionalSequenceLstm, bidirectional_lstm},
     {kTfLiteBuiltinBidirectionalSequenceRnn, Op::kBidirectionalSequenceRnn, bidirectional_rnn},
@@ -192,6 +203,7 @@ constexpr OperatorRow kRows[] = {
     {kTfLiteBuiltinRandomStandardNormal, Op::kRandomNormal, random_floats},
     {kTfLiteBuiltinRandomUniform, Op::kRandomUniform, random_floats},
     {kTfLiteBuiltinRnn, Op::kRnn, rnn},
+    {kTfLiteBuiltinStablehloRngBitGenerator, Op::kRandomBits, random_bits},
     {kTfLiteBuiltinSvdf, Op::kSvdf, svdf},
     {kTfLiteBuiltinUnidirectionalSequenceLstm, Op::kUnidirectionalSequenceLstm, sequence_lstm},
     {kTfLiteBuiltinUnidirectionalSequenceRnn, Op::kUnidirectionalSequenceRnn, sequence_rnn},

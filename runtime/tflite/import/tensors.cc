@@ -26,6 +26,7 @@ constexpr TypeMapping kTypes[] = {
     {kTfLiteInt64, DType::kInt64},     {kTfLiteBool, DType::kBool},
     {kTfLiteFloat64, DType::kFloat64}, {kTfLiteUInt16, DType::kUInt16},
     {kTfLiteUInt32, DType::kUInt32},   {kTfLiteComplex64, DType::kComplex64},
+    {kTfLiteUInt64, DType::kUInt64},   {kTfLiteString, DType::kString},
     {kTfLiteInt4, DType::kInt8, 4},    {kTfLiteUInt4, DType::kUInt8, 4},
     {kTfLiteInt2, DType::kInt8, 2},    {kTfLiteBFloat16, DType::kFloat32, 16},
 };
@@ -35,14 +36,10 @@ Result<TypeMapping> map_type(TfLiteType type) {
     if (mapping.source == type) return mapping;
   }
   switch (type) {
-    case kTfLiteString:
-      return unsupported("strings are not supported");
     case kTfLiteComplex128:
       return unsupported("complex128 is not supported");
-    case kTfLiteUInt64:
-      return unsupported("uint64 is not supported");
     case kTfLiteVariant:
-      return unsupported("variants (tensor lists) are not supported");
+      return unsupported("a tensor list is not supported here");
     case kTfLiteResource:
       return unsupported("a resource handle is not supported here");
     case kTfLiteFloat8E4M3FN:
@@ -266,13 +263,21 @@ Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph&
 
 }  // namespace
 
+Result<DType> graph_type(TfLiteType type) {
+  if (type == kTfLiteBFloat16) return DType::kBFloat16;
+  LINNET_ASSIGN(const TypeMapping mapping, map_type(type));
+  if (mapping.widened_bits != 0) return unsupported("only constants may have its type");
+  return mapping.type;
+}
+
+Tensor with_type(const SourceTensor& source, DType type) { return describe(source, type); }
+
 Result<Tensor> to_placeholder(const SourceTensor& source) {
-  LINNET_ASSIGN(const TypeMapping mapping, map_type(source.type));
-  if (mapping.widened_bits != 0 || source.sparsity != nullptr || source.blocks ||
-      has_several_zero_points(source)) {
-    return unsupported("only constants may have its type, sparsity and quantization");
+  LINNET_ASSIGN(const DType type, graph_type(source.type));
+  if (source.sparsity != nullptr || source.blocks || has_several_zero_points(source)) {
+    return unsupported("only constants may have its sparsity and quantization");
   }
-  Tensor tensor = describe(source, mapping.type);
+  Tensor tensor = describe(source, type);
   LINNET_TRY(validate(tensor));
   return tensor;
 }

@@ -37,9 +37,10 @@ Status check_none_missing(const SourceModel& source, const ExternalOperators& ex
 
 }  // namespace
 
-Result<Model> translate(const SourceModel& source, const ExternalOperators& externals) {
+Result<Model> translate(const SourceModel& source, const ExternalOperators& externals,
+                        std::shared_ptr<StringPool> strings) {
   LINNET_TRY(check_none_missing(source, externals));
-  ModelBuilder builder(source, externals);
+  ModelBuilder builder(source, externals, std::move(strings));
   LINNET_TRY(builder.add_entry(0));
   for (const Signature& signature : source.signatures) {
     LINNET_TRY(builder.add_entry(signature.subgraph)

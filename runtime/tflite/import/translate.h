@@ -6,6 +6,7 @@
 
 #include "runtime/graph/graph.h"
 #include "runtime/tflite/import/source.h"
+#include "runtime/tflite/import/string_pool.h"
 
 namespace linnet::tflite {
 
@@ -25,8 +26,11 @@ struct ExternalOperators {
 // one without. A caller that keeps the former itself lists it among the subgraph's inputs and
 // outputs.
 //
+// Strings and hash tables need a pool, which no other translation may share.
+//
 // If operators are missing, the error lists them all.
-Result<Model> translate(const SourceModel& source, const ExternalOperators& externals = {});
+Result<Model> translate(const SourceModel& source, const ExternalOperators& externals = {},
+                        std::shared_ptr<StringPool> strings = nullptr);
 
 // As "CONV_2D", or a custom operator's own name.
 std::string operator_name(const SourceOperator& op);

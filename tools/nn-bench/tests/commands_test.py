@@ -212,6 +212,13 @@ class Commands(unittest.TestCase):
         self.fails("is 27, not 25", COLOURS, "--verify", flag + values, **planted)
         self.fails("has 3 bytes.* needs 48", COLOURS, flag + self.file("short", b"abc"))
 
+    def test_strings_are_a_line_each(self):
+        table, flag = MODELS["table"], "--input_layer_value_files=words:"
+        self.passes(table)
+        self.passes(table, "--verify", flag + self.file("words", b"b\nwren\n"))
+        self.fails("has 1 line, but .* needs 2", table, flag + self.file("word", b"a"))
+        self.fails("strings have no range", table, "--input_layer_value_range=words,0,1")
+
     def classify(self, picture, labels=b"red\ngreen\nblue\n"):
         files = "--image", self.file("picture", picture), "--labels", self.file("labels", labels)
         trial = self.trial(COLOURS, *files, "--input_mean=0", "--input_std=255")

@@ -20,6 +20,20 @@ TFL_CAPI_EXPORT TfLiteStatus TfLiteOpaqueTensorCopyFromBuffer(TfLiteOpaqueTensor
                                                               const void* data, size_t size);
 TFL_CAPI_EXPORT TfLiteStatus TfLiteOpaqueTensorCopyToBuffer(const TfLiteOpaqueTensor* tensor,
                                                             void* data, size_t size);
+
+// For tensors of kTfLiteString. A string has no NUL at its end, and is valid until the tensor
+// changes.
+TFL_CAPI_EXPORT int TfLiteOpaqueTensorGetStringCount(const TfLiteOpaqueTensor* tensor);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteOpaqueTensorGetString(const TfLiteOpaqueTensor* tensor,
+                                                         int index, const char** str, int* len);
+// These copy the strings, and make the tensor a vector of them.
+TFL_CAPI_EXPORT TfLiteStatus TfLiteOpaqueTensorWriteStrings(TfLiteOpaqueTensor* tensor,
+                                                            const char* const* str_array,
+                                                            int str_array_len,
+                                                            const int* str_n_len);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteOpaqueTensorWriteString(TfLiteOpaqueTensor* tensor,
+                                                           const char* str, int len);
+
 TFL_CAPI_EXPORT TfLiteQuantizationParams
 TfLiteOpaqueTensorGetQuantizationParams(const TfLiteOpaqueTensor* tensor);
 

@@ -63,7 +63,24 @@ static void a_stream_allocates_nothing_wherever_it_reads_and_writes(void) {
   TfLiteInterpreterDelete(interpreter);
 }
 
+static void new_strings_in_each_run_take_no_more_memory(void) {
+  TfLiteInterpreter* interpreter = load("table", new_options());
+  CHECK_OK(TfLiteInterpreterAllocateTensors(interpreter));
+  int32_t packed[] = {2, 16, 20, 24, 0, 0};
+  for (int run = 0; run < 1000; ++run) {
+    if (run == 2) allocations = 0;
+    packed[4] = run;
+    packed[5] = ~run;
+    CHECK_OK(TfLiteTensorCopyFromBuffer(TfLiteInterpreterGetInputTensor(interpreter, 0), packed,
+                                        sizeof packed));
+    CHECK_OK(TfLiteInterpreterInvoke(interpreter));
+  }
+  CHECK(allocations == 0);
+  TfLiteInterpreterDelete(interpreter);
+}
+
 const Test kAllocationTests[] = {
+    TEST(new_strings_in_each_run_take_no_more_memory, kLinnetOnly),
     TEST(a_repeated_invoke_allocates_nothing, kLinnetOnly),
     TEST(a_stream_allocates_nothing_wherever_it_reads_and_writes, kLinnetOnly),
     {0},

@@ -82,8 +82,8 @@ int main(int argc, char** argv) {
   faulty_delegate_path = argv[3];
   setvbuf(stdout, NULL, _IOLBF, 0);
   printf("# TFLite %s\n", TfLiteVersion());
-  const Test* const lists[] = {kInterpreterTests, kOperatorTests, kDelegateTests,
-                               kAllocationTests,  kStateTests,    kWeightTests};
+  const Test* const lists[] = {kInterpreterTests, kOperatorTests, kDelegateTests, kAllocationTests,
+                               kStateTests,       kStringTests,   kWeightTests};
   int count = 0, failures = 0;
   for (size_t i = 0; i < sizeof lists / sizeof *lists; ++i) {
     for (const Test* test = lists[i]; test->name != NULL; ++test) {

@@ -37,6 +37,7 @@ extern const Test kOperatorTests[];
 extern const Test kDelegateTests[];
 extern const Test kAllocationTests[];
 extern const Test kStateTests[];
+extern const Test kStringTests[];
 extern const Test kWeightTests[];
 
 // The custom operator of models/custom.json: it writes its input several times in a row.

@@ -1,6 +1,6 @@
 tflite_test_models = []
 foreach name : ['counter', 'custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize',
-                'running_sum', 'signatures', 'sixfold', 'stream']
+                'running_sum', 'signatures', 'sixfold', 'stream', 'table', 'words']
   tflite_test_models += custom_target(
     name + '.bin',
     input: [tflite_schema, 'models' / name + '.json'],
@@ -22,6 +22,7 @@ test(
     'interpreter_test.c',
     'operator_test.c',
     'state_test.c',
+    'strings_test.c',
     'weights_test.c',
     c_args: ['-D_GNU_SOURCE'] + (replaces_malloc ? ['-DLINNET_SANITIZED'] : []),
     include_directories: root_include,

@@ -41,13 +41,17 @@ def check(plugin, case, shows_model=False, **settings):
             compare(*outputs, case)
 
 
-each_case = pytest.mark.parametrize("case", CASES, ids=[f"{case.label}." for case in CASES])
+# Tensor lists stay the host's, and LiteRT has no kernels for them.
+RUNNABLE = [case for case in CASES if "TensorList" not in case.label]
+each_case = pytest.mark.parametrize("case", RUNNABLE, ids=[f"{case.label}." for case in RUNNABLE])
 
 
 def is_left_to_the_host(case):
-    """LiteRT shows a block_shape as a kind of quantization that the delegate does not read."""
-    tensors = [t for op in case.graphs[0].ops for t in op.inputs if t and t.blocks]
-    return any(isinstance(t.blocks[0], tuple) for t in tensors)
+    """Strings, stale types, and a block_shape, whose kind of quantization the delegate lacks."""
+    tensors = [t for op in case.graphs[0].ops for t in op.inputs + op.outputs if t]
+    return "stale" in case.label or any(
+        t.type == "str" or (t.blocks and isinstance(t.blocks[0], tuple)) for t in tensors
+    )
 
 
 @each_case

@@ -4,13 +4,15 @@ import zlib
 from dataclasses import dataclass, field, replace
 
 import flatbuffers
+import ml_dtypes  # noqa: F401  # It teaches NumPy the name "bfloat16".
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 TYPE_NAMES = {
     "f16": "float16", "f32": "float32", "f64": "float64", "c64": "complex64",
     "i8": "int8", "i16": "int16", "i32": "int32", "i64": "int64", "bool": "bool",
-    "u8": "uint8", "u16": "uint16", "u32": "uint32",
+    "u8": "uint8", "u16": "uint16", "u32": "uint32", "u64": "uint64",
+    "str": "string", "list": "variant",
     "i4": "int4", "u4": "uint4", "i2": "int2", "bf16": "bfloat16", "resource": "resource",
 }  # fmt: skip
 # Quantized kinds, by their storage.
@@ -98,6 +100,18 @@ def given(kind, value):
     return Tensor(kind, np.asarray(value, TYPE_NAMES[kind]), role="input")
 
 
+def texts(strings):
+    return Tensor("str", np.array(strings, object), role="input")
+
+
+def array_bytes(array):
+    """Strings are their count, their offsets and the total size, and then their bytes."""
+    if array.dtype != object:
+        return array.tobytes()
+    offsets = np.cumsum([4 * (array.size + 2), *map(len, array.flat)])
+    return np.array([array.size, *offsets], "int32").tobytes() + b"".join(array.flat)
+
+
 def real(tensor):
     return (tensor.value.astype("float64") - tensor.zero_point) * np.float32(tensor.scale)
 
@@ -159,7 +173,7 @@ def bias(data, kernel, count, kind=None):
 
 def stored_bytes(tensor):
     if tensor.type not in PACKED_BITS:
-        return tensor.value.tobytes()
+        return array_bytes(tensor.value)
     bits = np.unpackbits(tensor.value.reshape(-1, 1).view("uint8"), axis=1, bitorder="little")
     return np.packbits(bits[:, : PACKED_BITS[tensor.type]], bitorder="little").tobytes()
 

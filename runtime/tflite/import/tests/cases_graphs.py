@@ -24,6 +24,11 @@ def branches():
     yield Case([main, joined, branch("MUL")], "IF-shapes-differ", runs)
     yield Case([main, Graph([], data, data[1:]), branch("MUL")], "IF-empty-branch", runs)
 
+    table = options("StablehloCase", branchSubgraphIndices=[1, 2, 3])
+    main = Graph([Op("STABLEHLO_CASE", [given("i32", 0), *data], [out("f32")], table)])
+    runs = [[np.array(index, "int32"), *values] for index in (1, 0, 2, 3, -1)]
+    yield Case([main, branch("ADD"), branch("MUL"), branch("SUB")], "STABLEHLO_CASE", runs)
+
     table = options(
         "StableHLOComposite",
         name="example.product",

@@ -4,13 +4,16 @@ import ctypes as c
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from builder import array_bytes
 
 POINTER = c.c_void_p
 REPORTER = c.CFUNCTYPE(None, POINTER, c.c_char_p, POINTER)
 DTYPES = {
     1: "float32", 2: "int32", 3: "uint8", 4: "int64", 6: "bool", 7: "int16", 8: "complex64",
-    9: "int8", 10: "float16", 11: "float64",  16: "uint32", 17: "uint16",
+    9: "int8", 10: "float16", 11: "float64", 13: "uint64", 16: "uint32", 17: "uint16",
+    19: "bfloat16",
 }  # fmt: skip
+STRING = 5
 # The result comes first.
 PROTOTYPES = {
     "ModelCreateWithErrorReporter": [POINTER, POINTER, c.c_size_t, REPORTER, POINTER],
@@ -29,6 +32,7 @@ PROTOTYPES = {
     "TensorType": [c.c_int, POINTER],
     "TensorNumDims": [c.c_int32, POINTER],
     "TensorDim": [c.c_int32, POINTER, c.c_int32],
+    "OpaqueTensorGetString": [c.c_int, POINTER, c.c_int, POINTER, POINTER],
     "TensorCopyFromBuffer": [c.c_int, POINTER, POINTER, c.c_size_t],
     "TensorCopyToBuffer": [c.c_int, POINTER, POINTER, c.c_size_t],
 }
@@ -58,10 +62,20 @@ class Library:
         if not success:
             raise RefusedError("\n".join(self.messages))
 
+    def read_string(self, tensor, index):
+        address, size = POINTER(), c.c_int()
+        self.expect(
+            not self.call("OpaqueTensorGetString", tensor, index, c.byref(address), c.byref(size))
+        )
+        return c.string_at(address, size.value)
+
     def read(self, tensor):
         shape = [
             self.call("TensorDim", tensor, i) for i in range(self.call("TensorNumDims", tensor))
         ]
+        if self.call("TensorType", tensor) == STRING:
+            strings = [self.read_string(tensor, i) for i in range(np.prod(shape, dtype=int))]
+            return np.array(strings, object).reshape(shape)
         array = np.empty(shape, DTYPES[self.call("TensorType", tensor)])
         self.expect(not self.call("TensorCopyToBuffer", tensor, array.ctypes.data, array.nbytes))
         return array
@@ -75,9 +89,8 @@ class Library:
         self.expect(not self.call("InterpreterAllocateTensors", interpreter))
         for i, array in enumerate(inputs):
             tensor = self.call("InterpreterGetInputTensor", interpreter, i)
-            self.expect(
-                not self.call("TensorCopyFromBuffer", tensor, array.tobytes(), array.nbytes)
-            )
+            data = array_bytes(array)
+            self.expect(not self.call("TensorCopyFromBuffer", tensor, data, len(data)))
         self.expect(not self.call("InterpreterInvoke", interpreter))
         count = self.call("InterpreterGetOutputTensorCount", interpreter)
         return [

@@ -56,7 +56,7 @@ def test_unaligned_buffer(library, shift):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        (["SKIP_GRAM", "NEG", "Mystery", "SKIP_GRAM"], r"SKIP_GRAM, Mystery \(custom\)$"),
+        (["CALL", "NEG", "Mystery", "CALL"], r"CALL, Mystery \(custom\)$"),
         (["FlexErf"], r"FlexErf.*TensorFlow.*Flex"),
         (["edgetpu-custom-op"], r"compiled for the Edge TPU"),
         (["ethos-u"], r"compiled for an Ethos-U"),

@@ -1,0 +1,50 @@
+// A tensor list is one tensor, [length, item...]. While its items' shape is unknown it has no
+// elements. LIST_LAYOUT gives the RESHAPE and PAD that fit it to an item's shape and a least
+// length.
+#include "runtime/arithmetic/portable_kernel.h"
+
+namespace linnet {
+namespace {
+
+Shape values_of(const PortableCall::Operand& list) {
+  return {list.as<int32_t>(), list.as<int32_t>() + list.shape().elements()};
+}
+
+// The list's shape as its item asks, with negative sizes where that says nothing.
+Shape wanted_shape(const PortableCall& call, const Shape& list) {
+  if (call.input(1).shape().rank() == 0) return list;
+  Shape wanted = {list[0]};
+  for (const int32_t size : values_of(call.input(1)))
+    wanted.push_back(std::max(size, Shape::kUnknown));
+  return wanted;
+}
+
+Status check_item(const PortableCall& call) {
+  const Shape list = values_of(call.input(0));
+  if (list.elements() == 0 || wanted_shape(call, list).is_compatible_with(list)) return {};
+  return unsupported("an item of shape ", values_of(call.input(1)),
+                     " is in a list of items of shape ", Shape(list.begin() + 1, list.end()));
+}
+
+void list_layout(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
+  const Shape list = values_of(call.input(0));
+  Shape shape = wanted_shape(call, list);
+  for (int axis = 1; axis < shape.rank(); ++axis) {
+    if (shape[axis] < 0) shape[axis] = shape.rank() == list.rank() ? list[axis] : 0;
+  }
+  if (list.elements() == 0) shape[0] = 0;
+  std::copy(shape.begin(), shape.end(), call.output(0).as<int32_t>());
+  auto* paddings = call.output(1).as<int32_t>();
+  std::fill_n(paddings, 2 * shape.rank(), 0);
+  paddings[1] = std::max(list[0], *call.input(2).as<int32_t>()) - shape[0];
+}
+
+constexpr PortableKernel kKernels[] = {
+    {.op = Op::kListLayout, .run = list_layout, .check = check_item},
+};
+
+}  // namespace
+
+std::span<const PortableKernel> list_kernels() { return kKernels; }
+
+}  // namespace linnet

@@ -1,0 +1,112 @@
+// HADAMARD, MEL_FILTERS and NUMERIC_VERIFY.
+#include <cmath>
+
+#include "runtime/arithmetic/portable_kernel.h"
+#include "runtime/ops/attributes.h"
+#include "runtime/ops/signal_attributes.h"
+
+namespace linnet {
+namespace {
+
+// Two steps of the fast Walsh-Hadamard transform, on values that lie `distance` apart.
+void butterfly4(const float* x, float* y, int64_t distance, float scale = 1) {
+  const float sums[] = {x[0] + x[distance], x[2 * distance] + x[3 * distance]};
+  const float differences[] = {x[0] - x[distance], x[2 * distance] - x[3 * distance]};
+  y[0] = (sums[0] + sums[1]) * scale;
+  y[distance] = (differences[0] + differences[1]) * scale;
+  y[2 * distance] = (sums[0] - sums[1]) * scale;
+  y[3 * distance] = (differences[0] - differences[1]) * scale;
+}
+
+void transform(const float* __restrict x, float* __restrict y, int64_t count, int64_t size) {
+  const float scale = 1 / std::sqrt(static_cast<float>(size));
+  int64_t distance = size >= 4 ? 4 : 1;
+  if (size >= 4) {
+    for (int64_t i = 0; i < count; i += 4) butterfly4(x + i, y + i, 1, scale);
+  } else {
+    for (int64_t i = 0; i < count; ++i) y[i] = x[i] * scale;
+  }
+  for (; 4 * distance <= size; distance *= 4) {
+    for (float* group = y; group < y + count; group += 4 * distance) {
+#pragma GCC ivdep
+      for (int64_t i = 0; i < distance; ++i) butterfly4(group + i, group + i, distance);
+    }
+  }
+  if (distance == size) return;
+  for (float* group = y; group < y + count; group += size) {
+#pragma GCC ivdep
+    for (int64_t i = 0; i < distance; ++i) {
+      const float other = group[i + distance];
+      group[i + distance] = group[i] - other;
+      group[i] += other;
+    }
+  }
+}
+
+int64_t count_blocks(const PortableCall& call) {
+  return call.output().shape().elements() / call.node.get<BlockSize>().size;
+}
+
+void hadamard(const PortableCall& call, int64_t first, int64_t last) {
+  constexpr int64_t kCachedElements = 2048;
+  const int64_t size = call.node.get<BlockSize>().size;
+  const int64_t step = std::max(size, kCachedElements);
+  for (int64_t at = first * size; at < last * size; at += step) {
+    transform(call.input(0).as<float>() + at, call.output().as<float>() + at,
+              std::min(step, last * size - at), size);
+  }
+}
+
+double to_mels(double hertz) { return 1127 * std::log1p(hertz / 700); }
+
+// Gives weights[bands, bins] for the bins that count, and the slice of a spectrogram that has them.
+void mel_filters(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
+  const auto& bands = call.node.get<MelBands>();
+  const int32_t* shape = call.input(0).as<int32_t>();
+  const MelBins bins(bands, shape[2], *call.input(1).as<int32_t>());
+  const double lowest = to_mels(bands.lowest_hertz);
+  const double spacing = (to_mels(bands.highest_hertz) - lowest) / (bands.count + 1.0);
+  const int32_t used = call.output(0).shape()[1];
+  auto* weights = call.output(0).as<float>();
+  for (int64_t i = 0; i < used; ++i) {
+    const double hertz = static_cast<double>(bins.first + i) * bins.hertz_per_bin;
+    const double place = (to_mels(hertz) - lowest) / spacing;
+    for (int32_t band = 0; band < bands.count; ++band) {
+      weights[int64_t{band} * used + i] =
+          static_cast<float>(std::max(1 - std::abs(place - (band + 1)), 0.0));
+    }
+  }
+  std::ranges::copy(std::array{0, 0, static_cast<int32_t>(bins.first)},
+                    call.output(1).as<int32_t>());
+  std::ranges::copy(std::array{shape[0], shape[1], used}, call.output(2).as<int32_t>());
+}
+
+Status check_differences(const PortableCall& call) {
+  const float most = call.node.get<Tolerance>().most;
+  for (int64_t i = 0, count = call.output().shape().elements(); i < count; ++i) {
+    const float found = call.input(0).as<float>()[i];
+    const float wanted = call.input(1).as<float>()[i];
+    if (std::abs(found - wanted) > most) {
+      return invalid("element ", i, " is ", found, ", more than ", most, " from ", wanted);
+    }
+  }
+  return {};
+}
+
+void subtract(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
+  const float* x = call.input(0).as<float>();
+  std::transform(x, x + call.output().shape().elements(), call.input(1).as<float>(),
+                 call.output().as<float>(), std::minus<>());
+}
+
+constexpr PortableKernel kKernels[] = {
+    {Op::kHadamard, hadamard, count_blocks},
+    {Op::kMelFilters, mel_filters},
+    {.op = Op::kNumericVerify, .run = subtract, .check = check_differences},
+};
+
+}  // namespace
+
+std::span<const PortableKernel> transform_kernels() { return kKernels; }
+
+}  // namespace linnet

@@ -1,0 +1,28 @@
+// Between a TfLiteTensor's packed strings and the graph's indices.
+#pragma once
+
+#include "runtime/abi/tensors.h"
+#include "runtime/graph/graph.h"
+#include "runtime/tflite/import/string_pool.h"
+
+namespace linnet::tflite {
+
+// Gives a string tensor new contents, in memory of its own. See PackedStrings::write.
+template <typename StringAt>
+Status fill_strings(TfLiteTensor& tensor, int64_t count, const StringAt& string_at) {
+  LINNET_CHECK(tensor.type == kTfLiteString && tensor.allocation_type == kTfLiteDynamic, "tensor '",
+               tensor.name, "' cannot be given strings");
+  LINNET_ASSIGN(const size_t bytes, PackedStrings::bytes_for(count, string_at));
+  if (!reallocate(tensor, bytes)) return Status::out_of_memory();
+  PackedStrings::write(count, string_at, tensor.data.raw);
+  return {};
+}
+
+// Sets the shape too.
+Status write_strings(const StringPool& pool, const Value& value, TfLiteTensor& tensor);
+
+// Points `value` at `indices`. A tensor that was never filled holds empty strings.
+Status read_strings(const TfLiteTensor& tensor, StringPool& pool, std::vector<int32_t>& indices,
+                    Value& value);
+
+}  // namespace linnet::tflite

@@ -1,0 +1,179 @@
+// Tensor lists, as Flex operators and as TFLite's custom ones. A list is one tensor, whose first
+// axis counts its items, so that a loop updates it in place; see runtime/arithmetic/lists.cc.
+#include "runtime/tflite/import/custom_options.h"
+#include "runtime/tflite/import/foreign.h"
+#include "runtime/tflite/import/operators.h"
+#include "runtime/tflite/import/params.h"
+#include "runtime/tflite/import/tensors.h"
+
+namespace linnet::tflite {
+namespace {
+
+// Each letter of `operands` is L for a list or T for a tensor: the inputs, a colon, the outputs.
+Status expect_operands(Operation& op, std::string_view operands) {
+  const size_t inputs = operands.find(':');
+  LINNET_TRY(op.expect(inputs, inputs, operands.size() - inputs - 1));
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (i == inputs) continue;
+    const TfLiteType type =
+        (i < inputs ? op.declared_input(i) : op.declared_output(i - inputs - 1)).type;
+    const TensorId id = i < inputs ? op.inputs[i] : op.outputs[i - inputs - 1];
+    LINNET_CHECK(id >= 0 && (type == kTfLiteVariant) == (operands[i] == 'L'),
+                 "it has a list for a tensor, or a tensor for a list");
+  }
+  return {};
+}
+
+Result<DType> item_type(const Operation& op) {
+  const std::span<const uint8_t> options = op.source.custom_options;
+  if (!is_flex(op.source.custom_name)) {
+    LINNET_CHECK(!options.empty(), "its options lack the items' type");
+    return graph_type(to_c_type(static_cast<fb::TensorType>(options[0])));
+  }
+  // By TensorFlow's DataType.
+  constexpr std::pair<uint64_t, DType> kTypes[] = {
+      {1, DType::kFloat32},  {2, DType::kFloat64}, {3, DType::kInt32},     {4, DType::kUInt8},
+      {5, DType::kInt16},    {6, DType::kInt8},    {7, DType::kString},    {8, DType::kComplex64},
+      {9, DType::kInt64},    {10, DType::kBool},   {14, DType::kBFloat16}, {17, DType::kUInt16},
+      {19, DType::kFloat16}, {22, DType::kUInt32}, {23, DType::kUInt64}};
+  const uint64_t code = flex_attribute(options, "element_dtype");
+  for (const auto& [known, type] : kTypes) {
+    if (known == code) return type;
+  }
+  return unsupported("its items have TensorFlow's type ", code);
+}
+
+TensorId as_vector(Operation& op, TensorId integers) {
+  return op.compute(Op::kReshape, {op.cast(integers, DType::kInt32), op.ints({-1})});
+}
+
+// Items that were never written are zeros. An unknown size becomes 0, which leaves the list
+// unshaped.
+Status make_list(Operation& op, TensorId length) {
+  LINNET_ASSIGN(const DType type, item_type(op));
+  const TensorId item_shape = op.compute(Op::kRelu, {as_vector(op, op.inputs[0])});
+  const TensorId shape = op.compute(Op::kConcatenation, {length, item_shape});
+  const int64_t zero = 0;
+  op.outputs[0] = op.compute(type, Op::kFill, {shape, op.add(constant_tensor(type, {}, &zero))});
+  return {};
+}
+
+Status reserve(Operation& op) {
+  LINNET_TRY(expect_operands(op, "TT:L"));
+  return make_list(op, as_vector(op, op.inputs[1]));
+}
+
+Status empty_list(Operation& op) {
+  LINNET_TRY(expect_operands(op, "TT:L"));
+  return make_list(op, op.ints({0}));
+}
+
+Status from_tensor(Operation& op) {
+  LINNET_TRY(expect_operands(op, "TT:L"));
+  op.outputs[0] = op.inputs[0];
+  return {};
+}
+
+// The first input with items of this shape, and at least so long. Once it is, this costs nothing.
+TensorId shaped_list(Operation& op, TensorId item_shape, TensorId least_length) {
+  const TensorId shape = op.temporary(DType::kInt32);
+  const TensorId paddings = op.temporary(DType::kInt32);
+  op.note(op.emit(Op::kListLayout,
+                  {op.shape_of(op.inputs[0]), op.cast(item_shape, DType::kInt32), least_length},
+                  {shape, paddings}));
+  return op.compute(Op::kPad, {op.compute(Op::kReshape, {op.inputs[0], shape}), paddings});
+}
+
+TensorId shaped_list(Operation& op, TensorId item_shape) {
+  return shaped_list(op, item_shape, op.ints({0}));
+}
+
+// As a scalar.
+TensorId length_of(Operation& op) {
+  return op.compute(Op::kGather, {op.shape_of(op.inputs[0]), op.integer(0)});
+}
+
+Status write_item(Operation& op, TensorId index, TensorId item, bool may_grow) {
+  index = as_vector(op, index);
+  const TensorId shape = op.shape_of(item);
+  const TensorId list =
+      shaped_list(op, shape, may_grow ? op.compute(Op::kAdd, {index, op.ints({1})}) : op.ints({0}));
+  const TensorId zeros = op.compute(Op::kMul, {shape, op.ints({0})});
+  const TensorId begin = op.compute(Op::kConcatenation, {index, zeros});
+  op.outputs[0] =
+      op.compute(Op::kDynamicUpdateSlice, {list, op.compute(Op::kExpandDims, {item}), begin},
+                 UpdateSlice{.clamps = false});
+  return {};
+}
+
+// The custom operator does not say whether the list may grow, so it always may.
+Status set_item(Operation& op) {
+  LINNET_TRY(expect_operands(op, "LTT:L"));
+  return write_item(
+      op, op.inputs[1], op.inputs[2],
+      !is_flex(op.source.custom_name) ||
+          flex_attribute(op.source.custom_options, "resize_if_index_out_of_bounds") != 0);
+}
+
+Status push_back(Operation& op) {
+  LINNET_TRY(expect_operands(op, "LT:L"));
+  return write_item(op, length_of(op), op.inputs[1], true);
+}
+
+// One index, or a vector of them.
+Status get_items(Operation& op) {
+  LINNET_TRY(expect_operands(op, "LTT:T"));
+  return op.emit(Op::kGather, {shaped_list(op, op.inputs[2]), op.inputs[1]}, op.outputs);
+}
+
+Status pop_back(Operation& op) {
+  LINNET_TRY(expect_operands(op, "LT:LT"));
+  const TensorId list = shaped_list(op, op.inputs[1]);
+  const TensorId last = op.ints({-1});
+  const TensorId one = op.ints({1});
+  op.outputs[0] =
+      op.compute(Op::kStridedSlice, {list, last, last, one}, StridedSlice{.begin_mask = 1});
+  return op.emit(Op::kStridedSlice, {list, last, op.ints({0}), one}, {op.outputs[1]},
+                 StridedSlice{.shrink_axis_mask = 1});
+}
+
+Status stack(Operation& op) {
+  LINNET_TRY(expect_operands(op, "LT:T"));
+  return op.give(shaped_list(op, op.inputs[1]));
+}
+
+Status length(Operation& op) {
+  LINNET_TRY(expect_operands(op, "L:T"));
+  return op.give(length_of(op));
+}
+
+constexpr OperatorRow row(const char* name, Op op, Status (*translate)(Operation&)) {
+  return {kTfLiteBuiltinCustom, op, translate, true, name};
+}
+
+constexpr OperatorRow kRows[] = {
+    row("FlexEmptyTensorList", Op::kFill, empty_list),
+    row("FlexTensorListFromTensor", Op::kCount, from_tensor),
+    row("FlexTensorListGather", Op::kGather, get_items),
+    row("FlexTensorListGetItem", Op::kGather, get_items),
+    row("FlexTensorListLength", Op::kShape, length),
+    row("FlexTensorListPopBack", Op::kStridedSlice, pop_back),
+    row("FlexTensorListPushBack", Op::kDynamicUpdateSlice, push_back),
+    row("FlexTensorListReserve", Op::kFill, reserve),
+    row("FlexTensorListSetItem", Op::kDynamicUpdateSlice, set_item),
+    row("FlexTensorListStack", Op::kListLayout, stack),
+    row("TensorListFromTensor", Op::kCount, from_tensor),
+    row("TensorListGetItem", Op::kGather, get_items),
+    row("TensorListLength", Op::kShape, length),
+    row("TensorListPopBack", Op::kStridedSlice, pop_back),
+    row("TensorListPushBack", Op::kDynamicUpdateSlice, push_back),
+    row("TensorListReserve", Op::kFill, reserve),
+    row("TensorListSetItem", Op::kDynamicUpdateSlice, set_item),
+    row("TensorListStack", Op::kListLayout, stack),
+};
+
+}  // namespace
+
+std::span<const OperatorRow> list_operators() { return kRows; }
+
+}  // namespace linnet::tflite

@@ -1,0 +1,245 @@
+// Hash tables and SKIP_GRAM. They need the pool of strings, so the runtime calls them as it does a
+// host's own operators.
+#include <unordered_map>
+
+#include "runtime/tflite/import/operators.h"
+
+namespace linnet::tflite {
+
+// From strings to int64s, or the other way.
+struct HashTable {
+  DType key_type;
+  DType value_type;
+  bool is_filled = false;
+  std::unordered_map<int64_t, int64_t> entries = {};
+};
+
+namespace {
+
+int64_t element(const Value& value, DType type, int64_t index) {
+  return type == DType::kString ? static_cast<const int32_t*>(value.data)[index]
+                                : static_cast<const int64_t*>(value.data)[index];
+}
+
+// Has at most one output, and the memory for it.
+class StringOperation : public ExternalOperation {
+ public:
+  explicit StringOperation(const Operation& op)
+      : strings_(op.scope.builder().strings()), name_(operator_name(op.source)) {}
+  std::string name() const override { return name_; }
+
+ protected:
+  template <typename T>
+  static void publish(std::vector<T>& elements, const Shape& shape, Value& output) {
+    output = {elements.data(), elements.size() * sizeof(T), shape};
+  }
+
+  std::shared_ptr<StringPool> strings_;
+  std::vector<int32_t> indices_;
+  std::vector<int64_t> numbers_;
+
+ private:
+  std::string name_;
+};
+
+class TableOperation : public StringOperation {
+ public:
+  TableOperation(const Operation& op, std::shared_ptr<HashTable> table)
+      : StringOperation(op), table_(std::move(table)) {}
+
+ protected:
+  std::shared_ptr<HashTable> table_;
+};
+
+// As in TFLite, only a table's first import counts, and the first of equal keys.
+class TableImport final : public TableOperation {
+ public:
+  using TableOperation::TableOperation;
+
+  Status run(std::span<const Value* const> inputs, std::span<Value* const> /*outputs*/) override {
+    const Value& keys = *inputs[0];
+    const Value& values = *inputs[1];
+    LINNET_CHECK(keys.shape == values.shape, "keys of shape ", keys.shape, " have values of shape ",
+                 values.shape);
+    if (table_->is_filled) return {};
+    strings_->keep_all();
+    const int64_t count = keys.shape.elements();
+    table_->entries.reserve(count);
+    for (int64_t i = 0; i < count; ++i) {
+      table_->entries.emplace(element(keys, table_->key_type, i),
+                              element(values, table_->value_type, i));
+    }
+    table_->is_filled = true;
+    return {};
+  }
+};
+
+class TableFind final : public TableOperation {
+ public:
+  using TableOperation::TableOperation;
+
+  Result<std::vector<Shape>> prepare(std::span<const Shape> input_shapes) override {
+    return std::vector{input_shapes[0]};
+  }
+
+  Status run(std::span<const Value* const> inputs, std::span<Value* const> outputs) override {
+    LINNET_CHECK(table_->is_filled, "the table is searched before it is filled");
+    LINNET_CHECK(inputs[1]->shape.elements() > 0, "there is no default value");
+    const int64_t fallback = element(*inputs[1], table_->value_type, 0);
+    table_->value_type == DType::kString ? find(*inputs[0], fallback, indices_, *outputs[0])
+                                         : find(*inputs[0], fallback, numbers_, *outputs[0]);
+    return {};
+  }
+
+ private:
+  template <typename T>
+  void find(const Value& keys, int64_t fallback, std::vector<T>& results, Value& output) const {
+    results.resize(keys.shape.elements());
+    for (int64_t i = 0; i < std::ssize(results); ++i) {
+      const auto found = table_->entries.find(element(keys, table_->key_type, i));
+      results[i] = static_cast<T>(found != table_->entries.end() ? found->second : fallback);
+    }
+    publish(results, keys.shape, output);
+  }
+};
+
+class TableSize final : public TableOperation {
+ public:
+  using TableOperation::TableOperation;
+
+  Result<std::vector<Shape>> prepare(std::span<const Shape> /*input_shapes*/) override {
+    return std::vector{Shape{1}};
+  }
+
+  Status run(std::span<const Value* const> /*inputs*/, std::span<Value* const> outputs) override {
+    numbers_.assign(1, std::ssize(table_->entries));
+    publish(numbers_, {1}, *outputs[0]);
+    return {};
+  }
+};
+
+// The runs of words in the first string that skip at most so many between neighbours. A run comes
+// after those that extend it.
+class SkipGram final : public StringOperation {
+ public:
+  explicit SkipGram(const Operation& op)
+      : StringOperation(op), params_(op.params<TfLiteSkipGramParams>()) {}
+
+  Status run(std::span<const Value* const> inputs, std::span<Value* const> outputs) override {
+    LINNET_CHECK(inputs[0]->shape.elements() > 0, "there is no sentence");
+    sentence_ = (*strings_)[static_cast<int32_t>(element(*inputs[0], DType::kString, 0))];
+    split_sentence();
+    indices_.clear();
+    if (std::ssize(words_) >= params_.ngram_size) LINNET_TRY(list_runs());
+    publish(indices_, {static_cast<int32_t>(indices_.size())}, *outputs[0]);
+    return {};
+  }
+
+ private:
+  // The number of runs can be exponential in the options.
+  static constexpr size_t kMostBytes = 1 << 26;
+
+  void split_sentence() {
+    constexpr std::string_view kSpaces = " \t\n\v\f\r";
+    words_.clear();
+    std::string_view rest = sentence_;
+    for (size_t start = 0; (start = rest.find_first_not_of(kSpaces)) != std::string_view::npos;) {
+      rest.remove_prefix(start);
+      rest.remove_prefix(words_.emplace_back(rest.substr(0, rest.find_first_of(kSpaces))).size());
+    }
+  }
+
+  Status list_runs() {
+    size_t bytes = 0;
+    run_.clear();
+    for (int64_t next = 0; next < std::ssize(words_) || !run_.empty();) {
+      if (next < std::ssize(words_) && std::ssize(run_) < params_.ngram_size &&
+          (run_.empty() || next - run_.back() - 1 <= params_.max_skip_size)) {
+        run_.push_back(next++);
+        continue;
+      }
+      joined_.clear();
+      for (const int64_t word : run_)
+        joined_.append(joined_.empty() ? "" : " ").append(words_[word]);
+      bytes += joined_.size();
+      if (bytes > kMostBytes) return unsupported("its n-grams exceed ", kMostBytes, " bytes");
+      if (params_.include_all_ngrams || std::ssize(run_) == params_.ngram_size) {
+        indices_.push_back(strings_->intern(joined_));
+      }
+      next = run_.back() + 1;
+      run_.pop_back();
+    }
+    return {};
+  }
+
+  TfLiteSkipGramParams params_;
+  std::string sentence_;
+  std::vector<std::string_view> words_;
+  std::vector<int64_t> run_;
+  std::string joined_;
+};
+
+bool has_types(const Operation& op, std::span<const TensorId> ids,
+               std::initializer_list<DType> types) {
+  return std::ranges::equal(
+      ids, types, [&](TensorId id, DType type) { return id >= 0 && op.tensor(id).type == type; });
+}
+
+Status skip_gram(Operation& op) {
+  LINNET_CHECK(
+      has_types(op, op.inputs, {DType::kString}) && has_types(op, op.outputs, {DType::kString}),
+      "it takes strings and gives strings");
+  LINNET_CHECK(op.params<TfLiteSkipGramParams>().ngram_size > 0, "its n-grams have no words");
+  return op.emit_external(std::make_shared<SkipGram>(op));
+}
+
+Status table_handle(Operation& op) {
+  LINNET_TRY(op.expect(0, 0));
+  LINNET_CHECK(op.outputs[0] == kNoTensor, "its output is not a resource handle");
+  const auto& params = op.params<TfLiteHashtableParams>();
+  const bool has_string_keys =
+      params.key_dtype == kTfLiteString && params.value_dtype == kTfLiteInt64;
+  if (!has_string_keys &&
+      (params.key_dtype != kTfLiteInt64 || params.value_dtype != kTfLiteString)) {
+    return unsupported("a table must map strings to int64, or int64 to strings");
+  }
+  ModelBuilder& builder = op.scope.builder();
+  if (builder.strings() == nullptr) return unsupported("hash tables are not supported here");
+  op.outputs[0] = builder.table_handle(params.table_id);
+  std::shared_ptr<HashTable>& table = builder.table(op.outputs[0]);
+  if (table != nullptr) return {};
+  table = std::make_shared<HashTable>(has_string_keys ? HashTable{DType::kString, DType::kInt64}
+                                                      : HashTable{DType::kInt64, DType::kString});
+  return {};
+}
+
+template <typename Kind>
+Status use_table(Operation& op) {
+  LINNET_CHECK(!op.inputs.empty() && is_handle(op.inputs[0]), "it has no table");
+  const std::shared_ptr<HashTable> table = op.scope.builder().table(op.inputs[0]);
+  LINNET_CHECK(table != nullptr, "its handle names no table");
+  op.inputs.erase(op.inputs.begin());
+  const bool has_entries = has_types(op, op.inputs, {table->key_type, table->value_type});
+  bool fits = has_entries && op.outputs.empty();
+  if (std::is_same_v<Kind, TableFind>)
+    fits = has_entries && has_types(op, op.outputs, {table->value_type});
+  if (std::is_same_v<Kind, TableSize>)
+    fits = op.inputs.empty() && has_types(op, op.outputs, {DType::kInt64});
+  LINNET_CHECK(fits, "its operands do not fit a table from ", table->key_type, " to ",
+               table->value_type);
+  return op.emit_external(std::make_shared<Kind>(op, table));
+}
+
+constexpr OperatorRow kRows[] = {
+    {kTfLiteBuiltinHashtable, Op::kCount, table_handle, true},
+    {kTfLiteBuiltinHashtableFind, Op::kExternal, use_table<TableFind>, true},
+    {kTfLiteBuiltinHashtableImport, Op::kExternal, use_table<TableImport>, true},
+    {kTfLiteBuiltinHashtableSize, Op::kExternal, use_table<TableSize>, true},
+    {kTfLiteBuiltinSkipGram, Op::kExternal, skip_gram},
+};
+
+}  // namespace
+
+std::span<const OperatorRow> string_operators() { return kRows; }
+
+}  // namespace linnet::tflite
