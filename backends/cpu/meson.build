@@ -112,6 +112,7 @@ core_tests += files(
   'layers/extremes_test.cc',
   'layers/layout_test.cc',
   'layers/map_test.cc',
+  'layers/portable_test.cc',
   'layers/product_test.cc',
   'layers/reduction_test.cc',
   'speed_test.cc',

@@ -10,6 +10,8 @@ Shape values_of(const PortableCall::Operand& list) {
   return {list.as<int32_t>(), list.as<int32_t>() + list.shape().elements()};
 }
 
+bool is_empty(const Shape& list) { return std::count(list.begin(), list.end(), 0) != 0; }
+
 // The list's shape as its item asks, with negative sizes where that says nothing.
 Shape wanted_shape(const PortableCall& call, const Shape& list) {
   if (call.input(1).shape().rank() == 0) return list;
@@ -21,7 +23,7 @@ Shape wanted_shape(const PortableCall& call, const Shape& list) {
 
 Status check_item(const PortableCall& call) {
   const Shape list = values_of(call.input(0));
-  if (list.elements() == 0 || wanted_shape(call, list).is_compatible_with(list)) return {};
+  if (is_empty(list) || wanted_shape(call, list).is_compatible_with(list)) return {};
   return unsupported("an item of shape ", values_of(call.input(1)),
                      " is in a list of items of shape ", Shape(list.begin() + 1, list.end()));
 }
@@ -32,7 +34,7 @@ void list_layout(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) 
   for (int axis = 1; axis < shape.rank(); ++axis) {
     if (shape[axis] < 0) shape[axis] = shape.rank() == list.rank() ? list[axis] : 0;
   }
-  if (list.elements() == 0) shape[0] = 0;
+  if (is_empty(list)) shape[0] = 0;
   std::copy(shape.begin(), shape.end(), call.output(0).as<int32_t>());
   auto* paddings = call.output(1).as<int32_t>();
   std::fill_n(paddings, 2 * shape.rank(), 0);

@@ -52,6 +52,15 @@ Status convolution_3d(Operation& op) {
       plane.window, {params.stride_depth, params.dilation_depth_factor}, plane.activation});
 }
 
+// Integer sums need one scale for all of a row of weights.
+Status emit_in_float(Operation& op, const Attributes& attributes) {
+  for (const size_t i : {0, 2}) {
+    TensorId& id = op.inputs[i];
+    if (id != kNoTensor) id = op.compute(DType::kFloat32, Op::kDequantize, {id});
+  }
+  return op.emit(Op::kQuantize, {op.compute(op.op, op.inputs, attributes)}, op.outputs);
+}
+
 Status fully_connected(Operation& op) {
   const auto& params = op.params<TfLiteFullyConnectedParams>();
   if (params.weights_format != kTfLiteFullyConnectedWeightsFormatDefault)
@@ -61,7 +70,9 @@ Status fully_connected(Operation& op) {
     return unsupported("its option quant_spec is not supported");
   LINNET_TRY(expect_data_weights_and_bias(op));
   LINNET_ASSIGN(const Activation activation, activation_of(params.activation));
-  return op.emit(FullyConnected{activation, params.keep_num_dims});
+  const FullyConnected attributes{activation, params.keep_num_dims};
+  const bool mixes_scales = op.declared_input(1).blocks && op.tensor(op.inputs[0]).is_quantized();
+  return mixes_scales ? emit_in_float(op, attributes) : op.emit(attributes);
 }
 
 Status batch_matmul(Operation& op) {

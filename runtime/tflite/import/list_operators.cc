@@ -1,5 +1,6 @@
 // Tensor lists, as Flex operators and as TFLite's custom ones. A list is one tensor, whose first
 // axis counts its items, so that a loop updates it in place; see runtime/arithmetic/lists.cc.
+#include "runtime/ops/window_attributes.h"
 #include "runtime/tflite/import/custom_options.h"
 #include "runtime/tflite/import/foreign.h"
 #include "runtime/tflite/import/operators.h"
@@ -27,8 +28,10 @@ Status expect_operands(Operation& op, std::string_view operands) {
 Result<DType> item_type(const Operation& op) {
   const std::span<const uint8_t> options = op.source.custom_options;
   if (!is_flex(op.source.custom_name)) {
+    // The converter writes a map, or if it knows all of the model's operators on lists, one byte.
     LINNET_CHECK(!options.empty(), "its options lack the items' type");
-    return graph_type(to_c_type(static_cast<fb::TensorType>(options[0])));
+    const auto code = static_cast<int8_t>(NumberMap(options).integer("element_dtype", options[0]));
+    return graph_type(to_c_type(static_cast<fb::TensorType>(code)));
   }
   // By TensorFlow's DataType.
   constexpr std::pair<uint64_t, DType> kTypes[] = {
@@ -106,13 +109,28 @@ Status write_item(Operation& op, TensorId index, TensorId item, bool may_grow) {
   return {};
 }
 
-// The custom operator does not say whether the list may grow, so it always may.
+// Where the options do not say whether the list may grow, it may.
 Status set_item(Operation& op) {
   LINNET_TRY(expect_operands(op, "LTT:L"));
-  return write_item(
-      op, op.inputs[1], op.inputs[2],
-      !is_flex(op.source.custom_name) ||
-          flex_attribute(op.source.custom_options, "resize_if_index_out_of_bounds") != 0);
+  constexpr const char* kMayGrow = "resize_if_index_out_of_bounds";
+  const std::span<const uint8_t> options = op.source.custom_options;
+  const bool may_grow = is_flex(op.source.custom_name)
+                            ? flex_attribute(options, kMayGrow) != 0
+                            : NumberMap(options).integer(kMayGrow, 1) != 0;
+  return write_item(op, op.inputs[1], op.inputs[2], may_grow);
+}
+
+// The list grows to hold them.
+Status set_items(Operation& op) {
+  LINNET_TRY(expect_operands(op, "LTT:L"));
+  const TensorId indices = as_vector(op, op.inputs[2]);
+  const TensorId last = op.compute(Op::kReduceMax, {indices, op.ints({0})});
+  const TensorId list = shaped_list(op, op.without_first(op.shape_of(op.inputs[1])),
+                                    op.compute(Op::kAdd, {last, op.ints({1})}));
+  op.outputs[0] = op.compute(Op::kScatter,
+                             {list, op.compute(Op::kExpandDims, {indices}, Axis{1}), op.inputs[1]},
+                             Slices{.depth = 1, .dropped_axes = 1});
+  return {};
 }
 
 Status push_back(Operation& op) {
@@ -142,6 +160,20 @@ Status stack(Operation& op) {
   return op.give(shaped_list(op, op.inputs[1]));
 }
 
+// Joins the items along their first axis, and gives its size in each.
+Status concatenate(Operation& op) {
+  LINNET_TRY(expect_operands(op, "LTT:TT"));
+  const TensorId list = shaped_list(op, op.inputs[1]);
+  const TensorId shape = op.shape_of(list);
+  const TensorId items = op.compute(Op::kGather, {shape, op.ints({0})});
+  const TensorId rows = op.compute(Op::kGather, {shape, op.ints({1})});
+  const TensorId joined =
+      op.compute(Op::kConcatenation,
+                 {op.compute(Op::kMul, {items, rows}), op.without_first(op.without_first(shape))});
+  LINNET_TRY(op.emit(Op::kReshape, {list, joined}, {op.outputs[0]}));
+  return op.emit(Op::kFill, {items, op.cast(rows, DType::kInt64)}, {op.outputs[1]});
+}
+
 Status length(Operation& op) {
   LINNET_TRY(expect_operands(op, "L:T"));
   return op.give(length_of(op));
@@ -151,23 +183,18 @@ constexpr OperatorRow row(const char* name, Op op, Status (*translate)(Operation
   return {kTfLiteBuiltinCustom, op, translate, true, name};
 }
 
+// Each also has a Flex form, whose name starts with "Flex".
 constexpr OperatorRow kRows[] = {
-    row("FlexEmptyTensorList", Op::kFill, empty_list),
-    row("FlexTensorListFromTensor", Op::kCount, from_tensor),
-    row("FlexTensorListGather", Op::kGather, get_items),
-    row("FlexTensorListGetItem", Op::kGather, get_items),
-    row("FlexTensorListLength", Op::kShape, length),
-    row("FlexTensorListPopBack", Op::kStridedSlice, pop_back),
-    row("FlexTensorListPushBack", Op::kDynamicUpdateSlice, push_back),
-    row("FlexTensorListReserve", Op::kFill, reserve),
-    row("FlexTensorListSetItem", Op::kDynamicUpdateSlice, set_item),
-    row("FlexTensorListStack", Op::kListLayout, stack),
+    row("EmptyTensorList", Op::kFill, empty_list),
+    row("TensorListConcatV2", Op::kReshape, concatenate),
     row("TensorListFromTensor", Op::kCount, from_tensor),
+    row("TensorListGather", Op::kGather, get_items),
     row("TensorListGetItem", Op::kGather, get_items),
     row("TensorListLength", Op::kShape, length),
     row("TensorListPopBack", Op::kStridedSlice, pop_back),
     row("TensorListPushBack", Op::kDynamicUpdateSlice, push_back),
     row("TensorListReserve", Op::kFill, reserve),
+    row("TensorListScatterIntoExistingList", Op::kScatter, set_items),
     row("TensorListSetItem", Op::kDynamicUpdateSlice, set_item),
     row("TensorListStack", Op::kListLayout, stack),
 };

@@ -69,6 +69,8 @@ struct Operation {
     return tensor(id).type == type ? id : compute(type, Op::kCast, {id});
   }
   TensorId shape_of(TensorId id) { return compute(DType::kInt32, Op::kShape, {id}); }
+  // Of a vector.
+  TensorId without_first(TensorId id) { return compute(Op::kSlice, {id, ints({1}), ints({-1})}); }
   void note(const Status& status) {
     if (failure.ok()) failure = status;
   }

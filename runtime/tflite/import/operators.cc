@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "runtime/tflite/import/foreign.h"
 #include "runtime/tflite/import/schema_generated.h"
 
 namespace linnet::tflite {
@@ -38,8 +39,11 @@ const char* builtin_name(int32_t code) {
 const OperatorRow* find_operator(const SourceOperator& op) {
   if (op.code != kTfLiteBuiltinCustom) return is_known(op.code) ? builtin_rows()[op.code] : nullptr;
   for (const auto family : kCustomFamilies) {
+    std::string_view name = op.custom_name;
+    if (family == list_operators && is_flex(name))
+      name.remove_prefix(std::string_view("Flex").size());
     for (const OperatorRow& row : family()) {
-      if (op.custom_name == row.custom_name) return &row;
+      if (name == row.custom_name) return &row;
     }
   }
   return nullptr;

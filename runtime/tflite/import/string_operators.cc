@@ -1,6 +1,6 @@
 // Hash tables and SKIP_GRAM. They need the pool of strings, so the runtime calls them as it does a
 // host's own operators.
-#include <unordered_map>
+#include <algorithm>
 
 #include "runtime/tflite/import/operators.h"
 
@@ -8,10 +8,24 @@ namespace linnet::tflite {
 
 // From strings to int64s, or the other way.
 struct HashTable {
+  struct Entry {
+    int64_t key;
+    int64_t value;
+  };
+
   DType key_type;
   DType value_type;
   bool is_filled = false;
-  std::unordered_map<int64_t, int64_t> entries = {};
+  std::vector<Entry> entries = {};  // By key.
+
+  int64_t find(int64_t key, int64_t fallback) const {
+    if (entries.empty() || key > entries.back().key) return fallback;
+    // Labels, and a vocabulary's indices in the pool, are mostly consecutive.
+    const uint64_t guess = static_cast<uint64_t>(key) - static_cast<uint64_t>(entries[0].key);
+    if (guess < entries.size() && entries[guess].key == key) return entries[guess].value;
+    const Entry& next = *std::ranges::lower_bound(entries, key, {}, &Entry::key);
+    return next.key == key ? next.value : fallback;
+  }
 };
 
 namespace {
@@ -64,11 +78,14 @@ class TableImport final : public TableOperation {
     if (table_->is_filled) return {};
     strings_->keep_all();
     const int64_t count = keys.shape.elements();
-    table_->entries.reserve(count);
+    std::vector<HashTable::Entry> entries(count);
     for (int64_t i = 0; i < count; ++i) {
-      table_->entries.emplace(element(keys, table_->key_type, i),
-                              element(values, table_->value_type, i));
+      entries[i] = {element(keys, table_->key_type, i), element(values, table_->value_type, i)};
     }
+    std::ranges::stable_sort(entries, {}, &HashTable::Entry::key);
+    const auto repeats = [](const auto& a, const auto& b) { return a.key == b.key; };
+    entries.erase(std::unique(entries.begin(), entries.end(), repeats), entries.end());
+    table_->entries = std::move(entries);
     table_->is_filled = true;
     return {};
   }
@@ -96,8 +113,7 @@ class TableFind final : public TableOperation {
   void find(const Value& keys, int64_t fallback, std::vector<T>& results, Value& output) const {
     results.resize(keys.shape.elements());
     for (int64_t i = 0; i < std::ssize(results); ++i) {
-      const auto found = table_->entries.find(element(keys, table_->key_type, i));
-      results[i] = static_cast<T>(found != table_->entries.end() ? found->second : fallback);
+      results[i] = static_cast<T>(table_->find(element(keys, table_->key_type, i), fallback));
     }
     publish(results, keys.shape, output);
   }

@@ -1,5 +1,6 @@
 #include "runtime/tflite/import/string_pool.h"
 
+#include <bit>
 #include <cstring>
 
 namespace linnet::tflite {
@@ -27,31 +28,38 @@ Result<std::string_view> PackedStrings::at(int32_t index) const {
   return std::string_view(data_ + begin, data_ + end);
 }
 
-StringPool::StringPool() : slots_(4, kFree) { slot_of("") = 0; }
-
 std::string_view StringPool::operator[](int32_t index) const {
-  if (index <= 0 || index >= std::ssize(ends_)) return "";
-  return {text_.data() + ends_[index - 1], text_.data() + ends_[index]};
+  if (index <= 0 || index >= std::ssize(entries_)) return "";
+  return {text_.data() + entries_[index - 1].end, text_.data() + entries_[index].end};
 }
 
-int32_t& StringPool::slot_of(std::string_view text) {
-  for (size_t at = std::hash<std::string_view>()(text);; ++at) {
-    int32_t& slot = slots_[at & (slots_.size() - 1)];
-    if (slot == kFree || (*this)[slot] == text) return slot;
+template <typename Matches>
+StringPool::Slot& StringPool::probe(uint32_t hash, const Matches& matches) {
+  for (size_t at = hash;; ++at) {
+    Slot& slot = slots_[at & (slots_.size() - 1)];
+    if (slot.index == kFree || (slot.hash == hash && matches(slot.index))) return slot;
   }
+}
+
+StringPool::Slot& StringPool::slot_of(int32_t index) {
+  return probe(entries_[index].hash, [&](int32_t found) { return found == index; });
 }
 
 int32_t StringPool::intern(std::string_view text) {
-  if (2 * ends_.size() >= slots_.size()) {
-    ends_.reserve(slots_.size());
-    slots_ = std::vector<int32_t>(2 * slots_.size(), kFree);
-    for (int32_t index = 0; index < std::ssize(ends_); ++index) slot_of((*this)[index]) = index;
+  if (text.empty()) return 0;
+  const auto next = static_cast<int32_t>(entries_.size());
+  if (2 * entries_.size() > slots_.size()) {
+    slots_ = std::vector<Slot>(std::bit_ceil(2 * entries_.size()));
+    for (int32_t index = 1; index < next; ++index) slot_of(index) = {index, entries_[index].hash};
   }
-  int32_t& slot = slot_of(text);
-  if (slot != kFree) return slot;
-  text_.resize(ends_.back());
-  ends_.push_back(text_.append(text).size());
-  return slot = static_cast<int32_t>(ends_.size() - 1);
+  const auto hash = static_cast<uint32_t>(std::hash<std::string_view>()(text));
+  Slot& slot = probe(hash, [&](int32_t index) { return (*this)[index] == text; });
+  if (slot.index != kFree) return slot.index;
+  text_.resize(entries_.back().end);
+  text_.insert(text_.end(), text.begin(), text.end());
+  entries_.push_back({text_.size(), hash});
+  slot = {next, hash};
+  return next;
 }
 
 Status StringPool::intern(const void* packed, size_t bytes, int64_t count,
@@ -70,9 +78,8 @@ Status StringPool::intern(const void* packed, size_t bytes, int64_t count,
 
 // Going backwards leaves no gap in another string's sequence of probes.
 void StringPool::forget_the_rest() {
-  for (; ends_.size() > kept_; ends_.pop_back()) {
-    slot_of((*this)[static_cast<int32_t>(ends_.size() - 1)]) = kFree;
-  }
+  for (; entries_.size() > kept_; entries_.pop_back())
+    slot_of(static_cast<int32_t>(entries_.size() - 1)) = {};
 }
 
 }  // namespace linnet::tflite

@@ -4,7 +4,6 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -51,8 +50,6 @@ class PackedStrings {
 // The strings of one translation of a model. Index 0 is the empty string.
 class StringPool {
  public:
-  StringPool();
-
   // `text` must not lie in the pool.
   int32_t intern(std::string_view text);
   // The elements of a packed tensor that should have `count` of them.
@@ -62,18 +59,28 @@ class StringPool {
 
   // A run's strings are forgotten before the next, unless a constant or a table has come to hold
   // them.
-  void keep_all() { kept_ = ends_.size(); }
+  void keep_all() { kept_ = entries_.size(); }
   void forget_the_rest();
 
  private:
   static constexpr int32_t kFree = -1;
+  struct Slot {
+    int32_t index = kFree;
+    uint32_t hash = 0;
+  };
+  struct Entry {
+    size_t end;  // In `text_`.
+    uint32_t hash;
+  };
 
-  // The slot that has this string, or the free one where it belongs.
-  int32_t& slot_of(std::string_view text);
+  // The first slot from this hash on that is free, or has the hash and a string that matches.
+  template <typename Matches>
+  Slot& probe(uint32_t hash, const Matches& matches);
+  Slot& slot_of(int32_t index);
 
-  std::string text_;
-  std::vector<size_t> ends_ = {0};
-  std::vector<int32_t> slots_;  // A hash table with linear probing, at most half full.
+  std::vector<char> text_;
+  std::vector<Entry> entries_ = {{}};
+  std::vector<Slot> slots_;  // A hash table with linear probing, at most half full.
   size_t kept_ = 1;
 };
 

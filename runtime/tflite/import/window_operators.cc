@@ -135,7 +135,8 @@ Result<std::vector<int32_t>> order_with_last(int rank, List last) {
   LINNET_CHECK(bits >> rank == 0, "its options list an axis beyond rank ", rank);
   std::vector<int32_t> order(rank);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_partition(order, [&](int32_t axis) { return (bits >> axis & 1) == 0; });
+  std::stable_partition(order.begin(), order.end(),
+                        [&](int32_t axis) { return (bits >> axis & 1) == 0; });
   return order;
 }
 
@@ -297,7 +298,7 @@ Status sparse_embedding_lookup(Operation& op) {
   const TensorId bags =
       op.compute(Op::kSlice, {op.inputs[2], op.ints({0}), op.ints({slices.depth})});
   const auto sum_of = [&](TensorId values) {
-    const TensorId row = op.compute(Op::kSlice, {op.shape_of(values), op.ints({1}), op.ints({-1})});
+    const TensorId row = op.without_first(op.shape_of(values));
     const TensorId shape = op.compute(Op::kConcatenation, {bags, row});
     const TensorId zeros = op.compute(DType::kFloat32, Op::kFill, {shape, op.real(0)});
     return op.compute(Op::kScatter, {zeros, places, values}, slices);

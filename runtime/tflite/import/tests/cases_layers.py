@@ -3,6 +3,7 @@
 import itertools
 import struct
 
+import builder
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from builder import (
@@ -215,6 +216,18 @@ def weights_in_blocks():
             inputs, table = [data, kernel, None], options("FullyConnected")
             expected = [product.astype("float32")]
             yield single("FULLY_CONNECTED", inputs, out("f32"), table, expected=expected)
+    data, kernel, result = rand("qi8", 3, 64), weights("i4", 32, 64), out("qi8", -60, 60)
+    scales = const(rand("f16", 1, 2, low=0.1, high=1))
+    kernel.scale, kernel.blocks = None, ((32, 32), scales)
+    product = real(data) @ (kernel.value * np.kron(scales.value, np.ones((32, 32)))).T
+    yield single(
+        "FULLY_CONNECTED",
+        [data, kernel, None],
+        result,
+        options("FullyConnected"),
+        expected=[builder.stored(product, result)],
+        steps=1,
+    )
     # Blocks that are cut short, and scales that are broadcast.
     for grid in [(2, 3), (1, 3), (2, 1)]:
         kernel = weights("i4", 3, 8)

@@ -9,7 +9,12 @@ from flatbuffers import flexbuffers
 def list_op(prefix, name, inputs, outputs=("list",), grows=False):
     """One of float32 items."""
     name = "EmptyTensorList" if name == "Empty" else f"TensorList{name}"
+    # A converter that knows every operator on lists in a model writes only the type.
     fields = bytes(1)
+    if not prefix and name != "TensorListReserve" and not grows:
+        fields = bytes(
+            flexbuffers.Dumps({"element_dtype": 0, "resize_if_index_out_of_bounds": False})
+        )
     if prefix:
         node = b""
         for key, value in [
@@ -100,3 +105,20 @@ def stacks():
         "FlexTensorList-zeros",
         expected=expected,
     )
+
+
+@family
+def scattered_and_joined():
+    for prefix in ("Flex", ""):
+        items, unknown = rand("f32", 2, 3, 2), ints(-1)
+        ops = [list_op(prefix, "Empty", [unknown, unknown])]
+        ops.append(
+            list_op(
+                prefix, "ScatterIntoExistingList", [*ops[0].outputs, items, given("i32", [2, 0])]
+            )
+        )
+        ops.append(
+            list_op(prefix, "ConcatV2", [*ops[1].outputs, unknown, ints([], "i64")], ["f32", "i64"])
+        )
+        joined = np.concatenate([items.value[1], np.zeros((3, 2), "float32"), items.value[0]])
+        yield Case([Graph(ops)], f"{prefix}TensorList-joined", expected=[joined, np.full(3, 3)])

@@ -73,4 +73,4 @@ def test_a_variable_takes_the_shape_of_what_is_assigned(library):
 def test_every_listed_operator_has_a_case():
     listed = set(re.findall(r"^\| `([\w.]+)` \|", TABLE.read_text(), re.MULTILINE))
     assert sum(name.isupper() for name in listed) >= 130
-    assert listed == set().union(*(case.operators for case in CASES))
+    assert listed == {name.removeprefix("Flex") for case in CASES for name in case.operators}
