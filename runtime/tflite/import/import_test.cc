@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "runtime/exec/session.h"
+#include "runtime/plan/passes.h"
 #include "runtime/tflite/import/operators.h"
 #include "runtime/tflite/import/reader.h"
 #include "runtime/tflite/import/schema_generated.h"
@@ -284,7 +285,10 @@ Result<Model> import_nested(int levels, std::optional<int> last_uses = {}) {
 }
 
 TEST(Import, BoundsSubgraphs) {
-  EXPECT_EQ(import_nested(6)->graphs[0].nodes.size(), 64);
+  const Result<Model> nested = import_nested(6);
+  Graph inlined = nested->graphs[0];
+  inline_composites(inlined, *nested);
+  EXPECT_EQ(inlined.nodes.size(), 64);
   EXPECT_REFUSAL(import_nested(50), "too many operations");
   EXPECT_REFUSAL(import_nested(1, 0), "call themselves");
   EXPECT_REFUSAL(import_nested(1, 7), "subgraph 7 does not exist");
