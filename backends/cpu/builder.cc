@@ -1,9 +1,12 @@
 #include "backends/cpu/builder.h"
 
+#include "backends/cpu/fusions/fusion.h"
 #include "backends/cpu/layers/byte_copy.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
+#include "runtime/ops/attributes.h"
 #include "runtime/ops/cost.h"
+#include "runtime/ops/op.h"
 #include "runtime/ops/table.h"
 
 namespace linnet::cpu {
@@ -32,7 +35,8 @@ Builder::Builder(const Graph& graph, const Target& target)
       topology_(graph),
       stored_copies_(graph.tensors.size(), kNoTensor),
       outer_(graph.tensors.size(), kNoTensor),
-      absorbed_(graph.nodes.size()) {
+      absorbed_(graph.nodes.size()),
+      is_computed_early_(graph.tensors.size()) {
   network_.graph.tensors.reserve(2 * graph.tensors.size());
   network_.storage.reserve(2 * graph.tensors.size());
   network_.layers.reserve(2 * graph.nodes.size());
@@ -41,8 +45,8 @@ Builder::Builder(const Graph& graph, const Target& target)
   }
 }
 
-Network Builder::build(const Graph& graph, const Target& target,
-                       std::span<const InPlaceUpdate> updates) {
+Network Builder::build(Graph graph, const Target& target, std::span<const InPlaceUpdate> updates) {
+  const std::vector<Fusion> fusions = fuse(graph);
   Builder builder(graph, target);
   Network& network = builder.network_;
   for (const InPlaceUpdate& update : updates) {
@@ -68,7 +72,16 @@ Network Builder::build(const Graph& graph, const Target& target,
   for (int& index = builder.current_; index < std::ssize(graph.nodes); ++index) {
     if (builder.absorbed_[index]) continue;
     builder.absorb(index);
-    find_lowering(graph, graph.nodes[index])->lower(builder, graph.nodes[index]);
+    const Node& node = graph.nodes[index];
+    if (node.op != Op::kComposite) {
+      find_lowering(graph, node)->lower(builder, node);
+      continue;
+    }
+    const Fusion& fusion = fusions[node.get<Reference>().index];
+    builder.pending_operations_.insert(builder.pending_operations_.end(), fusion.operations.begin(),
+                                       fusion.operations.end());
+    builder.pending_macs_ += fusion.macs;
+    fusion.lower(builder);
   }
   for (const TensorId id : graph.outputs) {
     if (builder.outer_[id] == kNoTensor) continue;
@@ -137,7 +150,9 @@ void Builder::add(std::unique_ptr<Layer> layer) {
   network_.layers.push_back(std::move(layer));
 }
 
-bool Builder::is_computed(TensorId id) const { return topology_.producer(id) < current_; }
+bool Builder::is_computed(TensorId id) const {
+  return topology_.producer(id) < current_ || is_computed_early_[id];
+}
 
 void Builder::absorb(int node) {
   absorbed_[node] = true;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -45,12 +46,11 @@ struct Network {
 // Turns nodes into layers, in order.
 class Builder {
  public:
-  static Network build(const Graph& graph, const Target& target,
-                       std::span<const InPlaceUpdate> updates);
+  static Network build(Graph graph, const Target& target, std::span<const InPlaceUpdate> updates);
 
   const Target& target() const { return target_; }
   const Kernels& kernels() const { return *target_.kernels; }
-  // As it was given, without the tensors that layers have added.
+  // With its fusions (see fusions/fusion.h), and without the tensors that layers have added.
   const Graph& graph() const { return graph_; }
   const Topology& topology() const { return topology_; }
 
@@ -73,6 +73,11 @@ class Builder {
   // A constant that the graph does not have.
   TensorId constant(Tensor tensor);
 
+  // What several layers need of one tensor, such as a mask's summary, or else kNoTensor.
+  TensorId& derived(const Digest& key) {
+    return derived_.try_emplace({key.low, key.high}, kNoTensor).first->second;
+  }
+
   // Appends a layer. One that reads only constants runs once, at compilation: so a layer that packs
   // weights serves whether they are constants or arrive at execution. One whose outputs nothing
   // reads is dropped.
@@ -88,6 +93,7 @@ class Builder {
   // taking over a later node, which is then not lowered. Call `absorb` before `add`.
   int current_node() const { return current_; }
   bool is_computed(TensorId id) const;
+  void set_computed(TensorId id) { is_computed_early_[id] = true; }
   bool is_absorbed(int node) const { return absorbed_[node]; }
   void absorb(int node);
 
@@ -104,6 +110,8 @@ class Builder {
   std::vector<TensorId> outer_;
   std::vector<bool> is_external_;
   std::vector<bool> absorbed_;
+  std::vector<bool> is_computed_early_;
+  std::map<std::pair<uint64_t, uint64_t>, TensorId> derived_;
   std::vector<int> pending_operations_;
   int64_t pending_macs_ = 0;
   int current_ = 0;

@@ -1,8 +1,10 @@
 kernel_sources = files(
+  'kernels/block_gemm.cc',
   'kernels/convert.cc',
   'kernels/copy.cc',
   'kernels/dynamic_range.cc',
   'kernels/elementwise.cc',
+  'kernels/epilogue.cc',
   'kernels/float_depthwise.cc',
   'kernels/gemm.cc',
   'kernels/image.cc',
@@ -15,8 +17,9 @@ kernel_sources = files(
   'kernels/winograd.cc',
 )
 
-# Plain loops over every type. They use no dot product, so a set that only adds one borrows them.
+# These use no dot product, so a set that only adds one borrows them.
 typed_kernel_sources = files(
+  'kernels/attention.cc',
   'kernels/map.cc',
   'kernels/scan.cc',
 )
@@ -67,9 +70,17 @@ core_sources += files(
   'builder.cc',
   'device.cc',
   'executable.cc',
+  'fusions/attention.cc',
+  'fusions/fusion.cc',
+  'fusions/normalization.cc',
+  'fusions/rotary.cc',
+  'fusions/strided_view.cc',
   'in_place.cc',
+  'layers/attention.cc',
+  'layers/block_packing.cc',
   'layers/convolution.cc',
   'layers/copy.cc',
+  'layers/dense.cc',
   'layers/depthwise.cc',
   'layers/destination.cc',
   'layers/detection.cc',
@@ -81,6 +92,7 @@ core_sources += files(
   'layers/filter.cc',
   'layers/gather.cc',
   'layers/gemm.cc',
+  'layers/gemm_packing.cc',
   'layers/image.cc',
   'layers/layout.cc',
   'layers/map.cc',

@@ -1,5 +1,9 @@
+#include <cmath>
+
 #include "backends/reference/addressing.h"
 #include "backends/reference/layer.h"
+#include "runtime/arithmetic/dynamic_range.h"
+#include "runtime/ops/block_scales.h"
 
 namespace linnet::reference {
 namespace {
@@ -129,8 +133,41 @@ Status conv_3d(Call& call) {
   return {};
 }
 
+// Dynamic range, with an integer sum for each block.
+void multiply_blocks(Call& call, Activation activation) {
+  const View weights = call.input(1);
+  const View scales = call.input(3);
+  const int64_t outputs = weights.shape()[0];
+  const int64_t depth = weights.shape()[1];
+  const int64_t width = depth / scales.shape()[1];
+  const RealRange range = activation_range(activation);
+  const std::span<const float> x = call.reals(call.input(0));
+  const std::span<int8_t> stored = call.scratch<int8_t>(depth);
+  for (int64_t row = 0; row < std::ssize(x) / depth; ++row) {
+    const DynamicEncoding encoding =
+        quantize_dynamically(x.subspan(row * depth, depth), /*asymmetric=*/true, stored.data());
+    for (int64_t channel = 0; channel < outputs; ++channel) {
+      double y = encoding.has_non_finite ? NAN : 0;
+      for (int64_t first = 0; first < depth; first += width) {
+        int64_t sum = 0;
+        for (int64_t i = first; i < first + width; ++i) {
+          sum += (stored[i] - encoding.zero_point) * weights.integer(channel * depth + i);
+        }
+        y += static_cast<double>(sum) * encoding.scale *
+             scales.real(block_index(weights.shape(), scales.shape(), channel, first));
+      }
+      if (call.has_input(2)) y += call.input(2).real(channel);
+      call.output().set_real(row * outputs + channel, std::clamp<double>(y, range.min, range.max));
+    }
+  }
+}
+
 Status fully_connected(Call& call) {
   const auto& attributes = call.get<FullyConnected>();
+  if (call.has_input(3)) {
+    multiply_blocks(call, attributes.activation);
+    return {};
+  }
   const int32_t outputs = call.input(1).shape()[0];
   const int64_t depth = call.input(1).shape()[1];
   const int64_t rows = call.output().size() / outputs;

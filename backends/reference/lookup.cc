@@ -1,6 +1,7 @@
 #include <farmhash.h>
 
 #include "backends/reference/kernel.h"
+#include "runtime/ops/block_scales.h"
 #include "runtime/ops/recurrent_attributes.h"
 
 namespace linnet::reference {
@@ -25,7 +26,17 @@ Status embedding_lookup(Call& call) {
     const int64_t id = ids.integer(i);
     LINNET_CHECK(id >= 0 && id < table.shape()[0], "id ", id, " is outside a table of ",
                  table.shape()[0], " rows");
-    copy_row(table, id, call.output(), i);
+    if (!call.has_input(2)) {
+      copy_row(table, id, call.output(), i);
+      continue;
+    }
+    const View scales = call.input(2);
+    for (int64_t column = 0, size = row_size(table); column < size; ++column) {
+      call.output().set_real(
+          i * size + column,
+          table.real(id * size + column) *
+              scales.real(block_index(table.shape(), scales.shape(), id, column)));
+    }
   }
   return {};
 }

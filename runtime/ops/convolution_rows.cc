@@ -1,3 +1,4 @@
+#include "runtime/ops/block_scales.h"
 #include "runtime/ops/shape_rule.h"
 #include "runtime/ops/window.h"
 
@@ -7,6 +8,7 @@ namespace {
 constexpr size_t kWeights = 1;
 constexpr size_t kBias = 2;
 constexpr size_t kOutputShape = 3;
+constexpr size_t kBlockScales = 3;
 
 bool has_one_scale(const Tensor& tensor) {
   return tensor.quantization.scale > 0 && !tensor.quantization.is_per_channel();
@@ -19,8 +21,8 @@ Status check_arithmetic(const ShapeRule& rule) {
   const Tensor& y = rule.output();
   const bool is_product = rule.op() == Op::kFullyConnected || rule.op() == Op::kBatchMatmul;
   const bool has_quantized_weights =
-      weights.is_quantized() &&
-      (is_8_bit(weights.type) || (is_product && x.type == DType::kInt16 && weights.type == x.type));
+      weights.is_quantized() && (is_8_bit(weights.type) || is_packed(weights.type) ||
+                                 (is_product && x.type == DType::kInt16 && weights.type == x.type));
   bool exists = false;
   if (is_float(x.type)) {
     exists = y.type == x.type && (is_float(weights.type) || has_quantized_weights);
@@ -143,6 +145,10 @@ Status conv_3d_shape(ShapeRule& rule) {
 Status fully_connected_shape(ShapeRule& rule) {
   LINNET_TRY(rule.expect_rank(kWeights, 2));
   LINNET_TRY(check_weights_and_bias(rule, 0));
+  if (rule.has_input(kBlockScales)) {
+    LINNET_CHECK(rule.input(0).type == DType::kFloat32, "block scales need a float32 input");
+    LINNET_TRY(check_block_scales(rule.input(kWeights), rule.input(kBlockScales)));
+  }
   const Shape& x = rule.shape(0);
   const Shape& weights = rule.shape(kWeights);
   const bool keep_dims = rule.get<FullyConnected>().keep_dims;
@@ -174,7 +180,7 @@ Status batch_matmul_shape(ShapeRule& rule) {
 constexpr OpRow kRows[] = {
     {.op = Op::kConv2d,
      .name = "CONV_2D",
-     .signature = "T N N? -> T",
+     .signature = "T W N? -> T",
      .types = types::kLayerValues,
      .attributes = attribute_type<Convolution>(),
      .shape_rule = conv_2d_shape},
@@ -212,13 +218,13 @@ constexpr OpRow kRows[] = {
      .shape_inputs = inputs_at(kOutputShape)},
     {.op = Op::kFullyConnected,
      .name = "FULLY_CONNECTED",
-     .signature = "T N N? -> N",
+     .signature = "T W N? F? -> N",
      .types = types::kLayerValues,
      .attributes = attribute_type<FullyConnected>(),
      .shape_rule = fully_connected_shape},
     {.op = Op::kBatchMatmul,
      .name = "BATCH_MATMUL",
-     .signature = "T N -> N",
+     .signature = "T W -> N",
      .types = types::kLayerValues | type_bit(DType::kInt32),
      .attributes = attribute_type<BatchMatmul>(),
      .shape_rule = batch_matmul_shape},

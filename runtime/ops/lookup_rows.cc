@@ -1,3 +1,4 @@
+#include "runtime/ops/block_scales.h"
 #include "runtime/ops/recurrent_attributes.h"
 #include "runtime/ops/shape_rule.h"
 
@@ -19,6 +20,13 @@ Status embedding_shapes(ShapeRule& rule) {
   LINNET_CHECK(is_float(rule.output().type) ||
                    (rule.output().type == table.type && !table.quantization.is_per_channel()),
                "a table of ", table, " cannot give ", rule.output().type);
+  LINNET_CHECK(!is_packed(table.type) ||
+                   table.shape.product(1, table.shape.rank()) * element_bits(table.type) % 8 == 0,
+               "the rows of ", table, " are not whole bytes");
+  if (rule.has_input(2)) {
+    LINNET_CHECK(is_float(rule.output().type), "block scales need a float output");
+    LINNET_TRY(check_block_scales(table, rule.input(2)));
+  }
   return set_looked_up_rows(rule, 1, 2);
 }
 
@@ -45,7 +53,7 @@ Status lsh_shapes(ShapeRule& rule) {
 constexpr OpRow kRows[] = {
     {.op = Op::kEmbeddingLookup,
      .name = "EMBEDDING_LOOKUP",
-     .signature = "I N -> N",
+     .signature = "I W F? -> N",
      .shape_rule = embedding_shapes},
     {.op = Op::kHashtableLookup,
      .name = "HASHTABLE_LOOKUP",

@@ -62,6 +62,8 @@ class SignatureMatcher {
         return types::kBool == bit;
       case 'C':
         return types::kComplex == bit;
+      case 'W':
+        return ((types::kNumbers | types::kPacked) & bit) != 0;
       case 'N':
         return (types::kNumbers & bit) != 0;
       default:

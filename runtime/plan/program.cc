@@ -2,6 +2,7 @@
 
 #include "runtime/base/log.h"
 #include "runtime/graph/constants.h"
+#include "runtime/graph/widening.h"
 #include "runtime/ops/table.h"
 #include "runtime/plan/failures.h"
 #include "runtime/plan/survey.h"
@@ -14,7 +15,16 @@ bool is_cpu(const Device* device) { return device->info().kind == DeviceKind::kC
 // Accelerators judge a node by its weights too, so those cannot stay in their file.
 Status make_resident(CallTree& tree) {
   for (CallTree& callee : tree.callees) LINNET_TRY(make_resident(callee));
-  return make_resident(tree.graph);
+  Graph& graph = tree.graph;
+  LINNET_TRY(make_resident(graph));
+  // None takes packed weights.
+  for (const Node& node : graph.nodes) {
+    if (!node.has_input(0) || !node.has_input(1) || !is_8_bit(graph.input_of(node, 0).type))
+      continue;
+    Tensor& weights = graph.tensors[node.inputs[1]];
+    if (is_packed(weights.type)) weights = widened(weights, DType::kInt8);
+  }
+  return {};
 }
 
 Result<StagedGraph> stage(const Model& model, int graph, const CompileOptions& options) {

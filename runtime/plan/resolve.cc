@@ -99,11 +99,13 @@ class Resolver {
 
 bool reads_as_weights_only(const Node& reader, TensorId id) {
   const bool packs_weights = reader.op == Op::kConv2d || reader.op == Op::kDepthwiseConv2d ||
-                             reader.op == Op::kFullyConnected || reader.op == Op::kTransposeConv2d;
-  return packs_weights && reader.inputs[0] != id;
+                             reader.op == Op::kFullyConnected ||
+                             reader.op == Op::kTransposeConv2d || reader.op == Op::kBatchMatmul ||
+                             reader.op == Op::kEmbeddingLookup;
+  return reader.op == Op::kGather || (packs_weights && reader.inputs[0] != id);
 }
 
-// Kernels widen float16 weights as they pack them, so a float32 copy would be wasted.
+// Kernels widen float16 weights as they use them, so a float32 copy would be wasted.
 bool can_stay_float16(const Graph& graph, const std::vector<Node>& nodes, const Topology& topology,
                       const Node& node) {
   if (node.op != Op::kDequantize || graph.input_of(node, 0).type != DType::kFloat16) return false;
@@ -113,6 +115,16 @@ bool can_stay_float16(const Graph& graph, const std::vector<Node>& nodes, const 
          graph.tensors[id].shape.is_compatible_with(graph.input_of(node, 0).shape) &&
          std::all_of(readers.begin(), readers.end(),
                      [&](int reader) { return reads_as_weights_only(nodes[reader], id); });
+}
+
+// A GATHER from a table that has stayed float16 picks its rows first, and then widens them.
+void append_widening_gather(Graph& graph, Node gather) {
+  const TensorId halves = graph.add({.type = DType::kFloat16});
+  const TensorId floats = std::exchange(gather.outputs[0], halves);
+  const int32_t origin = gather.origin;
+  graph.nodes.push_back(std::move(gather));
+  graph.nodes.push_back(
+      {.op = Op::kCast, .inputs = {halves}, .outputs = {floats}, .origin = origin});
 }
 
 }  // namespace
@@ -125,6 +137,10 @@ void fold_constants(Graph& graph, const Folding& folding) {
   std::vector<Node> nodes = std::exchange(graph.nodes, {});
   graph.nodes.reserve(nodes.size());
   for (Node& node : nodes) {
+    if (node.op == Op::kGather && graph.input_of(node, 0).type != graph.output_of(node).type) {
+      append_widening_gather(graph, std::move(node));
+      continue;
+    }
     if (folds(node)) {
       if (can_stay_float16(graph, nodes, topology, node)) {
         graph.tensors[node.outputs[0]] = graph.input_of(node, 0);

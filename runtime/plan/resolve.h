@@ -13,7 +13,7 @@ struct Folding {
   const std::vector<bool>* may_defer = nullptr;
 };
 
-// Folds the nodes that read only constants. Where only convolutions and matrix products read a
+// Folds the nodes that read only constants. Where only convolutions, GEMMs and lookups read a
 // float16 constant's DEQUANTIZE, they get the constant itself instead. A node that fails is left
 // for `resolve` to report.
 void fold_constants(Graph& graph, const Folding& folding = {});

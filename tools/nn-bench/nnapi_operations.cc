@@ -1,5 +1,6 @@
 // How each of the graph's operations is written with NNAPI's positional operands.
 #include "runtime/graph/elements.h"
+#include "runtime/graph/widening.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/table.h"
 #include "tools/nn-bench/nnapi_writer.h"
@@ -51,15 +52,6 @@ struct Rewrite {
     operands.insert(operands.end(), more.begin(), more.end());
   }
 };
-
-Tensor widened(const Tensor& tensor, DType type) {
-  if (tensor.type != DType::kFloat16 || type != DType::kFloat32) return tensor;
-  std::vector<float> values(tensor.shape.elements());
-  for (int64_t i = 0; i < std::ssize(values); ++i) {
-    values[i] = static_cast<float>(load_real(tensor, tensor.data.get(), i));
-  }
-  return constant_tensor(type, tensor.shape, values.data());
-}
 
 // The input, weights and bias of a layer. NNAPI needs a bias, in units of the products.
 Result<Operands> layer_operands(const Rewrite& op, TensorId x, const Shape& weights_shape) {

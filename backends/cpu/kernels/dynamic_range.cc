@@ -17,7 +17,7 @@ LINNET_INLINE F32 load_lanes(const void* p, int lanes) {
   return lanes == kLanes ? load<F32>(p) : load_partial(p, lanes);
 }
 
-bool find_range(const float* x, int64_t count, float* least, float* greatest) {
+bool find_finite_range(const float* x, int64_t count, float* least, float* greatest) {
   F32 low{};
   F32 high{};
   I32 non_finite{};
@@ -34,13 +34,44 @@ bool find_range(const float* x, int64_t count, float* least, float* greatest) {
   return reduce_lanes(non_finite, [](I32 a, I32 b) { return a | b; })[0] != 0;
 }
 
+bool find_range(const float* x, int64_t count, float* least, float* greatest) {
+  F32 low{};
+  F32 high{};
+  F32 total{};  // It is finite only if all values are.
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    const auto at = [&](int k) { return load<F32>(x + i + k * kLanes); };
+    low = min(low, min(min(at(0), at(1)), min(at(2), at(3))));
+    high = max(high, max(max(at(0), at(1)), max(at(2), at(3))));
+    total += (at(0) + at(1)) + (at(2) + at(3));
+  }
+  for_each_vector(count - i, [&](int64_t rest, int lanes) {
+    const F32 value = load_lanes(x + i + rest, lanes);
+    low = min(low, value);
+    high = max(high, value);
+    total += value;
+  });
+  if (!(abs(reduce_lanes(total, [](F32 a, F32 b) { return a + b; }))[0] < __builtin_inff())) {
+    return find_finite_range(x, count, least, greatest);
+  }
+  *least = reduce_lanes(low, [](F32 a, F32 b) { return min(a, b); })[0];
+  *greatest = reduce_lanes(high, [](F32 a, F32 b) { return max(a, b); })[0];
+  return false;
+}
+
 void quantize(const float* x, int64_t count, float factor, float zero_point, uint8_t* y) {
-  for_each_vector(count, [&](int64_t i, int lanes) {
-    F32 exact = zero_point + load_lanes(x + i, lanes) * factor;
-    exact = min(max(exact, splat(-128.F)), splat(127.F));
-    const I32 stored =
-        __builtin_convertvector(exact + with_sign_of(splat(0x1.fffffep-2F), exact), I32) + 128;
-    store_part<4, 0>(y + i, narrow(stored, stored, stored, stored), lanes);
+  const auto stored = [&](F32 value) {
+    const F32 exact = zero_point + value * factor;
+    return __builtin_convertvector(exact + with_sign_of(splat(0x1.fffffep-2F), exact), I32) + 128;
+  };
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
+    const auto at = [&](int k) { return stored(load<F32>(x + i + k * kLanes)); };
+    store(y + i, narrow(at(0), at(1), at(2), at(3)));
+  }
+  for_each_vector(count - i, [&](int64_t rest, int lanes) {
+    const I32 steps = stored(load_lanes(x + i + rest, lanes));
+    store_part<4, 0>(y + i + rest, narrow(steps, steps, steps, steps), lanes);
   });
 }
 
@@ -50,22 +81,9 @@ void dequantize(const uint8_t* x, int64_t count, float scale, int32_t zero_point
   });
 }
 
-void rescale(const RescaleRows& __restrict task) {
-  for (int64_t first = 0; first < task.rows * task.columns; first += task.columns) {
-    for_each_vector(task.columns, [&](int64_t i, int lanes) {
-      const I32 sums = reinterpret<I32>(load_lanes(task.sums + first + i, lanes)) -
-                       task.zero_point * reinterpret<I32>(load_lanes(task.weight_sums + i, lanes));
-      const F32 y = to_float(sums) * (task.scale * load_lanes(task.scales + i, lanes)) +
-                    load_lanes(task.bias + i, lanes);
-      store_partial(task.y + first + i, clamp(y, splat(task.finish.min), splat(task.finish.max)),
-                    lanes);
-    });
-  }
-}
-
 }  // namespace
 
 extern constinit const DynamicRangeKernels dynamic_range_kernels = {find_range, quantize,
-                                                                    dequantize, rescale};
+                                                                    dequantize};
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/elementwise.h"
 
+#include "backends/cpu/vector/activations.h"
 #include "backends/cpu/vector/wide_math.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -148,9 +149,9 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
       case Opcode::kFloor:
         LINNET_EACH(floor(x));
       case Opcode::kGelu:
-        LINNET_EACH(0.5F * x * (1 + erf(x * 0.70710678F)));
+        LINNET_EACH(gelu(x));
       case Opcode::kGeluByTanh:
-        LINNET_EACH(x * logistic(x * fma(x * x, splat(0.071354816F), splat(1.5957691F))));
+        LINNET_EACH(gelu_by_tanh(x));
       case Opcode::kHardSwish:
         LINNET_EACH(hard_swish(x));
       case Opcode::kLog:

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/gemm.h"
 
-#include "backends/cpu/vector/math.h"
+#include "backends/cpu/kernels/compression.h"
+#include "backends/cpu/kernels/epilogue.h"
 #include "backends/cpu/vector/requantize.h"
 
 #ifdef LINNET_NEON
@@ -16,6 +17,7 @@ constexpr int kPanelVectors = kRegisters >= 32 ? 4 : 2;
 // As many rows as leave a register for each vector of weights, a left-hand word and a temporary.
 constexpr int tile_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
 constexpr int kRowMultiple = 24;
+constexpr bool kBroadcastsAreFree = true;
 #endif
 
 class RowCursor {
@@ -55,6 +57,9 @@ struct Panel {
   int columns;
   RowCursor cursor;
   int row;
+  // Bytes to fetch into the second-level cache meanwhile, and how many for each word of a tile.
+  const std::byte* upcoming = nullptr;
+  ptrdiff_t upcoming_step = 0;
 };
 
 #ifndef LINNET_NEON
@@ -63,91 +68,98 @@ constexpr auto kArrange = nullptr;
 LINNET_INLINE F32 multiply_add(F32 sum, F32 a, F32 w) { return fma(a, w, sum); }
 LINNET_INLINE I32 multiply_add(I32 sum, I32 a, I32 w) { return dot(sum, a, w); }
 
-// With kWidens, a word of weights is four bytes, and meets two words of the left-hand row.
-template <bool kWidens, typename V, int kRows, int kVectors>
+template <typename V>
+LINNET_INLINE V broadcast_word(const std::byte* word) {
+  return splat(load<decltype(+V{}[0])>(word));
+}
+
+template <bool kPrefetches, typename V, int kRows, int kVectors>
 LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
-                              const std::byte* const (&rows)[kRows], const std::byte* weights) {
-  constexpr int kSteps = kWidens ? 2 : 1;
-  using Word = decltype(+V{}[0]);
+                              const std::byte* const (&rows)[kRows], const std::byte* weights,
+                              const std::byte*& upcoming, ptrdiff_t upcoming_step) {
   const ptrdiff_t* offset = task.a.segment_offsets;
   const ptrdiff_t* const last_offset = offset + task.a.segments;
   do {
     ptrdiff_t at = *offset;
-    const ptrdiff_t end = at + 4 * kSteps * ptrdiff_t{task.words_per_segment};
+    const ptrdiff_t end = at + 4 * ptrdiff_t{task.words_per_segment};
     do {
+      if constexpr (kPrefetches) {
+        __builtin_prefetch(upcoming, 0, 2);
+        upcoming += upcoming_step;
+      }
+      V w[kVectors];
       LINNET_UNROLL
-      for (int step = 0; step < kSteps; ++step) {
-        V w[kVectors];
+      for (int v = 0; v < kVectors; ++v) w[v] = load<V>(weights + v * kVectorBytes);
+      LINNET_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const V a = broadcast_word<V>(rows[r] + at);
         LINNET_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          const std::byte* from = weights + v * kVectorBytes + step * kVectorBytes / 2;
-          w[v] = kWidens ? reinterpret<V>(widen_signed_bytes(from)) : load<V>(from);
-        }
-        LINNET_UNROLL
-        for (int r = 0; r < kRows; ++r) {
-          const V a = splat(load<Word>(rows[r] + at + 4 * step));
-          LINNET_UNROLL
-          for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(sums[r][v], a, w[v]);
-        }
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(sums[r][v], a, w[v]);
       }
       weights += kVectors * kVectorBytes;
-    } while ((at += 4 * kSteps) != end);
+    } while ((at += 4) != end);
   } while (++offset != last_offset);
 }
 #endif
 
-template <typename V, int kRows, int kVectors>
-LINNET_INLINE void store_words(const V (&values)[kRows][kVectors], const GemmTask& task,
-                               const Panel& panel) {
-  const ptrdiff_t step = task.y_step;
-  std::byte* y = task.y + panel.row * step + 4 * ptrdiff_t{panel.first_column};
-  const int last_lanes = panel.columns - (kVectors - 1) * kLanes;
+template <typename V>
+constexpr bool kIsInteger = std::is_same_v<V, I32>;
+template <typename V>
+constexpr int kHeaderRows = kIsInteger<V> ? 2 : 1;
+
+// A single row, with weights that may be compressed. A few sums would each wait for their last
+// addition, so integers, whose order does not matter, are summed in several chains.
+template <int kCompression, typename V, int kVectors>
+LINNET_INLINE void accumulate_row(V (&sums)[kVectors], const GemmTask& task, const std::byte* row,
+                                  const std::byte* weights) {
+  constexpr int kChains = kIsInteger<V> && kDotDepth == 4 ? (kVectors <= 2 ? 4 : 2) : 1;
+  constexpr int kWords = kChains > kCompression ? kChains : kCompression;
+  V chains[kChains][kVectors] = {};
   LINNET_UNROLL
-  for (int r = 0; r < kRows; ++r, y += step) {
+  for (int v = 0; v < kVectors; ++v) chains[0][v] = sums[v];
+  const auto add_words = [&]<int kCount>(const std::byte* words) __attribute__((always_inline)) {
     LINNET_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      if (v + 1 < kVectors || last_lanes == kLanes) {
-        store(y + v * kVectorBytes, values[r][v]);
-      } else {
-        store_partial(y + v * kVectorBytes, reinterpret<F32>(values[r][v]), last_lanes);
+    for (int word = 0; word < kCount; ++word) {
+      const V a = broadcast_word<V>(words + 4 * word);
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const std::byte* stored = weights + (word / kCompression * kVectors + v) * kVectorBytes;
+        V& sum = chains[word % kChains][v];
+        sum = multiply_add(sum, a, decode<V, kCompression>(stored, word % kCompression));
       }
     }
+    weights += ptrdiff_t{kCount} / kCompression * kVectors * kVectorBytes;
+  };
+  for (int segment = 0; segment < task.a.segments; ++segment) {
+    const std::byte* words = row + task.a.segment_offsets[segment];
+    int left = task.words_per_segment;
+    for (; left >= kWords; left -= kWords, words += ptrdiff_t{4} * kWords) {
+      add_words.template operator()<kWords>(words);
+    }
+    for (; kWords > kCompression && left > 0;
+         left -= kCompression, words += ptrdiff_t{4} * kCompression) {
+      add_words.template operator()<kCompression>(words);
+    }
+  }
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    sums[v] = chains[0][v];
+    LINNET_UNROLL
+    for (int chain = 1; chain < kChains; ++chain) sums[v] += chains[chain][v];
   }
 }
 
 template <int kRows, int kVectors>
 LINNET_INLINE void finish_tile(F32 (&sums)[kRows][kVectors], const GemmTask& task,
                                const Panel& panel) {
-  LINNET_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const ptrdiff_t column = panel.first_column + v * kLanes;
-    if (const int lanes = min<ptrdiff_t>(task.residual_columns - column, kLanes); lanes > 0) {
-      const std::byte* residual = task.residual + panel.row * task.residual_step + 4 * column;
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        sums[r][v] += load_partial(residual + r * task.residual_step, lanes);
-      }
-    }
-    LINNET_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      sums[r][v] = clamp(sums[r][v], splat(task.finish.min), splat(task.finish.max));
-    }
-    if (task.finish.hard_swish) {
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = hard_swish(sums[r][v]);
-    } else if (task.slopes != nullptr) {
-      const F32 slope = load_partial(task.slopes + column, min(panel.columns - v * kLanes, kLanes));
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = sums[r][v] < 0 ? sums[r][v] * slope : sums[r][v];
-    }
-  }
-  store_words(sums, task, panel);
+  finish_floats(sums, task, panel.row, panel.first_column, panel.columns);
+  store_words(sums, task, panel.row, panel.first_column, panel.columns);
 }
 
 template <int kRows, int kVectors>
 LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                                const Panel& panel) {
-  if (task.stores_sums) return store_words(sums, task, panel);
+  if (task.stores_sums) return store_words(sums, task, panel.row, panel.first_column, panel.columns);
   if (task.finish.may_overflow) [[unlikely]] {
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
@@ -181,12 +193,7 @@ LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& tas
   }
 }
 
-template <typename V>
-constexpr bool kIsInteger = std::is_same_v<V, I32>;
-template <typename V>
-constexpr int kHeaderRows = kIsInteger<V> ? 2 : 1;
-
-template <typename V, int kRows, int kVectors, bool kWidens>
+template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefetches = false>
 LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   V sums[kRows][kVectors];
   LINNET_UNROLL
@@ -205,52 +212,122 @@ LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   }
   const std::byte* rows[kRows];
   panel.cursor.take(task.a, rows);
-  accumulate<kWidens>(sums, task, rows, panel.packed + kHeaderRows<V> * kVectors * kVectorBytes);
+  const std::byte* weights = panel.packed + kHeaderRows<V> * kVectors * kVectorBytes;
+  if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree)) {
+    accumulate_row<kCompression>(sums[0], task, rows[0], weights);
+  } else {
+    accumulate<kPrefetches>(sums, task, rows, weights, panel.upcoming, panel.upcoming_step);
+  }
   finish_tile(sums, task, panel);
 }
 
-// Does whole tiles, for as long as rows are left for one.
-template <typename V, int kRows, int kVectors, bool kWidens>
-[[gnu::noinline]] void run_tiles(const GemmTask& __restrict task, Panel& __restrict progress) {
+// Does whole tiles, for as long as they stay above row `end`.
+template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefetches = false>
+[[gnu::noinline]] void run_tiles(const GemmTask& __restrict task, Panel& __restrict progress,
+                                 int end) {
   Panel panel = progress;
-  for (; panel.row + kRows <= task.a.count; panel.row += kRows) {
-    run_tile<V, kRows, kVectors, kWidens>(task, panel);
+  for (; panel.row + kRows <= end; panel.row += kRows) {
+    run_tile<V, kRows, kVectors, kCompression, kPrefetches>(task, panel);
   }
   progress = panel;
 }
 
-template <typename V, int kVectors, bool kWidens>
-LINNET_INLINE void run_panel(const GemmTask& task, Panel& panel) {
-  if constexpr (kVectors > 1) {
-    if (panel.columns <= (kVectors - 1) * kLanes)
-      return run_panel<V, kVectors - 1, kWidens>(task, panel);
-  }
-  constexpr int kRows = tile_rows(kVectors);
-  if constexpr (!kWidens) {
-    if (task.a.count >= kRows) run_tiles<V, kRows, kVectors, false>(task, panel);
-  }
-  constexpr int kFewerRows = kWidens ? 3 : kRows / 2;
-  if (task.a.count - panel.row >= kFewerRows)
-    run_tiles<V, kFewerRows, kVectors, kWidens>(task, panel);
-  if (task.a.count > panel.row) run_tiles<V, 1, kVectors, kWidens>(task, panel);
+// One tile for all the rows that are left, so that the weights are read only once more.
+template <typename V, int kRows>
+LINNET_INLINE void run_last_tile(const GemmTask& task, Panel& panel, int end) {
+  if (end - panel.row == kRows) return run_tiles<V, kRows, kPanelVectors>(task, panel, end);
+  if constexpr (kRows > 1) run_last_tile<V, kRows - 1>(task, panel, end);
 }
 
-template <typename V, bool kWidens = false>
+template <typename V, int kCompression, int kVectors = kPanelVectors>
+LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
+  if constexpr (kVectors > 1) {
+    if (panel.columns <= (kVectors - 1) * kLanes)
+      return run_rows<V, kCompression, kVectors - 1>(task, panel, end);
+  }
+  constexpr int kRows = tile_rows(kVectors);
+  if constexpr (kCompression > 1) {
+    run_tiles<V, 1, kVectors, kCompression>(task, panel, end);
+  } else if constexpr (kVectors == kPanelVectors) {
+    if (end - panel.row >= kRows) {
+      panel.upcoming != nullptr ? run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, end)
+                                : run_tiles<V, kRows, kVectors>(task, panel, end);
+    }
+    run_last_tile<V, kRows - 1>(task, panel, end);
+  } else {
+    if (end - panel.row >= kRows) run_tiles<V, kRows, kVectors>(task, panel, end);
+    if (end - panel.row >= kRows / 2) run_tiles<V, kRows / 2, kVectors>(task, panel, end);
+    if (end > panel.row) run_tiles<V, 1, kVectors>(task, panel, end);
+  }
+}
+
+template <typename V>
+LINNET_INLINE void finish_late(const GemmTask& task, const Panel& panel, int first_row, int end) {
+  const ptrdiff_t header_step = (panel.columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
+  run_late_epilogue(task, {kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults, first_row, end,
+                           panel.first_column, panel.columns, panel.packed, header_step});
+}
+
+template <typename V, int kCompression>
+LINNET_INLINE void run_panel(const GemmTask& task, Panel& panel) {
+  const int stretch = task.late != nullptr ? 2 * tile_rows(kPanelVectors) : task.a.count;
+  while (panel.row < task.a.count) {
+    const int first = panel.row;
+    run_rows<V, kCompression>(task, panel, min(first + stretch, task.a.count));
+    if (task.late != nullptr) finish_late<V>(task, panel, first, panel.row);
+  }
+}
+
+template <typename V>
+[[gnu::noinline]] void run_expanded_panel(const GemmTask& task, Panel& panel) {
+  run_panel<V, 1>(task, panel);
+}
+
+template <typename V, int kCompression>
+void expand(const std::byte* stored, ptrdiff_t stored_rows, int columns, std::byte* words) {
+  const ptrdiff_t row_bytes = (columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
+  __builtin_memcpy(words, stored, kHeaderRows<V> * row_bytes);
+  stored += kHeaderRows<V> * row_bytes;
+  words += kHeaderRows<V> * row_bytes;
+  for (; stored_rows > 0; --stored_rows, stored += row_bytes, words += kCompression * row_bytes) {
+    for (ptrdiff_t at = 0; at < row_bytes; at += kVectorBytes) {
+      LINNET_UNROLL
+      for (int i = 0; i < kCompression; ++i) {
+        store(words + i * row_bytes + at, decode<V, kCompression>(stored + at, i));
+      }
+    }
+  }
+}
+
+template <typename V, int kCompression>
 void multiply(const GemmTask& __restrict task) {
   constexpr int kColumns = kPanelVectors * kLanes;
-  const ptrdiff_t rows = kHeaderRows<V> + ptrdiff_t{task.a.segments} * task.words_per_segment;
+  const ptrdiff_t stored_rows = ptrdiff_t{task.a.segments} * task.words_per_segment / kCompression;
+  const ptrdiff_t column_bytes = 4 * (kHeaderRows<V> + stored_rows);
   ptrdiff_t column = 0;
   // A single row passes a panel so quickly that a call for each would show.
   for (; task.a.count == 1 && column + kColumns <= task.columns; column += kColumns) {
-    Panel panel{task.panels + 4 * rows * column, static_cast<int>(column), kColumns,
+    Panel panel{task.panels + column_bytes * column, static_cast<int>(column), kColumns,
                 RowCursor(task.a), 0};
-    run_tile<V, 1, kPanelVectors, kWidens>(task, panel);
+    run_tile<V, 1, kPanelVectors, kCompression>(task, panel);
+    if (task.late != nullptr) finish_late<V>(task, panel, 0, 1);
   }
   for (; column < task.columns; column += kColumns) {
-    Panel panel{task.panels + 4 * rows * column, static_cast<int>(column),
+    Panel panel{task.panels + column_bytes * column, static_cast<int>(column),
                 static_cast<int>(min<ptrdiff_t>(kColumns, task.columns - column)),
                 RowCursor(task.a), 0};
-    run_panel<V, kPanelVectors, kWidens>(task, panel);
+    if (const int tiles = task.a.count / tile_rows(kPanelVectors); task.prefetches && tiles > 0) {
+      constexpr int kCacheLine = 64;
+      panel.upcoming = panel.packed + column_bytes * kColumns;
+      panel.upcoming_step = min((4 * kColumns / kCompression - 1) / tiles + 1, kCacheLine);
+    }
+    if (kCompression > 1 && task.a.count > kMostDecodingRows) {
+      expand<V, kCompression>(panel.packed, stored_rows, panel.columns, task.expansion);
+      panel.packed = task.expansion;
+      run_expanded_panel<V>(task, panel);
+    } else {
+      run_panel<V, kCompression>(task, panel);
+    }
   }
 }
 
@@ -278,43 +355,26 @@ void row_terms(const GemmRows& rows, int bytes_per_segment, int32_t factor, int3
   }
 }
 
-template <int kDepth>
 void add_column_sums(const std::byte* weights, ptrdiff_t step, int count, uint32_t start,
                      uint32_t factor, uint32_t* biases) {
   const I32 ones = splat(int32_t{kDotDepth == 4 ? 0x01010101 : 0x00010001});
   U32 sums = start - U32{};
   for (; count > 0; --count, weights += step) {
-    I16 w = load<I16>(weights);
-    if (kDepth > kDotDepth) w = (w << 8 >> 8) + (w >> 8);
-    sums += reinterpret<U32>(dot(I32{}, ones, reinterpret<I32>(w)));
+    sums += reinterpret<U32>(dot(I32{}, ones, load<I32>(weights)));
   }
   store(biases, load<U32>(biases) + factor * sums);
 }
 
-#if defined(LINNET_NEON) || defined(__AVX512VNNI__) || defined(__AVXVNNI__)
-constexpr const GemmKernels* kForFewRows = nullptr;
-#else
-// The first halves of the words, then the second.
-template <int... kI>
-LINNET_INLINE I16 part_halves(I16 w, std::integer_sequence<int, kI...> /*lanes*/) {
-  return __builtin_shufflevector(w, w, (2 * kI)..., (2 * kI + 1)...);
+template <typename V, int kBits>
+constexpr GemmDescriptor describe() {
+  constexpr int kCompression = (kIsInteger<V> ? 32 / kDotDepth : 32) / kBits;
+  return {kIsInteger<V>, kBits, kCompression, multiply<V, kCompression>, compress<V, kCompression>};
 }
 
-void arrange_for_widening(std::byte* vectors, ptrdiff_t step, int count) {
-  for (; count > 0; --count, vectors += step)
-    store(vectors, part_halves(load<I16>(vectors), LaneIndices()));
-}
-
-constexpr GemmKernels kWideningWeights = {
-    .dot_depth = 4,
-    .panel_vectors = kPanelVectors,
-    .row_multiple = kRowMultiple,
-    .integers = multiply<I32, true>,
-    .add_column_sums = add_column_sums<4>,
-    .arrange = arrange_for_widening,
+constexpr GemmDescriptor kDescriptors[] = {
+    describe<F32, 32>(), describe<F32, 16>(), describe<I32, 32 / kDotDepth>(),
+    describe<I32, 8>(),  describe<I32, 4>(),  describe<I32, 2>(),
 };
-constexpr const GemmKernels* kForFewRows = &kWideningWeights;
-#endif
 
 }  // namespace
 
@@ -322,13 +382,12 @@ extern constinit const GemmKernels gemm_kernels = {
     .dot_depth = kDotDepth,
     .panel_vectors = kPanelVectors,
     .row_multiple = kRowMultiple,
-    .floats = multiply<F32>,
-    .integers = multiply<I32>,
+    .descriptors = kDescriptors,
+    .descriptor_count = sizeof kDescriptors / sizeof *kDescriptors,
     // Wider words hold weights less their zero point, and need no such term.
     .row_terms = kDotDepth == 4 ? row_terms : nullptr,
-    .add_column_sums = add_column_sums<kDotDepth>,
+    .add_column_sums = add_column_sums,
     .arrange = kArrange,
-    .for_few_rows = kForFewRows,
 };
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -5,9 +5,13 @@
 
 #include "backends/cpu/kernels/finish.h"
 
+namespace linnet {
+struct DynamicEncoding;
+}
+
 namespace linnet::cpu {
 
-// The left-hand rows of a product: the pixels of an image, line after line. A row is made of
+// The left-hand rows of a GEMM: the pixels of an image, line after line. A row is made of
 // segments, so that a convolution reads its windows in place. All distances are in bytes.
 struct GemmRows {
   const std::byte* first;
@@ -21,9 +25,32 @@ struct GemmRows {
   int segments;
 };
 
+enum class SmoothActivation : uint8_t { kNone, kGelu, kGeluByTanh, kSilu };
+
+// The part of a float epilogue that needs too many registers to run on a whole tile. It runs on
+// the stored tiles, while they are in the first-level cache.
+struct LateEpilogue {
+  // Floats that start at the task's first row and column. Rows are `step` bytes apart.
+  struct Operand {
+    const std::byte* first;
+    ptrdiff_t step;
+  };
+
+  // Dynamic range, if not null. The sums are rescaled and get `bias` and the usual epilogue first.
+  const DynamicEncoding* encodings;
+  int encodings_per_row;  // 0 or 1.
+  const float* bias;
+
+  // y = activation(y) * factor + addend. An operand may be null.
+  SmoothActivation activation;
+  Operand factor;
+  Operand addend;
+};
+
 // Packed weights are panels of GemmKernels::panel_vectors vectors of columns; the last panel may
 // have fewer. A panel is rows of 32-bit words: the biases, the scales if it is quantized, then one
-// for each word of a left-hand row. A word is a float, or GemmKernels::dot_depth integers.
+// for each word of a left-hand row. A word is a float, or GemmKernels::dot_depth integers. For
+// dynamic range the biases are minus the sums of the columns.
 struct GemmTask {
   GemmRows a;
   int words_per_segment;
@@ -39,11 +66,31 @@ struct GemmTask {
   int residual_columns;
   // Floats: per column, multiplies negative results after the clamp, if not null.
   const float* slopes;
+  // May be null.
+  const LateEpilogue* late;
 
   // Integers: added to each sum of a row, if not null.
   const int32_t* row_terms;
   // Integers: store the int32 sums themselves.
   bool stores_sums;
+  // The weights are not in the cache, so each panel's tiles fetch the next panel.
+  bool prefetches;
+  // For compressed weights and more than kMostDecodingRows rows: room for one whole panel.
+  std::byte* expansion;
+};
+
+// Up to so many rows decode compressed weights as they multiply. For more, each panel is expanded.
+constexpr int kMostDecodingRows = 3;
+
+// The kernel for one type of rows and one width of weights.
+struct GemmDescriptor {
+  bool is_integer;
+  int weight_bits;
+  // How many rows of words share one stored row. The words of a segment are a multiple of this.
+  int compression;
+  void (*multiply)(const GemmTask& task);
+  // Makes `count` stored vectors, `step` bytes apart, of adjacent vectors of words.
+  void (*compress)(const std::byte* words, std::byte* stored, ptrdiff_t step, int count);
 };
 
 struct GemmKernels {
@@ -51,8 +98,9 @@ struct GemmKernels {
   int panel_vectors;
   // Row counts that are multiples of this fill every tile.
   int row_multiple;
-  void (*floats)(const GemmTask& task);
-  void (*integers)(const GemmTask& task);
+  // The widest weights of each type come first. Those need no `compress`.
+  const GemmDescriptor* descriptors;
+  int descriptor_count;
   // terms[i] = factor * (the sum of row i's bytes, each less Kernels::dot_offset). Writes whole
   // vectors.
   void (*row_terms)(const GemmRows& rows, int bytes_per_segment, int32_t factor, int32_t* terms);
@@ -60,12 +108,8 @@ struct GemmKernels {
   // biases[i] += factor * (start + the sum of column i), modulo 2^32.
   void (*add_column_sums)(const std::byte* weights, ptrdiff_t step, int count, uint32_t start,
                           uint32_t factor, uint32_t* biases);
-  // If not null, the last step in packing integer weights: reorders each of `count` vectors.
+  // If not null, reorders each of `count` vectors of integer words, before they are compressed.
   void (*arrange)(std::byte* vectors, ptrdiff_t step, int count);
-  // Where weights are otherwise widened, kernels that keep them as bytes until they are used, or
-  // null. With few rows the time goes into reading weights. They take only integers without row
-  // terms.
-  const GemmKernels* for_few_rows;
 };
 
 }  // namespace linnet::cpu

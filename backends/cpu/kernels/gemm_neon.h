@@ -10,6 +10,20 @@ namespace linnet::cpu::LINNET_ISA {
 // Each row takes a register of its own. Two are left for weights, and one for dot_operand.
 constexpr int tile_rows(int vectors) { return vectors == 4 ? 5 : (vectors == 3 ? 6 : 8); }
 constexpr int kRowMultiple = 20;
+constexpr bool kBroadcastsAreFree = false;
+
+// For a single row: `a` is from broadcast_word.
+template <typename V>
+LINNET_INLINE V multiply_add(V sum, V a, V w) {
+  sum = add_by_lane<0, 0>(sum, a, w);
+  return kLaneSteps<V> > 1 ? add_by_lane<0, 1>(sum, a, w) : sum;
+}
+
+template <typename V>
+LINNET_INLINE V broadcast_word(const std::byte* word) {
+  const V a = splat(load<decltype(+V{}[0])>(word));
+  return std::is_same_v<V, I32> ? dot_operand(a) : a;
+}
 
 // Adds the products of one word of each row. `w` is always a vector ahead of its use, which hides
 // the load from a core that runs in order.
@@ -31,9 +45,10 @@ LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& 
 }
 
 // Loads four words of each row at once, and multiplies by lane.
-template <bool kWidens, typename V, int kRows, int kVectors>
+template <bool kPrefetches, typename V, int kRows, int kVectors>
 LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
-                              const std::byte* const (&rows)[kRows], const std::byte* weights) {
+                              const std::byte* const (&rows)[kRows], const std::byte* weights,
+ const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_step*/) {
   const ptrdiff_t whole = ptrdiff_t{task.words_per_segment} / kLanes * kVectorBytes;
   const int rest = task.words_per_segment & (kLanes - 1);
   V a[kRows];

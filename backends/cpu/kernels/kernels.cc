@@ -4,6 +4,7 @@
 
 namespace linnet::cpu::LINNET_BASE_ISA {
 
+extern const AttentionKernels attention_kernels;
 extern const MapKernels map_kernels;
 extern const ScanKernels scan_kernels;
 
@@ -11,6 +12,7 @@ extern const ScanKernels scan_kernels;
 
 namespace linnet::cpu::LINNET_ISA {
 
+extern const BlockGemmKernels block_gemm_kernels;
 extern const ConvertKernels convert_kernels;
 extern const CopyKernels copy_kernels;
 extern const ElementwiseKernels elementwise_kernels;
@@ -28,6 +30,8 @@ extern const ReduceKernels reduce_kernels;
 extern constinit const Kernels kernels = {
     .lanes = kLanes,
     .dot_depth = kDotDepth,
+    .attention = LINNET_BASE_ISA::attention_kernels,
+    .block_gemm = block_gemm_kernels,
     .convert = convert_kernels,
     .copy = copy_kernels,
     .elementwise = elementwise_kernels,

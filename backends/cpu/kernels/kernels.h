@@ -4,6 +4,8 @@ namespace linnet::cpu {
 
 // Each family has a header of plain structs, and a source file that is compiled per instruction
 // set.
+struct AttentionKernels;
+struct BlockGemmKernels;
 struct ConvertKernels;
 struct CopyKernels;
 struct ElementwiseKernels;
@@ -27,6 +29,8 @@ struct Kernels {
   // 8-bit products in one lane's dot product: 4 of bytes, or 2 of values widened to int16.
   int dot_depth;
 
+  const AttentionKernels& attention;
+  const BlockGemmKernels& block_gemm;
   const ConvertKernels& convert;
   const CopyKernels& copy;
   const ElementwiseKernels& elementwise;

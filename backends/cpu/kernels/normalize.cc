@@ -74,8 +74,52 @@ void l2(LineNormalization n, const void* x, void* y, int64_t lines, float* /*scr
   l2_of(n, static_cast<const float*>(x), y, lines);
 }
 
+// Calls step(read, write) for each vector, with the functions that load and store it in an array.
+template <typename Step>
+LINNET_INLINE void for_each_vector(int64_t count, Step step) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) step([&](const float* x) { return load<F32>(x + i); }, [&](float* y, F32 v) { store(y + i, v); });
+  if (const int rest = static_cast<int>(count - i); rest > 0) {
+    step([&](const float* x) { return load_partial(x + i, rest); }, [&](float* y, F32 v) { store_partial(y + i, v, rest); });
+  }
+}
+
+// A few lines go through each step together, since every step ends in a long chain of latencies.
+void standardize(const Standardization& __restrict norm, const float* x, float* y, int64_t lines) {
+  constexpr int kLines = 4;
+  const int64_t length = norm.length;
+  for (; lines > 0; lines -= kLines) {
+    const int count = static_cast<int>(min<int64_t>(lines, kLines));
+    float means[kLines] = {};
+    float factors[kLines];
+    for (int i = 0; i < count && norm.centres; ++i) {
+      means[i] = reduce_line(x + i * length, length, F32{}, kUnchanged, kAdd)[0] /
+                 static_cast<float>(length);
+    }
+    for (int i = 0; i < count; ++i) {
+      const auto square = [mean = means[i]](F32 v) { return (v - mean) * (v - mean); };
+      const float sum = reduce_line(x + i * length, length, F32{}, square, kAdd)[0];
+      factors[i] = 1 / __builtin_sqrtf(sum * norm.factor + norm.epsilon);
+    }
+    for (int i = 0; i < count; ++i, x += length, y += length) {
+      for_each_vector(length, [&, mean = means[i], factor = factors[i]](auto read, auto write) {
+        F32 v = (read(x) - mean) * factor;
+        if (norm.gamma != nullptr) v *= read(norm.gamma);
+        write(y, norm.beta != nullptr ? v + read(norm.beta) : v);
+      });
+    }
+  }
+}
+
+void add_products(const float* const* x, float sign, float* y, int64_t length) {
+  for_each_vector(length, [=, a = x[0], b = x[1], c = x[2], d = x[3]](auto read, auto write) {
+    write(y, read(a) * read(b) + sign * read(c) * read(d));
+  });
+}
+
 }  // namespace
 
-extern constinit const NormalizeKernels normalize_kernels = {softmax<false>, softmax<true>, l2};
+extern constinit const NormalizeKernels normalize_kernels = {softmax<false>, softmax<true>, l2,
+                                                             standardize, add_products};
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -21,10 +21,24 @@ constexpr int64_t kSoftmaxBlock = 1024;
 using LineNormalizer = void (*)(LineNormalization normalization, const void* x, void* y,
                                 int64_t lines, float* scratch);
 
+// Layer norm and RMS norm, of lines of `length` floats. With d = x, less its mean if `centres`:
+// y = d / sqrt(factor * sum(d^2) + epsilon) * gamma + beta. Either of the last two may be null.
+struct Standardization {
+  int64_t length;
+  bool centres;
+  float factor;
+  float epsilon;
+  const float* gamma;
+  const float* beta;
+};
+
 struct NormalizeKernels {
   LineNormalizer softmax;
   LineNormalizer log_softmax;
   LineNormalizer l2;
+  void (*standardize)(const Standardization& norm, const float* x, float* y, int64_t lines);
+  // y = x[0] * x[1] + sign * x[2] * x[3]: one half of a line of a rotary embedding.
+  void (*add_products)(const float* const* x, float sign, float* y, int64_t length);
 };
 
 }  // namespace linnet::cpu

@@ -69,6 +69,7 @@ class ConvolutionLayer final : public Layer {
                                                      fitting(kUsualBytes), fitting(kMostBytes)));
       scratch_bytes = shape_.lines_for(chunk_rows_) * line_bytes_ + kArenaSlack;
     }
+    gemm_.reserve_scratch(*this);
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -135,17 +136,22 @@ class ConvolutionLayer final : public Layer {
           copies_ ? copy_lines(memory, batch, line, shape_.lines_for(divide_up(x + count, width)))
                   : input_line(memory, batch, line);
       for (int64_t group = 0; group < shape_.groups; ++group) {
-        gemm_.multiply(memory,
-                       {.first = lines + x * step + group * (pixel_bytes_ / shape_.groups),
-                        .count = static_cast<int>(count),
-                        .step = step,
-                        .width = static_cast<int>(width),
-                        .x = static_cast<int>(x),
-                        .line_skip = window.y.stride * line_bytes_ - width * step,
-                        .segment_offsets = segment_offsets_.data(),
-                        .segments = static_cast<int>(segment_offsets_.size())},
-                       group, share.columns,
-                       {pixel, shape_.y[3], group * (shape_.y[3] / shape_.groups)});
+        gemm_.multiply(
+            memory,
+            {.first = lines + x * step + group * (pixel_bytes_ / shape_.groups),
+             .count = static_cast<int>(count),
+             .step = step,
+             .width = static_cast<int>(width),
+             .x = static_cast<int>(x),
+             .line_skip = window.y.stride * line_bytes_ - width * step,
+             .segment_offsets = segment_offsets_.data(),
+             .segments = static_cast<int>(segment_offsets_.size())},
+            group, share.columns,
+            {.pixel = pixel,
+             .channels = shape_.y[3],
+             .first_channel = group * (shape_.y[3] / shape_.groups),
+             .encodings = encodings_ != kNoTensor ? memory.at<DynamicEncoding>(encodings_, batch)
+                                                  : nullptr});
       }
     }
     if (direct_) direct_->recompute_false_nans(memory, share.pixels, share.columns);
@@ -162,6 +168,12 @@ class ConvolutionLayer final : public Layer {
   int64_t chunk_rows_;
   std::vector<ptrdiff_t> segment_offsets_;
 };
+
+// As in each step of a streaming model. Such a convolution is a FULLY_CONNECTED.
+bool covers_whole_image(const ConvolutionShape& shape) {
+  return shape.groups == 1 && !shape.is_padded() && shape.height == shape.x[1] &&
+         shape.width == shape.x[2];
+}
 
 void lower_convolution(Builder& builder, const Node& node) {
   const ConvolutionShape shape = convolution_shape(builder.graph(), node);
@@ -213,14 +225,14 @@ Status check_convolution(const Graph& graph, const Node& node) {
 
 void add_convolution(Builder& builder, TensorId x, Filter filter, const ConvolutionShape& shape,
                      const Destination& destination) {
-  const Window& window = shape.window;
-  const bool is_pointwise = shape.height == 1 && shape.width == 1 && shape.groups == 1 &&
-                            window.y.stride == 1 && window.x.stride == 1 &&
-                            window.y.pad_before == 0 && window.x.pad_before == 0 &&
-                            shape.x[1] == shape.y[1] && shape.x[2] == shape.y[2];
-  if (is_pointwise && !filter.is_filler) {
+  if ((shape.is_pointwise() || covers_whole_image(shape)) && !filter.is_filler) {
+    const int64_t pixels = shape.y.product(0, 3);
     return add_matrix_product(builder, x, filter,
-                              {shape.x.product(0, 3), shape.x[3], shape.y[3], shape.x[2]},
+                              {.pixels = pixels,
+                               .depth = shape.x.elements() / pixels,
+                               .columns = shape.y[3],
+                               .width = shape.y[2],
+                               .pixels_per_image = shape.y.product(1, 3)},
                               destination);
   }
   const bool uses_winograd = suits_winograd(builder, filter, shape);

@@ -24,6 +24,11 @@ struct ConvolutionShape {
     return window.y.pad_before != 0 || window.x.pad_before != 0 || lines_for(y[1]) > x[1] ||
            columns_for(y[2]) > x[2];
   }
+  bool is_pointwise() const {
+    return height == 1 && width == 1 && groups == 1 && window.y.stride == 1 &&
+           window.x.stride == 1 && window.y.pad_before == 0 && window.x.pad_before == 0 &&
+           x[1] == y[1] && x[2] == y[2];
+  }
   int64_t window_height() const { return int64_t{height - 1} * window.y.dilation + 1; }
   int64_t window_width() const { return int64_t{width - 1} * window.x.dilation + 1; }
   // The input columns, padding included, that so many neighbouring outputs read.

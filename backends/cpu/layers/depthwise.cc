@@ -334,14 +334,30 @@ void add_depthwise(Builder& builder, TensorId x, const Filter& filter, Convoluti
   }
 }
 
+// The kernels work along a row, so a short sequence that runs down a single column is laid across.
+// A long one keeps its rows, for the threads.
+ConvolutionShape along_the_width(ConvolutionShape shape) {
+  constexpr int64_t kMostElements = 32 << 10;
+  if (shape.x[2] != 1 || shape.y[2] != 1 || shape.width != 1 || shape.window.x.pad_before != 0 ||
+      shape.y.elements() > kMostElements || shape.lines_for(shape.y[1]) > kMostElements) {
+    return shape;
+  }
+  std::swap(shape.x[1], shape.x[2]);
+  std::swap(shape.y[1], shape.y[2]);
+  std::swap(shape.height, shape.width);
+  std::swap(shape.window.y, shape.window.x);
+  return shape;
+}
+
 void lower(Builder& builder, const Node& node) {
-  const ConvolutionShape shape = convolution_shape(builder.graph(), node);
+  const ConvolutionShape shape = along_the_width(convolution_shape(builder.graph(), node));
   TensorId x = builder.stored(node.inputs[0]);
   Filter filter = filter_of(builder, node);
   if (is_dynamic_range(builder.graph(), node)) convert_to_floats(builder, node, x, filter);
-  add_with_wide_sums(builder, x, filter, shape,
-                     fused_destination(builder, node, node.get<Convolution>().activation, false),
-                     [&](const Destination& to) { add_depthwise(builder, x, filter, shape, to); });
+  add_with_wide_sums(
+      builder, x, filter, shape,
+      fused_destination(builder, node, node.get<Convolution>().activation, Epilogue::kHardSwish),
+      [&](const Destination& to) { add_depthwise(builder, x, filter, shape, to); });
 }
 
 constexpr Lowering kLowerings[] = {{Op::kDepthwiseConv2d, check, lower}};

@@ -24,7 +24,7 @@ class Fuser {
     const Node* add = next(Op::kAdd);
     const Finish& finish = destination_.finish;
     if (add == nullptr || finish.min != Finish().min || finish.max != Finish().max) return;
-    TensorId other = add->inputs[add->inputs[0] == destination_.y ? 1 : 0];
+    TensorId other = other_input(*add);
     if (graph_.tensors[other].shape.elements() != shape_.elements()) return;
     int32_t channels = shape_.back();
     if (const Node* pad = channel_padding_of(other)) {
@@ -63,7 +63,61 @@ class Fuser {
     absorb(*node);
   }
 
+  void absorb_smooth_activation() {
+    if (const Node* gelu = next(Op::kGelu)) {
+      destination_.activation =
+          gelu->get<Gelu>().approximate ? SmoothActivation::kGeluByTanh : SmoothActivation::kGelu;
+      return absorb(*gelu);
+    }
+    // SiLU is x * LOGISTIC(x).
+    const Topology& topology = builder_.topology();
+    const std::span<const int> readers = topology.readers(destination_.y);
+    if (readers.size() != 2 || topology.is_output(destination_.y)) return;
+    const Node& logistic = graph_.nodes[readers[0]];
+    const Node& product = graph_.nodes[readers[1]];
+    if (logistic.op != Op::kLogistic || topology.sole_reader(logistic.outputs[0]) != readers[1] ||
+        product.op != Op::kMul || fused_activation(product) != Activation::kNone ||
+        graph_.output_of(logistic).type != DType::kFloat32) {
+      return;
+    }
+    destination_.activation = SmoothActivation::kSilu;
+    absorb(logistic);
+    absorb(product);
+  }
+
+  void absorb_factor_and_addend() {
+    if (const Node* product = next(Op::kMul);
+        product != nullptr && fused_activation(*product) == Activation::kNone) {
+      const TensorId other = other_input(*product);
+      const Tensor& factor = graph_.tensors[other];
+      const bool is_per_column = factor.shape.elements() == shape_.back() &&
+                                 factor.shape.back() == shape_.back() &&
+                                 graph_.output_of(*product).shape.back() == shape_.back();
+      if (factor.is_constant() && is_per_column) {
+        destination_.column_factors = other;
+        absorb(*product);
+      } else if (is_at_hand(other)) {
+        destination_.factor = other;
+        absorb(*product);
+      }
+    }
+    const Node* add = destination_.has_late_steps() ? next(Op::kAdd) : nullptr;
+    if (add != nullptr && fused_activation(*add) == Activation::kNone &&
+        is_at_hand(other_input(*add))) {
+      destination_.addend = other_input(*add);
+      absorb(*add);
+    }
+  }
+
  private:
+  TensorId other_input(const Node& node) const {
+    return node.inputs[node.inputs[0] == destination_.y ? 1 : 0];
+  }
+  // Whether a tensor has a value for each result, by the time that the layer runs.
+  bool is_at_hand(TensorId id) const {
+    return graph_.tensors[id].shape.elements() == shape_.elements() && builder_.is_computed(id);
+  }
+
   // The only reader of the result so far, if it is that operation and broadcasts nothing.
   const Node* next(Op op) const {
     const int index = builder_.topology().sole_reader(destination_.y);
@@ -103,13 +157,16 @@ class Fuser {
 }  // namespace
 
 Destination fused_destination(Builder& builder, const Node& node, Activation activation,
-                              bool is_product) {
+                              Epilogue epilogue) {
   const Tensor& y = builder.graph().output_of(node);
   Fuser fuser(builder, {node.outputs[0], finish_for(y, activation)});
-  if (y.type == DType::kFloat32) {
-    if (is_product) fuser.absorb_residual();
-    fuser.absorb_hard_swish();
-    if (is_product) fuser.absorb_slopes();
+  if (y.type != DType::kFloat32) epilogue = Epilogue::kClamp;
+  if (epilogue >= Epilogue::kResidual) fuser.absorb_residual();
+  if (epilogue >= Epilogue::kHardSwish) fuser.absorb_hard_swish();
+  if (epilogue >= Epilogue::kResidual) fuser.absorb_slopes();
+  if (epilogue >= Epilogue::kLate) {
+    fuser.absorb_smooth_activation();
+    fuser.absorb_factor_and_addend();
   }
   return fuser.destination();
 }

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/builder.h"
-#include "backends/cpu/kernels/finish.h"
+#include "backends/cpu/kernels/gemm.h"
 #include "runtime/ops/attributes.h"
 
 namespace linnet::cpu {
@@ -16,14 +16,32 @@ struct Destination {
   TensorId slopes = kNoTensor;
   // Integers: y is the int32 sums.
   bool stores_sums = false;
+  // Floats, after all of the above: y = activation(y) * factor + addend. The factor is a tensor
+  // like y, or a float32 per channel, or none.
+  SmoothActivation activation = SmoothActivation::kNone;
+  TensorId factor = kNoTensor;
+  TensorId column_factors = kNoTensor;
+  TensorId addend = kNoTensor;
+
+  bool has_late_steps() const {
+    return activation != SmoothActivation::kNone || factor != kNoTensor ||
+           column_factors != kNoTensor;
+  }
 };
 
 // The clamp of an activation, in the stored units of a float32 or 8-bit tensor.
 Finish finish_for(const Tensor& y, Activation activation);
 
-// The node's output, clamped by its activation. A float layer also absorbs what follows it:
-// HARD_SWISH and, where the layer `is_product`, a residual addition and PRELU too.
+// What a float layer can do to its results. Each includes the one before.
+enum class Epilogue {
+  kClamp,
+  kHardSwish,
+  kResidual,  // And PRELU.
+  kLate,      // See LateEpilogue.
+};
+
+// The node's output, clamped by its activation. A float layer also absorbs what follows it.
 Destination fused_destination(Builder& builder, const Node& node, Activation activation,
-                              bool is_product);
+                              Epilogue epilogue);
 
 }  // namespace linnet::cpu

@@ -3,16 +3,21 @@
 #include <functional>
 
 #include "backends/cpu/layers/convolution.h"
+#include "runtime/arithmetic/dynamic_range.h"
 
 // Float layers with int8 weights, as runtime/arithmetic/dynamic_range.h defines them.
 
 namespace linnet::cpu {
 
+// Writes `count` values in stored form, all with one encoding.
+DynamicEncoding quantize_part(const Kernels& kernels, const float* x, int64_t count,
+                              uint8_t* bytes);
+
 using AddProduct =
     std::function<void(TensorId x, const Filter& filter, const Destination& destination)>;
 
 // Lowers a convolution or matrix product through `add`. If it is a dynamic-range one, each image
-// of x is quantized before that, and the sums are rescaled after it.
+// of x is quantized before that.
 void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter,
                    Activation activation, const ConvolutionShape& shape, const AddProduct& add);
 

@@ -77,7 +77,8 @@ std::vector<int> find_run(const Builder& builder) {
   std::vector<int> run = {builder.current_node()};
   for (int index = run[0] + 1; index < std::ssize(graph.nodes) && run.size() < kMostNodes;
        ++index) {
-    if (builder.is_absorbed(index) || find_lowering(graph, graph.nodes[index])->check != check ||
+    const Lowering* lowering = find_lowering(graph, graph.nodes[index]);
+    if (builder.is_absorbed(index) || lowering == nullptr || lowering->check != check ||
         must_start_run(graph, graph.nodes[index]) || significant(index) != significant(run[0])) {
       break;
     }

@@ -5,6 +5,8 @@
 #include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/arithmetic/layer_arithmetic.h"
+#include "runtime/base/buffer.h"
+#include "runtime/ops/op.h"
 
 namespace linnet::cpu {
 namespace {
@@ -46,7 +48,60 @@ class Float32CopyLayer final : public Layer {
   int64_t period_;
 };
 
+// Gives 4- and 2-bit weights a byte each, in stored form. They are packed again for their kernel.
+class UnpackLayer final : public Layer {
+ public:
+  UnpackLayer(const Builder& builder, TensorId from, TensorId to)
+      : bits_(element_bits(builder.tensor(from).type)),
+        count_(builder.tensor(to).shape.elements()) {
+    name = "unpack weights";
+    inputs = {from};
+    outputs = {to};
+    rows = divide_up(count_, kRowElements);
+    ns = static_cast<double>(count_) / 4;
+    recipe = recipe_of(name, bits_);
+  }
+
+  void run(const Memory& memory, Range range) const override {
+    const int64_t first = range.begin * kRowElements;
+    unpack_fields(memory.at<uint8_t>(inputs[0], first * static_cast<int64_t>(bits_) / 8), bits_,
+                  std::min(range.end * kRowElements, count_) - first,
+                  memory.at<uint8_t>(outputs[0], first));
+  }
+
+ private:
+  static constexpr int64_t kRowElements = 1024;
+  size_t bits_;
+  int64_t count_;
+};
+
+template <int kBits>
+void unpack_fields_of(const uint8_t* __restrict packed, int64_t count, uint8_t* __restrict stored) {
+  constexpr int kFields = 8 / kBits;
+  constexpr int kSign = 1 << (kBits - 1);
+  const auto field = [](uint8_t byte, int64_t i) {
+    return static_cast<uint8_t>(((byte >> i * kBits & (2 * kSign - 1)) ^ kSign) + 128 - kSign);
+  };
+  for (; count >= kFields; count -= kFields, ++packed) {
+    for (int i = 0; i < kFields; ++i) *stored++ = field(*packed, i);
+  }
+  for (int64_t i = 0; i < count; ++i) stored[i] = field(*packed, i);
+}
+
+void unpack_weights(Builder& builder, Filter& filter) {
+  const TensorId bytes =
+      builder.temporary(DType::kInt8, Shape(builder.tensor(filter.weights).shape));
+  builder.add(std::make_unique<UnpackLayer>(builder, std::exchange(filter.weights, bytes), bytes));
+  filter.packed_type = std::exchange(filter.encoding.type, DType::kInt8);
+  filter.is_stored_form = true;
+}
+
 }  // namespace
+
+void unpack_fields(const uint8_t* packed, size_t bits, int64_t count, uint8_t* stored) {
+  bits == 4 ? unpack_fields_of<4>(packed, count, stored)
+            : unpack_fields_of<2>(packed, count, stored);
+}
 
 void Magnitudes::record(const Kernels& kernels, const Memory& memory, int64_t row,
                         const void* floats, int64_t count) const {
@@ -57,7 +112,8 @@ void Magnitudes::record(const Kernels& kernels, const Memory& memory, int64_t ro
 
 Digest Filter::digest() const {
   return Fingerprint()
-      .add(encoding.type, encoding.quantization.zero_point, is_stored_form, input_zero_point)
+      .add(encoding.type, encoding.quantization.zero_point, is_stored_form, input_zero_point,
+           is_dynamic_range)
       .add_lists(multipliers)
       .digest();
 }
@@ -71,8 +127,9 @@ Status check_filter_types(const Graph& graph, const Node& node) {
   const Tensor& x = graph.input_of(node, 0);
   const Tensor& weights = graph.input_of(node, 1);
   const bool floats = x.type == DType::kFloat32;
-  const bool is_constant_int8 = weights.type == DType::kInt8 && weights.is_constant();
-  if (floats ? !is_float32_or_16(weights.type) && !is_constant_int8 : !is_8_bit(weights.type)) {
+  const bool is_signed_constant =
+      (weights.type == DType::kInt8 || is_packed(weights.type)) && weights.is_constant();
+  if (!is_signed_constant && !(floats ? is_float32_or_16(weights.type) : is_8_bit(weights.type))) {
     return unsupported("there is no tuned kernel for ", x.type, " with ", weights.type, " weights");
   }
   if (node.has_input(2)) {
@@ -94,8 +151,18 @@ Filter filter_of(Builder& builder, const Node& node) {
       .encoding = {.type = weights.type,
                    .quantization = {weights.quantization.scale, weights.quantization.zero_point}},
       .is_stored_form = !weights.is_constant(),
+      .block_scales =
+          node.op == Op::kFullyConnected && node.has_input(3) ? node.inputs[3] : kNoTensor,
+      .is_dynamic_range = is_dynamic_range(graph, node),
       .bias = node.has_input(2) ? node.inputs[2] : kNoTensor,
-      .may_wrap = sums_may_wrap(graph, node)};
+  };
+  filter.may_wrap = !filter.has_blocks() && sums_may_wrap(graph, node);
+  if (is_packed(weights.type) && !filter.has_blocks()) unpack_weights(builder, filter);
+  if (filter.is_dynamic_range) {
+    filter.bias = as_float32(builder, filter.bias, graph.output_of(node).shape.back());
+    filter.multipliers = weights.quantization.channel_scales;
+    if (filter.multipliers.empty()) filter.multipliers = {weights.quantization.scale};
+  }
   if (!is_8_bit(x.type)) return filter;
   filter.input_zero_point = stored_zero_point(x);
   filter.multipliers.resize(std::max<size_t>(weights.quantization.channel_scales.size(), 1));

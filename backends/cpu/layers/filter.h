@@ -30,12 +30,19 @@ struct Filter {
   // Its type and quantization.
   Tensor encoding;
   bool is_stored_form = false;
+  // The type that the model has, if `weights` have been unpacked from it.
+  std::optional<DType> packed_type = {};
+  // A grid of scales over the weights, which are then left packed. See runtime/ops/block_scales.h.
+  TensorId block_scales = kNoTensor;
+  // The input is quantized as it comes. The multipliers are then the weights' scales, and there is
+  // a float32 bias.
+  bool is_dynamic_range = false;
   // float32, float16, int32, or none.
   TensorId bias = kNoTensor;
   // Of a quantized layer: the input's stored zero point, and one multiplier or one per channel.
   int32_t input_zero_point = 0;
   std::vector<float> multipliers = {};
-  // Of a dynamic-range layer: a DynamicEncoding for each image, which gives its padding.
+  // Of a dynamic-range convolution: a DynamicEncoding for each image, which also gives its padding.
   TensorId input_encodings = kNoTensor;
   // Per output channel.
   Magnitudes magnitudes = {};
@@ -44,7 +51,11 @@ struct Filter {
   // See wide_sums.h.
   bool may_wrap = false;
 
-  bool is_quantized() const { return is_8_bit(encoding.type); }
+  bool is_quantized() const { return !is_float(encoding.type); }
+  bool has_blocks() const { return block_scales != kNoTensor; }
+  int weight_bits() const {
+    return static_cast<int>(element_bits(packed_type.value_or(encoding.type)));
+  }
   // What to XOR the weights with to make them unsigned, and their zero point then.
   uint8_t unsigned_mask() const { return is_stored_form ? 0 : storage_offset(encoding.type); }
   int32_t unsigned_zero_point() const { return stored_zero_point(encoding); }
@@ -61,11 +72,14 @@ struct Filter {
 
 bool is_dynamic_range(const Graph& graph, const Node& node);
 
-// Accepts float32 with float or constant int8 weights, and 8 bits with 8-bit weights.
+// Accepts float32 with float or constant signed weights, and 8 bits with weights of up to 8 bits.
 Status check_filter_types(const Graph& graph, const Node& node);
 
-// From a node's inputs: x, weights, perhaps a bias.
+// From a node's inputs: x, weights, perhaps a bias and block scales.
 Filter filter_of(Builder& builder, const Node& node);
+
+// Gives `count` signed fields of 4 or 2 bits a byte each, in stored form.
+void unpack_fields(const uint8_t* packed, size_t bits, int64_t count, uint8_t* stored);
 
 // A float32 copy, on a cache line, of a float tensor repeated to `count` elements; zeros for
 // kNoTensor. For `magnitudes`, each repeat is a row.

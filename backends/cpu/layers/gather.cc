@@ -1,9 +1,11 @@
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
+#include "backends/cpu/layers/filter.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/op.h"
+#include "runtime/plan/arena.h"
 
 namespace linnet::cpu {
 namespace {
@@ -48,46 +50,79 @@ class GatherLayer final : public Layer {
     const Tensor& indices = builder.graph().tensors[operands.indices];
     const Tensor& y = builder.graph().output_of(node);
     picking_ = picking_of(node, table.shape, indices.shape);
-    slice_bytes_ = picking_.slice * element_size(table.type);
+    slice_bytes_ = static_cast<int64_t>(bytes_for(table.type, picking_.slice));
+    table_type_ = table.type;
     index_count_ = indices.shape.elements();
     has_wide_indices_ = indices.type == DType::kInt64;
     is_raw_int8_ = table.type == DType::kInt8 && table.is_constant();
-    if (y.type != table.type) {
+    converts_ = y.type != table.type;
+    if (converts_) {
       scales_ = table.quantization.channel_scales;
       if (scales_.empty()) scales_ = {table.quantization.scale};
-      zero_point_ = stored_zero_point(table);
+      zero_point_ = is_packed(table.type) ? storage_offset(DType::kInt8) : stored_zero_point(table);
+      scratch_bytes = picking_.slice + kArenaSlack;
     }
     name = "gather";
     // A vocabulary's embeddings are many, and most are never looked up.
-    constexpr size_t kLargestResidentTable = 1 << 20;
-    table_ = table.bytes() > kLargestResidentTable ? builder.lazily(operands.table)
-                                                   : LazyConstant{operands.table};
+    const auto lazily = [&](TensorId id) {
+      constexpr size_t kLargestResidentTable = 1 << 20;
+      return builder.tensor(id).bytes() > kLargestResidentTable ? builder.lazily(id)
+                                                                : LazyConstant{id};
+    };
+    table_ = lazily(operands.table);
     inputs = {table_.id, operands.indices};
+    if (node.op == Op::kEmbeddingLookup && node.has_input(2)) {
+      const Tensor& scales = builder.graph().input_of(node, 2);
+      blocks_ = Blocks{lazily(node.inputs[2]), scales.type, table.shape[0] / scales.shape[0],
+                       scales.shape[1]};
+      inputs.push_back(blocks_->scales.id);
+    }
     outputs = node.outputs;
     rows = picking_.outer * picking_.picks;
     ns = static_cast<double>(rows) + static_cast<double>(y.bytes()) / 40;
-    checks_data =
-        !indices.is_constant() || !check_indices(indices.data.get()).ok() || table_.file != nullptr;
+    checks_data = !indices.is_constant() || !check_indices(indices.data.get()).ok() || reads_file();
   }
 
   Status check(const Memory& memory) const override {
     LINNET_TRY(check_indices(memory.at<std::byte>(inputs[1])));
     Status status;
-    if (table_.file == nullptr) return status;
+    if (!reads_file()) return status;
     for_each_chunk(memory, {0, rows}, [&](const uint32_t* offsets, int64_t /*row*/, int64_t count) {
-      for (int64_t i = 0; i < count && status.ok(); ++i)
+      for (int64_t i = 0; i < count && status.ok(); ++i) {
         status = table_.load(offsets[i], slice_bytes_);
+        if (!blocks_ || !status.ok()) continue;
+        const size_t size = element_size(blocks_->type);
+        status = blocks_->scales.load(first_scale_of(offsets[i]) * size, blocks_->per_row * size);
+      }
     });
     return status;
   }
 
   void run(const Memory& memory, Range range) const override {
     for_each_chunk(memory, range, [&](const uint32_t* offsets, int64_t row, int64_t count) {
-      scales_.empty() ? copy(memory, offsets, row, count) : dequantize(memory, offsets, row, count);
+      if (!converts_) return copy(memory, offsets, row, count);
+      for (int64_t i = 0; i < count; ++i) {
+        convert(memory, offsets[i], memory.at<float>(outputs[0], (row + i) * picking_.slice));
+      }
     });
   }
 
  private:
+  // A grid of scales over the table.
+  struct Blocks {
+    LazyConstant scales;
+    DType type;
+    int64_t rows;
+    int64_t per_row;
+  };
+
+  bool reads_file() const {
+    return table_.file != nullptr || (blocks_ && blocks_->scales.file != nullptr);
+  }
+  int64_t first_scale_of(uint32_t offset) const {
+    return offset / slice_bytes_ / blocks_->rows * blocks_->per_row;
+  }
+
   // Calls visit(offsets in the table, first row, count) for a few rows at a time.
   template <typename Visit>
   void for_each_chunk(const Memory& memory, Range range, Visit visit) const {
@@ -149,13 +184,29 @@ class GatherLayer final : public Layer {
     kernels_.convert.flip_bytes(bytes, bytes, count * slice_bytes_, storage_offset(DType::kInt8));
   }
 
-  void dequantize(const Memory& memory, const uint32_t* offsets, int64_t row, int64_t count) const {
+  void convert(const Memory& memory, uint32_t offset, float* y) const {
+    const auto* bytes = memory.at<uint8_t>(inputs[0], offset);
+    if (table_type_ == DType::kFloat16) {
+      return kernels_.convert.widen_halves(reinterpret_cast<const uint16_t*>(bytes), y,
+                                           picking_.slice);
+    }
+    if (is_packed(table_type_)) {
+      auto* unpacked = reinterpret_cast<uint8_t*>(memory.scratch());
+      unpack_fields(std::exchange(bytes, unpacked), element_bits(table_type_), picking_.slice,
+                    unpacked);
+    }
     const uint8_t mask = is_raw_int8_ ? storage_offset(DType::kInt8) : 0;
-    for (int64_t i = 0; i < count; ++i) {
-      kernels_.copy.dequantize(memory.at<uint8_t>(inputs[0], offsets[i]),
-                               memory.at<float>(outputs[0], (row + i) * slice_bytes_), slice_bytes_,
-                               mask, zero_point_,
-                               scales_[scales_.size() == 1 ? 0 : offsets[i] / slice_bytes_]);
+    if (!blocks_) {
+      return kernels_.copy.dequantize(bytes, y, picking_.slice, mask, zero_point_,
+                                      scales_[scales_.size() == 1 ? 0 : offset / slice_bytes_]);
+    }
+    const Tensor form{.type = blocks_->type};
+    const int64_t length = picking_.slice / blocks_->per_row;
+    for (int64_t block = 0; block < blocks_->per_row; ++block) {
+      const double scale =
+          load_real(form, memory.at<std::byte>(inputs[2]), first_scale_of(offset) + block);
+      kernels_.copy.dequantize(bytes + block * length, y + block * length, length, mask,
+                               zero_point_, static_cast<float>(scale));
     }
   }
 
@@ -165,7 +216,10 @@ class GatherLayer final : public Layer {
   int64_t slice_bytes_;
   int64_t index_count_;
   bool has_wide_indices_;
+  DType table_type_;
   bool is_raw_int8_;
+  bool converts_;
+  std::optional<Blocks> blocks_;
   // To dequantize: one for all the table's rows, or one for each.
   std::vector<float> scales_;
   int32_t zero_point_ = 0;
@@ -178,9 +232,12 @@ Status check_gather(const Graph& graph, const Node& node) {
   if (indices != DType::kInt32 && indices != DType::kInt64) {
     return unsupported("there is no tuned kernel for indices of ", indices);
   }
-  const bool dequantizes_rows = y == DType::kFloat32 && is_8_bit(table.type) &&
-                                table.is_quantized() && table.quantization.channel_axis == 0;
-  if (y == table.type || dequantizes_rows) return {};
+  const bool has_quantized_rows = (is_8_bit(table.type) || is_packed(table.type)) &&
+                                  table.is_quantized() && table.quantization.channel_axis == 0;
+  if (y == table.type ||
+      (y == DType::kFloat32 && (has_quantized_rows || table.type == DType::kFloat16))) {
+    return {};
+  }
   return unsupported("there is no tuned kernel from ", table, " to ", y);
 }
 

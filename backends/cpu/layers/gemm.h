@@ -16,7 +16,7 @@ inline GemmRows dense_rows(const void* first, int64_t count, int64_t row_bytes) 
 }
 
 // `matrices` weight matrices [columns][segments][segment_length], packed for the kernels, and the
-// running of a product on one of them.
+// running of a GEMM on one of them.
 class Gemm {
  public:
   struct Size {
@@ -28,23 +28,40 @@ class Gemm {
     int64_t rows = INT64_MAX;
   };
 
+  // Weights as a kernel reads them.
+  struct Packed {
+    TensorId tensor;
+    void (*multiply)(const GemmTask& task);
+    int words_per_segment;
+    int64_t panel_columns;
+    int64_t column_bytes;
+    int64_t matrix_bytes;
+    // Per column, as plain words. If that is more than `column_bytes`, they are compressed.
+    int64_t expanded_bytes;
+  };
+
   // Adds the layer that packs the weights. Biases and multipliers run on through the matrices.
   Gemm(Builder& builder, const Filter& filter, const Size& size, const Destination& destination);
 
-  // Makes a layer read the packed weights and whatever the destination needs, after its own inputs.
+  // Makes a layer read the packed weights and whatever the destination needs, after its own inputs,
+  // and write the destination. Sets its time to that of so many pixels.
   void attach(Layer& layer, int64_t pixels) const;
+  // Adds what the kernel needs to the scratch that the layer needs itself.
+  void reserve_scratch(Layer& layer);
 
   // 8-bit rows must first be widened to int16, with `widen`.
-  bool widens() const { return quantized_ && kernels_.dot_depth == 2; }
+  bool widens() const { return widens_; }
   void widen(const std::byte* from, std::byte* to, int64_t count) const;
   // Of an element of the input, of the rows that the kernels read, and of the output.
   int64_t input_bytes() const { return quantized_ ? 1 : 4; }
   int64_t row_element_bytes() const { return widens() ? 2 : input_bytes(); }
-  int64_t output_bytes() const { return quantized_ && !destination_.stores_sums ? 1 : 4; }
+  int64_t output_bytes() const { return quantized_ && !stores_sums_ ? 1 : 4; }
   // How many rows to do with each panel of weights before moving on.
   int64_t block_rows() const { return block_rows_; }
+  int64_t columns() const { return size_.columns; }
+  int64_t panel_columns() const { return packed_.panel_columns; }
 
-  // A thread's part of a product.
+  // A thread's part of a GEMM.
   struct Share {
     Range pixels;
     Range columns;
@@ -59,23 +76,41 @@ class Gemm {
     int64_t channels;
     int64_t first_channel = 0;
     void* elsewhere = nullptr;  // Takes the place of the destination tensor.
+    // Dynamic range: the first row's encoding, which is that of all unless each has its own.
+    const DynamicEncoding* encodings = nullptr;
+    int encodings_per_row = 0;
   };
   void multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, Range columns,
                 const Place& place) const;
 
  private:
+  LateEpilogue late_epilogue(const Memory& memory, const Place& place, int64_t row,
+                             int64_t channel) const;
+
   const Kernels& kernels_;
-  const GemmKernels& gemm_;
   Size size_;
   Destination destination_;
+  Packed packed_;
   bool quantized_;
-  int words_per_segment_;
-  int64_t column_bytes_;
-  int64_t matrix_bytes_;
+  bool widens_;
+  bool stores_sums_;
+  bool has_late_epilogue_;
+  bool prefetches_;
+  TensorId float_bias_;  // Of a dynamic-range layer.
   int64_t block_rows_;
   // Times the sum of a row, it makes up for a zero point that byte weights cannot hold.
   int32_t row_factor_ = 0;
-  TensorId packed_;
+  size_t expansion_offset_ = 0;
 };
+
+// These add the layer that packs a filter for kernels/gemm.h, and one with block scales for
+// kernels/block_gemm.h.
+Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter& filter,
+                         const Gemm::Size& size);
+Gemm::Packed pack_blocks(Builder& builder, const Kernels& kernels, const Filter& filter,
+                         const Gemm::Size& size);
+
+// The bytes of a left-hand row for such blocks.
+int64_t block_row_bytes(int64_t depth, int weight_bits);
 
 }  // namespace linnet::cpu

@@ -1,6 +1,7 @@
 #include "backends/cpu/layers/matrix.h"
 
 #include "backends/cpu/layers/copy.h"
+#include "backends/cpu/layers/dense.h"
 #include "backends/cpu/layers/dynamic_range.h"
 #include "backends/cpu/layers/gemm.h"
 #include "backends/cpu/layers/wide_sums.h"
@@ -24,7 +25,8 @@ class MatrixLayer final : public Layer {
         gemm_(builder, filter,
               {count_weight_matrices(product), product.columns, 1, product.depth, product.pixels},
               destination),
-        pixels_(product.pixels * std::ssize(product.batches)) {
+        pixels_(product.pixels * std::ssize(product.batches)),
+        encodings_(filter.input_encodings) {
     name = "matrix product";
     inputs = {x};
     rows = pixels_ / product.width;
@@ -34,6 +36,8 @@ class MatrixLayer final : public Layer {
       scratch_bytes =
           2 * std::min(gemm_.block_rows(), product.pixels) * product.depth + kArenaSlack;
     }
+    gemm_.reserve_scratch(*this);
+    if (encodings_ != kNoTensor) inputs.push_back(encodings_);
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -54,19 +58,27 @@ class MatrixLayer final : public Layer {
       count = std::min(share.pixels.end - pixel, product_.pixels - within);
       const std::byte* x = memory.at<std::byte>(
           inputs[0], (batch.x * product_.pixels + within) * product_.depth * gemm_.input_bytes());
+      Gemm::Place place{pixel, product_.columns};
+      if (encodings_ != kNoTensor) {
+        const int64_t per_image = product_.pixels_per_image;
+        place.encodings = memory.at<DynamicEncoding>(encodings_, pixel / per_image);
+        place.encodings_per_row = per_image == 1 ? 1 : 0;
+        if (per_image > 1) count = std::min(count, per_image - pixel % per_image);
+      }
       if (gemm_.widens()) {
         count = std::min(count, gemm_.block_rows());
         gemm_.widen(x, memory.scratch(), count * product_.depth);
         x = memory.scratch();
       }
       gemm_.multiply(memory, dense_rows(x, count, product_.depth * gemm_.row_element_bytes()),
-                     batch.weights, share.columns, {pixel, product_.columns});
+                     batch.weights, share.columns, place);
     }
   }
 
   MatrixProduct product_;
   Gemm gemm_;
   int64_t pixels_;
+  TensorId encodings_;
 };
 
 // Of a product with one matrix of weights. Each row is an image of one pixel.
@@ -84,6 +96,7 @@ AddProduct adder(Builder& builder, const MatrixProduct& product) {
 }
 
 void lower_fully_connected(Builder& builder, const Node& node) {
+  if (is_dense_layer(builder.graph(), node)) return lower_dense(builder, node);
   const Shape& x = builder.graph().input_of(node, 0).shape;
   const Shape& weights = builder.graph().input_of(node, 1).shape;
   const auto& attributes = node.get<FullyConnected>();
@@ -115,14 +128,14 @@ int64_t broadcast_batch(const Shape& operand, const Shape& y, int64_t batch) {
 }
 
 void lower_batch_matmul(Builder& builder, const Node& node) {
+  if (is_dense_layer(builder.graph(), node)) return lower_dense(builder, node);
   const auto& attributes = node.get<BatchMatmul>();
   const Shape& a = builder.graph().input_of(node, 0).shape;
   const Shape& b = builder.graph().input_of(node, 1).shape;
   const Shape& y = builder.graph().output_of(node).shape;
   TensorId x = builder.stored(node.inputs[0]);
   if (attributes.transpose_a) x = transposed(builder, x);
-  Filter filter = filter_of(builder, node);
-  if (!attributes.transpose_b) filter.weights = transposed(builder, filter.weights);
+  const Filter filter = matrix_filter_of(builder, node);
   MatrixProduct product{y[y.rank() - 2], a[a.rank() - (attributes.transpose_a ? 2 : 1)], y.back()};
   const int64_t batches = y.product(0, y.rank() - 2);
   if (b.product(0, b.rank() - 2) == 1) {
@@ -153,6 +166,14 @@ constexpr Lowering kLowerings[] = {
 };
 
 }  // namespace
+
+Filter matrix_filter_of(Builder& builder, const Node& node) {
+  Filter filter = filter_of(builder, node);
+  if (node.op == Op::kBatchMatmul && !node.get<BatchMatmul>().transpose_b) {
+    filter.weights = transposed(builder, filter.weights);
+  }
+  return filter;
+}
 
 void add_matrix_product(Builder& builder, TensorId x, const Filter& filter,
                         const MatrixProduct& product, const Destination& destination) {

@@ -16,8 +16,13 @@ struct MatrixProduct {
   int64_t columns;
   // The pixels in a row of the image, if x is one.
   int64_t width = 1;
+  // For dynamic range: how many share an encoding.
+  int64_t pixels_per_image = 1;
   std::vector<Batch> batches = {{}};
 };
+
+// Of a FULLY_CONNECTED or BATCH_MATMUL, with its weights as [column][depth].
+Filter matrix_filter_of(Builder& builder, const Node& node);
 
 // `x` is float32, or 8-bit in stored form.
 void add_matrix_product(Builder& builder, TensorId x, const Filter& filter,

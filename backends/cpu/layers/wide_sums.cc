@@ -13,10 +13,8 @@ namespace {
 // How far an unsigned byte can lie from a zero point.
 int64_t reach_from(int32_t zero_point) { return std::max(zero_point, UINT8_MAX - zero_point); }
 
-bool is_dynamic(const Filter& filter) { return filter.input_encodings != kNoTensor; }
-
 int64_t integer_bias(const Memory& memory, const Filter& filter, int64_t channel) {
-  if (filter.bias == kNoTensor || is_dynamic(filter)) return 0;
+  if (filter.bias == kNoTensor || filter.is_dynamic_range) return 0;
   return *memory.at<int32_t>(filter.bias, channel);
 }
 
@@ -29,8 +27,7 @@ class FindWideChannelsLayer final : public Layer {
     inputs = {filter.weights};
     if (filter.bias != kNoTensor) inputs.push_back(filter.bias);
     outputs = {list};
-    recipe = recipe_of(name, filter.digest(), is_dynamic(filter), shape.is_depthwise, taps(),
-                       inputs_per_tap());
+    recipe = recipe_of(name, filter.digest(), shape.is_depthwise, taps(), inputs_per_tap());
   }
 
   void run(const Memory& memory, Range /*range*/) const override {
@@ -77,7 +74,7 @@ class WideSumsLayer final : public Layer {
         filter_(filter),
         shape_(shape),
         finish_(destination.finish),
-        row_bytes_(shape.y.product(2, 4) * (is_dynamic(filter) ? 4 : 1)) {
+        row_bytes_(shape.y.product(2, 4) * (filter.is_dynamic_range ? 4 : 1)) {
     name = "wide sums";
     inputs = std::move(operands);
     for (const TensorId id : {filter.weights, filter.bias, filter.input_encodings}) {
@@ -116,7 +113,7 @@ class WideSumsLayer final : public Layer {
     const int64_t index = pixel * shape_.y[3] + channel;
     const double multiplier = filter_.multiplier(channel);
     const auto clamped = [&](double y) { return std::clamp<double>(y, finish_.min, finish_.max); };
-    if (!is_dynamic(filter_)) {
+    if (!filter_.is_dynamic_range) {
       const double steps = sum(memory, pixel, channel, filter_.input_zero_point) * multiplier;
       *memory.at<uint8_t>(outputs[0], index) =
           static_cast<uint8_t>(clamped(std::round(steps) + finish_.zero_point));

@@ -16,8 +16,7 @@ bool sums_may_wrap(const Tensor& x, const Tensor& weights, int64_t depth, const 
 bool sums_may_wrap(const Graph& graph, const Node& node);
 
 // Has `add` lower a layer. If `filter.may_wrap`, a further layer then recomputes in 64 bits those
-// channels whose own weights and bias can overflow. A dynamic-range filter must have its weights'
-// scales as multipliers, and a float32 bias.
+// channels whose own weights and bias can overflow.
 void add_with_wide_sums(Builder& builder, TensorId x, const Filter& filter,
                         const ConvolutionShape& shape, const Destination& destination,
                         const std::function<void(const Destination&)>& add);

@@ -112,12 +112,4 @@ LINNET_INLINE F32 log(F32 x) {
   return ((x > 0) & (x < infinity)) ? result : special;
 }
 
-// Abramowitz and Stegun, 7.1.26: within 1.5e-7 of the true value, absolutely.
-LINNET_INLINE F32 erf(F32 x) {
-  const F32 t = 1 / fma(abs(x), splat(0.3275911F), splat(1.F));
-  constexpr float kCoefficients[] = {1.061405429F, -1.453152027F, 1.421413741F, -0.284496736F,
-                                     0.254829592F};
-  return with_sign_of(abs(1 - t * polynomial(t, kCoefficients) * exp_of_negative(-x * x)), x);
-}
-
 }  // namespace linnet::cpu::LINNET_ISA

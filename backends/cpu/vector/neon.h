@@ -143,6 +143,7 @@ LINNET_INLINE I32 widen_bytes(const void* p) {
   return reinterpret<I32>(
       vqtbl1q_u8(reinterpret<U8>(U32{load<uint32_t>(p)}), reinterpret<U8>(kSpread)));
 }
+LINNET_INLINE I16 widen_signed_bytes(const void* p) { return vmovl_s8(load<int8x8_t>(p)); }
 LINNET_INLINE F32 widen_halves(const void* p) { return vcvt_f32_f16(load<float16x4_t>(p)); }
 
 LINNET_INLINE U8 narrow_in_blocks(I32 a, I32 b, I32 c, I32 d) {

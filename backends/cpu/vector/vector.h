@@ -110,7 +110,7 @@ LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
 //   load_partial_bytes(p, n)      likewise, n from 0 to kVectorBytes
 //   store_part<parts, i>(p, v, n) the first n bytes of the i-th of 1, 2 or 4 equal parts of v
 //   widen_bytes(p)                kLanes unsigned bytes as I32
-//   widen_signed_bytes(p)         half a vector of them as I16; not on NEON
+//   widen_signed_bytes(p)         half a vector of them as I16
 //   widen_halves(p)               kLanes float16 as F32
 //   narrow_in_blocks(a, b, c, d)  four I32 as bytes, saturated to 0..255: each 16-byte block of the
 //                                 result comes from the same block of a, b, c and d in turn

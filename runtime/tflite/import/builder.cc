@@ -229,6 +229,41 @@ void Scope::update_state(int32_t index, TensorId value, int origin) {
   }
 }
 
+bool Scope::add_narrow_weights(Operation& op) {
+  const bool is_lookup = op.op == Op::kEmbeddingLookup;
+  const bool takes_blocks = is_lookup || op.op == Op::kFullyConnected;
+  const int32_t index = op.source.inputs[1];
+  if ((!takes_blocks && op.op != Op::kConv2d && op.op != Op::kBatchMatmul) || op.inputs[0] < 0 ||
+      op.source.outputs.size() != 1 || index == kOmittedTensor || values_.contains(index)) {
+    return false;
+  }
+  const bool is_float32 = is_lookup ? op.declared_output(0).type == kTfLiteFloat32
+                                    : op.tensor(op.inputs[0]).type == DType::kFloat32;
+  const bool fits =
+      op.declared_input(1).blocks
+          ? takes_blocks && is_float32
+          : is_float32 || (!is_lookup && op.tensor(op.inputs[0]).type == DType::kInt8);
+  if (!fits) return false;
+  const auto [known, is_new] = narrow_weights_.try_emplace(index, kNoTensor, kNoTensor);
+  auto& [weights, scales] = known->second;
+  if (auto narrow = is_new ? to_narrow_weights(builder_.source(), source(), op.declared_input(1))
+                           : std::nullopt) {
+    weights = op.add(std::move(narrow->weights));
+    if (narrow->block_scales) scales = op.add(std::move(*narrow->block_scales));
+  }
+  if (weights == kNoTensor) return false;
+  // A lookup takes whole bytes, and a scale for each row.
+  const Tensor& table = op.tensor(weights);
+  if (is_lookup &&
+      (table.shape.product(1, table.shape.rank()) * element_bits(table.type) % 8 != 0 ||
+       table.quantization.channel_axis != 0)) {
+    return false;
+  }
+  op.inputs.push_back(weights);
+  op.block_scales = scales;
+  return true;
+}
+
 Status Scope::translate(const SourceOperator& source_op, int origin) {
   const ExternalOperators& externals = builder_.externals();
   const OperatorRow* row =
@@ -238,6 +273,7 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
   Operation op{*this, source_op, row->op, origin};
   op.inputs.reserve(source_op.inputs.size());
   for (const int32_t index : source_op.inputs) {
+    if (op.inputs.size() == 1 && add_narrow_weights(op)) continue;
     LINNET_ASSIGN(const TensorId id, value_of(index, origin));
     LINNET_CHECK(!is_handle(id) || row->takes_handles, "it cannot read a resource handle");
     LINNET_CHECK(id < 0 || source().tensors[index].type != kTfLiteVariant || row->takes_handles,

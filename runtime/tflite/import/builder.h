@@ -16,6 +16,7 @@ constexpr TensorId handle_of(int variable) { return kNoTensor - 1 - variable; }
 constexpr int variable_of(TensorId handle) { return kNoTensor - 1 - handle; }
 
 struct HashTable;
+struct Operation;
 
 // A subgraph, translated for the handles and lists that a caller passes to it.
 struct Callee {
@@ -97,6 +98,8 @@ class Scope {
  private:
   Result<TensorId> value_of(int32_t index, int origin);
   Result<TensorId> first_value_of(int32_t index, int origin);
+  // Appends the operator's second input, if its kernels take those weights without widening.
+  bool add_narrow_weights(Operation& op);
   Result<TensorId> add_strings(const SourceTensor& source);
   Result<TensorId> add_placeholder(int32_t index);
   Status about(int32_t index, const Status& failure) const;
@@ -107,6 +110,8 @@ class Scope {
   int depth_;
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<int32_t, TensorId> values_{&memory_};
+  // Weights and their block scales.
+  std::unordered_map<int32_t, std::pair<TensorId, TensorId>> narrow_weights_;
   std::unordered_map<int32_t, int> states_;  // The variables of those that the model keeps.
 };
 

@@ -72,6 +72,7 @@ Status fully_connected(Operation& op) {
   LINNET_ASSIGN(const Activation activation, activation_of(params.activation));
   const FullyConnected attributes{activation, params.keep_num_dims};
   const bool mixes_scales = op.declared_input(1).blocks && op.tensor(op.inputs[0]).is_quantized();
+  op.inputs.push_back(op.block_scales);
   return mixes_scales ? emit_in_float(op, attributes) : op.emit(attributes);
 }
 

@@ -125,6 +125,7 @@ Status densify(Operation& op) {
 Status embedding_lookup(Operation& op) {
   LINNET_TRY(op.expect(2, 2));
   op.mend_hybrid_weights(op.outputs[0]);
+  op.inputs.push_back(op.block_scales);
   return op.emit();
 }
 

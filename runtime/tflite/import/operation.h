@@ -17,7 +17,8 @@ struct Operation {
   std::vector<TensorId> inputs = {};
   // New tensors for the translation to write. It may replace one by a tensor that has the value.
   std::vector<TensorId> outputs = {};
-  Status failure = {};  // The first of `compute` and its like. It fails the operator.
+  TensorId block_scales = kNoTensor;  // Of the second input.
+  Status failure = {};                // The first of `compute` and its like. It fails the operator.
 
   // All zero where a host has none.
   template <typename Params>

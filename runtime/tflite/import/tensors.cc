@@ -7,6 +7,7 @@
 #include "runtime/base/weight_store.h"
 #include "runtime/graph/constants.h"
 #include "runtime/graph/elements.h"
+#include "runtime/ops/block_scales.h"
 #include "runtime/tflite/import/sparse.h"
 
 namespace linnet::tflite {
@@ -207,6 +208,30 @@ Result<std::vector<int32_t>> block_shape_of(const BlockQuantization& blocks, con
   return block;
 }
 
+// How many blocks there are along each axis. The last may be cut short.
+Shape grid_of(const Shape& shape, std::span<const int32_t> block) {
+  Shape grid = shape;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    grid[axis] = static_cast<int32_t>(divide_up(int64_t{shape[axis]}, int64_t{block[axis]}));
+  }
+  return grid;
+}
+
+// The scales or zero points, with the grid's rank. Beside a block_shape, an axis of 1 is broadcast.
+Result<Tensor> per_block_constant(const SourceModel& model, const SourceTensor& source,
+                                  const BlockQuantization& blocks, const Shape& grid) {
+  LINNET_ASSIGN(Tensor tensor, stored_constant(model, source));
+  const bool is_list = blocks.block_shape.empty() || tensor.shape.rank() != grid.rank();
+  if (is_list && tensor.shape.elements() == grid.elements()) tensor.shape = grid;
+  LINNET_CHECK(tensor.type != DType::kComplex64 &&
+                   std::ranges::equal(tensor.shape, grid,
+                                      [&](int32_t given, int32_t needed) {
+                                        return given == needed || (given == 1 && !is_list);
+                                      }),
+               "it lacks a scale or zero point for each block");
+  return tensor;
+}
+
 Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph& subgraph,
                                  const SourceTensor& source, const Tensor& stored) {
   const BlockQuantization& blocks = *source.blocks;
@@ -214,23 +239,11 @@ Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph&
   LINNET_ASSIGN(const std::vector<int32_t> block, block_shape_of(blocks, shape));
   Fingerprint fingerprint;
   fingerprint.add_lists(block);
-  Shape grid = shape;  // The last block of an axis may be cut short.
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    grid[axis] = static_cast<int32_t>(divide_up(int64_t{shape[axis]}, int64_t{block[axis]}));
-  }
-  // Gives the tensor the grid's rank. Beside a block_shape, an axis of 1 is broadcast.
   const auto per_block = [&](int32_t index) -> Result<Tensor> {
-    LINNET_ASSIGN(Tensor tensor, stored_constant(model, subgraph.tensors[index]));
+    LINNET_ASSIGN(Tensor tensor, per_block_constant(model, subgraph.tensors[index], blocks,
+                                                    grid_of(shape, block)));
     LINNET_TRY(make_resident(tensor));
     add_source(fingerprint, subgraph.tensors[index]);
-    const bool is_list = blocks.block_shape.empty() || tensor.shape.rank() != grid.rank();
-    if (is_list && tensor.shape.elements() == grid.elements()) tensor.shape = grid;
-    LINNET_CHECK(tensor.type != DType::kComplex64 &&
-                     std::ranges::equal(tensor.shape, grid,
-                                        [&](int32_t given, int32_t needed) {
-                                          return given == needed || (given == 1 && !is_list);
-                                        }),
-                 "it lacks a scale or zero point for each block");
     return tensor;
   };
   LINNET_ASSIGN(const Tensor scales, per_block(blocks.scales_tensor));
@@ -302,6 +315,41 @@ Result<Tensor> to_constant(const SourceModel& model, const SourceSubgraph& subgr
     const size_t channel = i / run % source.scales.size();
     return ElementEncoding{source.scales[channel], static_cast<float>(source.zero_points[channel])};
   });
+}
+
+std::optional<NarrowWeights> to_narrow_weights(const SourceModel& model,
+                                               const SourceSubgraph& subgraph,
+                                               const SourceTensor& source) {
+  const auto is_zero = [](auto zero_point) { return zero_point == 0; };
+  const bool is_packed_source = source.type == kTfLiteInt4 || source.type == kTfLiteInt2;
+  if (!source.is_constant() || source.sparsity ||
+      !std::ranges::all_of(source.zero_points, is_zero) ||
+      !(is_packed_source || (source.type == kTfLiteInt8 && source.blocks))) {
+    return {};
+  }
+  const DType packed = source.type == kTfLiteInt4 ? DType::kInt4 : DType::kInt2;
+  NarrowWeights narrow{describe(source, is_packed_source ? packed : DType::kInt8)};
+  Tensor& weights = narrow.weights;
+  weights.shape = declared_shape(source);
+  if (source.blocks) weights.quantization = {.scale = 1};
+  if (!weights.shape.is_static() || !weights.is_quantized() ||
+      !load(model, source, 0, weights).ok() || !validate(weights).ok()) {
+    return {};
+  }
+  if (!source.blocks) return narrow;
+
+  const Result<std::vector<int32_t>> block = block_shape_of(*source.blocks, weights.shape);
+  if (!block.ok() || source.blocks->zero_points_tensor != kOmittedTensor) return {};
+  const Shape grid = grid_of(weights.shape, *block);
+  Result<Tensor> scales = per_block_constant(model, subgraph.tensors[source.blocks->scales_tensor],
+                                             *source.blocks, grid);
+  if (!scales.ok() || !is_float(scales->type) || !check_block_scales(weights, *scales).ok())
+    return {};
+  for (int axis = 0; axis < grid.rank(); ++axis) {
+    if (scales->shape[axis] > 1 && weights.shape[axis] % (*block)[axis] != 0) return {};
+  }
+  narrow.block_scales = std::move(*scales);
+  return narrow;
 }
 
 }  // namespace linnet::tflite

@@ -24,4 +24,15 @@ Shape declared_shape(const SourceTensor& source);
 Result<Tensor> to_constant(const SourceModel& model, const SourceSubgraph& subgraph,
                            const SourceTensor& source);
 
+struct NarrowWeights {
+  Tensor weights;
+  std::optional<Tensor> block_scales = {};  // See runtime/ops/block_scales.h.
+};
+
+// Packed or blockwise weights as they lie in the model, where `to_constant` would widen them.
+// Nothing for other tensors, and for forms that the graph does not have, such as zero points.
+std::optional<NarrowWeights> to_narrow_weights(const SourceModel& model,
+                                               const SourceSubgraph& subgraph,
+                                               const SourceTensor& source);
+
 }  // namespace linnet::tflite

@@ -1,0 +1,285 @@
+// Finds BATCH_MATMUL, scaling, masks, SOFTMAX and BATCH_MATMUL, with any reshapes and transposes
+// around and between them.
+
+#include "backends/cpu/layers/attention.h"
+
+#include <cmath>
+
+#include "backends/cpu/fusions/fusion.h"
+#include "runtime/ops/attributes.h"
+#include "runtime/ops/op.h"
+
+namespace linnet::cpu {
+namespace {
+
+Permutation swapping(int first, int second) {
+  Permutation permutation = identity_permutation();
+  std::swap(permutation[first], permutation[second]);
+  return permutation;
+}
+
+// One side of a BATCH_MATMUL: where each line along the summed axis starts, for each element of the
+// result.
+struct Factor {
+  StridedView starts;
+  int64_t step;
+};
+
+// Follows the scores forward from the first product. Each view in `views_` has an element for each
+// score, in the order of the tensor that has been reached.
+class Matcher {
+ public:
+  Matcher(const Graph& graph, const Topology& topology) : graph_(graph), topology_(topology) {}
+
+  std::optional<Attention> match(const Node& first) {
+    current_ = first.outputs[0];
+    // Most products lead to no softmax, and tracing their operands would be wasted.
+    if (!reaches_softmax()) return {};
+    for (size_t side = 0; side < 2; ++side) {
+      std::optional<Factor> factor = factor_of(first, side, &attention_.scale);
+      if (!factor) return {};
+      views_.push_back(std::move(factor->starts));
+      depth_steps_[side] = factor->step;
+    }
+    attention_.k.depth = depth_of(first);
+    const Node* node = next();
+    for (; node->op != Op::kSoftmax; node = next()) {
+      if (!pass_layout(*node) && !pass_scaling(*node) && !pass_mask(*node)) return {};
+    }
+    if (!pass_softmax(*node)) return {};
+    for (node = next(); node != nullptr && node->op != Op::kBatchMatmul; node = next()) {
+      if (!pass_layout(*node)) return {};
+    }
+    if (node == nullptr || !is_float_product(*node) || !finish(*node)) return {};
+    return std::move(attention_);
+  }
+
+  bool is_float_product(const Node& node) const {
+    return node.op == Op::kBatchMatmul && graph_.input_of(node, 0).type == DType::kFloat32 &&
+           graph_.input_of(node, 1).type == DType::kFloat32;
+  }
+
+ private:
+  enum { kLeft, kRight, kFirstMask };
+  static constexpr int kLongestChain = 16;
+
+  const Shape& shape_of(TensorId id) const { return graph_.tensors[id].shape; }
+  const Node* reader_of(TensorId id) const {
+    const int reader = topology_.sole_reader(id);
+    return reader != kNoNode ? &graph_.nodes[reader] : nullptr;
+  }
+  const Node* next() const { return reader_of(current_); }
+
+  bool reaches_softmax() const {
+    const Node* node = next();
+    for (int i = 0; i < kLongestChain && node != nullptr && node->outputs.size() == 1; ++i) {
+      if (node->op == Op::kSoftmax) return true;
+      node = reader_of(node->outputs[0]);
+    }
+    return false;
+  }
+
+  // Whether the summed axis of an operand is its last.
+  static bool sums_last(const Node& product, size_t side) {
+    const auto& attributes = product.get<BatchMatmul>();
+    return side == kLeft ? !attributes.transpose_a : attributes.transpose_b;
+  }
+  int depth_of(const Node& product) const {
+    const Shape& a = graph_.input_of(product, kLeft).shape;
+    return a[a.rank() - (sums_last(product, kLeft) ? 1 : 2)];
+  }
+
+  // An operand as [batch..., line, depth], or its lines alone.
+  std::optional<StridedView> by_lines(const StridedView& view, const Node& product,
+                                      size_t side) const {
+    const Shape& shape = graph_.input_of(product, side).shape;
+    if (sums_last(product, side)) return view;
+    return view.transposed(shape, swapping(shape.rank() - 2, shape.rank() - 1));
+  }
+
+  std::optional<Factor> factor_from(const StridedView& view, const Node& product,
+                                    size_t side) const {
+    std::optional<StridedView> lines = by_lines(view, product, side);
+    const std::optional<int64_t> step = lines ? lines->take_last(depth_of(product)) : std::nullopt;
+    if (!step) return {};
+    const Shape& y = graph_.output_of(product).shape;
+    Shape shape = graph_.input_of(product, side).shape;
+    shape[shape.rank() - 2] = side == kLeft ? y[y.rank() - 2] : 1;
+    shape[shape.rank() - 1] = side == kLeft ? 1 : y.back();
+    lines = lines->broadcast(shape, y);
+    if (!lines) return {};
+    return Factor{std::move(*lines), *step};
+  }
+
+  std::optional<Factor> factor_of(const Node& product, size_t side, float* scale) const {
+    const TensorId id = product.inputs[side];
+    float factor = 1;
+    const StridedView view =
+        trace_view(graph_, topology_, id, scale != nullptr ? &factor : nullptr);
+    if (std::optional<Factor> found = factor_from(view, product, side)) {
+      if (scale != nullptr) *scale *= factor;
+      return found;
+    }
+    return factor_from(StridedView::dense(id, shape_of(id).elements()), product, side);
+  }
+
+  bool transpose_views(const Shape& shape, const Permutation& permutation) {
+    return std::ranges::all_of(views_, [&](StridedView& view) {
+      std::optional<StridedView> moved = view.transposed(shape, permutation);
+      if (moved) view = std::move(*moved);
+      return moved.has_value();
+    });
+  }
+
+  // Steps to a node's output, which must have as many elements.
+  bool advance(const Node& node) {
+    const TensorId before = std::exchange(current_, node.outputs[0]);
+    return shape_of(before).elements() == shape_of(current_).elements();
+  }
+
+  bool pass_layout(const Node& node) {
+    if (node.inputs[0] != current_) return false;
+    if (node.op != Op::kTranspose) return has_trait(node, kKeepsBytes) && advance(node);
+    return transpose_views(shape_of(current_), *permutation_of(graph_, node)) && advance(node);
+  }
+
+  bool pass_scaling(const Node& node) {
+    const std::optional<Scaling> scaling = scaling_of(graph_, node);
+    if (!scaling || !attention_.masks.empty()) return false;
+    attention_.scale *= scaling->factor;
+    return advance(node);
+  }
+
+  bool pass_mask(const Node& node) {
+    AttentionMask kind;
+    TensorId mask = node.inputs[0];
+    if (is_plain(graph_, node, Op::kAdd)) {
+      mask = node.inputs[mask == current_ ? 1 : 0];
+    } else if (is_plain(graph_, node, Op::kSelect) && node.inputs[1] == current_) {
+      kind = {true, scalar_of(graph_, node.inputs[2]).value_or(0)};
+      if (!(kind.fill < 0)) return false;
+    } else {
+      return false;
+    }
+    std::optional<StridedView> view =
+        trace_view(graph_, topology_, mask).broadcast(shape_of(mask), graph_.output_of(node).shape);
+    if (!view || attention_.masks.size() == 2) return false;
+    views_.push_back(std::move(*view));
+    attention_.masks.push_back({{}, kind});
+    return advance(node);
+  }
+
+  // Adds a last view, which counts along the softmax's axis.
+  bool pass_softmax(const Node& node) {
+    const auto [beta, axis] = node.get<Softmax>();
+    const Shape& shape = shape_of(current_);
+    if (beta != 1 && !attention_.masks.empty()) return false;
+    attention_.scale *= beta;
+    attention_.keys = shape[axis];
+    StridedView& positions = views_.emplace_back(StridedView{kNoTensor, 0, {}});
+    positions.push_back({shape.product(0, axis), 0});
+    positions.push_back({shape[axis], 1});
+    positions.push_back({shape.product(axis + 1, shape.rank()), 0});
+    return std::isnormal(attention_.scale) && attention_.keys > 1 && advance(node);
+  }
+
+  // Leaves one element for each query in the views, and finds out which operand has the keys.
+  bool take_keys(const Node& product, size_t side) {
+    const int keys = attention_.keys;
+    std::vector<int64_t> steps;
+    for (StridedView& view : views_) {
+      std::optional<StridedView> lines = by_lines(view, product, side);
+      const std::optional<int64_t> step = lines ? lines->take_last(keys) : std::nullopt;
+      if (!step) return false;
+      view = std::move(*lines);
+      steps.push_back(*step);
+    }
+    const auto is_adjacent = [](int64_t step) { return step == 1; };
+    if (!std::all_of(steps.begin() + kFirstMask, steps.end(), is_adjacent) ||
+        views_.back().repeats() != attention_.queries ||
+        (steps[kLeft] != 0 && steps[kRight] != 0)) {
+      return false;
+    }
+    const size_t q = steps[kLeft] == 0 ? kLeft : kRight;
+    attention_.q = {std::move(views_[q]), depth_steps_[q]};
+    attention_.k = {std::move(views_[1 - q]), steps[1 - q], depth_steps_[1 - q],
+                    attention_.k.depth};
+    for (size_t i = 0; i < attention_.masks.size(); ++i) {
+      attention_.masks[i].starts = std::move(views_[kFirstMask + i]);
+    }
+    return true;
+  }
+
+  // The product's result, as places in the last tensor that reshapes and transposes make of it.
+  StridedView trace_result(TensorId id, int steps_left) const {
+    const int64_t elements = shape_of(id).elements();
+    const Node* node = steps_left > 0 ? reader_of(id) : nullptr;
+    if (node == nullptr || node->inputs[0] != id ||
+        (node->op != Op::kTranspose && !has_trait(*node, kKeepsBytes))) {
+      return StridedView::dense(id, elements);
+    }
+    StridedView later = trace_result(node->outputs[0], steps_left - 1);
+    if (node->op != Op::kTranspose) return later;
+    const Permutation permutation = *permutation_of(graph_, *node);
+    Permutation inverse;
+    for (int32_t i = 0; i < kMaxRank; ++i) inverse[permutation[i]] = i;
+    return later.transposed(shape_of(node->outputs[0]), inverse)
+        .value_or(StridedView::dense(id, elements));
+  }
+
+  bool finish(const Node& product) {
+    const size_t side = product.inputs[kLeft] == current_ ? kLeft : kRight;
+    const Shape& y = graph_.output_of(product).shape;
+    const Permutation swap = swapping(y.rank() - 2, y.rank() - 1);
+    const int depth = side == kLeft ? y.back() : y[y.rank() - 2];
+    attention_.queries = shape_of(current_).elements() / attention_.keys;
+    if (depth_of(product) != attention_.keys || y.elements() != attention_.queries * depth ||
+        !take_keys(product, side)) {
+      return false;
+    }
+    // Of a view like the result: where each query's row starts, and its step.
+    const auto rows_of = [&](const StridedView& view) -> std::optional<Attention::Rows> {
+      std::optional<StridedView> rows = side == kLeft ? view : view.transposed(y, swap);
+      const std::optional<int64_t> step = rows ? rows->take_last(depth) : std::nullopt;
+      if (!step) return {};
+      return Attention::Rows{std::move(*rows), *step};
+    };
+    const std::optional<Factor> values = factor_of(product, 1 - side, nullptr);
+    std::optional<Attention::Rows> v = values ? rows_of(values->starts) : std::nullopt;
+    std::optional<Attention::Rows> result =
+        rows_of(trace_result(product.outputs[0], kLongestChain));
+    if (!result) result = rows_of(trace_result(product.outputs[0], 0));
+    if (!v || !result) return false;
+    attention_.v = {std::move(v->starts), values->step, v->step, depth};
+    attention_.y = std::move(*result);
+    return true;
+  }
+
+  const Graph& graph_;
+  const Topology& topology_;
+  TensorId current_ = kNoTensor;
+  std::vector<StridedView> views_;
+  int64_t depth_steps_[2] = {};
+  Attention attention_{.scale = 1};
+};
+
+}  // namespace
+
+void find_attention(const Graph& graph, const Topology& topology, std::vector<Fusion>& fusions) {
+  for (const Node& node : graph.nodes) {
+    if (node.op != Op::kBatchMatmul) continue;
+    Matcher matcher(graph, topology);
+    std::optional<Attention> found =
+        matcher.is_float_product(node) ? matcher.match(node) : std::nullopt;
+    if (!found) continue;
+    std::vector<TensorId> inputs = {found->q.starts.source, found->k.starts.source,
+                                    found->v.starts.source};
+    for (const Attention::Mask& mask : found->masks) inputs.push_back(mask.starts.source);
+    const TensorId output = found->y.starts.source;
+    fusions.push_back(
+        {std::move(inputs), output,
+         [attention = std::move(*found)](Builder& builder) { add_attention(builder, attention); }});
+  }
+}
+
+}  // namespace linnet::cpu

@@ -1,0 +1,409 @@
+#include "backends/cpu/kernels/attention.h"
+
+#include "backends/cpu/vector/activations.h"
+#include "backends/cpu/vector/values.h"
+
+namespace linnet::cpu::LINNET_ISA {
+namespace {
+
+using Matrix = AttentionTask::Matrix;
+
+constexpr int kTileVectors = kRegisters >= 32 ? 4 : 2;
+constexpr int kQueryTile = kTileVectors * kLanes;
+// So few queries would leave the lanes half empty, and go one by one.
+constexpr int kFewQueries = kLanes / 2;
+// A maximum starts from here and not from minus infinity, which less itself would be NaN.
+constexpr float kLowest = -0x1.fffffep127F;
+
+constexpr auto kMax = [](F32 a, F32 b) { return max(a, b); };
+
+LINNET_INLINE int padded(int count) { return (count + kLanes - 1) / kLanes * kLanes; }
+LINNET_INLINE F32 weight_of(F32 score, F32 top) { return exp2_of_negative((score - top) * kLog2OfE); }
+
+// The lanes from `count` on are undefined.
+LINNET_INLINE F32 load_mask(AttentionMask mask, const void* row, int key, int count) {
+  if (!mask.is_boolean) return load_partial(static_cast<const float*>(row) + key, count);
+  const uint8_t* truths = static_cast<const uint8_t*>(row) + key;
+  uint8_t copy[kVectorBytes];
+  if (count < kLanes) {
+    store(copy, load_partial_bytes(truths, count));
+    truths = copy;
+  }
+  return widen_bytes(truths) != 0 ? F32{} : splat(mask.fill);
+}
+
+LINNET_INLINE F32 masked(AttentionMask mask, F32 scores, F32 values) {
+  return mask.is_boolean ? (values != 0 ? values : scores) : scores + values;
+}
+
+void classify_tiles(AttentionMask mask, const void* row, int keys, uint8_t* states) {
+  // A key that is masked by this much more than another has the weight 0, unless scores differ by
+  // as much. Those would be beyond what a float32 softmax resolves.
+  constexpr float kShutOut = 1e8F;
+  const auto values_at = [&](int key, F32 others) {
+    const int count = lanes_for(keys - key);
+    return lane_numbers() < count ? load_mask(mask, row, key, count) : others;
+  };
+  F32 tops = splat(-kInfinity);
+  for (int key = 0; key < keys; key += kLanes) tops = max(values_at(key, tops), tops);
+  const float threshold = reduce_lanes(tops, kMax)[0] - kShutOut;
+  for (int first = 0; first < keys; first += kAttentionKeyTile) {
+    I32 bits{};
+    for (int key = first; key < min(first + kAttentionKeyTile, keys); key += kLanes) {
+      bits |= ~(values_at(key, splat(-kInfinity)) < threshold) & int32_t{kTileHasWeight};
+      bits |= (values_at(key, F32{}) != 0) & int32_t{kTileIsMasked};
+    }
+    *states++ = static_cast<uint8_t>(reduce_lanes(bits, [](I32 a, I32 b) { return a | b; })[0]);
+  }
+}
+
+// ---- Many queries. They lie along the lanes, so that keys and values are read one element at a
+// time wherever they lie, and the softmax needs nothing across lanes.
+
+// c[row] = c[row] * factors + the sum over i of a[row][i] * b[i]. Without factors c starts from 0.
+template <int kVectors>
+struct BroadcastProduct {
+  using Row = F32[kVectors];
+
+  template <int kRows>
+  [[gnu::noinline]] void run_tile(int first) const {
+    F32 sums[kRows][kVectors] = {};
+    if (factors != nullptr) {
+      LINNET_UNROLL
+      for (int i = 0; i < kRows * kVectors; ++i) {
+        sums[i / kVectors][i % kVectors] = c[first + i / kVectors][i % kVectors] * factors[i % kVectors];
+      }
+    }
+    const float* column = a + first * row_step;
+    for (const Row *row = b, *end = b + length; row != end; ++row, column += step) {
+      LINNET_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const F32 element = splat(column[r * row_step]);
+        LINNET_UNROLL
+        for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(element, (*row)[v], sums[r][v]);
+      }
+    }
+    LINNET_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      c[first + i / kVectors][i % kVectors] = sums[i / kVectors][i % kVectors];
+    }
+  }
+
+  LINNET_INLINE void run(int rows) const {
+    constexpr int kMostRows = kVectors == kTileVectors ? 6 : 8;
+    int row = 0;
+    for (; rows - row >= kMostRows && (kMostRows == 8 || rows - row != 8); row += kMostRows) {
+      run_tile<kMostRows>(row);
+    }
+    for (; rows - row >= 4; row += 4) run_tile<4>(row);
+    for (; row < rows; ++row) run_tile<1>(row);
+  }
+
+  const float* a;
+  ptrdiff_t row_step;
+  ptrdiff_t step;
+  int length;
+  const Row* b;
+  Row* c;
+  const F32* factors;
+};
+
+// Calls store(i, lanes) with element i of the rows of a vector of queries, for i below `length`.
+// load(query, i, count) gives a row's elements from i on.
+template <typename Load, typename Store>
+LINNET_INLINE void for_each_across(int first_query, int queries, int length, Load load_row,
+                                   Store store_lanes) {
+  for (int i = 0; i < length; i += kLanes) {
+    const int count = lanes_for(length - i);
+    F32 block[kLanes];
+    LINNET_UNROLL
+    for (int lane = 0; lane < kLanes; ++lane) {
+      block[lane] = load_row(min(first_query + lane, queries - 1), i, count);
+    }
+    transpose(block);
+    for (int j = 0; j < count; ++j) store_lanes(i + j, block[j]);
+  }
+}
+
+[[gnu::noinline]] F32 load_strided(const float* x, ptrdiff_t step, int count) {
+  F32 values{};
+  for (int i = 0; i < count; ++i) values[i] = x[i * step];
+  return values;
+}
+
+[[gnu::noinline]] void store_strided(float* y, ptrdiff_t step, F32 values, int count) {
+  for (int i = 0; i < count; ++i) y[i * step] = values[i];
+}
+
+LINNET_INLINE F32 load_query(const AttentionTask& task, int query, int first, int count) {
+  const float* q = task.q[query] + first * task.q_step;
+  return (task.q_step == 1 ? load_partial(q, count) : load_strided(q, task.q_step, count)) *
+         task.scale;
+}
+
+LINNET_INLINE void store_result(const AttentionTask& task, int query, int first, F32 values) {
+  const int count = lanes_for(task.v.depth - first);
+  float* y = task.y[query] + first * task.y_step;
+  task.y_step == 1 ? store_partial(y, values, count) : store_strided(y, task.y_step, values, count);
+}
+
+// In these three, the rows of `vectors` vectors are those of a BroadcastProduct.
+[[gnu::noinline]] void gather_queries(const AttentionTask& task, int vectors, F32* rows) {
+  for (int v = 0; v < vectors; ++v) {
+    for_each_across(
+        v * kLanes, task.queries, task.k.depth,
+        [&](int query, int i, int count) { return load_query(task, query, i, count); },
+        [&](int i, F32 lanes) { rows[i * vectors + v] = lanes; });
+  }
+}
+
+[[gnu::noinline]] void apply_masks(const AttentionTask& task, int first_key, int keys, int vectors,
+                                   F32* rows) {
+  for (int m = 0; m < task.mask_count; ++m) {
+    const AttentionMask mask = task.masks[m];
+    for (int v = 0; v < vectors; ++v) {
+      for_each_across(
+          v * kLanes, task.queries, keys,
+          [&](int query, int i, int count) {
+            return load_mask(mask, task.mask_rows[m][query], first_key + i, count);
+          },
+          [&](int i, F32 lanes) { rows[i * vectors + v] = masked(mask, rows[i * vectors + v], lanes); });
+    }
+  }
+}
+
+[[gnu::noinline]] void scatter_results(const AttentionTask& task, int vectors, const F32* rows,
+                                       const F32* sums) {
+  for (int v = 0; v < vectors; ++v) {
+    const F32 factor = 1 / sums[v];
+    for (int first = 0; first < task.v.depth; first += kLanes) {
+      F32 block[kLanes];
+      LINNET_UNROLL
+      for (int i = 0; i < kLanes; ++i) {
+        block[i] = rows[min(first + i, task.v.depth - 1) * vectors + v] * factor;
+      }
+      transpose(block);
+      for (int lane = 0; lane < lanes_for(task.queries - v * kLanes); ++lane) {
+        store_result(task, v * kLanes + lane, first, block[lane]);
+      }
+    }
+  }
+}
+
+// Hardware prefetchers do not follow the heads of a wide tensor.
+LINNET_INLINE void prefetch_key(const Matrix& matrix, int key) {
+  constexpr int kFloatsPerLine = 16;
+  for (int i = 0; matrix.depth_step == 1 && i < matrix.depth; i += kFloatsPerLine) {
+    __builtin_prefetch(matrix.first + key * matrix.key_step + i, 0, 2);
+  }
+}
+
+template <int kVectors>
+void attend_together(const AttentionTask& task) {
+  if constexpr (kVectors > 1) {
+    if (task.queries <= (kVectors - 1) * kLanes) return attend_together<kVectors - 1>(task);
+  }
+  using Product = BroadcastProduct<kVectors>;
+  auto* queries = reinterpret_cast<typename Product::Row*>(task.scratch);
+  auto* scores = queries + task.k.depth;
+  auto* results = scores + kAttentionKeyTile;
+  gather_queries(task, kVectors, *queries);
+
+  // The running softmax: the largest score so far, and the sum of the weights relative to it.
+  F32 tops[kVectors];
+  F32 sums[kVectors] = {};
+  F32 decays[kVectors];
+  for (F32& top : tops) top = splat(kLowest);
+  bool is_first = true;
+  const Matrix& k = task.k;
+  const Matrix& values = task.v;
+  for (int first = 0; first < task.keys; first += kAttentionKeyTile) {
+    const uint8_t state = task.tile_states[first / kAttentionKeyTile];
+    if ((state & kTileHasWeight) == 0) continue;
+    const int keys = min(kAttentionKeyTile, task.keys - first);
+    Product{k.first + first * k.key_step, k.key_step, k.depth_step, k.depth, queries, scores, nullptr}
+        .run(keys);
+    if ((state & kTileIsMasked) != 0) apply_masks(task, first, keys, kVectors, *scores);
+
+    F32 top[kVectors];
+    F32 sum[kVectors] = {};
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) top[v] = tops[v];
+    for (int key = 0; key < keys; ++key) {
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) top[v] = max(scores[key][v], top[v]);
+    }
+    for (int key = 0; key < keys; ++key) {
+      prefetch_key(values, first + key);
+      prefetch_key(k, min(first + kAttentionKeyTile + key, task.keys - 1));
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) sum[v] += scores[key][v] = weight_of(scores[key][v], top[v]);
+    }
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      decays[v] = weight_of(tops[v], top[v]);
+      sums[v] = fma(sums[v], decays[v], sum[v]);
+      tops[v] = top[v];
+    }
+    Product{values.first + first * values.key_step, values.depth_step, values.key_step, keys, scores,
+            results, is_first ? nullptr : decays}
+        .run(values.depth);
+    is_first = false;
+  }
+  scatter_results(task, kVectors, *results, sums);
+}
+
+// ---- Few queries, as in decoding. The lanes lie along whichever axis of the matrix is adjacent.
+
+// y[j] += the sum over i of x[i] * m[j * step + i]. Both x and y are padded to whole vectors.
+[[gnu::noinline]] void add_dot_products(const float* x, int length, const float* m, ptrdiff_t step,
+                                        int count, float* y) {
+  for (int first = 0; first < count; first += kLanes) {
+    F32 sums[kLanes] = {};
+    const int last = min(count - first, kLanes) - 1;
+    const auto add = [&](int i, auto load_vector) __attribute__((always_inline)) {
+      const F32 factors = load_vector(x + i);
+      const float* row = m + first * step + i;
+      LINNET_UNROLL
+      for (int lane = 0; lane < kLanes; ++lane) {
+        sums[lane] = fma(factors, load_vector(row), sums[lane]);
+        row += lane < last ? step : 0;
+      }
+    };
+    int i = 0;
+    for (; i + kLanes <= length; i += kLanes) add(i, [](const float* p) { return load<F32>(p); });
+    if (i < length) add(i, [&](const float* p) { return load_partial(p, length - i); });
+    store(y + first, load<F32>(y + first) + sum_each(sums));
+  }
+}
+
+// y[j] += the sum over i of x[i] * m[i * step + j].
+[[gnu::noinline]] void add_scaled_rows(const float* x, int length, const float* m, ptrdiff_t step,
+                                       int count, float* y) {
+  int j = 0;
+  for (; j + 4 * kLanes <= count; j += 4 * kLanes) {
+    F32 sums[4] = {};
+    for (int i = 0; i < length; ++i) {
+      LINNET_UNROLL
+      for (int v = 0; v < 4; ++v) {
+        sums[v] = fma(splat(x[i]), load<F32>(m + i * step + j + v * kLanes), sums[v]);
+      }
+    }
+    LINNET_UNROLL
+    for (int v = 0; v < 4; ++v) store(y + j + v * kLanes, load<F32>(y + j + v * kLanes) + sums[v]);
+  }
+  for (; j < count; j += kLanes) {
+    F32 sum{};
+    for (int i = 0; i < length; ++i) {
+      sum = fma(splat(x[i]), load_partial(m + i * step + j, lanes_for(count - j)), sum);
+    }
+    store(y + j, load<F32>(y + j) + sum);
+  }
+}
+
+// y[j] += the sum over i of x[i] * m[i * x_step + j * y_step], where one of the steps is 1.
+LINNET_INLINE void add_product(const float* x, int length, ptrdiff_t x_step, const float* m,
+                               float* y, int count, ptrdiff_t y_step) {
+  x_step == 1 ? add_dot_products(x, length, m, y_step, count, y)
+              : add_scaled_rows(x, length, m, x_step, count, y);
+}
+
+// Calls visit(first key, count) for each run of tiles with weight, in pieces that stay in the cache.
+template <typename Visit>
+LINNET_INLINE void for_each_run(const AttentionTask& task, Visit visit) {
+  constexpr int kLongest = 2 * kAttentionKeyTile;
+  const auto has_weight = [&](int key) {
+    return key < task.keys && (task.tile_states[key / kAttentionKeyTile] & kTileHasWeight) != 0;
+  };
+  for (int first = 0, end = 0; first < task.keys; first = max(end, first + kAttentionKeyTile)) {
+    for (end = first; end - first < kLongest && has_weight(end);) end += kAttentionKeyTile;
+    if (end > first) visit(first, min(end, task.keys) - first);
+  }
+}
+
+// Turns a query's scores into weights, and returns their sum.
+float weigh(const AttentionTask& task, int query, float* scores) {
+  F32 top = splat(kLowest);
+  for_each_run(task, [&](int first, int keys) {
+    for (int key = first; key < first + keys; key += kLanes) {
+      const int count = lanes_for(task.keys - key);
+      F32 values = load<F32>(scores + key);
+      for (int m = 0; m < task.mask_count; ++m) {
+        const AttentionMask mask = task.masks[m];
+        values = masked(mask, values, load_mask(mask, task.mask_rows[m][query], key, count));
+      }
+      values = lane_numbers() < count ? values : splat(-kInfinity);
+      store(scores + key, values);
+      top = max(values, top);
+    }
+  });
+  top = reduce_lanes(top, kMax);
+  F32 sum{};
+  for_each_run(task, [&](int first, int keys) {
+    for (int key = first; key < first + keys; key += kLanes) {
+      const F32 weights = weight_of(load<F32>(scores + key), top);
+      store(scores + key, weights);
+      sum += weights;
+    }
+  });
+  return reduce_lanes(sum, kAdd)[0];
+}
+
+void attend_singly(const AttentionTask& task) {
+  const Matrix& k = task.k;
+  const Matrix& v = task.v;
+  const ptrdiff_t pitch = padded(k.depth) + padded(v.depth) + ptrdiff_t{padded(task.keys)};
+  const auto query_of = [&](int query) { return task.scratch + query * pitch; };
+  const auto result_of = [&](int query) { return query_of(query) + padded(k.depth); };
+  const auto scores_of = [&](int query) { return result_of(query) + padded(v.depth); };
+  const auto clear = [](float* x, int count) {
+    for (int i = 0; i < count; i += kLanes) store(x + i, F32{});
+  };
+  for (int query = 0; query < task.queries; ++query) {
+    for (int i = 0; i < k.depth; i += kLanes) {
+      store(query_of(query) + i, load_query(task, query, i, lanes_for(k.depth - i)));
+    }
+    clear(result_of(query), v.depth);
+  }
+  for_each_run(task, [&](int first, int keys) {
+    for (int query = 0; query < task.queries; ++query) {
+      clear(scores_of(query) + first, keys);
+      add_product(query_of(query), k.depth, k.depth_step, k.first + first * k.key_step,
+                  scores_of(query) + first, keys, k.key_step);
+    }
+  });
+  float sums[kFewQueries];
+  for (int query = 0; query < task.queries; ++query) sums[query] = weigh(task, query, scores_of(query));
+  for_each_run(task, [&](int first, int keys) {
+    for (int query = 0; query < task.queries; ++query) {
+      add_product(scores_of(query) + first, keys, v.key_step, v.first + first * v.key_step,
+                  result_of(query), v.depth, v.depth_step);
+    }
+  });
+  for (int query = 0; query < task.queries; ++query) {
+    for (int i = 0; i < v.depth; i += kLanes) {
+      store_result(task, query, i, load<F32>(result_of(query) + i) / sums[query]);
+    }
+  }
+}
+
+void attend(const AttentionTask& task) {
+  const auto has_adjacent_axis = [](const Matrix& m) { return m.key_step == 1 || m.depth_step == 1; };
+  if (task.queries <= kFewQueries && has_adjacent_axis(task.k) && has_adjacent_axis(task.v)) {
+    return attend_singly(task);
+  }
+  attend_together<kTileVectors>(task);
+}
+
+size_t scratch_bytes(int keys, int key_depth, int value_depth) {
+  const size_t depths = size_t{2} * kLanes + key_depth + value_depth;
+  return sizeof(float) *
+         max((depths + kAttentionKeyTile) * kQueryTile, (depths + keys + kLanes) * kFewQueries);
+}
+
+}  // namespace
+
+extern constinit const AttentionKernels attention_kernels = {kQueryTile, scratch_bytes, attend,
+                                                             classify_tiles};
+
+}  // namespace linnet::cpu::LINNET_ISA

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "backends/cpu/vector/math.h"
+
+// Narrow weights: kCount vectors of a GEMM's words, stored in the room of one. A float16 or a byte
+// that stands for a wider number lies in one half of the stored vector, from which one instruction
+// widens it. 4- and 2-bit weights are bit fields of their element, plus half their range.
+
+namespace linnet::cpu::LINNET_ISA {
+
+using U16 = uint16_t __attribute__((vector_size(kVectorBytes)));
+// The integers in a word.
+using Elements = std::conditional_t<kDotDepth == 4, U8, U16>;
+using Element = std::conditional_t<kDotDepth == 4, uint8_t, uint16_t>;
+
+template <typename V, int kCount>
+LINNET_INLINE V decode(const std::byte* stored, int index) {
+  constexpr int kBits = 8 * sizeof(Element) / kCount;
+  if constexpr (kCount == 1) {
+    return load<V>(stored);
+  } else if constexpr (std::is_same_v<V, F32>) {
+    return widen_halves(stored + index * kVectorBytes / 2);
+  } else if constexpr (kBits == 8) {
+    return reinterpret<I32>(widen_signed_bytes(stored + index * kVectorBytes / 2));
+  } else {
+    const auto shifted = reinterpret<Elements>(load<U16>(stored) >> index * kBits);
+    return reinterpret<I32>((shifted & Element{(1 << kBits) - 1}) - Element{1 << (kBits - 1)});
+  }
+}
+
+// Of floats that were float16.
+LINNET_INLINE I32 half_bits(F32 x) {
+  const I32 magnitude = reinterpret<I32>(abs(x));
+  const I32 normal = (magnitude >> 13) - (magnitude >= 0x7f800000 ? splat(224 << 10) : splat(112 << 10));
+  const I32 subnormal = round_to_int(min(splat(1.F), abs(x)) * 0x1p24F);
+  return (abs(x) < 0x1p-14F ? subnormal : normal) | (reinterpret<I32>(x) >> 16 & 0x8000);
+}
+
+template <typename V, int kCount>
+void compress(const std::byte* words, std::byte* stored, ptrdiff_t step, int count) {
+  constexpr int kBits = 8 * sizeof(Element) / kCount;
+  using HalfOfU16 = uint16_t __attribute__((vector_size(kVectorBytes / 2)));
+  using HalfOfU8 = uint8_t __attribute__((vector_size(kVectorBytes / 2)));
+  for (; count > 0; --count, stored += step) {
+    [[maybe_unused]] U16 fields{};
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i, words += kVectorBytes) {
+      [[maybe_unused]] std::byte* half = stored + i * kVectorBytes / 2;
+      if constexpr (kCount == 1) {
+        store(stored, load<V>(words));
+      } else if constexpr (std::is_same_v<V, F32>) {
+        store(half, __builtin_convertvector(half_bits(load<F32>(words)), HalfOfU16));
+      } else if constexpr (kBits == 8) {
+        store(half, __builtin_convertvector(load<U16>(words), HalfOfU8));
+      } else {
+        fields |= reinterpret<U16>(load<Elements>(words) + Element{1 << (kBits - 1)}) << i * kBits;
+        if (i + 1 == kCount) store(stored, fields);
+      }
+    }
+  }
+}
+
+}  // namespace linnet::cpu::LINNET_ISA

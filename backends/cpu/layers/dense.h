@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/cpu/builder.h"
+
+namespace linnet::cpu {
+
+// Whether a FULLY_CONNECTED or BATCH_MATMUL multiplies float rows by one constant matrix, as the
+// layers of transformers do.
+bool is_dense_layer(const Graph& graph, const Node& node);
+
+// Lowers it, together with the later such nodes that read the same rows.
+void lower_dense(Builder& builder, const Node& node);
+
+}  // namespace linnet::cpu
