@@ -11,7 +11,7 @@ namespace linnet {
 
 // The operands of a node that its shape rule has accepted, and whose outputs are not all empty.
 struct PortableCall {
-  static constexpr size_t kMostOperands = 5;
+  static constexpr size_t kMostOperands = 6;
   struct Operand {
     const Tensor* tensor = nullptr;
     void* data = nullptr;

@@ -60,6 +60,7 @@ void hadamard(const PortableCall& call, int64_t first, int64_t last) {
 double to_mels(double hertz) { return 1127 * std::log1p(hertz / 700); }
 
 // Gives weights[bands, bins] for the bins that count, and the slice of a spectrogram that has them.
+// For a spectrum that is too narrow, a bias of 1 gives logarithms of 0, as TFLite has.
 void mel_filters(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
   const auto& bands = call.node.get<MelBands>();
   const int32_t* shape = call.input(0).as<int32_t>();
@@ -68,7 +69,9 @@ void mel_filters(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) 
   const double spacing = (to_mels(bands.highest_hertz) - lowest) / (bands.count + 1.0);
   const int32_t used = call.output(0).shape()[1];
   auto* weights = call.output(0).as<float>();
-  for (int64_t i = 0; i < used; ++i) {
+  std::fill_n(weights, bands.count, 0);
+  std::fill_n(call.output(3).as<float>(), bands.count, bins.is_too_narrow ? 1 : 0);
+  for (int64_t i = 0; i < bins.count; ++i) {
     const double hertz = static_cast<double>(bins.first + i) * bins.hertz_per_bin;
     const double place = (to_mels(hertz) - lowest) / spacing;
     for (int32_t band = 0; band < bands.count; ++band) {
@@ -76,8 +79,7 @@ void mel_filters(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) 
           static_cast<float>(std::max(1 - std::abs(place - (band + 1)), 0.0));
     }
   }
-  std::ranges::copy(std::array{0, 0, static_cast<int32_t>(bins.first)},
-                    call.output(1).as<int32_t>());
+  std::ranges::copy(std::array{0, 0, bins.first}, call.output(1).as<int32_t>());
   std::ranges::copy(std::array{shape[0], shape[1], used}, call.output(2).as<int32_t>());
 }
 

@@ -172,7 +172,7 @@ enum class Op : int32_t {
   kComplexAbs,
   kHadamard,  // x -> y; BlockSize
   kImag,
-  kMelFilters,     // spectrogram_shape sample_rate -> weights begin size; MelBands
+  kMelFilters,     // spectrogram_shape sample_rate -> weights begin size bias; MelBands
   kNumericVerify,  // x reference -> difference; Tolerance
   kRandomBits,     // state shape -> next_state y; BitGenerator
   kRandomNormal,   // shape stream_position? -> y next_position?; Seeds

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 namespace linnet {
@@ -15,12 +16,18 @@ struct MelBands {
 struct MelBins {
   MelBins(const MelBands& bands, int64_t bins, int64_t sample_rate)
       : hertz_per_bin(0.5 * static_cast<double>(sample_rate) / static_cast<double>(bins - 1)),
-        first(static_cast<int64_t>(1.5 + bands.lowest_hertz / hertz_per_bin)),
-        end(static_cast<int64_t>(bands.highest_hertz / hertz_per_bin) + 1) {}
+        is_too_narrow(bands.highest_hertz / hertz_per_bin >= static_cast<double>(bins)) {
+    if (is_too_narrow) return;
+    const auto lowest =
+        static_cast<int32_t>(std::min<double>(1.5 + bands.lowest_hertz / hertz_per_bin, INT32_MAX));
+    count = std::max(static_cast<int32_t>(bands.highest_hertz / hertz_per_bin) + 1 - lowest, 0);
+    if (count > 0) first = lowest;
+  }
 
   double hertz_per_bin;
-  int64_t first;
-  int64_t end;
+  bool is_too_narrow;  // The bands reach beyond the spectrum, and then no bin counts.
+  int32_t first = 0;
+  int32_t count = 0;
 };
 
 struct BitGenerator {

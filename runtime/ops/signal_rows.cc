@@ -70,20 +70,18 @@ Status mel_filters_shapes(ShapeRule& rule) {
   const auto& bands = rule.get<MelBands>();
   LINNET_CHECK(rule.shape(0) == Shape{3} && rule.shape(1).elements() == 1,
                "it needs a spectrogram of rank 3 and one sample rate");
-  LINNET_CHECK(rule.output().type == DType::kFloat32, "the weights must be float32");
+  LINNET_CHECK(rule.output(0).type == DType::kFloat32 && rule.output(3).type == DType::kFloat32,
+               "the weights and biases must be float32");
   const int64_t count = rule.integers(0)[2];
   const int64_t rate = rule.integers(1)[0];
-  LINNET_CHECK(count >= 2 && rate > 0 && bands.lowest_hertz >= 0 &&
-                   bands.lowest_hertz < bands.highest_hertz &&
-                   bands.highest_hertz <= static_cast<float>(rate),
-               "bands from ", bands.lowest_hertz, " to ", bands.highest_hertz, " Hz do not fit ",
-               count, " bins at a sample rate of ", rate);
-  const MelBins bins(bands, count, rate);
-  LINNET_CHECK(bins.first < bins.end && bins.end <= count, "its bands lie between or beyond the ",
-               count, " bins");
-  LINNET_TRY(rule.set_output(0, {bands.count, static_cast<int32_t>(bins.end - bins.first)}));
+  LINNET_CHECK(
+      count >= 2 && rate > 0 && bands.lowest_hertz >= 0 && bands.lowest_hertz < bands.highest_hertz,
+      "bands from ", bands.lowest_hertz, " to ", bands.highest_hertz, " Hz do not fit ", count,
+      " bins at a sample rate of ", rate);
+  LINNET_TRY(rule.set_output(0, {bands.count, std::max(MelBins(bands, count, rate).count, 1)}));
   LINNET_TRY(rule.set_output(1, {3}));
-  return rule.set_output(2, {3});
+  LINNET_TRY(rule.set_output(2, {3}));
+  return rule.set_output(3, {bands.count});
 }
 
 Status numeric_verify_shape(ShapeRule& rule) {
@@ -120,7 +118,7 @@ constexpr OpRow kRows[] = {
      .shape_rule = hadamard_shape},
     {.op = Op::kMelFilters,
      .name = "MEL_FILTERS",
-     .signature = "T T -> F T T",
+     .signature = "T T -> F T T F",
      .types = type_bit(DType::kInt32),
      .attributes = attribute_type<MelBands>(),
      .shape_rule = mel_filters_shapes,

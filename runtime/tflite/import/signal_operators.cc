@@ -67,12 +67,12 @@ Status mfcc(Operation& op) {
                "it cannot make ", coefficients, " coefficients of ", bands.count, " bands");
   LINNET_TRY(op.scope.builder().charge_table(int64_t{coefficients} * bands.count));
   const std::vector filters = {op.temporary(DType::kFloat32), op.temporary(DType::kInt32),
-                               op.temporary(DType::kInt32)};
+                               op.temporary(DType::kInt32), op.temporary(DType::kFloat32)};
   LINNET_TRY(op.emit(Op::kMelFilters, {op.shape_of(op.inputs[0]), op.inputs[1]}, filters, bands));
   constexpr FullyConnected kPerFrame{.keep_dims = true};
   TensorId y =
       op.compute(Op::kSqrt, {op.compute(Op::kSlice, {op.inputs[0], filters[1], filters[2]})});
-  y = op.compute(Op::kFullyConnected, {y, filters[0]}, kPerFrame);
+  y = op.compute(Op::kFullyConnected, {y, filters[0], filters[3]}, kPerFrame);
   y = op.compute(Op::kLog, {op.compute(Op::kMaximum, {y, op.real(kSilence)})});
   const TensorId cosines = add_table(op, {coefficients, bands.count}, [&](int32_t i) {
     const auto [coefficient, band] = std::div(i, bands.count);

@@ -31,6 +31,8 @@ def audio():
     for rate, bins, low, high, bands in [
         (ints(16000), 257, 20, 4000, 40),
         (given("i32", 22050), 65, 125.5, 11000, 13),
+        (given("i32", 6000), 65, 20, 4000, 13),  # Beyond the spectrum.
+        (ints(16000), 9, 1100, 1200, 13),  # Between two bins.
     ]:
         table = custom(
             lower_frequency_limit=low,
