@@ -18,7 +18,9 @@ constexpr float kLowest = -0x1.fffffep127F;
 constexpr auto kMax = [](F32 a, F32 b) { return max(a, b); };
 
 LINNET_INLINE int padded(int count) { return (count + kLanes - 1) / kLanes * kLanes; }
-LINNET_INLINE F32 weight_of(F32 score, F32 top) { return exp2_of_negative((score - top) * kLog2OfE); }
+LINNET_INLINE F32 weight_of(F32 score, F32 top) {
+  return exp2_of_negative((score - top) * kLog2OfE);
+}
 
 // The lanes from `count` on are undefined.
 LINNET_INLINE F32 load_mask(AttentionMask mask, const void* row, int key, int count) {
@@ -71,7 +73,8 @@ struct BroadcastProduct {
     if (factors != nullptr) {
       LINNET_UNROLL
       for (int i = 0; i < kRows * kVectors; ++i) {
-        sums[i / kVectors][i % kVectors] = c[first + i / kVectors][i % kVectors] * factors[i % kVectors];
+        sums[i / kVectors][i % kVectors] =
+            c[first + i / kVectors][i % kVectors] * factors[i % kVectors];
       }
     }
     const float* column = a + first * row_step;
@@ -167,7 +170,9 @@ LINNET_INLINE void store_result(const AttentionTask& task, int query, int first,
           [&](int query, int i, int count) {
             return load_mask(mask, task.mask_rows[m][query], first_key + i, count);
           },
-          [&](int i, F32 lanes) { rows[i * vectors + v] = masked(mask, rows[i * vectors + v], lanes); });
+          [&](int i, F32 lanes) {
+            rows[i * vectors + v] = masked(mask, rows[i * vectors + v], lanes);
+          });
     }
   }
 }
@@ -221,7 +226,8 @@ void attend_together(const AttentionTask& task) {
     const uint8_t state = task.tile_states[first / kAttentionKeyTile];
     if ((state & kTileHasWeight) == 0) continue;
     const int keys = min(kAttentionKeyTile, task.keys - first);
-    Product{k.first + first * k.key_step, k.key_step, k.depth_step, k.depth, queries, scores, nullptr}
+    Product{
+        k.first + first * k.key_step, k.key_step, k.depth_step, k.depth, queries, scores, nullptr}
         .run(keys);
     if ((state & kTileIsMasked) != 0) apply_masks(task, first, keys, kVectors, *scores);
 
@@ -237,7 +243,8 @@ void attend_together(const AttentionTask& task) {
       prefetch_key(values, first + key);
       prefetch_key(k, min(first + kAttentionKeyTile + key, task.keys - 1));
       LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v) sum[v] += scores[key][v] = weight_of(scores[key][v], top[v]);
+      for (int v = 0; v < kVectors; ++v)
+        sum[v] += scores[key][v] = weight_of(scores[key][v], top[v]);
     }
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
@@ -245,8 +252,13 @@ void attend_together(const AttentionTask& task) {
       sums[v] = fma(sums[v], decays[v], sum[v]);
       tops[v] = top[v];
     }
-    Product{values.first + first * values.key_step, values.depth_step, values.key_step, keys, scores,
-            results, is_first ? nullptr : decays}
+    Product{values.first + first * values.key_step,
+            values.depth_step,
+            values.key_step,
+            keys,
+            scores,
+            results,
+            is_first ? nullptr : decays}
         .run(values.depth);
     is_first = false;
   }
@@ -308,7 +320,8 @@ LINNET_INLINE void add_product(const float* x, int length, ptrdiff_t x_step, con
               : add_scaled_rows(x, length, m, x_step, count, y);
 }
 
-// Calls visit(first key, count) for each run of tiles with weight, in pieces that stay in the cache.
+// Calls visit(first key, count) for each run of tiles with weight, in pieces that stay in the
+// cache.
 template <typename Visit>
 LINNET_INLINE void for_each_run(const AttentionTask& task, Visit visit) {
   constexpr int kLongest = 2 * kAttentionKeyTile;
@@ -373,7 +386,8 @@ void attend_singly(const AttentionTask& task) {
     }
   });
   float sums[kFewQueries];
-  for (int query = 0; query < task.queries; ++query) sums[query] = weigh(task, query, scores_of(query));
+  for (int query = 0; query < task.queries; ++query)
+    sums[query] = weigh(task, query, scores_of(query));
   for_each_run(task, [&](int first, int keys) {
     for (int query = 0; query < task.queries; ++query) {
       add_product(scores_of(query) + first, keys, v.key_step, v.first + first * v.key_step,
@@ -388,7 +402,9 @@ void attend_singly(const AttentionTask& task) {
 }
 
 void attend(const AttentionTask& task) {
-  const auto has_adjacent_axis = [](const Matrix& m) { return m.key_step == 1 || m.depth_step == 1; };
+  const auto has_adjacent_axis = [](const Matrix& m) {
+    return m.key_step == 1 || m.depth_step == 1;
+  };
   if (task.queries <= kFewQueries && has_adjacent_axis(task.k) && has_adjacent_axis(task.v)) {
     return attend_singly(task);
   }

@@ -8,7 +8,8 @@ namespace linnet::cpu {
 constexpr int kAttentionKeyTile = 64;
 constexpr int kMostAttentionQueries = 64;
 
-// Floats that are added to the scores, or bools that replace a score by `fill` where they are false.
+// Floats that are added to the scores, or bools that replace a score by `fill` where they are
+// false.
 struct AttentionMask {
   bool is_boolean = false;
   float fill = 0;

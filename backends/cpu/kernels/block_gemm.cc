@@ -25,7 +25,8 @@ struct BlockSum {
 #else
       const auto w = reinterpret<I16>(fields);
       const auto a = reinterpret<I16>(bytes);
-      const I16 pairs = (w & 0xff) * (reinterpret<I16>(reinterpret<U16>(a) << 8) >> 8) + (w >> 8) * (a >> 8);
+      const I16 pairs =
+          (w & 0xff) * (reinterpret<I16>(reinterpret<U16>(a) << 8) >> 8) + (w >> 8) * (a >> 8);
 #endif
       // Or the compiler regroups the additions, and runs out of registers.
       sum = in_register(reinterpret<I32>(reinterpret<I16>(sum) + pairs));
@@ -39,7 +40,7 @@ struct BlockSum {
 };
 
 template <int kBits, bool kHalfScales>
-constexpr ptrdiff_t kBlockBytes = kColumns * ((kHalfScales ? 2 : 4) + kBlockDepth * kBits / 8);
+constexpr ptrdiff_t kBlockBytes = kColumns*((kHalfScales ? 2 : 4) + kBlockDepth * kBits / 8);
 
 template <int kBits, bool kHalfScales, int kRows>
 [[gnu::noinline]] void run_tile(const GemmTask& __restrict task, const std::byte* weights, int row,
@@ -85,7 +86,8 @@ template <int kBits, bool kHalfScales, int kRows>
       const F32 scales = kHalfScales ? widen_halves(stored) : load<F32>(stored);
       LINNET_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        totals[r][v] = fma(to_float(sums[r][v].total(a + r * step + kBlockDepth)), scales, totals[r][v]);
+        totals[r][v] =
+            fma(to_float(sums[r][v].total(a + r * step + kBlockDepth)), scales, totals[r][v]);
       }
     }
     weights += kBlockBytes<kBits, kHalfScales>;
@@ -135,7 +137,8 @@ using Bytes16 = uint8_t __attribute__((vector_size(16)));
 template <int kFields, int... kI>
 LINNET_INLINE Bytes16 in_field_order(Bytes16 x, std::integer_sequence<int, kI...> /*lanes*/) {
   constexpr int kGroup = 4 * kFields;
-  return __builtin_shufflevector(x, x, (kI / kGroup * kGroup + kI % 4 * kFields + kI % kGroup / 4)...);
+  return __builtin_shufflevector(x, x,
+                                 (kI / kGroup * kGroup + kI % 4 * kFields + kI % kGroup / 4)...);
 }
 
 template <int kWeightBits>

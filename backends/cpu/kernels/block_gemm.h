@@ -4,9 +4,10 @@
 
 // The dynamic-range GEMM for weights that have a scale for each block of a row.
 //
-// Weights are unsigned bit fields, which hold a weight plus half their range. A panel is two vectors
-// of columns: a float for each, the sum of its real weights; then for each block its scales, as
-// float16 or float32, and its words. A word is four bytes of a column, as they lie in the model.
+// Weights are unsigned bit fields, which hold a weight plus half their range. A panel is two
+// vectors of columns: a float for each, the sum of its real weights; then for each block its
+// scales, as float16 or float32, and its words. A word is four bytes of a column, as they lie in
+// the model.
 //
 // A left-hand row has, for each block, its signed bytes in the order of the fields, and an int32_t
 // that makes up for their offset. An 8-bit block is two 4-bit ones, the high bits and the low.

@@ -31,7 +31,8 @@ LINNET_INLINE V decode(const std::byte* stored, int index) {
 // Of floats that were float16.
 LINNET_INLINE I32 half_bits(F32 x) {
   const I32 magnitude = reinterpret<I32>(abs(x));
-  const I32 normal = (magnitude >> 13) - (magnitude >= 0x7f800000 ? splat(224 << 10) : splat(112 << 10));
+  const I32 normal =
+      (magnitude >> 13) - (magnitude >= 0x7f800000 ? splat(224 << 10) : splat(112 << 10));
   const I32 subnormal = round_to_int(min(splat(1.F), abs(x)) * 0x1p24F);
   return (abs(x) < 0x1p-14F ? subnormal : normal) | (reinterpret<I32>(x) >> 16 & 0x8000);
 }

@@ -36,7 +36,8 @@ LINNET_INLINE void finish_columns(const GemmTask& __restrict task,
         // Each sum has started from the header's first row, and so holds it once already.
         const int32_t zero_point = encoding.zero_point + 128 - kDotOffset - 1;
         update([&](F32 sum, int v) {
-          const I32 centred = reinterpret<I32>(sum) + zero_point * load<I32>(header + v * kVectorBytes);
+          const I32 centred =
+              reinterpret<I32>(sum) + zero_point * load<I32>(header + v * kVectorBytes);
           return to_float(centred) *
                  (encoding.scale * load<F32>(header + tiles.header_step + v * kVectorBytes));
         });
@@ -57,10 +58,12 @@ LINNET_INLINE void finish_columns(const GemmTask& __restrict task,
       update([](F32 x, int /*v*/) { return x * logistic(x); });
     }
     if (late.factor.first != nullptr) {
-      update([&](F32 x, int v) { return x * read(row_of(late.factor.first, late.factor.step), v); });
+      update(
+          [&](F32 x, int v) { return x * read(row_of(late.factor.first, late.factor.step), v); });
     }
     if (late.addend.first != nullptr) {
-      update([&](F32 x, int v) { return x + read(row_of(late.addend.first, late.addend.step), v); });
+      update(
+          [&](F32 x, int v) { return x + read(row_of(late.addend.first, late.addend.step), v); });
     }
     store_words(y, task, row, column, columns);
   }

@@ -159,7 +159,8 @@ LINNET_INLINE void finish_tile(F32 (&sums)[kRows][kVectors], const GemmTask& tas
 template <int kRows, int kVectors>
 LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                                const Panel& panel) {
-  if (task.stores_sums) return store_words(sums, task, panel.row, panel.first_column, panel.columns);
+  if (task.stores_sums)
+    return store_words(sums, task, panel.row, panel.first_column, panel.columns);
   if (task.finish.may_overflow) [[unlikely]] {
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
@@ -250,8 +251,9 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
     run_tiles<V, 1, kVectors, kCompression>(task, panel, end);
   } else if constexpr (kVectors == kPanelVectors) {
     if (end - panel.row >= kRows) {
-      panel.upcoming != nullptr ? run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, end)
-                                : run_tiles<V, kRows, kVectors>(task, panel, end);
+      panel.upcoming != nullptr
+          ? run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, end)
+          : run_tiles<V, kRows, kVectors>(task, panel, end);
     }
     run_last_tile<V, kRows - 1>(task, panel, end);
   } else {

@@ -48,7 +48,7 @@ LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& 
 template <bool kPrefetches, typename V, int kRows, int kVectors>
 LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
                               const std::byte* const (&rows)[kRows], const std::byte* weights,
- const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_step*/) {
+                              const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_step*/) {
   const ptrdiff_t whole = ptrdiff_t{task.words_per_segment} / kLanes * kVectorBytes;
   const int rest = task.words_per_segment & (kLanes - 1);
   V a[kRows];

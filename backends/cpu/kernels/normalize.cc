@@ -78,9 +78,12 @@ void l2(LineNormalization n, const void* x, void* y, int64_t lines, float* /*scr
 template <typename Step>
 LINNET_INLINE void for_each_vector(int64_t count, Step step) {
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) step([&](const float* x) { return load<F32>(x + i); }, [&](float* y, F32 v) { store(y + i, v); });
+  for (; i + kLanes <= count; i += kLanes)
+    step([&](const float* x) { return load<F32>(x + i); },
+         [&](float* y, F32 v) { store(y + i, v); });
   if (const int rest = static_cast<int>(count - i); rest > 0) {
-    step([&](const float* x) { return load_partial(x + i, rest); }, [&](float* y, F32 v) { store_partial(y + i, v, rest); });
+    step([&](const float* x) { return load_partial(x + i, rest); },
+         [&](float* y, F32 v) { store_partial(y + i, v, rest); });
   }
 }
 
