@@ -70,6 +70,9 @@ json_dep = dependency('nlohmann_json')
 threads_dep = dependency('threads')
 flatc = find_program('flatc')
 
+# The cache of packed weights tells builds apart by it.
+add_project_link_arguments('-Wl,--build-id', language: ['c', 'cpp'])
+
 # For shared libraries that export their C API and nothing else.
 self_contained_link_args = ['-Wl,--gc-sections', '-Wl,--exclude-libs,ALL']
 # For those that hold the runtime. See runtime/base/static_guards.cc.

@@ -35,7 +35,7 @@ class CpuDevice final : public HostDevice {
     LINNET_ASSIGN(const Target target, select_target(context.settings.isa));
     const int threads = std::max(context.settings.threads, 1);
     Network network = Builder::build(std::move(partition), target, context.updates);
-    LINNET_ASSIGN(const size_t constant_bytes, precompute(network, threads, context.weights));
+    LINNET_ASSIGN(const size_t constant_bytes, precompute(network, target, context));
     sink_expansions(network);
     std::vector<StateLayout> layouts = share_memory(network, context.updates, *target.kernels);
     std::vector<Pipeline> pipelines = schedule(network, target, threads);

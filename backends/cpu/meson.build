@@ -119,7 +119,11 @@ core_sources += files(
 
 core_tests += files(
   'precompute_test.cc',
+  'fusions/attention_test.cc',
+  'fusions/normalization_test.cc',
+  'fusions/rotary_test.cc',
   'layers/audio_test.cc',
+  'layers/dense_test.cc',
   'layers/elementwise_test.cc',
   'layers/extremes_test.cc',
   'layers/layout_test.cc',

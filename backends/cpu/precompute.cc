@@ -7,6 +7,7 @@
 #include "runtime/base/thread_pool.h"
 #include "runtime/graph/constants.h"
 #include "runtime/plan/arena.h"
+#include "runtime/plan/cache_entry.h"
 
 namespace linnet::cpu {
 namespace {
@@ -62,65 +63,121 @@ size_t footprint(const Tensor& tensor) {
   return round_up(tensor.bytes() + kArenaSlack, kBufferAlignment);
 }
 
+// The bytes of a constant, by a name that holds in this process alone.
+Status add_address(Fingerprint& fingerprint, const Tensor& root, size_t offset, size_t bytes) {
+  add_identity(fingerprint, root.values<std::byte>() + offset, bytes);
+  return {};
+}
+
+// The same by a name that holds in any process.
+Status add_contents(Fingerprint& fingerprint, const Tensor& root, size_t offset, size_t bytes) {
+  const std::byte* first = root.values<std::byte>() + offset;
+  const ModelFile* file = ModelFile::behind(root.data);
+  if (file != nullptr) return file->add_identity(fingerprint, first, bytes);
+  fingerprint.add_lists(std::span(first, bytes));
+  return {};
+}
+
 class Precomputer {
  public:
   // `stays` marks the tensors that runs read.
-  Precomputer(Network& network, Layers layers, std::vector<bool>& stays, WeightStore* weights)
+  Precomputer(Network& network, Layers layers, std::vector<bool>& stays, const Target& target,
+              const CompileContext& context)
       : network_(network),
         tensors_(network.graph.tensors),
-        layers_(std::move(layers)),
+        all_layers_(std::move(layers)),
         stays_(stays),
-        weights_(weights),
-        keys_(tensors_.size()) {}
+        target_(target),
+        settings_(context.settings),
+        weights_(context.weights),
+        keys_(tensors_.size()),
+        is_result_(tensors_.size()) {
+    for (const auto& layer : all_layers_) {
+      layers_.push_back(layer.get());
+      for (const TensorId id : layer->outputs) is_result_[id] = true;
+    }
+  }
 
-  Result<size_t> run(int threads) {
-    if (weights_ != nullptr) derive_keys();
+  Result<size_t> run() {
     std::unique_lock<Mutex> lock;
-    if (weights_ != nullptr) lock = std::unique_lock(weights_->mutex());
-    drop_layers_with_stored_results();
-    merge_equal_layers();
+    if (weights_ != nullptr) {
+      LINNET_ASSIGN(keys_, derive_keys(add_address));
+      lock = std::unique_lock(weights_->mutex());
+    }
+    drop_finished_layers();
     if (layers_.empty()) return 0;
-    const size_t bytes = allocate_results();
-    LINNET_TRY(run_layers(threads));
-    if (weights_ != nullptr) store_results();
-    return bytes;
+    merge_equal_layers();
+    const Block shared = block_of_results(true);
+    const Block own = block_of_results(false);
+    std::vector<Sources> sources = find_sources();
+
+    LINNET_ASSIGN(const std::optional<CacheEntry> entry, cache_entry_for(shared));
+    const bool is_cached = entry && map(*entry, shared);
+    if (is_cached) {
+      drop_finished_layers();
+    } else {
+      allocate(shared, entry.has_value());
+    }
+    allocate(own, false);
+    LINNET_TRY(run_layers());
+    if (entry && !is_cached) {
+      const std::span bytes(tensors_[shared.members[0]].values<std::byte>(), shared.bytes);
+      entry->log_store(without_exceptions([&] { return entry->store_for_mapping(bytes); }));
+    }
+    for (const TensorId id : shared.members) {
+      tensors_[id].data = weights_->insert(*keys_[id], tensors_[id].data, std::move(sources[id]));
+    }
+    return shared.bytes + own.bytes;
   }
 
  private:
+  using Keys = std::vector<std::optional<Digest>>;
+  using Sources = std::vector<WeightStore::Bytes>;
+
+  // Results that stay, in the order in which runs read them.
+  struct Block {
+    std::vector<TensorId> members;
+    size_t bytes = 0;
+  };
+
   TensorId root_of(TensorId id) const { return network_.storage[id].root; }
 
-  // A result's key covers its layer's recipe, and the identities or keys of that layer's inputs.
-  void derive_keys() {
-    for (const auto& layer : layers_) {
+  // A result's key covers its layer's recipe, and the names or keys of that layer's inputs.
+  Result<Keys> derive_keys(decltype(add_address)* add_name) const {
+    Keys keys(tensors_.size());
+    for (const auto& layer : all_layers_) {
       if (!layer->recipe) continue;
       Fingerprint fingerprint;
       fingerprint.add(*layer->recipe);
       bool is_known = true;
       for (const TensorId id : layer->inputs) {
         const auto [root, offset] = network_.storage[id];
-        if (tensors_[root].is_constant()) {
-          add_identity(fingerprint, tensors_[root].values<std::byte>() + offset,
-                       tensors_[id].bytes());
+        if (is_result_[root]) {
+          is_known = is_known && keys[root];
+          fingerprint.add(keys[root].value_or(Digest()), offset, tensors_[id].bytes());
         } else {
-          is_known = is_known && keys_[root];
-          fingerprint.add(keys_[root].value_or(Digest()), offset, tensors_[id].bytes());
+          LINNET_TRY(add_name(fingerprint, tensors_[root], offset, tensors_[id].bytes()));
         }
       }
       for (size_t i = 0; is_known && i < layer->outputs.size(); ++i) {
-        keys_[layer->outputs[i]] = fingerprint.add(tensors_[layer->outputs[i]].bytes()).digest();
+        keys[layer->outputs[i]] = fingerprint.add(tensors_[layer->outputs[i]].bytes()).digest();
       }
     }
+    return keys;
   }
 
-  void drop_layers_with_stored_results() {
+  // Those whose results are not needed, have been mapped, or are in the store.
+  void drop_finished_layers() {
     std::vector<bool> needed = stays_;
+    const auto is_at_hand = [&](TensorId id) {
+      Tensor& tensor = tensors_[id];
+      if (needed[id] && keys_[id] && !tensor.is_constant())
+        tensor.data = weights_->find(*keys_[id]);
+      return !needed[id] || tensor.is_constant();
+    };
     for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
-      const auto is_at_hand = [&](TensorId id) {
-        if (needed[id] && keys_[id]) tensors_[id].data = weights_->find(*keys_[id]);
-        return !needed[id] || tensors_[id].is_constant();
-      };
-      if (std::all_of((*layer)->outputs.begin(), (*layer)->outputs.end(), is_at_hand)) {
-        layer->reset();
+      if (std::ranges::all_of((*layer)->outputs, is_at_hand)) {
+        *layer = nullptr;
         continue;
       }
       for (const TensorId id : (*layer)->inputs) needed[root_of(id)] = true;
@@ -131,7 +188,7 @@ class Precomputer {
   // An unrolled recurrent layer asks for the same packed weights at each step.
   void merge_equal_layers() {
     std::unordered_map<Digest, TensorId, Digest::Hash> originals;
-    for (auto& layer : layers_) {
+    for (const Layer*& layer : layers_) {
       bool is_repeated = true;
       for (const TensorId id : layer->outputs) {
         if (!keys_[id] || originals.try_emplace(*keys_[id], id).second) is_repeated = false;
@@ -142,33 +199,72 @@ class Precomputer {
         network_.storage[id] = {original};
         if (stays_[id]) stays_[original] = true;
       }
-      layer.reset();
+      layer = nullptr;
     }
     if (std::erase(layers_, nullptr) > 0) network_.locate_all();
   }
 
-  // The results that stay lie in the order in which runs read them: those that other plans may
-  // borrow in one block, and this plan's own in another.
-  size_t allocate_results() {
-    size_t total = 0;
-    for (const bool is_shared : {true, false}) {
-      std::vector<TensorId> members;
-      size_t bytes = 0;
-      for (const auto& layer : layers_) {
-        for (const TensorId id : layer->outputs) {
-          if (!stays_[id] || keys_[id].has_value() != is_shared) continue;
-          members.push_back(id);
-          bytes += footprint(tensors_[id]);
-        }
+  // Those that other plans may borrow, or else this plan's own.
+  Block block_of_results(bool is_shared) const {
+    Block block;
+    for (const Layer* layer : layers_) {
+      for (const TensorId id : layer->outputs) {
+        if (!stays_[id] || keys_[id].has_value() != is_shared) continue;
+        block.members.push_back(id);
+        block.bytes += footprint(tensors_[id]);
       }
-      const std::shared_ptr<void> block = allocate_constant(bytes);
-      auto* next = static_cast<std::byte*>(block.get());
-      for (const TensorId id : members) {
-        tensors_[id].data = {block, std::exchange(next, next + footprint(tensors_[id]))};
-      }
-      total += bytes;
     }
-    return total;
+    return block;
+  }
+
+  // Per result: the constants whose addresses its key names.
+  std::vector<Sources> find_sources() const {
+    std::vector<Sources> sources(tensors_.size());
+    for (const auto& layer : all_layers_) {
+      Sources all;
+      for (const TensorId id : layer->inputs) {
+        const TensorId root = root_of(id);
+        if (!is_result_[root]) all.push_back(tensors_[root].data);
+        all.insert(all.end(), sources[root].begin(), sources[root].end());
+      }
+      for (const TensorId id : layer->outputs) {
+        if (keys_[id]) sources[id] = all;
+      }
+    }
+    return sources;
+  }
+
+  Result<std::optional<CacheEntry>> cache_entry_for(const Block& block) const {
+    // Fewer are packed in about the time that a file takes.
+    constexpr size_t kLeastCachedBytes = 1 << 20;
+    if (settings_.cache_dir.empty() || block.bytes < kLeastCachedBytes) return std::nullopt;
+    LINNET_ASSIGN(const Keys keys, derive_keys(add_contents));
+    Fingerprint fingerprint;
+    fingerprint.add(build_identity()).add_lists(std::string_view(target_.isa));
+    for (const TensorId id : block.members) fingerprint.add(*keys[id]);
+    return CacheEntry(settings_.cache_dir, fingerprint.digest());
+  }
+
+  void place(const Block& block, const std::shared_ptr<const void>& memory) {
+    const auto* next = static_cast<const std::byte*>(memory.get());
+    for (const TensorId id : block.members) {
+      tensors_[id].data = {memory, std::exchange(next, next + footprint(tensors_[id]))};
+    }
+  }
+
+  bool map(const CacheEntry& entry, const Block& block) {
+    const Result<std::shared_ptr<const void>> mapping = entry.map(block.bytes);
+    entry.log_lookup(mapping.status());
+    if (mapping.ok()) place(block, *mapping);
+    return mapping.ok();
+  }
+
+  // What goes into a file is cleared, since its gaps could hold an earlier run's data.
+  void allocate(const Block& block, bool clears) {
+    if (block.members.empty()) return;
+    const std::shared_ptr<void> memory = allocate_constant(block.bytes);
+    if (clears) std::memset(memory.get(), 0, block.bytes);
+    place(block, memory);
   }
 
   size_t bytes_in_file(const Layer& layer) const {
@@ -197,37 +293,36 @@ class Precomputer {
     return {};
   }
 
-  Status run_layers(int threads) {
+  Status run_layers() {
     constexpr double kLeastNsPerShare = 20'000;
     size_t scratch_bytes = 0;
     size_t staging_bytes = 0;
     double most_ns = 0;
     std::vector<const Layer*> last_reader(tensors_.size());
-    for (const auto& layer : layers_) {
+    for (const Layer* layer : layers_) {
       scratch_bytes = std::max(scratch_bytes, round_up(layer->scratch_bytes, kBufferAlignment));
       staging_bytes = std::max(staging_bytes, bytes_in_file(*layer));
       most_ns = std::max(most_ns, layer->ns);
-      for (const TensorId id : layer->inputs) last_reader[root_of(id)] = layer.get();
+      for (const TensorId id : layer->inputs) last_reader[root_of(id)] = layer;
     }
     const auto shares_for = [&](double ns) {
-      return static_cast<int>(std::clamp<double>(ns / kLeastNsPerShare, 1, threads));
+      return static_cast<int>(
+          std::clamp<double>(ns / kLeastNsPerShare, 1, std::max(settings_.threads, 1)));
     };
     const Buffer scratch(scratch_bytes * shares_for(most_ns));
     const Buffer staging(staging_bytes);
     std::vector<uintptr_t> addresses(tensors_.size());
-    is_computed_.resize(tensors_.size());
     ThreadTeam team(shares_for(most_ns));
-    for (const auto& layer : layers_) {
+    for (const Layer* layer : layers_) {
       LINNET_TRY(bind_operands(*layer, staging.data(), addresses));
       if (layer->checks_data) LINNET_TRY(layer->checked({addresses.data(), scratch.data()}));
       const int shares = shares_for(layer->ns);
       team.run(shares, [&](int share) {
         layer->run_share({addresses.data(), scratch.data() + share * scratch_bytes}, share, shares);
       });
-      for (const TensorId id : layer->outputs) is_computed_[id] = true;
       for (const TensorId id : layer->inputs) {
         const TensorId root = root_of(id);
-        if (is_computed_[root] && !stays_[root] && last_reader[root] == layer.get()) {
+        if (is_result_[root] && !stays_[root] && last_reader[root] == layer) {
           tensors_[root].data = nullptr;
         }
       }
@@ -235,43 +330,29 @@ class Precomputer {
     return {};
   }
 
-  void store_results() {
-    std::vector<std::vector<WeightStore::Bytes>> sources(tensors_.size());
-    for (const auto& layer : layers_) {
-      std::vector<WeightStore::Bytes> all;
-      for (const TensorId id : layer->inputs) {
-        const TensorId root = root_of(id);
-        if (!is_computed_[root]) all.push_back(tensors_[root].data);
-        all.insert(all.end(), sources[root].begin(), sources[root].end());
-      }
-      for (const TensorId id : layer->outputs) {
-        if (!keys_[id]) continue;
-        sources[id] = all;
-        if (stays_[id]) tensors_[id].data = weights_->insert(*keys_[id], tensors_[id].data, all);
-      }
-    }
-  }
-
   Network& network_;
   std::vector<Tensor>& tensors_;
-  Layers layers_;
+  Layers all_layers_;
+  std::vector<const Layer*> layers_;  // Those that have yet to run.
   std::vector<bool>& stays_;
+  const Target& target_;
+  const Settings& settings_;
   WeightStore* weights_;
   // Per tensor.
-  std::vector<std::optional<Digest>> keys_;
-  std::vector<bool> is_computed_;
+  Keys keys_;
+  std::vector<bool> is_result_;
 };
 
 }  // namespace
 
-Result<size_t> precompute(Network& network, int threads, WeightStore* weights) {
+Result<size_t> precompute(Network& network, const Target& target, const CompileContext& context) {
   drop_unread_layers(network);
   Layers constant_layers = take_constant_layers(network);
   std::vector<bool> stays = drop_unread_layers(network);
   size_t bytes = 0;
   if (!constant_layers.empty()) {
     LINNET_ASSIGN(bytes,
-                  Precomputer(network, std::move(constant_layers), stays, weights).run(threads));
+                  Precomputer(network, std::move(constant_layers), stays, target, context).run());
   }
   for (size_t id = 0; id < stays.size(); ++id) {
     Tensor& tensor = network.graph.tensors[id];

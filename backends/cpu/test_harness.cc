@@ -1,5 +1,6 @@
 #include "backends/cpu/test_harness.h"
 
+#include "backends/cpu/builder.h"
 #include "backends/cpu/device.h"
 #include "backends/cpu/target.h"
 #include "runtime/base/buffer.h"
@@ -157,6 +158,16 @@ testing::AssertionResult RandomGraph::agrees_layer_by_layer(TensorId output, dou
     if (status.ok()) status = check_each_layer(graph, inputs_, isa, tolerance).within(isa);
   }
   return verdict(graph, status);
+}
+
+testing::AssertionResult RandomGraph::has_layers(const std::vector<TensorId>& outputs,
+                                                 std::string_view name, int count) {
+  const Graph graph = graph_for(outputs);
+  if (!status_.ok()) return verdict(graph, status_);
+  const Network network = Builder::build(graph, *select_target({}), {});
+  const auto found =
+      std::ranges::count_if(network.layers, [&](const auto& layer) { return layer->name == name; });
+  return verdict(graph, found == count ? Status() : invalid(found, " layers are named ", name));
 }
 
 testing::AssertionResult RandomGraph::reference_gives(TensorId output,

@@ -24,6 +24,8 @@ class RandomGraph : public Dice {
   TensorId constant(Tensor contents) { return graph_.add(std::move(contents)); }
   TensorId integers(const std::vector<int32_t>& values) { return constant(int32_vector(values)); }
 
+  TensorId scalar(float value) { return constant(constant_tensor(DType::kFloat32, {}, &value)); }
+
   // Appends a node and infers its shapes. Returns its first output; the others follow it.
   TensorId add(Op op, std::vector<TensorId> inputs, const Tensor& output_encoding,
                const Attributes& attributes = {}, int output_count = 1) {
@@ -32,6 +34,16 @@ class RandomGraph : public Dice {
   }
   TensorId add_with_outputs(Op op, std::vector<TensorId> inputs,
                             const std::vector<Tensor>& encodings, const Attributes& attributes);
+  // These give float32.
+  TensorId apply(Op op, std::vector<TensorId> inputs, const Attributes& attributes = {}) {
+    return add(op, std::move(inputs), {}, attributes);
+  }
+  TensorId reshape(TensorId x, const std::vector<int32_t>& shape) {
+    return apply(Op::kReshape, {x, integers(shape)});
+  }
+  TensorId transpose(TensorId x, const std::vector<int32_t>& permutation) {
+    return apply(Op::kTranspose, {x, integers(permutation)});
+  }
   Tensor tensor(TensorId id) const { return graph_.tensors[id]; }
 
   // With every instruction set of this processor, on 1 and 3 threads, with each of the caller's
@@ -44,6 +56,10 @@ class RandomGraph : public Dice {
   // given the tuned results before it, and fusing and streaming change no quantized bit of
   // `output`.
   testing::AssertionResult agrees_layer_by_layer(TensorId output, double tolerance = 1e-5);
+
+  // So many of the layers that compute the outputs have that name.
+  testing::AssertionResult has_layers(const std::vector<TensorId>& outputs, std::string_view name,
+                                      int count = 1);
 
   // The real values of the output on the reference device, to a millionth.
   testing::AssertionResult reference_gives(TensorId output, const std::vector<float>& values);

@@ -2,13 +2,14 @@
 
 import ctypes
 import functools
-from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_size_t, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from typing import Any
 
 from linnet._paths import tflite_path
 
 AFFINE_QUANTIZATION = 1
 READ_ONLY_ALLOCATION = 1
+SKIP_ALIGNMENT_CHECK = 1
 
 
 class Quantization(ctypes.Structure):
@@ -41,9 +42,14 @@ class Tensor(ctypes.Structure):
     )
 
 
+class CustomAllocation(ctypes.Structure):
+    _fields_ = (("data", c_void_p), ("bytes", c_size_t))
+
+
 # On x86-64 and AArch64 alike, a va_list is passed as a pointer.
 Reporter = ctypes.CFUNCTYPE(None, c_void_p, c_char_p, c_void_p)
 
+_SET_ALLOCATION = (c_int, c_void_p, c_char_p, POINTER(CustomAllocation), c_int64)
 # Each function's result, and then its parameters.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "ModelCreateWithErrorReporter": (c_void_p, c_char_p, c_size_t, Reporter, c_void_p),
@@ -66,6 +72,8 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "SignatureRunnerGetInputTensor": (POINTER(Tensor), c_void_p, c_char_p),
     "SignatureRunnerGetOutputTensor": (POINTER(Tensor), c_void_p, c_char_p),
     "SignatureRunnerResizeInputTensor": (c_int, c_void_p, c_char_p, POINTER(c_int), c_int),
+    "SignatureRunnerSetCustomAllocationForInputTensor": _SET_ALLOCATION,
+    "SignatureRunnerSetCustomAllocationForOutputTensor": _SET_ALLOCATION,
     "SignatureRunnerAllocateTensors": (c_int, c_void_p),
     "SignatureRunnerInvoke": (c_int, c_void_p),
     "TensorCopyFromBuffer": (c_int, POINTER(Tensor), c_char_p, c_size_t),

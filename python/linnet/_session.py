@@ -61,6 +61,8 @@ class Session:
         self._lock = threading.RLock()
         self.lock: AbstractContextManager[object] = self._lock
         self.views: weakref.WeakSet[Memory] = weakref.WeakSet()
+        # The arrays that are tensors' memory, by the tensor's address.
+        self.bound_arrays: dict[int, object] = {}
         messages: list[str] = []
         self._messages = messages
         reporter = _c_api.Reporter(lambda _, form, rest: messages.append(_c_api.expand(form, rest)))

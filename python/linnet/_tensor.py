@@ -113,6 +113,15 @@ class Tensor:
             raise RuntimeError(f"{self} cannot be read: the model's file has changed")
         return address, True
 
+    def handle(self) -> int:
+        return ctypes.addressof(self._fields)
+
+    def expect_bindable(self, array: NDArray[Any]) -> None:
+        if array.dtype != self._dtype or not array.flags.carray:
+            raise ValueError(
+                f"Cannot bind {self}: it needs a writable, C-contiguous array of {self._dtype}"
+            )
+
     def memory(self, owner: object = None) -> Memory:
         data, shape, dtype = self._address(), tuple(self.shape()), self._dtype
         if dtype.kind in "OS" or math.prod(shape) * dtype.itemsize != self._fields.bytes:

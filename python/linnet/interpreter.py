@@ -3,13 +3,14 @@
 import enum
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import Array, c_int
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from linnet import _c_api
 from linnet._delegate import Delegate, load_delegate
 from linnet._paths import delegate_path
 from linnet._session import Session, delete_with
@@ -67,6 +68,44 @@ class SignatureRunner:
             for name, index in indices.items()
         }
 
+    def _resize(self, name: str, sizes: Sequence[int]) -> None:
+        resize, shape = self._session.api.TfLiteSignatureRunnerResizeInputTensor, _c_shape(sizes)
+        self._session.run(resize, self._handle, _c_text(name), shape, len(shape))
+
+    def _lend(
+        self, function: Callable[..., int], tensor: Tensor, name: str, array: NDArray[Any]
+    ) -> None:
+        memory = _c_api.CustomAllocation(array.ctypes.data, array.nbytes)
+        flags = _c_api.SKIP_ALIGNMENT_CHECK
+        self._session.run(function, self._handle, _c_text(name), memory, flags)
+        self._session.bound_arrays[tensor.handle()] = array
+
+    def bind(self, inputs: Mapping[str, NDArray[Any]], outputs: Mapping[str, NDArray[Any]]) -> None:
+        """Makes these arrays the memory of their tensors, so that `invoke` copies nothing.
+
+        An array that is both an input and an output is updated in place, and signatures may share
+        one. Inputs are resized to fit. LiteRT lacks this method and `invoke`.
+        """
+        session, api = self._session, self._session.api
+        for arrays, tensors in (inputs, self._inputs), (outputs, self._outputs):
+            for name, array in arrays.items():
+                if name not in tensors:
+                    raise ValueError(f"The signature has {list(tensors)}, but no {name!r}")
+                tensors[name].expect_bindable(array)
+        lend_input = api.TfLiteSignatureRunnerSetCustomAllocationForInputTensor
+        lend_output = api.TfLiteSignatureRunnerSetCustomAllocationForOutputTensor
+        with session.lock:
+            for name, array in inputs.items():
+                self._resize(name, array.shape)
+                self._lend(lend_input, self._inputs[name], name, array)
+            for name, array in outputs.items():
+                self._lend(lend_output, self._outputs[name], name, array)
+            session.run(api.TfLiteSignatureRunnerAllocateTensors, self._handle)
+
+    def invoke(self) -> None:
+        """Runs on the arrays that `bind` was given."""
+        self._session.run(self._session.api.TfLiteSignatureRunnerInvoke, self._handle)
+
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
         """Resizes the inputs to fit these values, runs, and returns copies of the outputs."""
         if inputs.keys() != self._inputs.keys():
@@ -74,9 +113,7 @@ class SignatureRunner:
         session, api = self._session, self._session.api
         with session.lock:
             for name, value in inputs.items():
-                shape = _c_shape(np.shape(value))
-                resize = api.TfLiteSignatureRunnerResizeInputTensor
-                session.run(resize, self._handle, _c_text(name), shape, len(shape))
+                self._resize(name, np.shape(value))
             session.run(api.TfLiteSignatureRunnerAllocateTensors, self._handle)
             for name, value in inputs.items():
                 self._inputs[name].write(value)

@@ -186,6 +186,20 @@ Status ModelFile::read(size_t offset, size_t count, void* destination) const {
   return check_unchanged();
 }
 
+Status ModelFile::add_identity(Fingerprint& fingerprint, const void* mapped, size_t count) const {
+  const size_t offset = offset_of(mapped);
+  fingerprint.add(facts_.st_dev, facts_.st_ino, facts_.st_size, to_duration(facts_.st_mtim).count(),
+                  to_duration(facts_.st_ctim).count(), offset, count);
+  // In a read-only image, a retrained model may have all those facts in common with the old one.
+  std::array<std::byte, 1024> buffer{};
+  const std::span bytes(buffer.data(), std::min(count, buffer.size()));
+  for (const size_t start : {size_t{0}, (count - bytes.size()) / 2, count - bytes.size()}) {
+    LINNET_TRY(read_unchecked(offset + start, bytes.size(), bytes.data()));
+    fingerprint.add_lists(bytes);
+  }
+  return check_unchanged();
+}
+
 Status ModelFile::SparseCopy::reserve() {
   is_page_loaded_ = std::vector<std::atomic<bool>>(divide_up(file_.size(), kPageBytes));
   LINNET_ASSIGN(memory_, file_.map(PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_NORESERVE, -1));

@@ -92,6 +92,8 @@ class ModelFile {
   Result<const void*> keep(const void* mapped, size_t count);
   // For bytes that are needed only once.
   Status read(size_t offset, size_t count, void* destination) const;
+  // Names a part of the mapping for other processes too, and reads only samples of it.
+  Status add_identity(Fingerprint& fingerprint, const void* mapped, size_t count) const;
 
  private:
   // Each descriptor that a model holds is one less for the host.

@@ -15,9 +15,9 @@ enum class Op : int32_t {
   kDepthwiseConv2d,  // x filter[1,H,W,O] bias? -> y; Convolution
   kDepthToSpace,     // x -> y; BlockSize
   kDequantize,       // x -> y. From float16 too.
-  kEmbeddingLookup,  // ids table -> y. Dequantizes if y is float.
+  kEmbeddingLookup,  // ids table block_scales? -> y. Dequantizes if y is float.
   kFloor,
-  kFullyConnected,              // x weights[O,I] bias? -> y; FullyConnected
+  kFullyConnected,              // x weights[O,I] bias? block_scales? -> y; FullyConnected
   kHashtableLookup,             // lookups keys values -> y hits
   kL2Normalization,             // x -> y; Axis
   kL2Pool2d,                    // x -> y; Pool

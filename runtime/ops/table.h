@@ -38,6 +38,7 @@ struct OpRow {
   // Inputs and outputs, as in "T N N? -> T". A letter gives the element type:
   //   T  one type of `types`, the same wherever it stands     U  likewise, but any type
   //   F  float     I  int32 or int64     B  bool     C  complex     N  any number     *  any type
+  //   W  weights: any number, or packed integers
   // A suffix: ? may be omitted (an output: left off the end), + one or more, ~ any number of them.
   const char* signature;
   TypeSet types = types::kAny;

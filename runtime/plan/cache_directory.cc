@@ -61,6 +61,9 @@ void trim_cache_directory(const std::string& directory, CacheLimits limits) {
   }
   if (is_within(files, limits)) return;
   std::erase_if(files, [&](const File& file) { return !has_our_contents(descriptor, file); });
+  for (const File& file : files) {
+    limits.bytes = std::max(limits.bytes, limits.times_largest * file.bytes);
+  }
   std::ranges::sort(files, std::greater(), &File::last_use);
   int64_t bytes = 0;
   for (size_t i = 0; i < files.size(); ++i) {

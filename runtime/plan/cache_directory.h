@@ -13,6 +13,8 @@ constexpr char kCacheDraftSuffix[] = ".draft";
 struct CacheLimits {
   size_t files = 1024;
   int64_t bytes = int64_t{512} << 20;
+  // Or else so many times the largest entry, so that one large model does not evict its own parts.
+  int64_t times_largest = 4;
 };
 
 // Deletes the entries and drafts that were used longest ago, until the rest are within the limits

@@ -249,7 +249,7 @@ TEST_F(Cache, EvictionTakesOnlyOurOwnFiles) {
   fs::copy_file(entry, ours[0]);
   std::ofstream(ours[1]) << "";
   fs::last_write_time(entry, fs::last_write_time(entry) + std::chrono::hours(1));
-  trim_cache_directory(directory_, {.bytes = 1});
+  trim_cache_directory(directory_, {.bytes = 1, .times_largest = 0});
   for (const fs::path& path : foreign) EXPECT_TRUE(fs::exists(path)) << path;
   for (const fs::path& path : ours) EXPECT_FALSE(fs::exists(path)) << path;
   EXPECT_TRUE(hits());

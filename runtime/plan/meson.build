@@ -31,7 +31,7 @@ cache_format = custom_target(
   command: [flatc, '--cpp', '-o', '@OUTDIR@', '@INPUT@'],
 )
 core_libraries += static_library(
-  'linnet_cache', 'cache.cc', 'cache_directory.cc', cache_format,
+  'linnet_cache', 'cache.cc', 'cache_directory.cc', 'cache_entry.cc', cache_format,
   include_directories: root_include,
   dependencies: [flatbuffers_headers, xxhash_headers],
   gnu_symbol_visibility: 'hidden',

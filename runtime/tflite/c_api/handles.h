@@ -36,4 +36,12 @@ inline Result<std::span<const int>> dims_argument(const int* dims, int32_t rank)
   return std::span(dims, static_cast<size_t>(rank));
 }
 
+inline Status check_custom_allocation(const TfLiteCustomAllocation* allocation, int64_t flags) {
+  LINNET_CHECK(allocation != nullptr, "the custom allocation is NULL");
+  LINNET_CHECK((flags & kTfLiteCustomAllocationFlagsSkipAlignCheck) != 0 ||
+                   reinterpret_cast<uintptr_t>(allocation->data) % kBufferAlignment == 0,
+               "the custom allocation is not aligned to ", kBufferAlignment, " bytes");
+  return {};
+}
+
 }  // namespace linnet::tflite

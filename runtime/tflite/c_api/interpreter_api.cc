@@ -114,10 +114,7 @@ TfLiteStatus TfLiteInterpreterSetCustomAllocationForTensor(TfLiteInterpreter* in
                                                            const TfLiteCustomAllocation* allocation,
                                                            int64_t flags) {
   return run(interpreter, [&](Interpreter& self) -> Status {
-    LINNET_CHECK(allocation != nullptr, "the custom allocation is NULL");
-    LINNET_CHECK((flags & kTfLiteCustomAllocationFlagsSkipAlignCheck) != 0 ||
-                     reinterpret_cast<uintptr_t>(allocation->data) % kBufferAlignment == 0,
-                 "the custom allocation is not aligned to ", kBufferAlignment, " bytes");
+    LINNET_TRY(check_custom_allocation(allocation, flags));
     return self.main().use_callers_memory(tensor_index, *allocation);
   });
 }

@@ -37,6 +37,17 @@ const char* name_at(const TfLiteSignatureRunner* runner, const Side& side, int32
   return binding != nullptr ? binding->name.data() : nullptr;
 }
 
+TfLiteStatus set_memory(TfLiteSignatureRunner* runner, const Side& side, const char* name,
+                        const TfLiteCustomAllocation* allocation, int64_t flags,
+                        const char* caller = __builtin_FUNCTION()) {
+  if (is_missing(runner, caller)) return kTfLiteError;
+  return runner->interpreter.reporter().run([&]() -> Status {
+    LINNET_ASSIGN(const int id, id_named(*runner, side, name));
+    LINNET_TRY(check_custom_allocation(allocation, flags));
+    return runner->entry.use_callers_memory(id, *allocation);
+  });
+}
+
 }  // namespace
 
 int32_t TfLiteInterpreterGetSignatureCount(const TfLiteInterpreter* interpreter) {
@@ -109,6 +120,18 @@ TfLiteStatus TfLiteSignatureRunnerResizeInputTensor(TfLiteSignatureRunner* runne
     LINNET_ASSIGN(const auto dims, dims_argument(input_dims, input_dims_size));
     return runner->entry.resize(id, dims);
   });
+}
+
+TfLiteStatus TfLiteSignatureRunnerSetCustomAllocationForInputTensor(
+    TfLiteSignatureRunner* runner, const char* input_name, const TfLiteCustomAllocation* allocation,
+    int64_t flags) {
+  return set_memory(runner, kInputs, input_name, allocation, flags);
+}
+
+TfLiteStatus TfLiteSignatureRunnerSetCustomAllocationForOutputTensor(
+    TfLiteSignatureRunner* runner, const char* output_name,
+    const TfLiteCustomAllocation* allocation, int64_t flags) {
+  return set_memory(runner, kOutputs, output_name, allocation, flags);
 }
 
 TfLiteStatus TfLiteSignatureRunnerAllocateTensors(TfLiteSignatureRunner* runner) {

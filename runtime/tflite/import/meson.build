@@ -16,6 +16,7 @@ tflite_import_library = static_library(
   'control_operators.cc',
   'custom_operators.cc',
   'custom_options.cc',
+  'external_weights.cc',
   'foreign.cc',
   'layer_operators.cc',
   'layout_operators.cc',

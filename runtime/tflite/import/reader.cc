@@ -6,6 +6,7 @@
 #include "runtime/graph/constants.h"
 #include "runtime/graph/model_size.h"
 #include "runtime/graph/tensor.h"
+#include "runtime/tflite/import/external_weights.h"
 #include "runtime/tflite/import/foreign.h"
 #include "runtime/tflite/import/metadata.h"
 #include "runtime/tflite/import/params.h"
@@ -22,6 +23,7 @@ constexpr size_t kFileAlignment = 8;
 struct Storage {
   std::shared_ptr<const void> file;
   std::vector<std::shared_ptr<const void>> params;
+  std::vector<std::shared_ptr<const void>> external_files;
 };
 
 template <typename Table>
@@ -56,9 +58,10 @@ Status verify(std::span<const std::byte> bytes) {
 
 class Reader {
  public:
-  Reader(std::span<const std::byte> bytes, Storage& storage)
+  Reader(std::span<const std::byte> bytes, Storage& storage, const char* path)
       : bytes_(bytes),
         file_(*fb::GetModel(bytes.data())),
+        external_weights_(file_, path),
         storage_(storage),
         allowance_(kElementsPerByte * bytes.size()) {}
 
@@ -156,8 +159,10 @@ class Reader {
     tensor.shape_signature = view(stored.shape_signature());
     tensor.is_variable = stored.is_variable();
     LINNET_TRY(charge(tensor.name.size() + tensor.shape.size() + tensor.shape_signature.size()));
-    if (stored.external_buffer() != 0) return unsupported("its data is in a separate file");
-    if (stored.buffer() != 0) {
+    if (stored.external_buffer() != 0) {
+      LINNET_TRY(external_weights_.attach(stored.external_buffer(), tensor));
+      storage_.external_files.push_back(tensor.external_file);
+    } else if (stored.buffer() != 0) {
       LINNET_CHECK(stored.buffer() < count(file_.buffers()), "buffer ", stored.buffer(),
                    " does not exist");
       const fb::Buffer& buffer = *file_.buffers()->Get(stored.buffer());
@@ -315,33 +320,36 @@ class Reader {
 
   std::span<const std::byte> bytes_;
   const fb::Model& file_;
+  ExternalWeights external_weights_;
   Storage& storage_;
   size_t allowance_;
 };
 
 Result<std::shared_ptr<SourceModel>> read_owned(std::span<const std::byte> bytes,
-                                                std::shared_ptr<const void> owner) {
+                                                std::shared_ptr<const void> owner,
+                                                const char* path) {
   LINNET_TRY(verify(bytes));
   const auto storage = std::make_shared<Storage>();
   storage->file = std::move(owner);
   const auto model = std::make_shared<SourceModel>();
   model->owner = storage;
-  LINNET_TRY(Reader(bytes, *storage).read(*model));
+  LINNET_TRY(Reader(bytes, *storage, path).read(*model));
   return model;
 }
 
 }  // namespace
 
-Result<std::shared_ptr<const SourceModel>> read_model(const std::shared_ptr<ModelFile>& file) {
+Result<std::shared_ptr<const SourceModel>> read_model(const std::shared_ptr<ModelFile>& file,
+                                                      const char* path) {
   if (!file->is_small()) LINNET_TRY(load_metadata(*file));
   const std::span<const std::byte> bytes = file->metadata().bytes();
-  LINNET_ASSIGN(std::shared_ptr<SourceModel> model, read_owned(bytes, file));
+  LINNET_ASSIGN(std::shared_ptr<SourceModel> model, read_owned(bytes, file, path));
   model->weights = file->weights();
   if (file->is_small()) return model;
   model->owner = {model->owner.get(), ModelFile::Owner{model->owner, file}};
   for (SourceSubgraph& subgraph : model->subgraphs) {
     for (SourceTensor& tensor : subgraph.tensors) {
-      if (tensor.data.size() <= kLargestEagerConstantBytes) continue;
+      if (tensor.external_file || tensor.data.size() <= kLargestEagerConstantBytes) continue;
       tensor.data = {file->mapping() + (tensor.data.data() - bytes.data()), tensor.data.size()};
     }
   }
@@ -351,7 +359,7 @@ Result<std::shared_ptr<const SourceModel>> read_model(const std::shared_ptr<Mode
 Result<std::shared_ptr<const SourceModel>> read_model_file(const char* path) {
   const Result<std::shared_ptr<ModelFile>> file = ModelFile::open(path);
   if (!file.ok()) return file.status().within(printable(path));
-  auto model = read_model(*file);
+  auto model = read_model(*file, path);
   return model.ok() ? model : model.status().within(printable(path));
 }
 
@@ -361,7 +369,7 @@ Result<std::shared_ptr<const SourceModel>> read_model(std::span<const std::byte>
     copy = copy_constant(bytes.data(), bytes.size());
     bytes = {static_cast<const std::byte*>(copy.get()), bytes.size()};
   }
-  LINNET_ASSIGN(std::shared_ptr<const SourceModel> model, read_owned(bytes, copy));
+  LINNET_ASSIGN(std::shared_ptr<const SourceModel> model, read_owned(bytes, copy, nullptr));
   return model;
 }
 

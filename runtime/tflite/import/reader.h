@@ -12,7 +12,9 @@ namespace linnet::tflite {
 
 // Maps the file. In the model, every index of a tensor and every signature's subgraph is in range.
 Result<std::shared_ptr<const SourceModel>> read_model_file(const char* path);
-Result<std::shared_ptr<const SourceModel>> read_model(const std::shared_ptr<ModelFile>& file);
+// Weights in other files are found only if there is a `path`.
+Result<std::shared_ptr<const SourceModel>> read_model(const std::shared_ptr<ModelFile>& file,
+                                                      const char* path = nullptr);
 
 // Borrows the bytes, which must outlive the model and whatever is translated from it. They are
 // copied only if they do not start on a multiple of 8.

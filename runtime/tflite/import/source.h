@@ -52,8 +52,9 @@ struct SourceTensor {
   int32_t quantized_dimension = 0;
   std::optional<BlockQuantization> blocks;
   std::span<const std::byte> data;  // A constant's bytes; its data() is null for other tensors.
-  std::shared_ptr<const Sparsity> sparsity;  // Says how `data` is compressed, if it is.
-  bool is_variable = false;                  // State that a recurrent layer updates in place.
+  std::shared_ptr<const void> external_file;  // Owns `data`, if that is not in the model's file.
+  std::shared_ptr<const Sparsity> sparsity;   // Says how `data` is compressed, if it is.
+  bool is_variable = false;                   // State that a recurrent layer updates in place.
 
   bool is_constant() const { return data.data() != nullptr; }
 };
@@ -106,7 +107,7 @@ struct SourceModel {
 
   // A large constant may still be in its file: read it through runtime/graph/constants.h.
   std::shared_ptr<const void> data_of(const SourceTensor& constant) const {
-    return {owner, constant.data.data()};
+    return {constant.external_file ? constant.external_file : owner, constant.data.data()};
   }
 };
 

@@ -50,6 +50,15 @@ TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterSetCustomAllocationForTensor(
     TfLiteInterpreter* interpreter, int tensor_index, const TfLiteCustomAllocation* allocation,
     int64_t flags);
 
+// The same for a signature. An output may have the memory of an input, which it then updates in
+// place. Google offers these two in C++ only.
+TFL_CAPI_EXPORT TfLiteStatus TfLiteSignatureRunnerSetCustomAllocationForInputTensor(
+    TfLiteSignatureRunner* runner, const char* input_name, const TfLiteCustomAllocation* allocation,
+    int64_t flags);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteSignatureRunnerSetCustomAllocationForOutputTensor(
+    TfLiteSignatureRunner* runner, const char* output_name,
+    const TfLiteCustomAllocation* allocation, int64_t flags);
+
 // As TfLiteInterpreterCancel.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteSignatureRunnerCancel(TfLiteSignatureRunner* runner);
 

@@ -1,6 +1,7 @@
 """Runs a model in a library with the TFLite C API, and in LiteRT's reference kernels."""
 
 import ctypes as c
+from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -17,6 +18,7 @@ STRING = 5
 # The result comes first.
 PROTOTYPES = {
     "ModelCreateWithErrorReporter": [POINTER, POINTER, c.c_size_t, REPORTER, POINTER],
+    "ModelCreateFromFileWithErrorReporter": [POINTER, c.c_char_p, REPORTER, POINTER],
     "ModelDelete": [None, POINTER],
     "InterpreterOptionsCreate": [POINTER],
     "InterpreterOptionsSetErrorReporter": [None, POINTER, REPORTER, POINTER],
@@ -98,12 +100,17 @@ class Library:
         ]
 
     def run(self, content, runs, resize=False):
-        """The outputs of each of `runs`, a list of inputs each, in one interpreter."""
+        """The outputs of each of `runs`, a list of inputs each, in one interpreter.
+
+        `content` is a model's bytes or its Path.
+        """
         self.messages.clear()
-        data = np.frombuffer(content, "uint8")
-        model = self.call(
-            "ModelCreateWithErrorReporter", data.ctypes.data, data.size, self.reporter, None
-        )
+        if isinstance(content, Path):
+            source = ("ModelCreateFromFileWithErrorReporter", bytes(content))
+        else:
+            data = np.frombuffer(content, "uint8")
+            source = ("ModelCreateWithErrorReporter", data.ctypes.data, data.size)
+        model = self.call(*source, self.reporter, None)
         self.expect(model)
         options = self.call("InterpreterOptionsCreate")
         self.call("InterpreterOptionsSetErrorReporter", options, self.reporter, None)
