@@ -1,6 +1,6 @@
 """Stream text from a language model that litert-torch has exported, and print its speed.
 
-    pip install tokenizers
+    pip install "tokenizers>=1"
     python examples/generate.py model.tflite tokenizer.json "The capital of France is"
 
 The model has the signatures "decode" and "prefill_N". They share one key-value cache, which they
@@ -20,7 +20,6 @@ from linnet import Interpreter
 from linnet.interpreter import TensorDetails
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
-from tokenizers.decoders import DecodeStream
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -86,20 +85,20 @@ def main() -> None:
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
 
-    tokenizer = Tokenizer.from_file(args.tokenizer)
-    endings = {i for i, token in tokenizer.get_added_tokens_decoder().items() if token.special}
+    tokenizer = Tokenizer.from_file(args.tokenizer).compile()
+    endings = {i for i, token in tokenizer.added_tokens.items() if token.special}
     prompt = tokenizer.encode(args.prompt).ids
     start = time.perf_counter()
     model = LanguageModel(args.model, args.threads)
     if not 0 < len(prompt) <= model.decode.capacity:
         parser.error(f"the prompt must have 1 to {model.decode.capacity} tokens, not {len(prompt)}")
 
-    stream, times = DecodeStream(), []
+    stream, times = tokenizer.decode_stream(), []
     for token in islice(model.continuation(prompt), max(args.tokens, 1)):
         times.append(time.perf_counter())
         if token in endings:
             break
-        print(stream.step(tokenizer, token) or "", end="", flush=True)
+        print(stream.step(token) or "", end="", flush=True)
     print()
     print(f"first token after {times[0] - start:.2f} s", file=sys.stderr)
     if len(times) > 1:

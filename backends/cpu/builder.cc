@@ -42,6 +42,7 @@ Builder::Builder(const Graph& graph, const Target& target)
   network_.layers.reserve(2 * graph.nodes.size());
   for (const Tensor& tensor : graph.tensors) {
     constant({.type = tensor.type, .shape = tensor.shape, .data = tensor.data});
+    if (tensor.is_constant()) constant_bytes_ += tensor.bytes();
   }
 }
 

@@ -53,6 +53,8 @@ class Builder {
   // With its fusions (see fusions/fusion.h), and without the tensors that layers have added.
   const Graph& graph() const { return graph_; }
   const Topology& topology() const { return topology_; }
+  // Of the whole partition, which tells from where its weights will come.
+  size_t constant_bytes() const { return constant_bytes_; }
 
   // The type, shape and data of any tensor, added ones too. Adding another invalidates the
   // reference.
@@ -114,6 +116,7 @@ class Builder {
   std::map<std::pair<uint64_t, uint64_t>, TensorId> derived_;
   std::vector<int> pending_operations_;
   int64_t pending_macs_ = 0;
+  size_t constant_bytes_ = 0;
   int current_ = 0;
 };
 

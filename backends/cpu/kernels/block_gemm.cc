@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/compression.h"
 #include "backends/cpu/kernels/epilogue.h"
+#include "backends/cpu/kernels/streaming.h"
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
@@ -53,7 +54,9 @@ template <int kBits, bool kHalfScales, int kRows>
   const std::byte* a = task.a.first + row * step;
   F32 totals[kRows][kVectors] = {};
   for (int left = task.words_per_segment; left > 0; --left, a += kBlockRowBytes) {
-    if (ahead != 0) {
+    if (kRows == 1 && task.streams) {
+      prefetch_stream<kBlockBytes<kBits, kHalfScales>>(weights);
+    } else if (ahead != 0) {
       LINNET_UNROLL
       for (ptrdiff_t at = 0; at < kBlockBytes<kBits, kHalfScales>; at += kCacheLine) {
         __builtin_prefetch(weights + ahead + at, 0, 2);
@@ -120,11 +123,7 @@ void multiply(const GemmTask& task) {
     for (; row + 2 <= task.a.count; row += 2) {
       run_tile<kBits, kHalfScales, 2>(task, blocks, row, column, 0);
     }
-    constexpr ptrdiff_t kStreamingDistance = 4096;
-    if (row < task.a.count) {
-      run_tile<kBits, kHalfScales, 1>(task, blocks, row, column,
-                                      task.prefetches && row == 0 ? kStreamingDistance : 0);
-    }
+    if (row < task.a.count) run_tile<kBits, kHalfScales, 1>(task, blocks, row, column, 0);
     if (task.late == nullptr) continue;
     run_late_epilogue(task, {Stored::kBlockSums, 0, task.a.count, column,
                              min(task.columns - column, kColumns), panel, 0});

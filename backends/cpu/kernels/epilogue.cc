@@ -6,80 +6,143 @@
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-// Up to kVectors vectors of columns, from the tiles' column `first` on. Only one may be partial.
+// kVectors vectors of the tiles' columns. Only a single one may be partial. Each step is a pass of
+// its own, since a processor overlaps the iterations of a short loop better than those of a long.
 template <int kVectors>
-LINNET_INLINE void finish_columns(const GemmTask& __restrict task,
-                                  const LateEpilogue& __restrict late,
-                                  const StoredTiles& __restrict tiles, int first) {
-  const int column = tiles.first_column + first;
-  const int columns = kVectors > 1 ? kVectors * kLanes : min(tiles.columns - first, kLanes);
-  const auto read = [&](const void* address, int v) __attribute__((always_inline)) {
-    const std::byte* vector = static_cast<const std::byte*>(address) + v * kVectorBytes;
-    return kVectors > 1 ? load<F32>(vector) : load_partial(vector, columns);
-  };
-  const std::byte* header = tiles.header + 4 * ptrdiff_t{first};
-  for (int row = tiles.first_row; row < tiles.end_row; ++row) {
-    F32 y[1][kVectors];
-    const auto update = [&](auto function) __attribute__((always_inline)) {
-      LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v) y[0][v] = function(y[0][v], v);
-    };
-    const auto row_of = [&](const std::byte* operand, ptrdiff_t step) {
-      return operand + row * step + 4 * ptrdiff_t{column};
-    };
-    LINNET_UNROLL
-    for (int v = 0; v < kVectors; ++v) y[0][v] = read(row_of(task.y, task.y_step), v);
+class Strip {
+ public:
+  LINNET_INLINE Strip(const GemmTask& task, const StoredTiles& tiles, int first)
+      : task_(task),
+        late_(*task.late),
+        tiles_(tiles),
+        column_(tiles.first_column + first),
+        columns_(kVectors > 1 ? kVectors * kLanes : min(tiles.columns - first, kLanes)),
+        header_(tiles.header + 4 * ptrdiff_t{first}) {}
 
-    if (tiles.contents != Stored::kResults) {
-      const DynamicEncoding& encoding = late.encodings[row * late.encodings_per_row];
-      if (tiles.contents == Stored::kIntegerSums) {
-        // Each sum has started from the header's first row, and so holds it once already.
-        const int32_t zero_point = encoding.zero_point + 128 - kDotOffset - 1;
-        update([&](F32 sum, int v) {
-          const I32 centred =
-              reinterpret<I32>(sum) + zero_point * load<I32>(header + v * kVectorBytes);
-          return to_float(centred) *
-                 (encoding.scale * load<F32>(header + tiles.header_step + v * kVectorBytes));
-        });
-      } else {
-        const F32 zero_point = splat(-static_cast<float>(encoding.zero_point));
-        update([&](F32 sum, int v) {
-          return fma(zero_point, load<F32>(header + v * kVectorBytes), sum) * encoding.scale;
-        });
-      }
-      update([&](F32 x, int v) { return x + read(late.bias + column, v); });
-      finish_floats(y, task, row, column, columns);
+  LINNET_INLINE void finish() const {
+    if (tiles_.contents != Stored::kResults) {
+      tiles_.contents == Stored::kIntegerSums ? rescale_integers() : rescale_blocks();
+      finish_as_floats();
     }
-    if (late.activation == SmoothActivation::kGelu) {
-      update([](F32 x, int /*v*/) { return gelu(x); });
-    } else if (late.activation == SmoothActivation::kGeluByTanh) {
-      update([](F32 x, int /*v*/) { return gelu_by_tanh(x); });
-    } else if (late.activation == SmoothActivation::kSilu) {
-      update([](F32 x, int /*v*/) { return x * logistic(x); });
+    if (late_.activation == SmoothActivation::kGelu) {
+      update_rows([](Row& y, int /*row*/) { gelu(y[0]); });
+    } else if (late_.activation == SmoothActivation::kGeluByTanh) {
+      update([](F32 x, int /*row*/, int /*v*/) { return gelu_by_tanh(x); });
+    } else if (late_.activation == SmoothActivation::kSilu) {
+      update([](F32 x, int /*row*/, int /*v*/) { return x * logistic(x); });
     }
-    if (late.factor.first != nullptr) {
-      update(
-          [&](F32 x, int v) { return x * read(row_of(late.factor.first, late.factor.step), v); });
-    }
-    if (late.addend.first != nullptr) {
-      update(
-          [&](F32 x, int v) { return x + read(row_of(late.addend.first, late.addend.step), v); });
-    }
-    store_words(y, task, row, column, columns);
+    if (late_.factor.first != nullptr) combine(late_.factor, [](F32 a, F32 b) { return a * b; });
+    if (late_.addend.first != nullptr) combine(late_.addend, [](F32 a, F32 b) { return a + b; });
   }
-}
+
+ private:
+  using Row = F32[1][kVectors];
+
+  LINNET_INLINE F32 read(const void* address, int v) const {
+    const std::byte* vector = static_cast<const std::byte*>(address) + v * kVectorBytes;
+    return kVectors > 1 ? load<F32>(vector) : load_partial(vector, columns_);
+  }
+  LINNET_INLINE void read(const void* address, F32 (&vectors)[kVectors]) const {
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) vectors[v] = read(address, v);
+  }
+
+  template <typename Function>
+  LINNET_INLINE void update_rows(Function function) const {
+    const ptrdiff_t step = task_.y_step;
+    std::byte* address = task_.y + tiles_.first_row * step + 4 * ptrdiff_t{column_};
+    for (int row = tiles_.first_row, end = tiles_.end_row; row < end; ++row, address += step) {
+      Row y;
+      read(address, y[0]);
+      function(y, row);
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        kVectors > 1 ? store(address + v * kVectorBytes, y[0][v])
+                     : store_partial(address, y[0][v], columns_);
+      }
+    }
+  }
+
+  template <typename Function>
+  LINNET_INLINE void update(Function function) const {
+    update_rows([&](Row& y, int row) {
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) y[0][v] = function(y[0][v], row, v);
+    });
+  }
+
+  template <typename Function>
+  LINNET_INLINE void combine(LateEpilogue::Operand operand, Function function) const {
+    const std::byte* first = operand.first + 4 * ptrdiff_t{column_};
+    update([&](F32 x, int row, int v) { return function(x, read(first + row * operand.step, v)); });
+  }
+
+  // rescale(sum, encoding, v) gives a result without its bias.
+  template <typename Rescale>
+  LINNET_INLINE void rescale_with(Rescale rescale) const {
+    F32 biases[kVectors];
+    read(late_.bias + column_, biases);
+    update_rows([&, encodings = late_.encodings, step = late_.encodings_per_row](Row& y, int row) {
+      const DynamicEncoding encoding = encodings[row * step];
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) y[0][v] = rescale(y[0][v], encoding, v) + biases[v];
+    });
+  }
+
+  LINNET_INLINE void rescale_integers() const {
+    F32 starts[kVectors];
+    F32 scales[kVectors];
+    read(header_, starts);
+    read(header_ + tiles_.header_step, scales);
+    rescale_with([&](F32 sum, const DynamicEncoding& encoding, int v) {
+      // Each sum has started from the header's first row, and so holds it once already.
+      const int32_t zero_point = encoding.zero_point + 128 - kDotOffset - 1;
+      return to_float(reinterpret<I32>(sum) + zero_point * reinterpret<I32>(starts[v])) *
+             (encoding.scale * scales[v]);
+    });
+  }
+
+  LINNET_INLINE void rescale_blocks() const {
+    F32 weight_sums[kVectors];
+    read(header_, weight_sums);
+    rescale_with([&](F32 sum, const DynamicEncoding& encoding, int v) {
+      return fma(splat(-static_cast<float>(encoding.zero_point)), weight_sums[v], sum) *
+             encoding.scale;
+    });
+  }
+
+  // What a float kernel has done in its registers. Most layers need none of it, or only a residual.
+  LINNET_INLINE void finish_as_floats() const {
+    const Finish& finish = task_.finish;
+    const bool activates = finish.min != -__builtin_inff() || finish.max != __builtin_inff() ||
+                           finish.hard_swish || task_.slopes != nullptr;
+    const int residuals = task_.residual_columns - column_;
+    if (activates || (residuals > 0 && residuals < columns_)) {
+      update_rows([&](Row& y, int row) { finish_floats(y, task_, row, column_, columns_); });
+    } else if (residuals > 0) {
+      combine({task_.residual, task_.residual_step}, [](F32 a, F32 b) { return a + b; });
+    }
+  }
+
+  const GemmTask& task_;
+  const LateEpilogue& late_;
+  const StoredTiles& tiles_;
+  int column_;
+  int columns_;
+  const std::byte* header_;
+};
 
 }  // namespace
 
 [[gnu::flatten]] void run_late_epilogue(const GemmTask& task, const StoredTiles& tiles) {
   int first = 0;
-  for (; kRegisters >= 32 && first + 4 * kLanes <= tiles.columns; first += 4 * kLanes) {
-    finish_columns<4>(task, *task.late, tiles, first);
+  for (; first + 4 * kLanes <= tiles.columns; first += 4 * kLanes) {
+    Strip<4>(task, tiles, first).finish();
   }
   for (; first + 2 * kLanes <= tiles.columns; first += 2 * kLanes) {
-    finish_columns<2>(task, *task.late, tiles, first);
+    Strip<2>(task, tiles, first).finish();
   }
-  for (; first < tiles.columns; first += kLanes) finish_columns<1>(task, *task.late, tiles, first);
+  for (; first < tiles.columns; first += kLanes) Strip<1>(task, tiles, first).finish();
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

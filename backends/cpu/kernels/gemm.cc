@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/compression.h"
 #include "backends/cpu/kernels/epilogue.h"
+#include "backends/cpu/kernels/streaming.h"
 #include "backends/cpu/vector/requantize.h"
 
 #ifdef LINNET_NEON
@@ -109,15 +110,19 @@ constexpr int kHeaderRows = kIsInteger<V> ? 2 : 1;
 
 // A single row, with weights that may be compressed. A few sums would each wait for their last
 // addition, so integers, whose order does not matter, are summed in several chains.
-template <int kCompression, typename V, int kVectors>
+template <int kCompression, bool kStreams, typename V, int kVectors>
 LINNET_INLINE void accumulate_row(V (&sums)[kVectors], const GemmTask& task, const std::byte* row,
                                   const std::byte* weights) {
   constexpr int kChains = kIsInteger<V> && kDotDepth == 4 ? (kVectors <= 2 ? 4 : 2) : 1;
-  constexpr int kWords = kChains > kCompression ? kChains : kCompression;
+  // Streaming takes 256 bytes at a time.
+  constexpr int kRows = kStreams ? 256 / (kVectors * kVectorBytes) : 1;
+  constexpr int kWords = kChains > kRows * kCompression ? kChains : kRows * kCompression;
   V chains[kChains][kVectors] = {};
   LINNET_UNROLL
   for (int v = 0; v < kVectors; ++v) chains[0][v] = sums[v];
   const auto add_words = [&]<int kCount>(const std::byte* words) __attribute__((always_inline)) {
+    constexpr ptrdiff_t kBytes = ptrdiff_t{kCount} / kCompression * kVectors * kVectorBytes;
+    if constexpr (kStreams) prefetch_stream<kBytes>(weights);
     LINNET_UNROLL
     for (int word = 0; word < kCount; ++word) {
       const V a = broadcast_word<V>(words + 4 * word);
@@ -128,7 +133,7 @@ LINNET_INLINE void accumulate_row(V (&sums)[kVectors], const GemmTask& task, con
         sum = multiply_add(sum, a, decode<V, kCompression>(stored, word % kCompression));
       }
     }
-    weights += ptrdiff_t{kCount} / kCompression * kVectors * kVectorBytes;
+    weights += kBytes;
   };
   for (int segment = 0; segment < task.a.segments; ++segment) {
     const std::byte* words = row + task.a.segment_offsets[segment];
@@ -215,7 +220,7 @@ LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   panel.cursor.take(task.a, rows);
   const std::byte* weights = panel.packed + kHeaderRows<V> * kVectors * kVectorBytes;
   if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree)) {
-    accumulate_row<kCompression>(sums[0], task, rows[0], weights);
+    accumulate_row<kCompression, kPrefetches>(sums[0], task, rows[0], weights);
   } else {
     accumulate<kPrefetches>(sums, task, rows, weights, panel.upcoming, panel.upcoming_step);
   }
@@ -311,7 +316,11 @@ void multiply(const GemmTask& __restrict task) {
   for (; task.a.count == 1 && column + kColumns <= task.columns; column += kColumns) {
     Panel panel{task.panels + column_bytes * column, static_cast<int>(column), kColumns,
                 RowCursor(task.a), 0};
-    run_tile<V, 1, kPanelVectors, kCompression>(task, panel);
+    if (task.streams) {
+      run_tiles<V, 1, kPanelVectors, kCompression, true>(task, panel, 1);
+    } else {
+      run_tile<V, 1, kPanelVectors, kCompression>(task, panel);
+    }
     if (task.late != nullptr) finish_late<V>(task, panel, 0, 1);
   }
   for (; column < task.columns; column += kColumns) {

@@ -75,6 +75,8 @@ struct GemmTask {
   bool stores_sums;
   // The weights are not in the cache, so each panel's tiles fetch the next panel.
   bool prefetches;
+  // They come from main memory, so a single row fetches far ahead.
+  bool streams;
   // For compressed weights and more than kMostDecodingRows rows: room for one whole panel.
   std::byte* expansion;
 };

@@ -37,6 +37,7 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Desti
                                     2 * multiple, kMostBlockRows);
   prefetches_ = packed_.matrix_bytes > l2_bytes / 8 &&
                 (packed_.matrix_bytes > l2_bytes / 2 || size.rows <= 2 * block_rows_);
+  streams_ = size.rows == 1 && builder.constant_bytes() > 8 * builder.target().l2_bytes;
 }
 
 void Gemm::attach(Layer& layer, int64_t pixels) const {
@@ -128,6 +129,7 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
   task.row_terms = row_factor_ != 0 ? row_terms : nullptr;
   task.stores_sums = stores_sums_;
   task.prefetches = prefetches_;
+  task.streams = streams_;
   task.expansion = memory.scratch() + expansion_offset_;
   for (int64_t done = 0; done < rows.count; done += task.a.count) {
     // A short last block joins the one before it.

@@ -96,6 +96,7 @@ class Gemm {
   bool stores_sums_;
   bool has_late_epilogue_;
   bool prefetches_;
+  bool streams_;
   TensorId float_bias_;  // Of a dynamic-range layer.
   int64_t block_rows_;
   // Times the sum of a row, it makes up for a zero point that byte weights cannot hold.

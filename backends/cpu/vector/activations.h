@@ -6,28 +6,70 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
+// The functions of arrays work in place, and take each step for all vectors before the next: their
+// chains of operations are too long for the processor to overlap by itself.
+template <int kVectors, size_t kCount>
+LINNET_INLINE void polynomials(F32 (&x)[kVectors], const float (&coefficients)[kCount]) {
+  F32 sums[kVectors];
+  LINNET_UNROLL
+  for (size_t i = 0; i < kCount; ++i) {
+    const F32 coefficient = splat(coefficients[i]);
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      sums[v] = i == 0 ? coefficient : in_register(fma(sums[v], x[v], coefficient));
+    }
+  }
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) x[v] = sums[v];
+}
+
 // 2^x for x <= 0, within 2.5e-7 of it relatively. It is exactly 0 from -127 down.
-LINNET_INLINE F32 exp2_of_negative(F32 x) {
+template <int kVectors>
+LINNET_INLINE void exp2_of_negative(F32 (&x)[kVectors]) {
   // Adding it leaves the nearest integer, with a float's exponent bias, in the low bits.
   constexpr float kRounder = 0x1.8p23F + 127;
   constexpr float kMinimax[] = {0.00132647425F, 0.00967151799F, 0.0555073376F,
                                 0.24022242F,    0.693146978F,   1};
-  x = max(splat(-127.F), x);
-  const F32 shifted = x + kRounder;
-  return polynomial(x - (shifted - kRounder), kMinimax) *
-         reinterpret<F32>(reinterpret<U32>(shifted) << 23);
+  F32 shifted[kVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    x[v] = max(splat(-127.F), x[v]);
+    shifted[v] = x[v] + kRounder;
+    x[v] -= shifted[v] - kRounder;
+  }
+  polynomials(x, kMinimax);
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) x[v] *= reinterpret<F32>(reinterpret<U32>(shifted[v]) << 23);
+}
+
+LINNET_INLINE F32 exp2_of_negative(F32 x) {
+  F32 one[] = {x};
+  exp2_of_negative(one);
+  return one[0];
 }
 
 constexpr float kLog2OfE = 1.44269504F;
 
 // x times the normal distribution function, whose lower tail is 2 to the power of a polynomial.
 // The tail is within 1e-7 of the true one, absolutely.
-LINNET_INLINE F32 gelu(F32 x) {
+template <int kVectors>
+LINNET_INLINE void gelu(F32 (&x)[kVectors]) {
   constexpr float kLog2OfTail[] = {-2.33494839e-06F, 3.37378108e-05F, -0.000161293822F,
                                    -0.000191703531F, 0.00712686505F,  -0.052533613F,
                                    -0.459198282F,    -1.15110604F,    -1};
-  const F32 tail = exp2_of_negative(polynomial(min(splat(20.F), abs(x)), kLog2OfTail));
-  return x * (x < 0 ? tail : 1 - tail);
+  F32 tails[kVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) tails[v] = min(splat(20.F), abs(x[v]));
+  polynomials(tails, kLog2OfTail);
+  exp2_of_negative(tails);
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) x[v] *= x[v] < 0 ? tails[v] : 1 - tails[v];
+}
+
+LINNET_INLINE F32 gelu(F32 x) {
+  F32 one[] = {x};
+  gelu(one);
+  return one[0];
 }
 
 LINNET_INLINE F32 gelu_by_tanh(F32 x) {

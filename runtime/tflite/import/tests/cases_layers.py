@@ -211,7 +211,10 @@ def weights_in_blocks():
         kernel.scale, kernel.blocks = None, (block, scales)
         yield single("DEQUANTIZE", [kernel], out("f32"))
         if len(shape) == 2:
-            data = rand("f32", 3, 64)
+            # Whole numbers that span a byte lose nothing where activations are quantized.
+            data = rand("f32", 3, 64, low=-128, high=127)
+            data.value = data.value.round()
+            data.value[:, :2] = -128, 127
             product = data.value @ (kernel.value * np.kron(scales.value, np.ones(block))).T
             inputs, table = [data, kernel, None], options("FullyConnected")
             expected = [product.astype("float32")]
