@@ -242,9 +242,12 @@ void attend_together(const AttentionTask& task) {
     for (int key = 0; key < keys; ++key) {
       prefetch_key(values, first + key);
       prefetch_key(k, min(first + kAttentionKeyTile + key, task.keys - 1));
+      F32 weights[kVectors];
       LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v)
-        sum[v] += scores[key][v] = weight_of(scores[key][v], top[v]);
+      for (int v = 0; v < kVectors; ++v) weights[v] = (scores[key][v] - top[v]) * kLog2OfE;
+      exp2_of_negative(weights);
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) sum[v] += scores[key][v] = weights[v];
     }
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) {

@@ -134,6 +134,22 @@ class Strip {
 
 }  // namespace
 
+void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, int first_column,
+                            int columns) {
+  constexpr int kFloatsPerLine = 16;
+  const LateEpilogue::Operand operands[] = {{task.y, task.y_step},
+                                            {task.residual, task.residual_step},
+                                            task.late->factor,
+                                            task.late->addend};
+  for (const auto& [first, step] : operands) {
+    for (int row = first_row; first != nullptr && row < end_row; ++row) {
+      for (int column = first_column; column < first_column + columns; column += kFloatsPerLine) {
+        __builtin_prefetch(first + row * step + 4 * ptrdiff_t{column});
+      }
+    }
+  }
+}
+
 [[gnu::flatten]] void run_late_epilogue(const GemmTask& task, const StoredTiles& tiles) {
   int first = 0;
   for (; first + 4 * kLanes <= tiles.columns; first += 4 * kLanes) {

@@ -73,6 +73,9 @@ struct StoredTiles {
   ptrdiff_t header_step;
 };
 
+// Call it before computing the tiles, so that their late epilogue waits for no memory.
+void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, int first_column,
+                            int columns);
 void run_late_epilogue(const GemmTask& task, const StoredTiles& tiles);
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -280,7 +280,10 @@ LINNET_INLINE void run_panel(const GemmTask& task, Panel& panel) {
   const int stretch = task.late != nullptr ? 2 * tile_rows(kPanelVectors) : task.a.count;
   while (panel.row < task.a.count) {
     const int first = panel.row;
-    run_rows<V, kCompression>(task, panel, min(first + stretch, task.a.count));
+    const int end = min(first + stretch, task.a.count);
+    if (task.late != nullptr)
+      prefetch_late_operands(task, first, end, panel.first_column, panel.columns);
+    run_rows<V, kCompression>(task, panel, end);
     if (task.late != nullptr) finish_late<V>(task, panel, first, panel.row);
   }
 }

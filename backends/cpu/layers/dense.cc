@@ -85,11 +85,14 @@ class DenseLayer final : public Layer {
     auto* encodings = reinterpret_cast<DynamicEncoding*>(memory.scratch() + encodings_offset_);
     auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch());
     std::byte* first = memory.scratch() + rows_offset_;
+    // The next row's encoding is a long chain of latencies, which this row's work hides.
+    encodings[0] = find_encoding(kernels_, x, depth_);
     for (int64_t i = 0; i < count; ++i, x += depth_) {
+      if (i + 1 < count) encodings[i + 1] = find_encoding(kernels_, x + depth_, depth_);
       std::byte* row = first + i * row_bytes_;
       const bool is_final = row_bytes_ == depth_;
-      encodings[i] =
-          quantize_part(kernels_, x, depth_, is_final ? reinterpret_cast<uint8_t*>(row) : bytes);
+      quantize_with(kernels_, encodings[i], x, depth_,
+                    is_final ? reinterpret_cast<uint8_t*>(row) : bytes);
       if (encodings[i].has_non_finite) encodings[i].scale = NAN;
       if (block_weight_bits_ != 0) {
         kernels_.block_gemm.arrange_row(bytes, depth_, block_weight_bits_, row);

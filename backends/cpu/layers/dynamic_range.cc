@@ -30,9 +30,10 @@ class QuantizeLayer final : public Layer {
 
   void run(const Memory& memory, Range range) const override {
     for (int64_t part = range.begin; part < range.end; ++part) {
-      *memory.at<DynamicEncoding>(outputs[1], part) =
-          quantize_part(kernels_, memory.at<float>(inputs[0], part * length_), length_,
-                        memory.at<uint8_t>(outputs[0], part * length_));
+      const float* x = memory.at<float>(inputs[0], part * length_);
+      DynamicEncoding& encoding = *memory.at<DynamicEncoding>(outputs[1], part);
+      encoding = find_encoding(kernels_, x, length_);
+      quantize_with(kernels_, encoding, x, length_, memory.at<uint8_t>(outputs[0], part * length_));
     }
   }
 
@@ -145,16 +146,19 @@ Epilogue epilogue_for(const Filter& filter, const ConvolutionShape& shape) {
 
 }  // namespace
 
-DynamicEncoding quantize_part(const Kernels& kernels, const float* x, int64_t count,
-                              uint8_t* bytes) {
+DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count) {
   float min = 0;
   float max = 0;
   const bool has_non_finite = kernels.dynamic_range.find_range(x, count, &min, &max);
   DynamicEncoding encoding = encoding_for_range(min, max, /*asymmetric=*/true);
   encoding.has_non_finite = has_non_finite;
+  return encoding;
+}
+
+void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
+                   int64_t count, uint8_t* bytes) {
   kernels.dynamic_range.quantize(x, count, encoding.inverse_scale,
                                  static_cast<float>(encoding.zero_point), bytes);
-  return encoding;
 }
 
 void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter,

@@ -9,9 +9,10 @@
 
 namespace linnet::cpu {
 
-// Writes `count` values in stored form, all with one encoding.
-DynamicEncoding quantize_part(const Kernels& kernels, const float* x, int64_t count,
-                              uint8_t* bytes);
+// The encoding for `count` values, and those values in stored form.
+DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count);
+void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
+                   int64_t count, uint8_t* bytes);
 
 using AddProduct =
     std::function<void(TensorId x, const Filter& filter, const Destination& destination)>;
