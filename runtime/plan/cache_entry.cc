@@ -5,6 +5,8 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+// Packed weights come from main memory, for which the default distance is too short.
+#define XXH_PREFETCH_DIST 4096
 #include <xxhash.h>
 
 #include <cinttypes>

@@ -23,11 +23,6 @@ Result<Shape> shape_of(const TfLiteTensor& tensor, std::span<const int> dims) {
 
 }  // namespace
 
-Value EntryPoint::Memory::value() const {
-  return callers.data != nullptr ? Value{callers.data, callers.bytes}
-                                 : Value{buffer.data(), buffer.size()};
-}
-
 EntryPoint::EntryPoint(const SourceSubgraph& source, int index)
     : source_(source),
       index_(index),
@@ -97,26 +92,39 @@ Result<std::vector<Shape>> EntryPoint::input_shapes() {
   return shapes;
 }
 
-Status EntryPoint::place(int id) {
-  TfLiteTensor& tensor = tensors_[id];
-  Memory& memory = memories_.at(id);
-  if (memory.callers.data != nullptr) {
-    LINNET_CHECK(tensor.bytes <= memory.callers.bytes, "tensor '", tensor.name, "' needs ",
-                 tensor.bytes, " bytes, but its custom allocation has ", memory.callers.bytes);
-  } else if (memory.buffer.data() == nullptr || memory.buffer.size() < tensor.bytes) {
-    lend(tensor, nullptr);
-    memory.buffer.reserve(tensor.bytes);
-    // So that a program that leaves an input unset gets the same result each time.
-    if (contains(source_.inputs, id)) std::memset(memory.buffer.data(), 0, tensor.bytes);
+// One block for all, since a cache of many tensors is then set up on huge pages, and several times
+// faster.
+Status EntryPoint::place(std::span<const int> ids) {
+  const auto room_for = [&](int id) -> size_t {
+    const Memory& memory = memories_.at(id);
+    const size_t bytes = tensors_[id].bytes;
+    const bool fits = memory.callers.data != nullptr || (memory.own && bytes <= memory.own_bytes);
+    return fits ? 0 : round_up(std::max<size_t>(bytes, 1), kBufferAlignment);
+  };
+  size_t total = 0;
+  for (const int id : ids) total += room_for(id);
+  const std::shared_ptr<void> block = total != 0 ? allocate_constant(total) : nullptr;
+  auto* next = static_cast<std::byte*>(block.get());
+  for (const int id : ids) {
+    TfLiteTensor& tensor = tensors_[id];
+    Memory& memory = memories_.at(id);
+    if (const size_t room = room_for(id); room != 0) {
+      memory = {{block, std::exchange(next, next + room)}, tensor.bytes};
+      // So that a program that leaves an input unset gets the same result each time.
+      if (contains(source_.inputs, id)) std::memset(memory.own.get(), 0, tensor.bytes);
+    }
+    LINNET_CHECK(memory.own || tensor.bytes <= memory.callers.bytes, "tensor '", tensor.name,
+                 "' needs ", tensor.bytes, " bytes, but its custom allocation has ",
+                 memory.callers.bytes);
+    lend(tensor, memory.own ? memory.own.get() : memory.callers.data);
   }
-  lend(tensor, memory.value().data);
   return {};
 }
 
 Status EntryPoint::allocate(std::span<const Shape> output_shapes) {
-  for (const int id : source_.inputs) {
-    if (memories_.contains(id)) LINNET_TRY(place(id));
-  }
+  std::vector<int> ids;
+  std::ranges::copy_if(source_.inputs, std::back_inserter(ids),
+                       [&](int id) { return memories_.contains(id); });
   for (size_t i = 0; i < output_shapes.size(); ++i) {
     if (output_memories_[i] == nullptr) continue;
     TfLiteTensor& output = tensors_[source_.outputs[i]];
@@ -128,8 +136,9 @@ Status EntryPoint::allocate(std::span<const Shape> output_shapes) {
     }
     // A declared shape is only a guess, and may be absurd.
     if (!shape_of(output, values_of(output.dims)).ok()) set_shape(output, {0});
-    LINNET_TRY(place(source_.outputs[i]));
+    ids.push_back(source_.outputs[i]);
   }
+  LINNET_TRY(place(ids));
   for (const size_t i : string_outputs_) {
     if (output_shapes[i].is_static()) set_shape(tensors_[source_.outputs[i]], output_shapes[i]);
   }
@@ -176,7 +185,7 @@ Status EntryPoint::publish_outputs() {
     if (!has_shape(output, result.shape)) set_shape(output, result.shape);
     if (result.data == output.data.data) continue;
     // It has outgrown its place, and lies in the session's memory.
-    if (const Status placed = place(source_.outputs[i]); !placed.ok()) {
+    if (const Status placed = place(source_.outputs.subspan(i, 1)); !placed.ok()) {
       lend(output, nullptr);
       return placed;
     }

@@ -42,13 +42,13 @@ class EntryPoint {
 
  private:
   struct Memory {
-    Buffer buffer;
+    std::shared_ptr<void> own;
+    size_t own_bytes = 0;
     TfLiteCustomAllocation callers = {};
-
-    Value value() const;
   };
 
-  Status place(int id);
+  // Gives these tensors memory, if theirs is too small.
+  Status place(std::span<const int> ids);
 
   const SourceSubgraph& source_;
   int index_;
