@@ -237,8 +237,7 @@ class Precomputer {
   Result<std::optional<CacheEntry>> cache_entry_for(const Block& block) const {
     // Fewer are packed in about the time that a file takes.
     constexpr size_t kLeastCachedBytes = 1 << 20;
-    if (settings_.cache_dir.empty() || block.bytes < kLeastCachedBytes)
-      return std::optional<CacheEntry>();
+    if (settings_.cache_dir.empty() || block.bytes < kLeastCachedBytes) return std::nullopt;
     LINNET_ASSIGN(const Keys keys, derive_keys(add_contents));
     Fingerprint fingerprint;
     fingerprint.add(build_identity()).add_lists(std::string_view(target_.isa));

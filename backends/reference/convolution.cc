@@ -4,6 +4,7 @@
 #include "backends/reference/layer.h"
 #include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/ops/block_scales.h"
+#include "runtime/ops/dynamic_range.h"
 
 namespace linnet::reference {
 namespace {
@@ -144,8 +145,8 @@ void multiply_blocks(Call& call, Activation activation) {
   const std::span<const float> x = call.reals(call.input(0));
   const std::span<int8_t> stored = call.scratch<int8_t>(depth);
   for (int64_t row = 0; row < std::ssize(x) / depth; ++row) {
-    const DynamicEncoding encoding =
-        quantize_dynamically(x.subspan(row * depth, depth), /*asymmetric=*/true, stored.data());
+    const DynamicEncoding encoding = quantize_dynamically(
+        x.subspan(row * depth, depth), has_asymmetric_inputs(call.node()), stored.data());
     for (int64_t channel = 0; channel < outputs; ++channel) {
       double y = encoding.has_non_finite ? NAN : 0;
       for (int64_t first = 0; first < depth; first += width) {

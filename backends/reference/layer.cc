@@ -5,6 +5,7 @@
 #include "backends/reference/cell_arithmetic.h"
 #include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/arithmetic/layer_arithmetic.h"
+#include "runtime/ops/dynamic_range.h"
 
 namespace linnet::reference {
 
@@ -38,8 +39,8 @@ void Layer::quantize_x(Call& call, int64_t parts) {
   part_scales_ = call.scratch<float>(parts);
   bool has_non_finite = false;
   for (int64_t part = 0; part < parts; ++part) {
-    const DynamicEncoding encoding = quantize_dynamically(real_x_.subspan(part * length, length),
-                                                          /*asymmetric=*/true, stored.data());
+    const DynamicEncoding encoding = quantize_dynamically(
+        real_x_.subspan(part * length, length), has_asymmetric_inputs(call.node()), stored.data());
     part_scales_[part] = encoding.scale;
     has_non_finite |= encoding.has_non_finite;
     for (int64_t i = 0; i < length; ++i) {

@@ -68,7 +68,8 @@ class [[nodiscard]] Result {
  public:
   Result(Status status) : status_(std::move(status)) {}
   template <typename U = T>
-  requires std::convertible_to<U, T> Result(U&& value) : value_(std::forward<U>(value)) {}
+  requires std::convertible_to<U, T> Result(U&& value)
+      : value_(std::in_place, std::forward<U>(value)) {}
 
   bool ok() const { return value_.has_value(); }
   const Status& status() const { return status_; }

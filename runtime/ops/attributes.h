@@ -45,6 +45,7 @@ struct Convolution {
   // given.
   int32_t declared_factor = 0;
   bool output_shape_is_nchw = false;  // Of a transposed convolution's fourth input.
+  bool symmetric_inputs = false;      // Dynamic range quantizes x without a zero point.
 };
 
 struct Convolution3d {
@@ -62,7 +63,8 @@ struct Pool {
 
 struct FullyConnected {
   Activation activation = Activation::kNone;
-  bool keep_dims = false;  // Otherwise y is [rows, O].
+  bool keep_dims = false;         // Otherwise y is [rows, O].
+  bool symmetric_inputs = false;  // As for a convolution.
 };
 
 struct BatchMatmul {

@@ -9,7 +9,7 @@
 #include "backends/cpu/layers/wide_sums.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/activation.h"
-#include "runtime/ops/op.h"
+#include "runtime/ops/dynamic_range.h"
 #include "runtime/plan/arena.h"
 
 namespace linnet::cpu {
@@ -44,6 +44,7 @@ class DenseLayer final : public Layer {
     block_rows_ = std::min(block_rows_, gemm.block_rows());
     panels_ += divide_up(columns, gemm.panel_columns());
     quantizes_ = filter.is_dynamic_range;
+    is_asymmetric_ = filter.has_asymmetric_inputs;
     block_weight_bits_ = filter.has_blocks() ? filter.weight_bits() : 0;
   }
 
@@ -86,9 +87,10 @@ class DenseLayer final : public Layer {
     auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch());
     std::byte* first = memory.scratch() + rows_offset_;
     // The next row's encoding is a long chain of latencies, which this row's work hides.
-    encodings[0] = find_encoding(kernels_, x, depth_);
+    encodings[0] = find_encoding(kernels_, x, depth_, is_asymmetric_);
     for (int64_t i = 0; i < count; ++i, x += depth_) {
-      if (i + 1 < count) encodings[i + 1] = find_encoding(kernels_, x + depth_, depth_);
+      if (i + 1 < count)
+        encodings[i + 1] = find_encoding(kernels_, x + depth_, depth_, is_asymmetric_);
       std::byte* row = first + i * row_bytes_;
       const bool is_final = row_bytes_ == depth_;
       quantize_with(kernels_, encodings[i], x, depth_,
@@ -140,6 +142,7 @@ class DenseLayer final : public Layer {
   int64_t depth_;
   std::vector<Gemm> gemms_;
   bool quantizes_ = false;
+  bool is_asymmetric_ = true;
   int block_weight_bits_ = 0;  // 0 unless the weights have block scales.
   bool reads_own_results_ = false;
   int64_t panels_ = 0;
@@ -163,6 +166,7 @@ bool is_sibling(const Graph& graph, const Node& first, const Node& other) {
          has_constant_bias(graph, other) &&
          graph.input_of(other, 1).type == graph.input_of(first, 1).type &&
          other.has_input(kBlockScales) == first.has_input(kBlockScales) &&
+         has_asymmetric_inputs(other) == has_asymmetric_inputs(first) &&
          depth_of(graph, other) == depth_of(graph, first);
 }
 

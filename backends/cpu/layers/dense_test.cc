@@ -44,11 +44,13 @@ class DenseGraph : public RandomGraph {
     return apply(Op::kFullyConnected,
                  {x, weights(type, {columns, tensor(x).shape.back()}),
                   chance(50) ? constant(filled({}, {columns})) : kNoTensor},
-                 FullyConnected{});
+                 FullyConnected{.symmetric_inputs = is_symmetric});
   }
 
   int rows() { return pick({1, 1, 2, 3, 4, 13, 70}); }
   DType narrow_integer() { return pick({DType::kInt8, DType::kInt4, DType::kInt2}); }
+
+  bool is_symmetric = chance(25);
 };
 
 // Only large matrices are kept narrow.
@@ -69,7 +71,9 @@ TEST(CpuDense, NarrowFilters) {
     const int channels = graph.pick({5, 128, 131});
     const TensorId x = graph.input({}, {1, graph.between(3, 5), graph.between(3, 5), channels});
     const TensorId filter = graph.weights(type, {graph.pick({7, 120}), 3, 3, channels});
-    ASSERT_TRUE(graph.agrees({graph.apply(Op::kConv2d, {x, filter}, Convolution{})}, 0, kLongSums));
+    ASSERT_TRUE(graph.agrees({graph.apply(Op::kConv2d, {x, filter},
+                                          Convolution{.symmetric_inputs = graph.is_symmetric})},
+                             0, kLongSums));
   }
 }
 

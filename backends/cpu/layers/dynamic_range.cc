@@ -17,7 +17,8 @@ constexpr int32_t kStoredZero = 128;
 // Gives the bytes, and a DynamicEncoding per part.
 class QuantizeLayer final : public Layer {
  public:
-  QuantizeLayer(Builder& builder, TensorId x, int64_t parts) : kernels_(builder.kernels()) {
+  QuantizeLayer(Builder& builder, TensorId x, int64_t parts, bool is_asymmetric)
+      : kernels_(builder.kernels()), is_asymmetric_(is_asymmetric) {
     const Shape shape = builder.tensor(x).shape;
     name = "quantize";
     inputs = {x};
@@ -32,19 +33,21 @@ class QuantizeLayer final : public Layer {
     for (int64_t part = range.begin; part < range.end; ++part) {
       const float* x = memory.at<float>(inputs[0], part * length_);
       DynamicEncoding& encoding = *memory.at<DynamicEncoding>(outputs[1], part);
-      encoding = find_encoding(kernels_, x, length_);
+      encoding = find_encoding(kernels_, x, length_, is_asymmetric_);
       quantize_with(kernels_, encoding, x, length_, memory.at<uint8_t>(outputs[0], part * length_));
     }
   }
 
  private:
   const Kernels& kernels_;
+  bool is_asymmetric_;
   int64_t length_;
 };
 
 // Returns the bytes and the encodings.
-std::pair<TensorId, TensorId> add_quantization(Builder& builder, TensorId x, int64_t parts) {
-  auto layer = std::make_unique<QuantizeLayer>(builder, x, parts);
+std::pair<TensorId, TensorId> add_quantization(Builder& builder, TensorId x, int64_t parts,
+                                               const Filter& filter) {
+  auto layer = std::make_unique<QuantizeLayer>(builder, x, parts, filter.has_asymmetric_inputs);
   const std::pair outputs(layer->outputs[0], layer->outputs[1]);
   builder.add(std::move(layer));
   return outputs;
@@ -146,11 +149,12 @@ Epilogue epilogue_for(const Filter& filter, const ConvolutionShape& shape) {
 
 }  // namespace
 
-DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count) {
+DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count,
+                              bool is_asymmetric) {
   float min = 0;
   float max = 0;
   const bool has_non_finite = kernels.dynamic_range.find_range(x, count, &min, &max);
-  DynamicEncoding encoding = encoding_for_range(min, max, /*asymmetric=*/true);
+  DynamicEncoding encoding = encoding_for_range(min, max, is_asymmetric);
   encoding.has_non_finite = has_non_finite;
   return encoding;
 }
@@ -165,7 +169,7 @@ void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter
                    Activation activation, const ConvolutionShape& shape, const AddProduct& add) {
   const TensorId floats = x;
   if (filter.is_dynamic_range) {
-    std::tie(x, filter.input_encodings) = add_quantization(builder, x, shape.x[0]);
+    std::tie(x, filter.input_encodings) = add_quantization(builder, x, shape.x[0], filter);
   }
   const Destination destination =
       fused_destination(builder, node, activation, epilogue_for(filter, shape));
@@ -179,7 +183,7 @@ void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter
 
 void convert_to_floats(Builder& builder, const Node& node, TensorId& x, Filter& filter) {
   const Shape shape = builder.tensor(x).shape;
-  const auto quantized = add_quantization(builder, x, shape[0]);
+  const auto quantized = add_quantization(builder, x, shape[0], filter);
   const TensorId original = std::exchange(x, builder.temporary(DType::kFloat32, shape));
   builder.add(std::make_unique<DequantizeLayer>(builder, original, quantized, x));
 

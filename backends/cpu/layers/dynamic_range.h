@@ -10,7 +10,8 @@
 namespace linnet::cpu {
 
 // The encoding for `count` values, and those values in stored form.
-DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count);
+DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count,
+                              bool is_asymmetric);
 void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
                    int64_t count, uint8_t* bytes);
 

@@ -6,7 +6,7 @@
 #include "backends/cpu/lowerings.h"
 #include "runtime/arithmetic/layer_arithmetic.h"
 #include "runtime/base/buffer.h"
-#include "runtime/ops/op.h"
+#include "runtime/ops/dynamic_range.h"
 
 namespace linnet::cpu {
 namespace {
@@ -154,6 +154,7 @@ Filter filter_of(Builder& builder, const Node& node) {
       .block_scales =
           node.op == Op::kFullyConnected && node.has_input(3) ? node.inputs[3] : kNoTensor,
       .is_dynamic_range = is_dynamic_range(graph, node),
+      .has_asymmetric_inputs = has_asymmetric_inputs(node),
       .bias = node.has_input(2) ? node.inputs[2] : kNoTensor,
   };
   filter.may_wrap = !filter.has_blocks() && sums_may_wrap(graph, node);

@@ -37,6 +37,7 @@ struct Filter {
   // The input is quantized as it comes. The multipliers are then the weights' scales, and there is
   // a float32 bias.
   bool is_dynamic_range = false;
+  bool has_asymmetric_inputs = true;
   // float32, float16, int32, or none.
   TensorId bias = kNoTensor;
   // Of a quantized layer: the input's stored zero point, and one multiplier or one per channel.

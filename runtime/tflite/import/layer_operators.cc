@@ -19,11 +19,24 @@ Result<Convolution> convolution_of(const Params& params) {
   return Convolution{window, activation};
 }
 
+// XNNPACK quantizes activations asymmetrically, whatever the file says. LiteRT obeys the file only
+// for the forms of weights that XNNPACK lacks, and we give LiteRT's results.
+bool obeys_symmetric_option(const Operation& op) {
+  const SourceTensor& weights = op.declared_input(1);
+  if (weights.blocks) return !weights.blocks->block_shape.empty();
+  const bool has_one_scale = weights.scales.size() == 1;
+  if (op.op == Op::kConv2d) return weights.type == kTfLiteInt4 && has_one_scale;
+  const int32_t depth = weights.shape.empty() ? 0 : weights.shape.back();
+  return (weights.type == kTfLiteInt4 && depth % 2 != 0) ||
+         (weights.type == kTfLiteInt2 && (depth % 4 != 0 || has_one_scale));
+}
+
 // The depth multiplier is left to the shapes, as in TFLite: converters have written wrong ones.
 template <typename Params>
 Status convolution(Operation& op) {
   LINNET_TRY(expect_data_weights_and_bias(op));
-  LINNET_ASSIGN(const Convolution attributes, convolution_of(op.params<Params>()));
+  LINNET_ASSIGN(Convolution attributes, convolution_of(op.params<Params>()));
+  attributes.symmetric_inputs = op.op == Op::kConv2d && obeys_symmetric_option(op);
   return op.emit(attributes);
 }
 
@@ -70,7 +83,8 @@ Status fully_connected(Operation& op) {
     return unsupported("its option quant_spec is not supported");
   LINNET_TRY(expect_data_weights_and_bias(op));
   LINNET_ASSIGN(const Activation activation, activation_of(params.activation));
-  const FullyConnected attributes{activation, params.keep_num_dims};
+  const FullyConnected attributes{activation, params.keep_num_dims,
+                                  !params.asymmetric_quantize_inputs && obeys_symmetric_option(op)};
   const bool mixes_scales = op.declared_input(1).blocks && op.tensor(op.inputs[0]).is_quantized();
   op.inputs.push_back(op.block_scales);
   return mixes_scales ? emit_in_float(op, attributes) : op.emit(attributes);

@@ -198,6 +198,17 @@ def products():
 
 
 @family
+def symmetric_activations():
+    """These activations are exact in 8 bits only without a zero point."""
+    for kind, depth, axis in [("i4", 7, 0), ("i2", 6, 0), ("i2", 8, None)]:
+        data, kernel = given("f32", [np.arange(depth) * -3 + 127]), weights(kind, 3, depth, axis=axis)
+        scales = np.reshape(kernel.scale, (-1, 1))
+        expected = [(data.value @ (kernel.value * scales).T).astype("float32")]
+        table = options("FullyConnected")
+        yield single("FULLY_CONNECTED", [data, kernel, None], out("f32"), table, expected=expected)
+
+
+@family
 def weights_in_blocks():
     for shape, block in [
         ((8, 64), (1, 32)),
@@ -212,9 +223,9 @@ def weights_in_blocks():
         yield single("DEQUANTIZE", [kernel], out("f32"))
         if len(shape) == 2:
             # Whole numbers that span a byte lose nothing where activations are quantized.
-            data = rand("f32", 3, 64, low=-128, high=127)
+            data = rand("f32", 3, 64, low=-127, high=127)
             data.value = data.value.round()
-            data.value[:, :2] = -128, 127
+            data.value[:, 0] = 127
             product = data.value @ (kernel.value * np.kron(scales.value, np.ones(block))).T
             inputs, table = [data, kernel, None], options("FullyConnected")
             expected = [product.astype("float32")]
