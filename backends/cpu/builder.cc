@@ -2,6 +2,7 @@
 
 #include "backends/cpu/fusions/fusion.h"
 #include "backends/cpu/layers/byte_copy.h"
+#include "backends/cpu/legalize/legalize.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/attributes.h"
@@ -47,6 +48,7 @@ Builder::Builder(const Graph& graph, const Target& target)
 }
 
 Network Builder::build(Graph graph, const Target& target, std::span<const InPlaceUpdate> updates) {
+  legalize(graph);
   const std::vector<Fusion> fusions = fuse(graph);
   Builder builder(graph, target);
   Network& network = builder.network_;

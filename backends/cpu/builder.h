@@ -66,6 +66,10 @@ class Builder {
   LazyConstant lazily(TensorId id);
   // The caller's own bytes of an 8-bit input or output, which are not in stored form; or kNoTensor.
   TensorId outer(TensorId id) const { return outer_[id]; }
+  // The same, if it is an input, and so holds its values from the start.
+  TensorId outer_input(TensorId id) const {
+    return topology_.producer(id) == kNoNode ? outer_[id] : kNoTensor;
+  }
   // Says that a layer has written an output's outer tensor. Its stored form is then made from that.
   void set_outer_written(TensorId id);
   // An intermediate that the graph does not have.

@@ -2,7 +2,7 @@
 
 #include "backends/cpu/executable.h"
 #include "backends/cpu/in_place.h"
-#include "backends/cpu/lowerings.h"
+#include "backends/cpu/legalize/legalize.h"
 #include "backends/cpu/precompute.h"
 #include "backends/cpu/speed.h"
 #include "runtime/base/immortal.h"
@@ -23,9 +23,7 @@ class CpuDevice final : public HostDevice {
 
   Result<double> estimate_with(const Graph& graph, const Node& node,
                                const Settings& settings) const override {
-    const Lowering* lowering = find_lowering(graph, node);
-    if (lowering == nullptr) return unsupported("there is no tuned kernel for ", node.op);
-    LINNET_TRY(lowering->check(graph, node));
+    LINNET_TRY(check_node(graph, node));
     LINNET_ASSIGN(const Speed speed, expected_speed(settings.isa, settings.threads));
     return speed.nanoseconds_for(graph, node);
   }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/base/buffer.h"
 #include "runtime/base/fingerprint.h"
 #include "runtime/ops/table.h"
 
@@ -85,6 +86,12 @@ class Layer {
                        : status.within(describe({.op = checked_op, .origin = checked_origin}));
   }
   virtual const ByteCopy* as_byte_copy() const { return nullptr; }
+  // Adds to the scratch. Returns the offset, which is on a cache line.
+  size_t reserve_scratch(size_t bytes) {
+    const size_t offset = round_up(scratch_bytes, kBufferAlignment);
+    scratch_bytes = offset + bytes;
+    return offset;
+  }
 
   const char* name = "";
   std::vector<TensorId> inputs;
@@ -128,10 +135,19 @@ inline int32_t stored_zero_point(const Tensor& tensor) {
   return tensor.quantization.zero_point + storage_offset(tensor.type);
 }
 
-// An 8-bit tensor with one scale.
+// What turns a tensor's stored bytes into those of its outer tensor (see Builder), if one is used.
+inline uint8_t flip_of(const Tensor& tensor, TensorId outer) {
+  return outer != kNoTensor ? storage_offset(tensor.type) : 0;
+}
+
 inline bool is_quantized_8_bit(const Tensor& tensor) {
-  return is_8_bit(tensor.type) && tensor.quantization.scale > 0 &&
-         !tensor.quantization.is_per_channel();
+  return is_8_bit(tensor.type) && has_one_scale(tensor);
+}
+inline bool is_quantized_int16(const Tensor& tensor) {
+  return tensor.type == DType::kInt16 && has_one_scale(tensor);
+}
+inline bool is_scalar_constant(const Tensor& tensor) {
+  return tensor.is_constant() && tensor.shape.elements() == 1;
 }
 
 }  // namespace linnet::cpu

@@ -9,20 +9,26 @@ namespace linnet::cpu {
 constexpr std::span<const Lowering> (*kFamilies[])() = {
     convolution_lowerings,
     depthwise_lowerings,
+    dequantized_constant_lowerings,
     detection_lowerings,
     elementwise_lowerings,
+    float_cell_lowerings,
     gather_lowerings,
     image_lowerings,
+    integer_lstm_lowerings,
     layout_lowerings,
     map_lowerings,
     matrix_lowerings,
     normalization_lowerings,
     position_lowerings,
+    ranking_lowerings,
     reduction_lowerings,
-    recurrent_lowerings,
     scan_lowerings,
+    scatter_lowerings,
     sequence_lowerings,
     signal_lowerings,
+    svdf_lowerings,
+    table_lowerings,
     transposed_convolution_lowerings,
 };
 
@@ -47,6 +53,17 @@ const Lowering* find_lowering(const Graph& graph, const Node& node) {
     if (lowering->applies == nullptr || lowering->applies(graph, node)) return lowering;
   }
   return find_portable_lowering(node.op);
+}
+
+Status check_lowering(const Graph& graph, const Node& node) {
+  const Lowering* lowering = find_lowering(graph, node);
+  if (lowering == nullptr) return unsupported("there is no tuned kernel for ", node.op);
+  return lowering->check(graph, node);
+}
+
+Status check_int16_gain(double gain) {
+  if (gain <= 256) return {};
+  return unsupported("the output's scale is too fine for float32 to give it within a step");
 }
 
 Status check_float32_or_8_bit(const Graph& graph, const Node& node) {

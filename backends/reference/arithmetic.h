@@ -29,14 +29,6 @@ inline int64_t centred(const View& view, int64_t index) {
   return view.integer(index) - view.zero_point();
 }
 
-// TFLite's rounding, and a plain one for the values that would have wrapped there.
-inline int32_t rescale(int64_t value, Multiplier multiplier) {
-  if (std::in_range<int32_t>(value)) return multiply(static_cast<int32_t>(value), multiplier);
-  const double product = static_cast<double>(value) * multiplier.mantissa;
-  return static_cast<int32_t>(
-      saturate(std::round(std::ldexp(product, multiplier.shift - 31)), range_of(DType::kInt32)));
-}
-
 // Adds the zero point, and clamps.
 inline void set_centred(const View& view, int64_t index, int64_t value, IntegerRange range) {
   view.set_integer(index, std::clamp(value + view.zero_point(), range.min, range.max));

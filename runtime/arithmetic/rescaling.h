@@ -1,11 +1,23 @@
 #pragma once
 
+#include <cmath>
+#include <utility>
+
 #include "runtime/arithmetic/quantization.h"
+#include "runtime/graph/elements.h"
 
 // The multipliers of quantized element-wise operations and means. Each is computed in the precision
 // that TFLite uses, since the last bit of a multiplier can decide a result.
 
 namespace linnet {
+
+// TFLite's rounding, and a plain one for the values that would have wrapped there.
+inline int32_t rescale(int64_t value, Multiplier multiplier) {
+  if (std::in_range<int32_t>(value)) return multiply(static_cast<int32_t>(value), multiplier);
+  const double product = static_cast<double>(value) * multiplier.mantissa;
+  return static_cast<int32_t>(
+      saturate(std::round(std::ldexp(product, multiplier.shift - 31)), range_of(DType::kInt32)));
+}
 
 // ADD, SUB and SQUARED_DIFFERENCE first bring both inputs, less their zero points, to one fine
 // scale: multiply(input << left_shift, a or b). `y` takes their sum or difference to the output's

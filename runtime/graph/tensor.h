@@ -117,6 +117,10 @@ struct Tensor {
   }
 };
 
+inline bool has_one_scale(const Tensor& tensor) {
+  return tensor.quantization.scale > 0 && !tensor.quantization.is_per_channel();
+}
+
 // Same type and quantization, so that equal bytes mean equal values.
 inline bool same_encoding(const Tensor& a, const Tensor& b) {
   return a.type == b.type && a.quantization == b.quantization;

@@ -10,10 +10,6 @@ constexpr size_t kBias = 2;
 constexpr size_t kOutputShape = 3;
 constexpr size_t kBlockScales = 3;
 
-bool has_one_scale(const Tensor& tensor) {
-  return tensor.quantization.scale > 0 && !tensor.quantization.is_per_channel();
-}
-
 // Holds the types of x, weights and y against the kinds of arithmetic that exist.
 Status check_arithmetic(const ShapeRule& rule) {
   const Tensor& x = rule.input(0);

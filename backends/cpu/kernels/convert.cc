@@ -18,7 +18,33 @@ void flip_bytes(const uint8_t* from, uint8_t* to, size_t count, uint8_t mask) {
   map_bytes(from, to, count, [&](U8 bytes) { return bytes ^ mask; });
 }
 
+#if LINNET_VECTOR_BYTES == 64
+// Two permutations of bytes do what takes sixteen shuffles. Returns how many it has done.
+[[gnu::target("avx512vbmi")]] size_t lookup_with_vbmi(const uint8_t* from, uint8_t* to,
+                                                      size_t count, const uint8_t* table) {
+  const Raw quarters[] = {load<Raw>(table), load<Raw>(table + 64), load<Raw>(table + 128),
+                          load<Raw>(table + 192)};
+  size_t i = 0;
+  for (; i + kVectorBytes <= count; i += kVectorBytes) {
+    const Raw indices = load<Raw>(from + i);
+    store(to + i,
+          _mm512_mask_blend_epi8(_mm512_movepi8_mask(indices),
+                                 _mm512_permutex2var_epi8(quarters[0], indices, quarters[1]),
+                                 _mm512_permutex2var_epi8(quarters[2], indices, quarters[3])));
+  }
+  return i;
+}
+#endif
+
 void lookup_bytes(const uint8_t* from, uint8_t* to, size_t count, const uint8_t* table) {
+#if LINNET_VECTOR_BYTES == 64
+  if (__builtin_cpu_supports("avx512vbmi")) {
+    const size_t done = lookup_with_vbmi(from, to, count, table);
+    from += done;
+    to += done;
+    count -= done;
+  }
+#endif
 #ifdef LINNET_NEON
   // g++ keeps the table in registers only as separate variables.
   const uint8x16x4_t a = vld1q_u8_x4(table);

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/elementwise.h"
 
 #include "backends/cpu/vector/activations.h"
+#include "backends/cpu/vector/halves.h"
 #include "backends/cpu/vector/wide_math.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -27,6 +28,109 @@ LINNET_INLINE I32 quantized(F32 x, const Instruction& encoding) {
 
 LINNET_INLINE F32 dequantized(I32 stored, const Instruction& encoding) {
   return to_float(stored - encoding.zero_point) * encoding.scale;
+}
+
+using Shorts = int16_t __attribute__((vector_size(kVectorBytes / 2)));
+
+LINNET_INLINE I32 widen_shorts(const void* address) {
+#if defined(__AVX2__) && LINNET_VECTOR_BYTES == 64
+  return reinterpret<I32>(_mm512_cvtepi16_epi32(load<__m256i>(address)));
+#elif defined(__AVX2__)
+  return reinterpret<I32>(_mm256_cvtepi16_epi32(load<__m128i>(address)));
+#else
+  return __builtin_convertvector(load<Shorts>(address), I32);
+#endif
+}
+
+LINNET_INLINE F32 rounded_to_float16(F32 x) {
+  uint16_t halves[kLanes];
+  store_halves(halves, x);
+  return widen_halves(halves);
+}
+
+constexpr int bytes_of(Format format) {
+  return format == Format::kFloat32 ? 4 : format == Format::kBytes ? 1 : 2;
+}
+
+// Sets each vector `i` of an operand.
+#define LINNET_READ(expression)                                \
+  LINNET_UNROLL                                                \
+  for (int i = 0; i < kVectors; ++i) values[i] = (expression); \
+  return
+
+template <int kVectors>
+LINNET_INLINE void read_vectors(const Instruction& how, const std::byte* data,
+                                F32 (&values)[kVectors]) {
+  if (how.format == Format::kFloat32) {
+    LINNET_READ(load<F32>(data + i * kVectorBytes));
+  }
+  if (how.format == Format::kBytes) {
+    LINNET_READ(dequantized(widen_bytes(data + i * kLanes) ^ how.flip, how));
+  }
+  if (how.format == Format::kInt16) {
+    LINNET_READ(dequantized(widen_shorts(data + 2 * i * kLanes), how));
+  }
+  LINNET_READ(widen_halves(data + 2 * i * kLanes));
+}
+
+// One vector, of which only the first lanes are in memory.
+LINNET_INLINE F32 read_lanes(const Instruction& how, const std::byte* data, int lanes) {
+  if (how.format == Format::kFloat32) return load_partial(data, lanes);
+  const U8 bytes = load_partial_bytes(data, lanes * bytes_of(how.format));
+  F32 values[1];
+  read_vectors(how, reinterpret_cast<const std::byte*>(&bytes), values);
+  return values[0];
+}
+
+template <int kVectors>
+LINNET_INLINE void read(const Instruction& how, const std::byte* data, int lanes,
+                        F32 (&values)[kVectors]) {
+  if (how.is_scalar) {
+    const F32 value =
+        splat(how.format == Format::kFloat32 ? load<float>(data) : read_lanes(how, data, 1)[0]);
+    LINNET_READ(value);
+  }
+  if constexpr (kVectors == 1) {
+    values[0] = read_lanes(how, data, lanes);
+  } else {
+    read_vectors(how, data, values);
+  }
+}
+
+template <int kVectors>
+LINNET_INLINE void write(const Instruction& how, std::byte* data, int lanes,
+                         const F32 (&values)[kVectors]) {
+  if (how.format == Format::kFloat32) {
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      kVectors > 1 ? store(data + i * kVectorBytes, values[i])
+                   : store_partial(data, values[i], lanes);
+    }
+    return;
+  }
+  if (how.format == Format::kBytes) {
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; i += 4) {
+      I32 stored[4];
+      LINNET_UNROLL
+      for (int j = 0; j < 4; ++j) stored[j] = quantized(values[(i + j) % kVectors], how);
+      const U8 bytes = narrow(stored[0], stored[1], stored[2], stored[3]) ^ how.flip;
+      kVectors > 1 ? store(data + i * kLanes, bytes) : store_part<4, 0>(data, bytes, lanes);
+    }
+    return;
+  }
+  uint16_t whole[kLanes];
+  uint16_t* const target = kVectors > 1 ? reinterpret_cast<uint16_t*>(data) : whole;
+  if (how.format == Format::kInt16) {
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) {
+      store(target + i * kLanes, __builtin_convertvector(quantized(values[i], how), Shorts));
+    }
+  } else {
+    LINNET_UNROLL
+    for (int i = 0; i < kVectors; ++i) store_halves(target + i * kLanes, values[i]);
+  }
+  if (kVectors == 1) copy_short(data, whole, 2 * lanes);
 }
 
 [[gnu::noinline]] void run_long_function(Opcode opcode, F32* x, const F32* y, int count) {
@@ -82,16 +186,7 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
     std::byte* const data = operand.data + position * operand.step;
     F32 others[kVectors] = {};
     if (instruction.opcode <= Opcode::kPrelu) {
-      if (instruction.reads_bytes) {
-        LINNET_UNROLL
-        for (int i = 0; i < kVectors; ++i)
-          others[i] = dequantized(widen_bytes(data + i * kLanes), instruction);
-      } else {
-        LINNET_UNROLL
-        for (int i = 0; i < kVectors; ++i) {
-          others[i] = kVectors > 1 ? load<F32>(data + i * kVectorBytes) : load_partial(data, lanes);
-        }
-      }
+      read(instruction, data, lanes, others);
       switch (instruction.opcode) {
         case Opcode::kAdd:
           LINNET_EACH(x + y);
@@ -149,7 +244,8 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
       case Opcode::kFloor:
         LINNET_EACH(floor(x));
       case Opcode::kGelu:
-        LINNET_EACH(gelu(x));
+        gelu(values);
+        break;
       case Opcode::kGeluByTanh:
         LINNET_EACH(gelu_by_tanh(x));
       case Opcode::kHardSwish:
@@ -159,6 +255,9 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
       case Opcode::kLogistic:
         LINNET_EACH(logistic(x));
       case Opcode::kRequantize:
+        if (instruction.format == Format::kFloat16) {
+          LINNET_EACH(rounded_to_float16(x));
+        }
         LINNET_EACH(dequantized(quantized(x, instruction), instruction));
       case Opcode::kRound:
         LINNET_EACH(nearest(x));
@@ -172,64 +271,96 @@ LINNET_INLINE void run_block(const Instruction* __restrict program, size_t lengt
         LINNET_EACH(x * x);
       case Opcode::kTanh:
         LINNET_EACH(tanh(x));
-      case Opcode::kStore:
-        LINNET_UNROLL
-        for (int i = 0; i < kVectors; ++i) {
-          kVectors > 1 ? store(data + i * kVectorBytes, values[i])
-                       : store_partial(data, values[i], lanes);
-        }
-        break;
       default:
-        LINNET_UNROLL
-        for (int i = 0; i < kVectors; i += 4) {
-          I32 stored[4];
-          LINNET_UNROLL
-          for (int j = 0; j < 4; ++j)
-            stored[j] = quantized(values[(i + j) % kVectors], instruction);
-          const U8 bytes = narrow(stored[0], stored[1], stored[2], stored[3]);
-          kVectors > 1 ? store(data + i * kLanes, bytes) : store_part<4, 0>(data, bytes, lanes);
-        }
+        write(instruction, data, lanes, values);
     }
   }
 }
 
-// The residual addition of quantized networks is common enough to skip the interpreter.
-bool adds_bytes(const Instruction* program, size_t length) {
-  return length == 3 && program[0].opcode == Opcode::kLoad && program[0].reads_bytes &&
-         program[1].opcode == Opcode::kAdd && program[1].reads_bytes &&
-         program[2].opcode == Opcode::kStoreBytes &&
-         // Beyond this, folding the zero points into one term would lose too many bits.
-         program[0].scale + program[1].scale < 64 * program[2].scale;
+// One operation on two tensors of bytes, as in the residual addition of quantized networks, is
+// common enough to skip the interpreter.
+bool combines_bytes(const Instruction* program, size_t length) {
+  const auto is_on_bytes = [&](int i) {
+    return program[i].format == Format::kBytes && !program[i].is_scalar;
+  };
+  return length == 3 && is_on_bytes(0) && is_on_bytes(1) && is_on_bytes(2) &&
+         program[0].opcode == Opcode::kLoad && program[1].opcode <= Opcode::kPrelu &&
+         program[2].opcode == Opcode::kStore;
 }
 
-void add_bytes(const Instruction* program, const Operand* operands, int64_t count) {
-  const Instruction& result = program[2];
-  const float a_scale = program[0].scale / result.scale;
-  const float b_scale = program[1].scale / result.scale;
-  const F32 offset = splat(static_cast<float>(result.zero_point) -
-                           a_scale * static_cast<float>(program[0].zero_point) -
-                           b_scale * static_cast<float>(program[1].zero_point));
-  const U8 low = splat(static_cast<uint8_t>(result.min));
-  const U8 high = splat(static_cast<uint8_t>(result.max));
+// `combine` takes and gives stored bytes.
+template <typename Combine>
+LINNET_INLINE void combine_bytes(const Instruction* program, const Operand* operands, int64_t count,
+                                 Combine combine) {
   const std::byte* a = operands[program[0].operand].data;
   const std::byte* b = operands[program[1].operand].data;
-  std::byte* y = operands[result.operand].data;
-  for (int64_t at = 0; at < count; at += kVectorBytes) {
-    I32 sums[4];
+  std::byte* y = operands[program[2].operand].data;
+  const U8 flips[] = {splat(program[0].flip), splat(program[1].flip), splat(program[2].flip)};
+  const U8 low = splat(static_cast<uint8_t>(program[2].min));
+  const U8 high = splat(static_cast<uint8_t>(program[2].max));
+  const auto result = [&](U8 left, U8 right) {
+    return min(max(combine(left ^ flips[0], right ^ flips[1]), low), high) ^ flips[2];
+  };
+  int64_t at = 0;
+  for (; at + kVectorBytes <= count; at += kVectorBytes) {
+    store(y + at, result(load<U8>(a + at), load<U8>(b + at)));
+  }
+  if (const int rest = static_cast<int>(count - at); rest > 0) {
+    store_part<1, 0>(
+        y + at, result(load_partial_bytes(a + at, rest), load_partial_bytes(b + at, rest)), rest);
+  }
+}
+
+// `function` takes the stored values as floats, and gives the result's.
+template <typename Function>
+LINNET_INLINE void combine_as_floats(const Instruction* program, const Operand* operands,
+                                     int64_t count, Function function) {
+  combine_bytes(program, operands, count, [&](U8 a, U8 b) {
+    I32 left[4];
+    I32 right[4];
+    interleave_in_blocks(a, U8{}, U8{}, U8{}, left);
+    interleave_in_blocks(b, U8{}, U8{}, U8{}, right);
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i) {
-      const auto part = [&](const std::byte* x) {
-        return to_float(widen_bytes(x + at + i * kLanes));
-      };
-      sums[i] = round_to_int(fma(part(a), splat(a_scale), fma(part(b), splat(b_scale), offset)));
+      left[i] = round_to_int(function(to_float(left[i]), to_float(right[i])));
     }
-    store_part<1, 0>(y + at, min(max(narrow(sums[0], sums[1], sums[2], sums[3]), low), high),
-                     static_cast<int>(min<int64_t>(kVectorBytes, count - at)));
+    return narrow_in_blocks(left[0], left[1], left[2], left[3]);
+  });
+}
+
+// Returns false if there is no shortcut for the program.
+bool run_on_bytes(const Instruction* program, const Operand* operands, int64_t count) {
+  const Instruction& a = program[0];
+  const Instruction& b = program[1];
+  const Instruction& y = program[2];
+  const auto a_zero = static_cast<float>(a.zero_point);
+  const auto b_zero = static_cast<float>(b.zero_point);
+  const auto y_zero = static_cast<float>(y.zero_point);
+  // Beyond this, folding the zero points into one term would lose too many bits.
+  if ((b.opcode == Opcode::kAdd || b.opcode == Opcode::kSubtract) &&
+      a.scale + b.scale < 64 * y.scale) {
+    const F32 a_scale = splat(a.scale / y.scale);
+    const F32 b_scale = splat((b.opcode == Opcode::kAdd ? b.scale : -b.scale) / y.scale);
+    const F32 offset = y_zero - a_scale * a_zero - b_scale * b_zero;
+    combine_as_floats(program, operands, count, [&](F32 left, F32 right) {
+      return fma(left, a_scale, fma(right, b_scale, offset));
+    });
+    return true;
   }
+  const auto is_like_y = [&](const Instruction& x) {
+    return x.scale == y.scale && x.zero_point == y.zero_point;
+  };
+  if (!is_like_y(a) || !is_like_y(b)) return false;
+  if (b.opcode == Opcode::kMaximum) {
+    combine_bytes(program, operands, count, [](U8 left, U8 right) { return max(left, right); });
+  } else if (b.opcode == Opcode::kMinimum) {
+    combine_bytes(program, operands, count, [](U8 left, U8 right) { return min(left, right); });
+  }
+  return b.opcode == Opcode::kMaximum || b.opcode == Opcode::kMinimum;
 }
 
 void run(const Instruction* program, size_t length, const Operand* operands, int64_t count) {
-  if (adds_bytes(program, length)) return add_bytes(program, operands, count);
+  if (combines_bytes(program, length) && run_on_bytes(program, operands, count)) return;
   int64_t position = 0;
   for (; position + kBlockVectors * kLanes <= count; position += kBlockVectors * kLanes) {
     run_block<kBlockVectors>(program, length, operands, position, kLanes);

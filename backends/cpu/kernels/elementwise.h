@@ -38,7 +38,7 @@ enum class Opcode : uint8_t {
   kHardSwish,
   kLog,
   kLogistic,
-  kRequantize,  // Rounds to what the encoding can hold.
+  kRequantize,  // Rounds to what the format and encoding can hold.
   kRound,
   kRsqrt,
   kSign,
@@ -48,14 +48,20 @@ enum class Opcode : uint8_t {
   kTanh,
   // The operand is written:
   kStore,
-  kStoreBytes,
 };
+
+// How an operand's elements are stored. The integers are quantized.
+enum class Format : uint8_t { kFloat32, kFloat16, kBytes, kInt16 };
 
 struct Instruction {
   Opcode opcode;
   uint8_t operand = 0;
-  bool reads_bytes = false;
-  // The encoding of bytes. Bounds are in its stored units, or real for kClamp.
+  Format format = Format::kFloat32;
+  // Bytes are XORed with it as they are read or written.
+  uint8_t flip = 0;
+  // The operand is one element, which stands for all.
+  bool is_scalar = false;
+  // The encoding of integers. Bounds are in its stored units, or real for kClamp.
   float scale = 1;
   int32_t zero_point = 0;
   float min = 0;
@@ -64,14 +70,14 @@ struct Instruction {
 
 struct Operand {
   std::byte* data;
-  // Per element: 4 or 1 for a tensor. 0 for one block of floats that is used again and again: a
-  // temporary, or a constant.
+  // Bytes per element. 0 for a scalar, and for a temporary, which is one block of floats.
   ptrdiff_t step;
 };
 
 constexpr size_t kElementwiseBlockBytes = 512;
 
 struct ElementwiseKernels {
+  // Touches nothing beyond `count` elements of a tensor.
   void (*run)(const Instruction* program, size_t length, const Operand* operands, int64_t count);
 };
 

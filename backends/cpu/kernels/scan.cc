@@ -275,9 +275,30 @@ RangeKernel range(DType type) {
   });
 }
 
+template <typename T, const auto& kCombine, bool kSkipsNans = false>
+void accumulate(void* __restrict totals, const void* __restrict x, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    const auto total = T::load(static_cast<Stored<T>*>(totals)[i]);
+    const auto value = T::load(static_cast<const Stored<T>*>(x)[i]);
+    // NOLINTNEXTLINE(misc-redundant-expression)
+    const bool is_skipped = kSkipsNans && value != value;
+    static_cast<Stored<T>*>(totals)[i] = T::store(is_skipped ? total : kCombine(total, value));
+  }
+}
+
+AccumulateKernel accumulation(Op op, DType type) {
+  return with_number(type, [op]<typename T>(T) -> AccumulateKernel {
+    if (op == Op::kReduceSum) return accumulate<T, kSum>;
+    if (op == Op::kReduceProd) return accumulate<T, kProduct>;
+    return op == Op::kReduceMax ? accumulate<T, kLarger, true> : accumulate<T, kSmaller, true>;
+  });
+}
+
 }  // namespace
 
-extern constinit const ScanKernels scan_kernels = {
-    .running_sum = running_sum, .reduction = reduction, .range = range};
+extern constinit const ScanKernels scan_kernels = {.running_sum = running_sum,
+                                                   .reduction = reduction,
+                                                   .range = range,
+                                                   .accumulation = accumulation};
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -29,6 +29,9 @@ struct ScanKernelPair {
 // Each element is the one before plus the step.
 using RangeKernel = void (*)(const void* start, const void* step, void* y, int64_t count);
 
+// totals[i] is combined with x[i].
+using AccumulateKernel = void (*)(void* totals, const void* x, int64_t count);
+
 // They ignore quantization. Integers wrap around, and floats accumulate as float64.
 struct ScanKernels {
   // Of integers, float32 and float64.
@@ -37,6 +40,8 @@ struct ScanKernels {
   // ARG_MIN give int32.
   ScanKernelPair (*reduction)(Op op, DType type);
   RangeKernel (*range)(DType type);
+  // REDUCE_SUM, _PROD, _MAX or _MIN, in the type itself. The last two pass over NaNs.
+  AccumulateKernel (*accumulation)(Op op, DType type);
 };
 
 }  // namespace linnet::cpu

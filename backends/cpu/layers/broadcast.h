@@ -35,18 +35,30 @@ class Broadcast {
   // After so many elements, the values start again.
   int64_t period() const { return period_; }
 
+  // The broadcast tensor is made of runs of so many elements.
+  int64_t run_length() const { return axes_[0].count; }
+  // Whether a run repeats one element. If not, it lies in the operand as it is.
+  bool repeats() const { return axes_[0].stride == 0; }
+  // Which of the operand's elements gives one of the broadcast tensor's.
+  int64_t source_of(int64_t element) const {
+    // Sizes fit 32 bits, whose division is much the faster.
+    auto rest = static_cast<uint32_t>(element);
+    int64_t offset = 0;
+    for (const Axis& axis : std::span(axes_).first(rank_)) {
+      const auto count = static_cast<uint32_t>(axis.count);
+      offset += rest % count * axis.stride;
+      rest /= count;
+    }
+    return offset;
+  }
+
   void expand(const MapKernels& kernels, const std::byte* source, Range elements,
               std::byte* target) const {
     if (period_ == 1)
       return kernels.expand({source, 0, 1, elements.size(), true, element_bytes_}, target);
     const Axis& run = axes_[0];
     while (elements.size() > 0) {
-      int64_t offset = 0;
-      int64_t rest = elements.begin;
-      for (const Axis& axis : std::span(axes_).first(rank_)) {
-        offset += rest % axis.count * axis.stride;
-        rest /= axis.count;
-      }
+      const int64_t offset = source_of(elements.begin);
       const int64_t length = std::min(run.count - elements.begin % run.count, elements.size());
       const int64_t runs_left = axes_[1].count - elements.begin / run.count % axes_[1].count;
       const int64_t count = length < run.count ? 1 : std::min(runs_left, elements.size() / length);

@@ -1,8 +1,5 @@
 #include "backends/cpu/layers/dense.h"
 
-#include <cmath>
-
-#include "backends/cpu/kernels/block_gemm.h"
 #include "backends/cpu/layers/dynamic_range.h"
 #include "backends/cpu/layers/gemm.h"
 #include "backends/cpu/layers/matrix.h"
@@ -10,7 +7,6 @@
 #include "runtime/base/buffer.h"
 #include "runtime/ops/activation.h"
 #include "runtime/ops/dynamic_range.h"
-#include "runtime/plan/arena.h"
 
 namespace linnet::cpu {
 namespace {
@@ -43,20 +39,12 @@ class DenseLayer final : public Layer {
     ns += earlier_ns;
     block_rows_ = std::min(block_rows_, gemm.block_rows());
     panels_ += divide_up(columns, gemm.panel_columns());
-    quantizes_ = filter.is_dynamic_range;
-    is_asymmetric_ = filter.has_asymmetric_inputs;
-    block_weight_bits_ = filter.has_blocks() ? filter.weight_bits() : 0;
   }
 
-  // The scratch holds one row of bytes, a block's encodings and rows, and a panel of weights.
-  void lay_out_scratch() {
-    row_bytes_ = block_weight_bits_ != 0 ? block_row_bytes(depth_, block_weight_bits_)
-                                         : depth_ * gemms_[0].row_element_bytes();
-    const int64_t most_rows = std::min(rows, longest_block());
-    encodings_offset_ = round_up(depth_, kBufferAlignment);
-    rows_offset_ =
-        round_up(encodings_offset_ + most_rows * sizeof(DynamicEncoding), kBufferAlignment);
-    const size_t own_bytes = quantizes_ ? rows_offset_ + most_rows * row_bytes_ + kArenaSlack : 0;
+  // The scratch holds a block of quantized rows, and a panel of weights.
+  void lay_out_scratch(const Filter& filter) {
+    quantizer_ = {kernels_, filter, gemms_[0], depth_, std::min(rows, longest_block()), *this};
+    const size_t own_bytes = scratch_bytes;
     size_t most_bytes = own_bytes;
     for (Gemm& gemm : gemms_) {
       scratch_bytes = own_bytes;
@@ -82,39 +70,13 @@ class DenseLayer final : public Layer {
   // A short last block joins the one before it.
   int64_t longest_block() const { return block_rows_ * 3 / 2; }
 
-  GemmRows quantize(const Memory& memory, const float* x, int64_t count) const {
-    auto* encodings = reinterpret_cast<DynamicEncoding*>(memory.scratch() + encodings_offset_);
-    auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch());
-    std::byte* first = memory.scratch() + rows_offset_;
-    // The next row's encoding is a long chain of latencies, which this row's work hides.
-    encodings[0] = find_encoding(kernels_, x, depth_, is_asymmetric_);
-    for (int64_t i = 0; i < count; ++i, x += depth_) {
-      if (i + 1 < count)
-        encodings[i + 1] = find_encoding(kernels_, x + depth_, depth_, is_asymmetric_);
-      std::byte* row = first + i * row_bytes_;
-      const bool is_final = row_bytes_ == depth_;
-      quantize_with(kernels_, encodings[i], x, depth_,
-                    is_final ? reinterpret_cast<uint8_t*>(row) : bytes);
-      if (encodings[i].has_non_finite) encodings[i].scale = NAN;
-      if (block_weight_bits_ != 0) {
-        kernels_.block_gemm.arrange_row(bytes, depth_, block_weight_bits_, row);
-      } else if (!is_final) {
-        gemms_[0].widen(memory.scratch(), row, depth_);
-      }
-    }
-    return dense_rows(first, count, row_bytes_);
-  }
-
   // Does one of several shares of the columns.
   void multiply(const Memory& memory, Range range, int share, int shares) const {
     const Range panels = share_of(panels_, share, shares);
-    const auto* encodings =
-        reinterpret_cast<DynamicEncoding*>(memory.scratch() + encodings_offset_);
     for (int64_t row = range.begin, count = 0; row < range.end; row += count) {
       count = range.end - row <= longest_block() ? range.end - row : block_rows_;
-      const float* x = memory.at<float>(inputs[0], row * depth_);
       const GemmRows block =
-          quantizes_ ? quantize(memory, x, count) : dense_rows(x, count, row_bytes_);
+          quantizer_.prepare(memory, memory.at<float>(inputs[0], row * depth_), count, depth_);
       int64_t first_panel = 0;
       for (const Gemm& gemm : gemms_) {
         Range columns{0, gemm.columns()};
@@ -129,11 +91,7 @@ class DenseLayer final : public Layer {
           first_panel += divide_up(gemm.columns(), width);
         }
         if (columns.size() == 0) continue;
-        gemm.multiply(memory, block, 0, columns,
-                      {.pixel = row,
-                       .channels = gemm.columns(),
-                       .encodings = encodings,
-                       .encodings_per_row = 1});
+        gemm.multiply(memory, block, 0, columns, quantizer_.place(memory, row, gemm.columns()));
       }
     }
   }
@@ -141,15 +99,10 @@ class DenseLayer final : public Layer {
   const Kernels& kernels_;
   int64_t depth_;
   std::vector<Gemm> gemms_;
-  bool quantizes_ = false;
-  bool is_asymmetric_ = true;
-  int block_weight_bits_ = 0;  // 0 unless the weights have block scales.
+  RowQuantizer quantizer_;
   bool reads_own_results_ = false;
   int64_t panels_ = 0;
   int64_t block_rows_ = INT32_MAX;
-  int64_t row_bytes_ = 0;
-  size_t encodings_offset_ = 0;
-  size_t rows_offset_ = 0;
 };
 
 int64_t depth_of(const Graph& graph, const Node& node) {
@@ -186,12 +139,13 @@ bool is_dense_layer(const Graph& graph, const Node& node) {
 void lower_dense(Builder& builder, const Node& node) {
   const Graph& graph = builder.graph();
   auto layer = std::make_unique<DenseLayer>(builder, node.inputs[0], depth_of(graph, node));
+  Filter filter{};
   const auto add = [&](const Node& member) {
     const Activation activation =
         member.op == Op::kFullyConnected ? fused_activation(member) : Activation::kNone;
     const Destination destination = fused_destination(builder, member, activation, Epilogue::kLate);
-    layer->add_matrix(builder, matrix_filter_of(builder, member),
-                      graph.output_of(member).shape.back(), destination);
+    filter = matrix_filter_of(builder, member);
+    layer->add_matrix(builder, filter, graph.output_of(member).shape.back(), destination);
     builder.set_computed(destination.y);
   };
   add(node);
@@ -207,8 +161,21 @@ void lower_dense(Builder& builder, const Node& node) {
     builder.absorb(reader);
     add(other);
   }
-  layer->lay_out_scratch();
+  layer->lay_out_scratch(filter);
   builder.add(std::move(layer));
+}
+
+std::vector<TensorId> add_dense(Builder& builder, TensorId x, std::span<const Filter> filters,
+                                int32_t columns) {
+  auto layer = std::make_unique<DenseLayer>(builder, x, builder.tensor(x).shape.back());
+  const Shape shape{static_cast<int32_t>(layer->rows), columns};
+  for (const Filter& filter : filters) {
+    layer->add_matrix(builder, filter, columns, {builder.temporary(DType::kFloat32, shape)});
+  }
+  layer->lay_out_scratch(filters[0]);
+  std::vector<TensorId> results = layer->outputs;
+  builder.add(std::move(layer));
+  return results;
 }
 
 }  // namespace linnet::cpu

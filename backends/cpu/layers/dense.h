@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/builder.h"
+#include "backends/cpu/layers/filter.h"
 
 namespace linnet::cpu {
 
@@ -10,5 +10,9 @@ bool is_dense_layer(const Graph& graph, const Node& node);
 
 // Lowers it, together with the later such nodes that read the same rows.
 void lower_dense(Builder& builder, const Node& node);
+
+// Multiplies the float rows of x by matrices of one type and size. Returns the results.
+std::vector<TensorId> add_dense(Builder& builder, TensorId x, std::span<const Filter> filters,
+                                int32_t columns);
 
 }  // namespace linnet::cpu

@@ -172,7 +172,7 @@ Destination fused_destination(Builder& builder, const Node& node, Activation act
 }
 
 Finish finish_for(const Tensor& y, Activation activation) {
-  if (!is_8_bit(y.type)) {
+  if (is_float(y.type)) {
     const RealRange range = activation_range(activation);
     return {.min = range.min, .max = range.max};
   }

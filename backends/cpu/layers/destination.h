@@ -29,7 +29,7 @@ struct Destination {
   }
 };
 
-// The clamp of an activation, in the stored units of a float32 or 8-bit tensor.
+// The clamp of an activation, in the stored units of a float or quantized tensor.
 Finish finish_for(const Tensor& y, Activation activation);
 
 // What a float layer can do to its results. Each includes the one before.

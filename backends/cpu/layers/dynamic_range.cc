@@ -2,17 +2,35 @@
 
 #include <cmath>
 
+#include "backends/cpu/kernels/block_gemm.h"
+#include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/dynamic_range.h"
 #include "backends/cpu/kernels/reduce.h"
+#include "backends/cpu/layers/dequantized_constant.h"
 #include "backends/cpu/layers/direct_convolution.h"
 #include "backends/cpu/layers/wide_sums.h"
-#include "runtime/graph/constants.h"
-#include "runtime/graph/elements.h"
+#include "runtime/plan/arena.h"
 
 namespace linnet::cpu {
 namespace {
 
 constexpr int32_t kStoredZero = 128;
+
+DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count,
+                              bool is_asymmetric) {
+  float min = 0;
+  float max = 0;
+  const bool has_non_finite = kernels.dynamic_range.find_range(x, count, &min, &max);
+  DynamicEncoding encoding = encoding_for_range(min, max, is_asymmetric);
+  encoding.has_non_finite = has_non_finite;
+  return encoding;
+}
+
+void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
+                   int64_t count, uint8_t* bytes) {
+  kernels.dynamic_range.quantize(x, count, encoding.inverse_scale,
+                                 static_cast<float>(encoding.zero_point), bytes);
+}
 
 // Gives the bytes, and a DynamicEncoding per part.
 class QuantizeLayer final : public Layer {
@@ -44,21 +62,12 @@ class QuantizeLayer final : public Layer {
   int64_t length_;
 };
 
-// Returns the bytes and the encodings.
-std::pair<TensorId, TensorId> add_quantization(Builder& builder, TensorId x, int64_t parts,
-                                               const Filter& filter) {
-  auto layer = std::make_unique<QuantizeLayer>(builder, x, parts, filter.has_asymmetric_inputs);
-  const std::pair outputs(layer->outputs[0], layer->outputs[1]);
-  builder.add(std::move(layer));
-  return outputs;
-}
-
 class DequantizeLayer final : public Layer {
  public:
-  DequantizeLayer(Builder& builder, TensorId x, std::pair<TensorId, TensorId> quantized, TensorId y)
+  DequantizeLayer(Builder& builder, const QuantizedImages& x, TensorId y)
       : kernels_(builder.kernels().dynamic_range), length_(builder.tensor(y).shape.product(1, 4)) {
     name = "dequantize";
-    inputs = {quantized.first, quantized.second, x};
+    inputs = {x.bytes, x.encodings, x.floats};
     outputs = {y};
     rows = builder.tensor(y).shape[0];
   }
@@ -79,30 +88,6 @@ class DequantizeLayer final : public Layer {
  private:
   const DynamicRangeKernels& kernels_;
   int64_t length_;
-};
-
-class DequantizeWeightsLayer final : public Layer {
- public:
-  DequantizeWeightsLayer(const Tensor& encoding, TensorId weights, TensorId floats)
-      : encoding_{encoding.type, encoding.shape, encoding.quantization} {
-    name = "dequantize weights";
-    inputs = {weights};
-    outputs = {floats};
-    rows = encoding.shape.elements();
-    Fingerprint fingerprint;
-    add_form(fingerprint.add(recipe_of(name)), encoding_);
-    recipe = fingerprint.digest();
-  }
-
-  void run(const Memory& memory, Range range) const override {
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      *memory.at<float>(outputs[0], i) =
-          static_cast<float>(load_real(encoding_, memory.at<std::byte>(inputs[0]), i));
-    }
-  }
-
- private:
-  Tensor encoding_;
 };
 
 // Makes NaN of the outputs whose window holds a value that could not be quantized. A row is an
@@ -149,48 +134,84 @@ Epilogue epilogue_for(const Filter& filter, const ConvolutionShape& shape) {
 
 }  // namespace
 
-DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count,
-                              bool is_asymmetric) {
-  float min = 0;
-  float max = 0;
-  const bool has_non_finite = kernels.dynamic_range.find_range(x, count, &min, &max);
-  DynamicEncoding encoding = encoding_for_range(min, max, is_asymmetric);
-  encoding.has_non_finite = has_non_finite;
-  return encoding;
+RowQuantizer::RowQuantizer(const Kernels& kernels, const Filter& filter, const Gemm& gemm,
+                           int64_t depth, int64_t most_rows, Layer& layer) {
+  if (!filter.is_dynamic_range) return;
+  kernels_ = &kernels;
+  is_asymmetric_ = filter.has_asymmetric_inputs;
+  block_weight_bits_ = filter.has_blocks() ? filter.weight_bits() : 0;
+  depth_ = depth;
+  row_bytes_ = filter.has_blocks() ? block_row_bytes(depth, block_weight_bits_)
+                                   : depth * gemm.row_element_bytes();
+  bytes_offset_ = layer.reserve_scratch(depth);
+  encodings_offset_ = layer.reserve_scratch(most_rows * sizeof(DynamicEncoding));
+  rows_offset_ = layer.reserve_scratch(most_rows * row_bytes_ + kArenaSlack);
 }
 
-void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
-                   int64_t count, uint8_t* bytes) {
-  kernels.dynamic_range.quantize(x, count, encoding.inverse_scale,
-                                 static_cast<float>(encoding.zero_point), bytes);
-}
-
-void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter,
-                   Activation activation, const ConvolutionShape& shape, const AddProduct& add) {
-  const TensorId floats = x;
-  if (filter.is_dynamic_range) {
-    std::tie(x, filter.input_encodings) = add_quantization(builder, x, shape.x[0], filter);
+GemmRows RowQuantizer::quantize(const Memory& memory, const float* x, int64_t count,
+                                int64_t step) const {
+  DynamicEncoding* encodings = encodings_in(memory);
+  auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch() + bytes_offset_);
+  std::byte* first = memory.scratch() + rows_offset_;
+  // The next row's encoding is a long chain of latencies, which this row's work hides.
+  encodings[0] = find_encoding(*kernels_, x, depth_, is_asymmetric_);
+  for (int64_t i = 0; i < count; ++i) {
+    if (i + 1 < count) {
+      encodings[i + 1] = find_encoding(*kernels_, x + (i + 1) * step, depth_, is_asymmetric_);
+    }
+    std::byte* row = first + i * row_bytes_;
+    const bool is_final = row_bytes_ == depth_;
+    quantize_with(*kernels_, encodings[i], x + i * step, depth_,
+                  is_final ? reinterpret_cast<uint8_t*>(row) : bytes);
+    if (encodings[i].has_non_finite) encodings[i].scale = NAN;
+    if (block_weight_bits_ != 0) {
+      kernels_->block_gemm.arrange_row(bytes, depth_, block_weight_bits_, row);
+    } else if (!is_final) {
+      kernels_->convert.widen_bytes(bytes, reinterpret_cast<int16_t*>(row), depth_, 0, 0);
+    }
   }
+  return dense_rows(first, count, row_bytes_);
+}
+
+QuantizedImages quantize_images(Builder& builder, TensorId x, int64_t images, bool is_asymmetric) {
+  auto layer = std::make_unique<QuantizeLayer>(builder, x, images, is_asymmetric);
+  const QuantizedImages quantized{x, layer->outputs[0], layer->outputs[1]};
+  builder.add(std::move(layer));
+  return quantized;
+}
+
+void add_dynamic_range_product(Builder& builder, const QuantizedImages& x, Filter filter,
+                               const ConvolutionShape& shape, const Destination& destination,
+                               const AddProduct& add) {
+  filter.input_encodings = x.encodings;
+  add_with_wide_sums(builder, x.bytes, filter, shape, destination, [&](const Destination& to) {
+    add(x.bytes, filter, to);
+    builder.add(std::make_unique<MarkNonFiniteLayer>(builder, x.floats, x.encodings, to.y, shape));
+  });
+}
+
+void lower_product(Builder& builder, const Node& node, TensorId x, const Filter& filter,
+                   Activation activation, const ConvolutionShape& shape, const AddProduct& add) {
   const Destination destination =
       fused_destination(builder, node, activation, epilogue_for(filter, shape));
-  add_with_wide_sums(builder, x, filter, shape, destination, [&](const Destination& to) {
-    add(x, filter, to);
-    if (!filter.is_dynamic_range) return;
-    builder.add(
-        std::make_unique<MarkNonFiniteLayer>(builder, floats, filter.input_encodings, to.y, shape));
-  });
+  if (filter.is_dynamic_range) {
+    return add_dynamic_range_product(
+        builder, quantize_images(builder, x, shape.x[0], filter.has_asymmetric_inputs), filter,
+        shape, destination, add);
+  }
+  add_with_wide_sums(builder, x, filter, shape, destination,
+                     [&](const Destination& to) { add(x, filter, to); });
 }
 
 void convert_to_floats(Builder& builder, const Node& node, TensorId& x, Filter& filter) {
   const Shape shape = builder.tensor(x).shape;
-  const auto quantized = add_quantization(builder, x, shape[0], filter);
-  const TensorId original = std::exchange(x, builder.temporary(DType::kFloat32, shape));
-  builder.add(std::make_unique<DequantizeLayer>(builder, original, quantized, x));
-
-  const Tensor& weights = builder.graph().input_of(node, 1);
-  const TensorId floats = builder.temporary(DType::kFloat32, weights.shape);
-  builder.add(std::make_unique<DequantizeWeightsLayer>(weights, node.inputs[1], floats));
-  filter = {.weights = floats, .encoding = {.type = DType::kFloat32}, .bias = filter.bias};
+  const QuantizedImages quantized =
+      quantize_images(builder, x, shape[0], filter.has_asymmetric_inputs);
+  x = builder.temporary(DType::kFloat32, shape);
+  builder.add(std::make_unique<DequantizeLayer>(builder, quantized, x));
+  filter = {.weights = real_values(builder, node.inputs[1]),
+            .encoding = {.type = DType::kFloat32},
+            .bias = filter.bias};
 }
 
 }  // namespace linnet::cpu

@@ -3,24 +3,67 @@
 #include <functional>
 
 #include "backends/cpu/layers/convolution.h"
+#include "backends/cpu/layers/gemm.h"
 #include "runtime/arithmetic/dynamic_range.h"
 
 // Float layers with int8 weights, as runtime/arithmetic/dynamic_range.h defines them.
 
 namespace linnet::cpu {
 
-// The encoding for `count` values, and those values in stored form.
-DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count,
-                              bool is_asymmetric);
-void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
-                   int64_t count, uint8_t* bytes);
+// Turns float rows into those that a Gemm reads, in a layer's scratch. For float weights there is
+// nothing to do.
+class RowQuantizer {
+ public:
+  RowQuantizer() = default;
+  // For up to so many rows at a time. Adds to the layer's scratch.
+  RowQuantizer(const Kernels& kernels, const Filter& filter, const Gemm& gemm, int64_t depth,
+               int64_t most_rows, Layer& layer);
+
+  // `step` is the distance between the rows of x, in elements.
+  GemmRows prepare(const Memory& memory, const float* x, int64_t count, int64_t step) const {
+    return kernels_ != nullptr ? quantize(memory, x, count, step) : dense_rows(x, count, 4 * step);
+  }
+  // Where the results for those rows go.
+  Gemm::Place place(const Memory& memory, int64_t pixel, int64_t channels,
+                    void* elsewhere = nullptr) const {
+    return {pixel, channels, 0, elsewhere, encodings_in(memory), 1};
+  }
+
+ private:
+  GemmRows quantize(const Memory& memory, const float* x, int64_t count, int64_t step) const;
+  DynamicEncoding* encodings_in(const Memory& memory) const {
+    return reinterpret_cast<DynamicEncoding*>(memory.scratch() + encodings_offset_);
+  }
+
+  const Kernels* kernels_ = nullptr;  // Null for float weights.
+  bool is_asymmetric_ = true;
+  int block_weight_bits_ = 0;  // 0 unless the weights have block scales.
+  int64_t depth_ = 0;
+  int64_t row_bytes_ = 0;
+  size_t bytes_offset_ = 0;
+  size_t encodings_offset_ = 0;
+  size_t rows_offset_ = 0;
+};
+
+// Quantizes each of the images in x. Returns their bytes, and their encodings.
+struct QuantizedImages {
+  TensorId floats;
+  TensorId bytes;
+  TensorId encodings;
+};
+QuantizedImages quantize_images(Builder& builder, TensorId x, int64_t images, bool is_asymmetric);
 
 using AddProduct =
     std::function<void(TensorId x, const Filter& filter, const Destination& destination)>;
 
+// Has `add` lower a dynamic-range product, and mends the results that its kernels get wrong.
+void add_dynamic_range_product(Builder& builder, const QuantizedImages& x, Filter filter,
+                               const ConvolutionShape& shape, const Destination& destination,
+                               const AddProduct& add);
+
 // Lowers a convolution or matrix product through `add`. If it is a dynamic-range one, each image
 // of x is quantized before that.
-void lower_product(Builder& builder, const Node& node, TensorId x, Filter filter,
+void lower_product(Builder& builder, const Node& node, TensorId x, const Filter& filter,
                    Activation activation, const ConvolutionShape& shape, const AddProduct& add);
 
 // For a depthwise layer, which gains nothing from integers: replaces x and the weights by the

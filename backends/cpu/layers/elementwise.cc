@@ -1,13 +1,12 @@
-// Turns a run of element-wise nodes into one table or one program.
+// Turns a run of element-wise nodes into one program, unless a table does it.
 
 #include <memory_resource>
-#include <numeric>
 #include <unordered_map>
 
 #include "backends/cpu/layers/destination.h"
 #include "backends/cpu/layers/elementwise_layer.h"
+#include "backends/cpu/layers/tables.h"
 #include "backends/cpu/lowerings.h"
-#include "runtime/device/device.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/activation.h"
 #include "runtime/ops/op.h"
@@ -20,8 +19,10 @@ using Kind = ElementwiseProgram::Operand::Kind;
 // A node needs at most four operands: two inputs, an output and a temporary.
 constexpr size_t kMostNodes = ElementwiseProgram::kMostOperands / 4;
 
-bool is_scalar_constant(const Tensor& tensor) {
-  return tensor.is_constant() && tensor.shape.elements() == 1;
+Format format_of(DType type) {
+  if (is_8_bit(type)) return Format::kBytes;
+  if (type == DType::kInt16) return Format::kInt16;
+  return type == DType::kFloat16 ? Format::kFloat16 : Format::kFloat32;
 }
 
 double scalar_of(const Tensor& tensor) { return load_real(tensor, tensor.data.get(), 0); }
@@ -53,16 +54,20 @@ Status check(const Graph& graph, const Node& node) {
   for (const auto* side : {&node.inputs, &node.outputs}) {
     for (const TensorId id : *side) {
       const Tensor& tensor = graph.tensors[id];
-      if (tensor.type == DType::kFloat32 || is_quantized_8_bit(tensor)) continue;
+      const bool is_real = tensor.type == DType::kFloat32 || tensor.type == DType::kFloat16;
+      if (is_real || is_quantized_8_bit(tensor) || is_quantized_int16(tensor)) continue;
       return unsupported("there is no tuned kernel for ", tensor);
     }
   }
-  // These have rules of their own for what a real number cannot express, such as x / 0.
-  const bool is_partial = node.op == Op::kDiv || node.op == Op::kLog || node.op == Op::kRsqrt ||
-                          node.op == Op::kSqrt || node.op == Op::kFloorDiv ||
-                          node.op == Op::kFloorMod ||
-                          (node.op == Op::kPow && !is_square_or_cube(graph, node));
-  if (is_partial && is_8_bit(x.type)) return unsupported("there is no tuned 8-bit ", node.op);
+  // These jump where the rounding of a dequantized value decides.
+  const bool jumps = node.op == Op::kFloorDiv || node.op == Op::kFloorMod ||
+                     (node.op == Op::kPow && !is_square_or_cube(graph, node));
+  if (jumps && !is_float(x.type)) return unsupported("there is no tuned quantized ", node.op);
+  const bool cancels = node.op == Op::kAdd || node.op == Op::kSub;
+  if (cancels && y.type == DType::kInt16) {
+    return check_int16_gain((x.quantization.scale + graph.input_of(node, 1).quantization.scale) /
+                            y.quantization.scale);
+  }
   return {};
 }
 
@@ -87,50 +92,6 @@ std::vector<int> find_run(const Builder& builder) {
   return run;
 }
 
-// The longest start of the run that maps one 8-bit tensor to another, as a graph.
-std::optional<Excerpt> find_byte_function(const Builder& builder, std::span<const int> run) {
-  const Graph& graph = builder.graph();
-  const std::vector<TensorId>& inputs = graph.nodes[run[0]].inputs;
-  if (!is_8_bit(graph.tensors[inputs[0]].type)) return std::nullopt;
-  std::optional<Excerpt> longest;
-  for (size_t count = 1; count <= run.size(); ++count) {
-    Excerpt excerpt = extract(graph, builder.topology(), run.first(count));
-    const Graph& part = excerpt.graph;
-    const auto varies = [](const Tensor& tensor) {
-      return tensor.is_constant() && !is_scalar_constant(tensor);
-    };
-    if (part.inputs.size() != 1 || std::any_of(part.tensors.begin(), part.tensors.end(), varies))
-      break;
-    if (part.outputs.size() == 1 && is_8_bit(part.tensors[part.outputs[0]].type))
-      longest = std::move(excerpt);
-  }
-  return longest;
-}
-
-// The reference device computes the table, so it is exact.
-bool lower_as_table(Builder& builder, std::span<const int> run) {
-  std::optional<Excerpt> function = find_byte_function(builder, run);
-  if (!function) return false;
-  Graph& graph = function->graph;
-  for (Tensor& tensor : graph.tensors) tensor.shape = {tensor.is_constant() ? 1 : 256};
-  std::vector<uint8_t> identity(256);
-  std::iota(identity.begin(), identity.end(), 0);
-  std::vector<uint8_t> table = identity;
-  for (uint8_t& entry : table) entry ^= storage_offset(graph.tensors[graph.inputs[0]].type);
-  const void* const arguments[] = {table.data()};
-  const Result<std::vector<Tensor>> results = evaluate(reference_device(), graph, arguments, {});
-  if (!results.ok()) return false;
-  const Tensor& result = results->front();
-  for (size_t i = 0; i < table.size(); ++i)
-    table[i] = result.values<uint8_t>()[i] ^ storage_offset(result.type);
-
-  for (const int index : run.subspan(1, graph.nodes.size() - 1)) builder.absorb(index);
-  const TensorId x = function->inputs[0];
-  const TensorId y = function->outputs[0];
-  if (table != identity || !builder.view(y, x, 0)) add_table(builder, x, y, table);
-  return true;
-}
-
 class Compiler {
  public:
   Compiler(Builder& builder, std::span<const int> run)
@@ -148,6 +109,9 @@ class Compiler {
     }
     return std::move(program_);
   }
+
+  // The outputs that the program writes in the caller's form.
+  const std::vector<TensorId>& outer_outputs() const { return outer_outputs_; }
 
  private:
   uint8_t add_operand(ElementwiseProgram::Operand operand) {
@@ -167,10 +131,17 @@ class Compiler {
     if (is_scalar_constant(tensor) && !ignores_quantization)
       return emit_with_constant(opcode, scalar_of(tensor));
     const auto [input, is_new] = inputs_.try_emplace(id);
-    if (is_new) input->second = add_operand({Kind::kInput, builder_.stored(id)});
-    emit({opcode, input->second, is_8_bit(tensor.type),
-          ignores_quantization ? 1 : tensor.quantization.scale,
-          ignores_quantization ? storage_offset(tensor.type) : stored_zero_point(tensor)});
+    const TensorId outer = builder_.outer_input(id);
+    if (is_new) {
+      input->second = add_operand({Kind::kInput, outer != kNoTensor ? outer : builder_.stored(id)});
+    }
+    emit({.opcode = opcode,
+          .operand = input->second,
+          .format = format_of(tensor.type),
+          .flip = flip_of(tensor, outer),
+          .scale = ignores_quantization ? 1 : tensor.quantization.scale,
+          .zero_point =
+              ignores_quantization ? storage_offset(tensor.type) : stored_zero_point(tensor)});
   }
 
   void load(TensorId id) {
@@ -279,17 +250,24 @@ class Compiler {
     const Activation own = as_activation(node.op);
     const Activation activation = own != Activation::kNone ? own : fused_activation(node);
     const Finish finish = finish_for(y, activation);
-    Instruction encoding{Opcode::kClamp,       0,          false,     y.quantization.scale,
-                         stored_zero_point(y), finish.min, finish.max};
-    if (!is_8_bit(y.type) && activation != Activation::kNone) emit(encoding);
+    Instruction encoding{.opcode = Opcode::kClamp,
+                         .format = format_of(y.type),
+                         .scale = y.quantization.scale,
+                         .zero_point = stored_zero_point(y),
+                         .min = finish.min,
+                         .max = finish.max};
+    if (is_float(y.type) && activation != Activation::kNone) emit(encoding);
     if (leaves) {
-      encoding.opcode = is_8_bit(y.type) ? Opcode::kStoreBytes : Opcode::kStore;
-      encoding.operand = add_operand({Kind::kOutput, id});
+      const TensorId outer = builder_.outer(id);
+      if (outer != kNoTensor) outer_outputs_.push_back(id);
+      encoding.opcode = Opcode::kStore;
+      encoding.operand = add_operand({Kind::kOutput, outer != kNoTensor ? outer : id});
+      encoding.flip = flip_of(y, outer);
       emit(encoding);
     }
     if (inside == 0) return;
     encoding.opcode = Opcode::kRequantize;
-    if (is_8_bit(y.type)) emit(encoding);
+    if (y.type != DType::kFloat32) emit(encoding);
     const Node& next = graph_.nodes[index + 1];
     const bool is_second_operand = is_irreversible(next.op) && next.inputs[1] == id;
     if (inside > 1 || readers[0] != index + 1 || is_second_operand) {
@@ -301,6 +279,7 @@ class Compiler {
   const Graph& graph_;
   std::span<const int> run_;
   ElementwiseProgram program_;
+  std::vector<TensorId> outer_outputs_;
   TensorId accumulated_ = kNoTensor;
   std::pmr::monotonic_buffer_resource memory_;
   std::pmr::unordered_map<TensorId, uint8_t> inputs_{&memory_};
@@ -311,10 +290,12 @@ void lower(Builder& builder, const Node& /*node*/) {
   const std::vector<int> run = find_run(builder);
   if (lower_as_table(builder, run)) return;
   for (const int index : std::span(run).subspan(1)) builder.absorb(index);
-  const ElementwiseProgram program = Compiler(builder, run).compile();
+  Compiler compiler(builder, run);
+  const ElementwiseProgram program = compiler.compile();
   const auto is_output = [](const auto& operand) { return operand.kind == Kind::kOutput; };
   if (std::any_of(program.operands.begin(), program.operands.end(), is_output))
     add_elementwise(builder, program);
+  for (const TensorId id : compiler.outer_outputs()) builder.set_outer_written(id);
 }
 
 template <typename... Ops>

@@ -56,12 +56,35 @@ class TableLayer final : public StretchLayer {
   std::vector<uint8_t> table_;
 };
 
+class WideTableLayer final : public StretchLayer {
+ public:
+  WideTableLayer(const Builder& builder, TensorId x, TensorId y, TensorId table)
+      : StretchLayer(builder.tensor(y).shape) {
+    name = "table";
+    inputs = {x, table};
+    outputs = {y};
+    ns = static_cast<double>(elements_);
+    writes_rows = is_image_;
+    if (is_image_) windows = {{rows}};
+  }
+
+  void run(const Memory& memory, Range range) const override {
+    const Range elements = elements_of(range);
+    const auto* x = memory.at<uint16_t>(inputs[0], elements.begin);
+    std::transform(x, x + elements.size(), memory.at<uint16_t>(outputs[0], elements.begin),
+                   [table = memory.at<uint16_t>(inputs[1])](uint16_t bits) { return table[bits]; });
+  }
+};
+
+// Works in chunks. An operand that is broadcast in long runs is read where it lies, and no chunk
+// crosses the end of such a run. One with short runs is spelt out in the scratch.
 class ElementwiseLayer final : public StretchLayer {
  public:
   ElementwiseLayer(const Builder& builder, const ElementwiseProgram& program)
       : StretchLayer(program.shape),
         kernels_(builder.kernels()),
-        instructions_(program.instructions) {
+        instructions_(program.instructions),
+        shortest_run_(elements_) {
     name = "element-wise";
     ns = static_cast<double>(elements_ * instructions_.size()) / (2.0 * builder.kernels().lanes);
     // A chunk of whole pixels and whole blocks lets a per-channel operand be spelt out just once.
@@ -69,52 +92,39 @@ class ElementwiseLayer final : public StretchLayer {
     const int64_t unit = std::lcm<int64_t>(program.shape.back(), kElementwiseBlockBytes / 4);
     chunk_ = unit <= kMostChunk ? std::max(unit, kMostChunk / 2 / unit * unit) : kMostChunk / 2;
 
-    const auto is_constant = [](const auto& operand) { return operand.kind == Kind::kConstant; };
-    const auto constants =
-        std::count_if(program.operands.begin(), program.operands.end(), is_constant);
-    if (constants > 0) constants_ = Buffer(kElementwiseBlockBytes * constants);
-    size_t constant_bytes = 0;
     slots_.reserve(program.operands.size());
     inputs.reserve(program.operands.size());
     windows.reserve(program.operands.size());
     for (const ElementwiseProgram::Operand& operand : program.operands) {
-      Slot slot{operand.kind, operand.tensor};
-      if (operand.kind == Kind::kConstant) {
-        slot.offset = std::exchange(constant_bytes, constant_bytes + kElementwiseBlockBytes);
-        std::fill_n(constants_.as<float>() + slot.offset / 4, kElementwiseBlockBytes / 4,
-                    operand.constant);
-      } else if (operand.kind == Kind::kTemporary) {
+      Slot& slot = slots_.emplace_back(Slot{operand.kind, operand.tensor, operand.constant});
+      if (operand.kind == Kind::kTemporary) {
         slot.offset = reserve_scratch(kElementwiseBlockBytes);
-      } else {
+      } else if (operand.kind != Kind::kConstant) {
         bind_tensor(slot, builder.tensor(operand.tensor), program.shape);
       }
-      slots_.push_back(slot);
+    }
+    for (Instruction& instruction : instructions_) {
+      instruction.is_scalar = slots_[instruction.operand].is_scalar();
     }
     writes_rows = is_image_ && outputs.size() == 1;
-    if (!broadcasts_) chunk_ = elements_;
+    if (std::ranges::none_of(slots_, &Slot::is_spelt_out)) chunk_ = elements_;
   }
 
   void run(const Memory& memory, Range range) const override {
     const Range all = elements_of(range);
     Operand operands[ElementwiseProgram::kMostOperands];
-    for (int64_t first = all.begin; first < all.end; first += chunk_) {
-      const Range elements{first, std::min(first + chunk_, all.end)};
+    int64_t run_end = (all.begin / shortest_run_ + 1) * shortest_run_;
+    Range last;
+    for (int64_t first = all.begin; first < all.end; first = last.end) {
+      if (first == run_end) run_end += shortest_run_;
+      const Range elements{first, std::min({first + chunk_, run_end, all.end})};
       for (size_t i = 0; i < slots_.size(); ++i) {
         const Slot& slot = slots_[i];
-        std::byte* data = memory.scratch() + slot.offset;
-        if (slot.kind == Kind::kConstant) {
-          data = constants_.data() + slot.offset;
-        } else if (slot.broadcast) {
-          if (first == all.begin || chunk_ % slot.broadcast->period() != 0) {
-            slot.broadcast->expand(kernels_.map, memory.at<std::byte>(slot.tensor), elements, data);
-          }
-        } else if (slot.kind != Kind::kTemporary) {
-          data = memory.at<std::byte>(slot.tensor, first * slot.step);
-        }
-        operands[i] = {data, slot.step};
+        operands[i] = {locate(memory, slot, elements, last), slot.is_scalar() ? 0 : slot.step};
       }
       kernels_.elementwise.run(instructions_.data(), instructions_.size(), operands,
                                elements.size());
+      last = elements;
     }
   }
 
@@ -122,13 +132,33 @@ class ElementwiseLayer final : public StretchLayer {
   struct Slot {
     Kind kind;
     TensorId tensor;
+    float constant;
     int step = 0;
     size_t offset = 0;
     std::optional<Broadcast> broadcast = {};
+    bool is_spelt_out = false;
+
+    bool is_scalar() const {
+      return kind == Kind::kConstant || (broadcast && !is_spelt_out && broadcast->repeats());
+    }
   };
 
-  size_t reserve_scratch(size_t bytes) {
-    return std::exchange(scratch_bytes, scratch_bytes + round_up(bytes, kBufferAlignment));
+  // The scratch still holds what was spelt out for the `last` chunk.
+  std::byte* locate(const Memory& memory, const Slot& slot, Range elements, Range last) const {
+    if (slot.kind == Kind::kConstant) {
+      return reinterpret_cast<std::byte*>(const_cast<float*>(&slot.constant));
+    }
+    std::byte* const scratch = memory.scratch() + slot.offset;
+    if (slot.kind == Kind::kTemporary) return scratch;
+    if (!slot.broadcast) return memory.at<std::byte>(slot.tensor, elements.begin * slot.step);
+    if (!slot.is_spelt_out) {
+      return memory.at<std::byte>(slot.tensor,
+                                  slot.broadcast->source_of(elements.begin) * slot.step);
+    }
+    if (last.size() < elements.size() || last.size() % slot.broadcast->period() != 0) {
+      slot.broadcast->expand(kernels_.map, memory.at<std::byte>(slot.tensor), elements, scratch);
+    }
+    return scratch;
   }
 
   void bind_tensor(Slot& slot, const Tensor& tensor, const Shape& shape) {
@@ -138,17 +168,24 @@ class ElementwiseLayer final : public StretchLayer {
     const bool is_whole = tensor.shape.elements() == elements_;
     windows.push_back({is_whole && is_image_ ? rows : 0});
     if (is_whole) return;
-    slot.broadcast.emplace(tensor.shape, shape, slot.step);
-    slot.offset = reserve_scratch(std::min(chunk_, elements_) * slot.step + kArenaSlack);
-    broadcasts_ = true;
+    const Broadcast& broadcast = slot.broadcast.emplace(tensor.shape, shape, slot.step);
+    // What recurs within a chunk is spelt out only once.
+    constexpr int64_t kLeastRun = 256;
+    const int64_t least = broadcast.period() > chunk_ ? kLeastRun : std::min(chunk_, elements_);
+    slot.is_spelt_out = broadcast.run_length() < least;
+    if (slot.is_spelt_out) {
+      slot.offset = reserve_scratch(std::min(chunk_, elements_) * slot.step + kArenaSlack);
+    } else {
+      // Runs are products of the last axes, so the shortest divides the others.
+      shortest_run_ = std::min(shortest_run_, broadcast.run_length());
+    }
   }
 
   const Kernels& kernels_;
   std::vector<Instruction> instructions_;
   std::vector<Slot> slots_;
-  Buffer constants_;
   int64_t chunk_;
-  bool broadcasts_ = false;
+  int64_t shortest_run_;
 };
 
 }  // namespace
@@ -159,6 +196,10 @@ void add_elementwise(Builder& builder, const ElementwiseProgram& program) {
 
 void add_table(Builder& builder, TensorId x, TensorId y, const std::vector<uint8_t>& table) {
   builder.add(std::make_unique<TableLayer>(builder, x, y, table));
+}
+
+void add_wide_table(Builder& builder, TensorId x, TensorId y, TensorId table) {
+  builder.add(std::make_unique<WideTableLayer>(builder, x, y, table));
 }
 
 }  // namespace linnet::cpu

@@ -39,6 +39,44 @@ TEST(CpuElementwise, BinaryOperationsBroadcast) {
   }
 }
 
+TEST(CpuElementwise, BroadcastsInLongRuns) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    RandomGraph graph(seed);
+    const DType type = graph.pick({DType::kFloat32, DType::kFloat16, DType::kInt8});
+    const Shape shape{graph.between(1, 3), graph.between(2, 9), graph.pick({256, 301, 2500})};
+    const TensorId a = broadcastable(graph, type, shape);
+    const TensorId b = broadcastable(graph, type, shape);
+    const TensorId y =
+        graph.add(graph.pick({Op::kSub, Op::kMul}), {a, b}, graph.encoding(type, 0.2F));
+    ASSERT_TRUE(graph.agrees({y}, 1, type == DType::kFloat16 ? 1e-3 : 1e-5));
+  }
+}
+
+TEST(CpuElementwise, ExtremesOfLikeBytesAreExact) {
+  for (uint32_t seed = 0; seed < 20; ++seed) {
+    RandomGraph graph(seed);
+    const Tensor bytes = graph.encoding(graph.pick({DType::kInt8, DType::kUInt8}));
+    const Shape shape{graph.between(1, 700)};
+    const TensorId a = graph.input(bytes, shape);
+    const TensorId b = graph.input(bytes, shape);
+    ASSERT_TRUE(
+        graph.agrees({graph.add(graph.pick({Op::kMaximum, Op::kMinimum}), {a, b}, bytes)}, 0));
+  }
+}
+
+TEST(CpuElementwise, BytesAreDividedAndRooted) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    RandomGraph graph(seed);
+    const Tensor bytes = graph.encoding(DType::kInt8);
+    const Shape shape{graph.between(1, 700)};
+    const TensorId a = graph.input(bytes, shape);
+    const TensorId b = graph.input(bytes, shape);
+    ASSERT_TRUE(graph.agrees({graph.add(Op::kDiv, {a, b}, bytes)}));
+    const TensorId root = graph.add(graph.pick({Op::kLog, Op::kSqrt, Op::kRsqrt}), {a}, bytes);
+    ASSERT_TRUE(graph.agrees({root}, 0));
+  }
+}
+
 TEST(CpuElementwise, FunctionsHoldOverTheWholeFloatRange) {
   std::vector<float> values = {0.F, -0.F, INFINITY, 1e-42F, 88.7F, 89, -87, -103, -120};
   for (int step = -1500; step <= 1500; ++step) {

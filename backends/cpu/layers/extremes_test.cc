@@ -193,6 +193,10 @@ TEST(CpuDynamicRange, KeepsNanToTheWindowsThatHoldIt) {
         graph.filled({.type = DType::kInt8, .quantization = {0.01F}}, {4, 3, 2, 3});
     ASSERT_TRUE(graph.agrees(
         {graph.add(Op::kConv2d, {x, graph.constant(grouped)}, {}, Convolution{{Padding::kSame}})}));
+    const Tensor filter =
+        graph.filled({.type = DType::kInt8, .quantization = {0.01F}}, {4, 3, 5, 6});
+    ASSERT_TRUE(graph.agrees({graph.add(Op::kTransposeConv2d, {x, graph.constant(filter)}, {},
+                                        Convolution{{Padding::kSame, {2}, {2}}})}));
   }
 }
 

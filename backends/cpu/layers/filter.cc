@@ -142,6 +142,13 @@ Status check_filter_types(const Graph& graph, const Node& node) {
   return {};
 }
 
+void use_dynamic_range(Builder& builder, Filter& filter, const Tensor& weights, int64_t columns) {
+  filter.is_dynamic_range = true;
+  filter.bias = as_float32(builder, filter.bias, columns);
+  filter.multipliers = weights.quantization.channel_scales;
+  if (filter.multipliers.empty()) filter.multipliers = {weights.quantization.scale};
+}
+
 Filter filter_of(Builder& builder, const Node& node) {
   const Graph& graph = builder.graph();
   const Tensor& x = graph.input_of(node, 0);
@@ -153,16 +160,13 @@ Filter filter_of(Builder& builder, const Node& node) {
       .is_stored_form = !weights.is_constant(),
       .block_scales =
           node.op == Op::kFullyConnected && node.has_input(3) ? node.inputs[3] : kNoTensor,
-      .is_dynamic_range = is_dynamic_range(graph, node),
       .has_asymmetric_inputs = has_asymmetric_inputs(node),
       .bias = node.has_input(2) ? node.inputs[2] : kNoTensor,
   };
   filter.may_wrap = !filter.has_blocks() && sums_may_wrap(graph, node);
   if (is_packed(weights.type) && !filter.has_blocks()) unpack_weights(builder, filter);
-  if (filter.is_dynamic_range) {
-    filter.bias = as_float32(builder, filter.bias, graph.output_of(node).shape.back());
-    filter.multipliers = weights.quantization.channel_scales;
-    if (filter.multipliers.empty()) filter.multipliers = {weights.quantization.scale};
+  if (is_dynamic_range(graph, node)) {
+    use_dynamic_range(builder, filter, weights, graph.output_of(node).shape.back());
   }
   if (!is_8_bit(x.type)) return filter;
   filter.input_zero_point = stored_zero_point(x);

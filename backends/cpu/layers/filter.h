@@ -76,6 +76,9 @@ bool is_dynamic_range(const Graph& graph, const Node& node);
 // Accepts float32 with float or constant signed weights, and 8 bits with weights of up to 8 bits.
 Status check_filter_types(const Graph& graph, const Node& node);
 
+// Makes a filter one for float rows and these quantized weights, which are the graph's.
+void use_dynamic_range(Builder& builder, Filter& filter, const Tensor& weights, int64_t columns);
+
 // From a node's inputs: x, weights, perhaps a bias and block scales.
 Filter filter_of(Builder& builder, const Node& node);
 

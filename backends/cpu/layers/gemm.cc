@@ -61,8 +61,7 @@ void Gemm::attach(Layer& layer, int64_t pixels) const {
 
 void Gemm::reserve_scratch(Layer& layer) {
   if (packed_.expanded_bytes == packed_.column_bytes || size_.rows <= kMostDecodingRows) return;
-  expansion_offset_ = round_up(layer.scratch_bytes, kBufferAlignment);
-  layer.scratch_bytes = expansion_offset_ + packed_.expanded_bytes * packed_.panel_columns;
+  expansion_offset_ = layer.reserve_scratch(packed_.expanded_bytes * packed_.panel_columns);
 }
 
 void Gemm::widen(const std::byte* from, std::byte* to, int64_t count) const {

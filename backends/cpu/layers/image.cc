@@ -2,6 +2,8 @@
 
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/layers/copy.h"
+#include "backends/cpu/layers/elementwise_layer.h"
+#include "backends/cpu/layers/map_layer.h"
 #include "backends/cpu/layers/reduction.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/arithmetic/resizing.h"
@@ -18,13 +20,14 @@ namespace {
 class ImageLayer : public Layer {
  protected:
   ImageLayer(Builder& builder, const Node& node)
+      : ImageLayer(builder, builder.stored(node.inputs[0]), node.outputs[0]) {}
+  ImageLayer(const Builder& builder, TensorId x, TensorId y)
       : kernels_(builder.kernels()),
-        x_(builder.graph().input_of(node, 0).shape),
-        y_(builder.graph().output_of(node).shape),
-        pixel_bytes_(x_[3] *
-                     static_cast<int64_t>(element_size(builder.graph().output_of(node).type))) {
-    inputs = {builder.stored(node.inputs[0])};
-    outputs = node.outputs;
+        x_(builder.tensor(x).shape),
+        y_(builder.tensor(y).shape),
+        pixel_bytes_(x_[3] * static_cast<int64_t>(element_size(builder.tensor(y).type))) {
+    inputs = {x};
+    outputs = {y};
     rows = image_rows(y_);
     writes_rows = true;
   }
@@ -141,8 +144,8 @@ class NearestLayer final : public ImageLayer {
 // Resizes each input row that it needs once, and blends neighbours.
 class BilinearLayer final : public ImageLayer {
  public:
-  BilinearLayer(Builder& builder, const Node& node)
-      : ImageLayer(builder, node), down_(node.get<Resize>(), x_[1], y_[1]) {
+  BilinearLayer(const Builder& builder, const Node& node, TensorId x, TensorId y)
+      : ImageLayer(builder, x, y), down_(node.get<Resize>(), x_[1], y_[1]) {
     const DType type = builder.graph().output_of(node).type;
     name = "resize bilinear";
     has_bytes_ = is_8_bit(type);
@@ -195,20 +198,41 @@ class BilinearLayer final : public ImageLayer {
 
 void lower_resize(Builder& builder, const Node& node) {
   const Shape& x = builder.graph().input_of(node, 0).shape;
-  if (x == builder.graph().output_of(node).shape) {
+  const Tensor& y = builder.graph().output_of(node);
+  if (x == y.shape) {
     add_alias(builder, builder.stored(node.inputs[0]), node.outputs[0]);
   } else if (node.op == Op::kResizeNearestNeighbor || x.product(1, 3) == 1) {
     builder.add(std::make_unique<NearestLayer>(builder, node));
+  } else if (y.type == DType::kInt16) {
+    const TensorId blended = builder.temporary(DType::kFloat32, y.shape);
+    builder.add(std::make_unique<BilinearLayer>(
+        builder, node, cast_to(builder, node.inputs[0], DType::kFloat32), blended));
+    add_elementwise(builder, {y.shape,
+                              {{Opcode::kLoad},
+                               {.opcode = Opcode::kStore,
+                                .operand = 1,
+                                .format = Format::kInt16,
+                                .min = INT16_MIN,
+                                .max = INT16_MAX}},
+                              {{ElementwiseProgram::Operand::Kind::kInput, blended},
+                               {ElementwiseProgram::Operand::Kind::kOutput, node.outputs[0]}}});
   } else {
-    builder.add(std::make_unique<BilinearLayer>(builder, node));
+    builder.add(std::make_unique<BilinearLayer>(builder, node, builder.stored(node.inputs[0]),
+                                                node.outputs[0]));
   }
+}
+
+Status check_resize(const Graph& graph, const Node& node) {
+  const bool moves_only = node.op == Op::kResizeNearestNeighbor;
+  if (moves_only || is_quantized_int16(graph.output_of(node))) return {};
+  return check_float32_or_8_bit(graph, node);
 }
 
 constexpr Lowering kLowerings[] = {
     {Op::kAveragePool2d, check_average_pool, lower_pool},
     {Op::kMaxPool2d, check_float32_or_8_bit, lower_pool},
-    {Op::kResizeBilinear, check_float32_or_8_bit, lower_resize},
-    {Op::kResizeNearestNeighbor, check_float32_or_8_bit, lower_resize},
+    {Op::kResizeBilinear, check_resize, lower_resize},
+    {Op::kResizeNearestNeighbor, check_resize, lower_resize},
 };
 
 }  // namespace

@@ -103,9 +103,8 @@ void lower_update(Builder& builder, const Node& node) {
   TensorId update = builder.stored(node.inputs[1]);
   TensorId y = node.outputs[0];
   // An 8-bit tensor that only passes through is updated in the caller's form.
-  const bool is_outer = builder.outer(node.inputs[0]) != kNoTensor &&
-                        builder.topology().producer(node.inputs[0]) == kNoNode &&
-                        builder.outer(y) != kNoTensor;
+  const bool is_outer =
+      builder.outer_input(node.inputs[0]) != kNoTensor && builder.outer(y) != kNoTensor;
   if (is_outer) {
     x = builder.outer(node.inputs[0]);
     y = builder.outer(y);

@@ -129,6 +129,20 @@ TEST(CpuProducts, TransposedConvolution) {
   }
 }
 
+TEST(CpuProducts, DynamicRangeTransposedConvolution) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    LayerGraph graph(seed);
+    graph.type = DType::kFloat32;
+    graph.dynamic_range = true;
+    const Convolution attributes{graph.window(false), graph.activation()};
+    const Shape filter{graph.pick({1, 3, 17}), attributes.window.y.stride + graph.between(0, 2),
+                       attributes.window.x.stride + graph.between(0, 2), graph.pick({1, 3, 32})};
+    const TensorId x =
+        graph.image({graph.between(1, 2), graph.between(1, 9), graph.between(1, 9), filter[3]});
+    ASSERT_TRUE(graph.agrees({graph.layer(Op::kTransposeConv2d, x, filter, 0, attributes)}));
+  }
+}
+
 TEST(CpuProducts, FullyConnected) {
   for (uint32_t seed = 0; seed < 150; ++seed) {
     LayerGraph graph(seed);

@@ -155,9 +155,13 @@ Status check_reduction(const Graph& graph, const Node& node) {
   if (!is_resolved(graph, node)) return {};
   const Tensor& x = graph.input_of(node, 0);
   if (x.shape.elements() == 0) return unsupported("the input is empty");
-  if (node.op == Op::kReduceSum && is_8_bit(x.type) &&
-      x.shape.elements() > kLongestExactSum * graph.output_of(node).shape.elements()) {
-    return unsupported("an 8-bit sum has more than ", kLongestExactSum, " terms");
+  const Tensor& y = graph.output_of(node);
+  const int64_t terms = x.shape.elements() / y.shape.elements();
+  // A longer sum is rounded to float32, which must not show in the result.
+  if (node.op == Op::kReduceSum && is_8_bit(x.type) && terms > kLongestExactSum &&
+      static_cast<double>(terms) * UINT8_MAX * 0x1p-22 * x.quantization.scale >
+          y.quantization.scale) {
+    return unsupported("an 8-bit sum of more than ", kLongestExactSum, " terms has a fine scale");
   }
   return {};
 }

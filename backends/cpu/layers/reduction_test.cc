@@ -62,8 +62,10 @@ TEST(CpuReduction, LongSumsKeepTheirPrecision) {
         constant_tensor(DType::kFloat32, shape, std::vector(shape.elements(), 0.7F).data()));
     const Tensor type{.type = DType::kUInt8, .quantization = {1, 3}};
     const TensorId bytes = g.input(type, shape);
+    const Tensor coarse{.type = DType::kUInt8, .quantization = {1e6, 3}};
     EXPECT_TRUE(g.agrees({g.add(Op::kMean, {reals, g.integers({1})}, {}),
-                          g.add(Op::kMean, {bytes, g.integers({1})}, type)}));
+                          g.add(Op::kMean, {bytes, g.integers({1})}, type),
+                          g.add(Op::kReduceSum, {bytes, g.integers({1})}, coarse)}));
   }
 }
 

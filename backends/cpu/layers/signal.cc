@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "backends/cpu/layers/copy.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/graph/elements.h"
@@ -87,9 +88,15 @@ Status check_fft(const Graph& graph, const Node& node) {
   return {};
 }
 
-Status check_abs(const Graph& graph, const Node& node) {
+Status check_float32_result(const Graph& graph, const Node& node) {
   const DType type = graph.output_of(node).type;
   return type == DType::kFloat32 ? Status() : unsupported("there is no tuned kernel for ", type);
+}
+
+void lower_part(Builder& builder, const Node& node) {
+  add_copy(builder, node.inputs[0], node.outputs[0], sizeof(float),
+           {{.from_offset = node.op == Op::kImag ? 1 : 0,
+             .axes = {{builder.graph().output_of(node).shape.elements(), 2, 1}}}});
 }
 
 template <typename Kind>
@@ -99,7 +106,9 @@ void lower(Builder& builder, const Node& node) {
 
 constexpr Lowering kLowerings[] = {
     {Op::kRfft2d, check_fft, lower<RealFftLayer>},
-    {Op::kComplexAbs, check_abs, lower<ComplexAbsLayer>},
+    {Op::kComplexAbs, check_float32_result, lower<ComplexAbsLayer>},
+    {Op::kImag, check_float32_result, lower_part},
+    {Op::kReal, check_float32_result, lower_part},
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/layers/copy.h"
+#include "backends/cpu/layers/dynamic_range.h"
 #include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
@@ -155,10 +156,12 @@ Filter filter_for_cells(Builder& builder, const Node& node, const Cells& cells) 
 
 Status check(const Graph& graph, const Node& node) {
   LINNET_TRY(check_filter_types(graph, node));
-  if (is_dynamic_range(graph, node))
-    return unsupported("there is no tuned kernel for dynamic range");
   if (!is_resolved(graph, node)) return {};
   const Cells cells = cells_of(graph, node);
+  if (is_dynamic_range(graph, node) &&
+      (cells.y.filter_taps < cells.y.stride || cells.x.filter_taps < cells.x.stride)) {
+    return unsupported("dynamic range is not tuned for a filter that is smaller than its stride");
+  }
   const Shape& y = graph.output_of(node).shape;
   const auto phases = static_cast<double>(cells.phases());
   const double weights =
@@ -171,7 +174,8 @@ Status check(const Graph& graph, const Node& node) {
 }
 
 // Adds the convolution for the cells' phases, and says where its results belong in the output.
-CopySource add_phases(Builder& builder, const Node& node, const Cells& cells) {
+CopySource add_phases(Builder& builder, const Node& node, const Cells& cells,
+                      const std::optional<QuantizedImages>& quantized) {
   const Graph& graph = builder.graph();
   const Tensor& y = graph.output_of(node);
   const int64_t channels = y.shape[3];
@@ -185,9 +189,16 @@ CopySource add_phases(Builder& builder, const Node& node, const Cells& cells) {
                                      cells.y.taps(),
                                      cells.x.taps(),
                                      {.y = cells.y.window(), .x = cells.x.window()}};
-  add_with_wide_sums(
-      builder, x, filter, convolution, {results, finish_for(y, node.get<Convolution>().activation)},
-      [&](const Destination& to) { add_convolution(builder, x, filter, convolution, to); });
+  const Destination destination{results, finish_for(y, node.get<Convolution>().activation)};
+  const auto add = [&](TensorId from, const Filter& by, const Destination& to) {
+    add_convolution(builder, from, by, convolution, to);
+  };
+  if (quantized) {
+    add_dynamic_range_product(builder, *quantized, filter, convolution, destination, add);
+  } else {
+    add_with_wide_sums(builder, x, filter, convolution, destination,
+                       [&](const Destination& to) { add(x, filter, to); });
+  }
 
   const int64_t line = y.shape.product(2, 4);
   const int64_t cell_line = cells.x.phases.size() * channels;
@@ -212,13 +223,18 @@ void lower(Builder& builder, const Node& node) {
   const Cells cells = cells_of(builder.graph(), node);
   const bool is_wide = std::min(builder.graph().input_of(node, 0).shape[3], y.shape[3]) >=
                        2 * builder.kernels().lanes;
+  std::optional<QuantizedImages> quantized;
+  if (is_dynamic_range(builder.graph(), node)) {
+    quantized = quantize_images(builder, node.inputs[0], y.shape[0], true);
+  }
+  // With dynamic range, filler would spread the NaNs that stand for inputs that are not finite.
   const auto parts_of = [&](const CellAxis& axis) {
-    return is_wide ? axis.split_by_taps() : std::vector{axis};
+    return is_wide || quantized ? axis.split_by_taps() : std::vector{axis};
   };
   std::vector<CopySource> sources;
   for (const CellAxis& down : parts_of(cells.y)) {
     for (const CellAxis& across : parts_of(cells.x))
-      sources.push_back(add_phases(builder, node, {down, across}));
+      sources.push_back(add_phases(builder, node, {down, across}, quantized));
   }
   add_copies(builder, std::move(sources), node.outputs[0], element_size(y.type));
 }

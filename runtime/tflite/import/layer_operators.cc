@@ -24,11 +24,11 @@ Result<Convolution> convolution_of(const Params& params) {
 bool obeys_symmetric_option(const Operation& op) {
   const SourceTensor& weights = op.declared_input(1);
   if (weights.blocks) return !weights.blocks->block_shape.empty();
-  const bool has_one_scale = weights.scales.size() == 1;
-  if (op.op == Op::kConv2d) return weights.type == kTfLiteInt4 && has_one_scale;
+  const bool is_per_tensor = weights.scales.size() == 1;
+  if (op.op == Op::kConv2d) return weights.type == kTfLiteInt4 && is_per_tensor;
   const int32_t depth = weights.shape.empty() ? 0 : weights.shape.back();
   return (weights.type == kTfLiteInt4 && depth % 2 != 0) ||
-         (weights.type == kTfLiteInt2 && (depth % 4 != 0 || has_one_scale));
+         (weights.type == kTfLiteInt2 && (depth % 4 != 0 || is_per_tensor));
 }
 
 // The depth multiplier is left to the shapes, as in TFLite: converters have written wrong ones.

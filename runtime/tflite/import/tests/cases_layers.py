@@ -201,7 +201,10 @@ def products():
 def symmetric_activations():
     """These activations are exact in 8 bits only without a zero point."""
     for kind, depth, axis in [("i4", 7, 0), ("i2", 6, 0), ("i2", 8, None)]:
-        data, kernel = given("f32", [np.arange(depth) * -3 + 127]), weights(kind, 3, depth, axis=axis)
+        data, kernel = (
+            given("f32", [np.arange(depth) * -3 + 127]),
+            weights(kind, 3, depth, axis=axis),
+        )
         scales = np.reshape(kernel.scale, (-1, 1))
         expected = [(data.value @ (kernel.value * scales).T).astype("float32")]
         table = options("FullyConnected")

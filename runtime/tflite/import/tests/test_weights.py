@@ -42,7 +42,9 @@ class Dense:
                 contents += bytes(padding)
                 tensor.externalBuffer = (1 << 31) + len(model.externalBuffers) + 7
                 model.externalBuffers.append(
-                    schema.ExternalBufferT(tensor.externalBuffer, 1, len(contents), buffer.data.size)
+                    schema.ExternalBufferT(
+                        tensor.externalBuffer, 1, len(contents), buffer.data.size
+                    )
                 )
                 contents += buffer.data.tobytes()
         del model.buffers[1:]
