@@ -36,29 +36,38 @@ Builder::Builder(const Graph& graph, const Target& target)
       topology_(graph),
       stored_copies_(graph.tensors.size(), kNoTensor),
       outer_(graph.tensors.size(), kNoTensor),
+      is_external_(graph.tensors.size()),
       absorbed_(graph.nodes.size()),
       is_computed_early_(graph.tensors.size()) {
   network_.graph.tensors.reserve(2 * graph.tensors.size());
   network_.storage.reserve(2 * graph.tensors.size());
   network_.layers.reserve(2 * graph.nodes.size());
+  network_.graph.tensors.resize(graph.tensors.size());
   for (const Tensor& tensor : graph.tensors) {
-    constant({.type = tensor.type, .shape = tensor.shape, .data = tensor.data});
+    const auto id = static_cast<TensorId>(network_.storage.size());
+    Tensor& copy = network_.graph.tensors[id];
+    copy.type = tensor.type;
+    copy.shape = tensor.shape;
+    copy.data = tensor.data;
+    network_.storage.push_back({id});
     if (tensor.is_constant()) constant_bytes_ += tensor.bytes();
   }
 }
 
 Network Builder::build(Graph graph, const Target& target, std::span<const InPlaceUpdate> updates) {
   legalize(graph);
+  const std::vector<TensorId> raw_ports = keep_moved_bytes_raw(graph);
   const std::vector<Fusion> fusions = fuse(graph);
   Builder builder(graph, target);
   Network& network = builder.network_;
+  for (const TensorId id : raw_ports) builder.is_external_[id] = true;
   for (const InPlaceUpdate& update : updates) {
     if (!update.is_state) continue;
     builder.is_external_[graph.inputs[update.input]] = true;
     builder.is_external_[graph.outputs[update.output]] = true;
   }
   // 8-bit tensors cross the boundary through a copy, which changes their form and gives them slack.
-  // A state has both already.
+  // A state has both already, and raw bytes need neither.
   const auto external = [&](TensorId id) {
     const Tensor& tensor = graph.tensors[id];
     if (is_8_bit(tensor.type) && !builder.is_external_[id]) {
@@ -115,6 +124,16 @@ LazyConstant Builder::lazily(TensorId id) {
 
 void Builder::set_outer_written(TensorId id) {
   add_flip(std::exchange(outer_[id], kNoTensor), id, graph_.tensors[id].type);
+}
+
+TensorId Builder::shape_output(TensorId id) {
+  const TensorId shape = temporary(DType::kInt32, {sizeof(Shape) / sizeof(int32_t)});
+  if (const auto port = std::ranges::find(graph_.outputs, id); port != graph_.outputs.end()) {
+    network_.shaped_outputs.push_back(static_cast<uint32_t>(port - graph_.outputs.begin()));
+    network_.graph.outputs.push_back(shape);
+    is_external_[shape] = true;
+  }
+  return shape;
 }
 
 TensorId Builder::constant(Tensor tensor) {

@@ -41,6 +41,8 @@ struct Network {
   std::vector<std::unique_ptr<Layer>> layers;
   std::vector<Storage> storage;  // Per tensor.
   std::vector<const ModelFile*> lazily_read_files;
+  // The graph's last outputs are the Shapes of these others, which depend on data.
+  std::vector<uint32_t> shaped_outputs;
 };
 
 // Turns nodes into layers, in order.
@@ -70,8 +72,12 @@ class Builder {
   TensorId outer_input(TensorId id) const {
     return topology_.producer(id) == kNoNode ? outer_[id] : kNoTensor;
   }
+  // Adds the copy between the two forms of an 8-bit tensor, in either direction.
+  void add_flip(TensorId from, TensorId to, DType type);
   // Says that a layer has written an output's outer tensor. Its stored form is then made from that.
   void set_outer_written(TensorId id);
+  // Where a layer writes the Shape of a result that depends on data.
+  TensorId shape_output(TensorId id);
   // An intermediate that the graph does not have.
   TensorId temporary(DType type, const Shape& shape);
   // The same as plain bytes, of any size.
@@ -105,7 +111,6 @@ class Builder {
 
  private:
   Builder(const Graph& graph, const Target& target);
-  void add_flip(TensorId from, TensorId to, DType type);
   bool is_movable(TensorId id) const;
 
   const Graph& graph_;

@@ -21,6 +21,10 @@ class CpuDevice final : public HostDevice {
     return select_target(settings.isa).status();
   }
 
+  Status check_node(const Graph& graph, const Node& node) const override {
+    return cpu::check_node(graph, node);
+  }
+
   Result<double> estimate_with(const Graph& graph, const Node& node,
                                const Settings& settings) const override {
     LINNET_TRY(check_node(graph, node));

@@ -15,6 +15,12 @@ struct ExternalTensor {
   size_t offset;
 };
 
+// A tensor that is the Shape of one of the outputs.
+struct ExternalShape {
+  TensorId id;
+  uint32_t output;
+};
+
 // A tensor that lies in the workspace, or is a constant.
 struct InternalTensor {
   TensorId id;
@@ -50,6 +56,7 @@ class CpuExecutable final : public Executable {
 
   std::vector<Pipeline> pipelines;
   std::vector<ExternalTensor> externals;
+  std::vector<ExternalShape> shapes;
   std::vector<InternalTensor> internals;
   std::vector<const ModelFile*> lazily_read_files;
   size_t tensor_count;
@@ -94,6 +101,11 @@ class CpuExecutable final : public Executable {
       for (const TensorId id : *side) ports[id] = next_port++;
     }
     std::vector<bool> is_placed(tensor_count);
+    const auto shape_ids = std::span(graph.outputs).last(network.shaped_outputs.size());
+    for (size_t i = 0; i < shape_ids.size(); ++i) {
+      shapes.push_back({shape_ids[i], network.shaped_outputs[i]});
+      is_placed[shape_ids[i]] = true;
+    }
     internals.reserve(tensor_count);
     const auto place = [&](TensorId id) {
       if (is_placed[id]) return;
@@ -128,19 +140,23 @@ class CpuInstance final : public Instance {
   explicit CpuInstance(const CpuExecutable& executable)
       : executable_(executable), addresses_(executable.threads * executable.tensor_count) {}
 
+  Status make_runners() {
+    for (size_t i = 0; i < executable_.pipelines.size(); ++i) {
+      const Layer& layer = executable_.pipelines[i].last();
+      if (!layer.checks_data) continue;
+      runners_.resize(executable_.pipelines.size());
+      LINNET_ASSIGN(runners_[i], layer.make_runner());
+    }
+    return {};
+  }
+
   Status run(const RunContext& context) override {
     bind(context);
     const uint32_t earlier_failures = count_file_failures();
     ThreadTeam team(executable_.threads);
     for (const Pipeline& pipeline : executable_.pipelines) {
-      if (const Layer& layer = pipeline.last(); layer.checks_data) {
-        LINNET_TRY(layer.checked({addresses_.data(), scratch_}));
-      }
-      if (context.profile == nullptr) {
-        run_pipeline(pipeline, team);
-      } else {
-        time_pipeline(pipeline, team, *context.profile);
-      }
+      LINNET_TRY(context.profile == nullptr ? run_pipeline(pipeline, team)
+                                            : time_pipeline(pipeline, team, *context.profile));
       if (interruption_ != nullptr) LINNET_TRY(interruption_->check());
     }
     return count_file_failures() == earlier_failures ? Status() : ModelFile::changed_error();
@@ -165,6 +181,9 @@ class CpuInstance final : public Instance {
                                  : context.outputs[tensor.port - executable_.input_count];
         addresses[tensor.id] = reinterpret_cast<uintptr_t>(value->data) + tensor.offset;
       }
+      for (const auto [id, output] : executable_.shapes) {
+        addresses[id] = reinterpret_cast<uintptr_t>(&context.outputs[output]->shape);
+      }
       if (!has_moved) continue;
       for (const InternalTensor& tensor : executable_.internals) {
         addresses[tensor.id] =
@@ -174,16 +193,24 @@ class CpuInstance final : public Instance {
     }
   }
 
-  void run_pipeline(const Pipeline& pipeline, ThreadTeam& team) {
+  Status run_pipeline(const Pipeline& pipeline, ThreadTeam& team) {
+    if (const Layer& layer = pipeline.last(); layer.checks_data) {
+      const Memory memory(addresses_.data(), scratch_);
+      if (const auto& runner = runners_[&pipeline - executable_.pipelines.data()])
+        return runner->run(memory);
+      LINNET_TRY(layer.checked(memory));
+    }
     team.run(pipeline.shares, [this, &pipeline](int share) {
       pipeline.run(&addresses_[share * executable_.tensor_count],
                    scratch_ + share * executable_.scratch_bytes, share, interruption_);
     });
+    return {};
   }
 
-  void time_pipeline(const Pipeline& pipeline, ThreadTeam& team, std::vector<LayerTime>& profile) {
+  Status time_pipeline(const Pipeline& pipeline, ThreadTeam& team,
+                       std::vector<LayerTime>& profile) {
     const auto start = std::chrono::steady_clock::now();
-    run_pipeline(pipeline, team);
+    LINNET_TRY(run_pipeline(pipeline, team));
     LayerTime time{&device(), {}, {}, 0, start, std::chrono::steady_clock::now()};
     for (const Pipeline::Member& member : pipeline.members) {
       const Layer& layer = *member.layer;
@@ -193,16 +220,20 @@ class CpuInstance final : public Instance {
       time.macs += layer.macs;
     }
     profile.push_back(std::move(time));
+    return {};
   }
 
   const CpuExecutable& executable_;
   std::byte* scratch_ = nullptr;
   const Interruption* interruption_ = nullptr;
-  std::vector<uintptr_t> addresses_;  // Per thread and tensor.
+  std::vector<uintptr_t> addresses_;                     // Per thread and tensor.
+  std::vector<std::unique_ptr<Layer::Runner>> runners_;  // Per pipeline.
 };
 
 Result<std::unique_ptr<Instance>> CpuExecutable::instantiate() const {
-  return std::make_unique<CpuInstance>(*this);
+  auto instance = std::make_unique<CpuInstance>(*this);
+  LINNET_TRY(instance->make_runners());
+  return instance;
 }
 
 }  // namespace

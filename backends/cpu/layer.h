@@ -85,6 +85,13 @@ class Layer {
     return status.ok() ? status
                        : status.within(describe({.op = checked_op, .origin = checked_origin}));
   }
+  // For a layer that works in its check, and keeps memory from run to run. Each session has one.
+  class Runner {
+   public:
+    virtual ~Runner() = default;
+    virtual Status run(const Memory& memory) = 0;
+  };
+  virtual Result<std::unique_ptr<Runner>> make_runner() const { return std::unique_ptr<Runner>(); }
   virtual const ByteCopy* as_byte_copy() const { return nullptr; }
   // Adds to the scratch. Returns the offset, which is on a cache line.
   size_t reserve_scratch(size_t bytes) {

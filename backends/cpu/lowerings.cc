@@ -7,29 +7,14 @@
 namespace linnet::cpu {
 
 constexpr std::span<const Lowering> (*kFamilies[])() = {
-    convolution_lowerings,
-    depthwise_lowerings,
-    dequantized_constant_lowerings,
-    detection_lowerings,
-    elementwise_lowerings,
-    float_cell_lowerings,
-    gather_lowerings,
-    image_lowerings,
-    integer_lstm_lowerings,
-    layout_lowerings,
-    map_lowerings,
-    matrix_lowerings,
-    normalization_lowerings,
-    position_lowerings,
-    ranking_lowerings,
-    reduction_lowerings,
-    scan_lowerings,
-    scatter_lowerings,
-    sequence_lowerings,
-    signal_lowerings,
-    svdf_lowerings,
-    table_lowerings,
-    transposed_convolution_lowerings,
+    convolution_lowerings,   depthwise_lowerings,   dequantized_constant_lowerings,
+    detection_lowerings,     elementwise_lowerings, float_cell_lowerings,
+    gather_lowerings,        image_lowerings,       integer_lstm_lowerings,
+    layout_lowerings,        map_lowerings,         matrix_lowerings,
+    normalization_lowerings, position_lowerings,    ranking_lowerings,
+    reduction_lowerings,     scan_lowerings,        scatter_lowerings,
+    sequence_lowerings,      shared_lowerings,      signal_lowerings,
+    svdf_lowerings,          table_lowerings,       transposed_convolution_lowerings,
 };
 
 const Lowering* find_lowering(const Graph& graph, const Node& node) {

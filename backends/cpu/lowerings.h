@@ -55,6 +55,7 @@ std::span<const Lowering> reduction_lowerings();
 std::span<const Lowering> scan_lowerings();
 std::span<const Lowering> scatter_lowerings();
 std::span<const Lowering> sequence_lowerings();
+std::span<const Lowering> shared_lowerings();
 std::span<const Lowering> signal_lowerings();
 std::span<const Lowering> svdf_lowerings();
 std::span<const Lowering> table_lowerings();

@@ -1,27 +1,29 @@
 kernel_sources = files(
   'kernels/block_gemm.cc',
-  'kernels/convert.cc',
-  'kernels/copy.cc',
   'kernels/dynamic_range.cc',
-  'kernels/elementwise.cc',
   'kernels/epilogue.cc',
   'kernels/float_depthwise.cc',
   'kernels/gemm.cc',
-  'kernels/image.cc',
   'kernels/integer_depthwise.cc',
   'kernels/kernels.cc',
-  'kernels/normalize.cc',
-  'kernels/recurrent.cc',
-  'kernels/reduce.cc',
-  'kernels/signal.cc',
   'kernels/winograd.cc',
 )
 
 # These use no dot product, so a set that only adds one borrows them.
-typed_kernel_sources = files(
+base_kernel_sources = files(
   'kernels/attention.cc',
+  'kernels/byte_arithmetic.cc',
+  'kernels/convert.cc',
+  'kernels/copy.cc',
+  'kernels/elementwise.cc',
+  'kernels/image.cc',
   'kernels/map.cc',
+  'kernels/normalize.cc',
+  'kernels/recurrent.cc',
+  'kernels/reduce.cc',
   'kernels/scan.cc',
+  'kernels/signal.cc',
+  'kernels/transpose.cc',
 )
 base_sets = {'avxvnni': 'avx2', 'avx512vnni': 'avx512', 'avx512vnni256': 'avx2', 'neondot': 'neon'}
 
@@ -57,10 +59,11 @@ foreach isa, facts : instruction_sets
   )
   if isa not in base_sets
     core_libraries += static_library(
-      'linnet_typed_' + isa, typed_kernel_sources,
+      'linnet_base_' + isa, base_kernel_sources,
       include_directories: root_include,
       # g++ vectorises no choice between floats that might trap.
-      cpp_args: [isa_args, '-fno-trapping-math'],
+      cpp_args: [isa_args, '-fno-trapping-math',
+                 cpp.get_supported_arguments('-fschedule-insns', '-fsched-pressure')],
       gnu_symbol_visibility: 'hidden',
     )
   endif
@@ -110,6 +113,7 @@ core_sources += files(
   'layers/scan.cc',
   'layers/scatter.cc',
   'layers/sequence.cc',
+  'layers/shared.cc',
   'layers/signal.cc',
   'layers/svdf.cc',
   'layers/tables.cc',
@@ -118,6 +122,7 @@ core_sources += files(
   'layers/winograd.cc',
   'legalize/convolution_3d.cc',
   'legalize/legalize.cc',
+  'legalize/raw_bytes.cc',
   'legalize/statistics.cc',
   'legalize/widening.cc',
   'lowerings.cc',

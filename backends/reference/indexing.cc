@@ -1,4 +1,6 @@
-#include <numeric>
+#include <farmhash.h>
+
+#include <bit>
 
 #include "backends/reference/addressing.h"
 #include "backends/reference/arithmetic.h"
@@ -146,54 +148,104 @@ Status matrix_set_diag(Call& call) {
 // The bucket of a value is the number of boundaries that are not above it.
 Status bucketize(Call& call) {
   const View x = call.input(0);
+  const View y = call.output();
   const std::span<const float> boundaries = call.reals(call.input(1));
   LINNET_CHECK(std::is_sorted(boundaries.begin(), boundaries.end()), "boundaries must ascend");
   const int64_t size = x.size();
-  for (int64_t i = 0; i < size; ++i) {
-    const auto above = std::upper_bound(boundaries.begin(), boundaries.end(), x.real(i));
-    call.output().set_integer(i, above - boundaries.begin());
+  // Binary searches without branches, which data would mispredict, and several side by side.
+  constexpr int64_t kTogether = 8;
+  for (int64_t first = 0; first < size; first += kTogether) {
+    double values[kTogether];
+    size_t below[kTogether] = {};
+    for (int64_t i = 0; i < kTogether; ++i) values[i] = x.real(std::min(first + i, size - 1));
+    for (size_t left = boundaries.size(); left > 0; left /= 2) {
+      for (int64_t i = 0; i < kTogether; ++i) {
+        const size_t is_before = values[i] < boundaries[below[i] + left / 2] ? 1 : 0;
+        below[i] += (left - left / 2) & (is_before - 1);
+      }
+    }
+    for (int64_t i = 0; i < std::min(kTogether, size - first); ++i)
+      y.set_integer(first + i, static_cast<int64_t>(below[i]));
   }
   return {};
+}
+
+// Equal values have equal keys, and so have all NaNs.
+uint64_t key_of(const View& x, int64_t index) {
+  if (!is_float(x.type())) return x.integer(index);
+  const double value = x.real(index);
+  return std::isnan(value) ? UINT64_MAX : std::bit_cast<uint64_t>(value + 0.0);
 }
 
 // The values come in the order of their first appearance.
 Status unique(Call& call) {
   const View x = call.input(0);
+  const View values = call.output(0);
   const View indices = call.output(1);
   const int64_t size = x.size();
-  const std::span<int64_t> sorted = call.scratch<int64_t>(size);
-  std::iota(sorted.begin(), sorted.end(), 0);
-  std::sort(sorted.begin(), sorted.end(),
-            [&](int64_t i, int64_t j) { return i < j ? !is_below(x, j, i) : is_below(x, i, j); });
-  const std::span<int64_t> first_equal = call.scratch<int64_t>(size);
-  for (int64_t i = 0; i < size; ++i) {
-    const bool is_new = i == 0 || is_below(x, sorted[i - 1], sorted[i]);
-    first_equal[sorted[i]] = is_new ? sorted[i] : first_equal[sorted[i - 1]];
-  }
+  // A hash table with linear probing. An entry is a value's place plus one.
+  const std::span<int32_t> table = call.scratch<int32_t>(std::bit_ceil<uint64_t>(2 * size + 1));
   int32_t count = 0;
   for (int64_t i = 0; i < size; ++i) {
-    if (first_equal[i] == i) {
-      copy_elements(x, i, call.output(0), count);
-      indices.set_integer(i, count++);
-    } else {
-      indices.set_integer(i, indices.integer(first_equal[i]));
+    const uint64_t key = key_of(x, i);
+    uint64_t slot = util::Fingerprint(key) & (table.size() - 1);
+    while (table[slot] != 0 && key_of(values, table[slot] - 1) != key)
+      slot = (slot + 1) & (table.size() - 1);
+    if (table[slot] == 0) {
+      copy_elements(x, i, values, count);
+      table[slot] = ++count;
     }
+    indices.set_integer(i, table[slot] - 1);
   }
   call.shrink_output(0, {count});
   call.shrink_output(1, x.shape());
   return {};
 }
 
+// Lists the elements of [first, end) that are not zero, without branches that data would
+// mispredict.
+int list_nonzero(const View& condition, uint32_t first, uint32_t end, uint32_t* indices) {
+  int found = 0;
+  const auto include = [&](uint32_t index, bool is_set) {
+    indices[found] = index;
+    found += is_set ? 1 : 0;
+  };
+  constexpr uint32_t kWord = sizeof(uint64_t);
+  const auto* truths = condition.as<uint8_t>();
+  for (; condition.type() == DType::kBool && first + kWord <= end; first += kWord) {
+    uint64_t word = 0;
+    std::memcpy(&word, truths + first, kWord);
+    for (uint32_t i = 0; word != 0 && i < kWord; ++i) include(first + i, truths[first + i] != 0);
+  }
+  for (; first < end; ++first) include(first, condition.real(first) != 0);
+  return found;
+}
+
 Status where(Call& call) {
+  constexpr uint32_t kChunk = 1024;
   const View condition = call.input(0);
   const View y = call.output();
-  const int rank = condition.shape().rank();
+  const Shape shape = condition.shape();
+  const int rank = shape.rank();
+  const auto size = static_cast<uint32_t>(condition.size());
+  const auto width = static_cast<uint32_t>(shape.back());
+  Coordinates at{};
+  uint32_t row_start = 0;
   int32_t count = 0;
-  for_each_position(condition.shape(), [&](int64_t index, const Coordinates& at) {
-    if (condition.real(index) == 0) return;
-    for (int axis = 0; axis < rank; ++axis) y.set_integer(int64_t{count} * rank + axis, at[axis]);
-    ++count;
-  });
+  for (uint32_t first = 0; first < size; first += kChunk) {
+    uint32_t indices[kChunk];
+    for (const uint32_t index : std::span(
+             indices, list_nonzero(condition, first, std::min(first + kChunk, size), indices))) {
+      if (index - row_start >= width) {
+        uint32_t row = index / width;
+        row_start = row * width;
+        for (int axis = rank - 2; axis >= 0; row /= shape[axis--]) at[axis] = row % shape[axis];
+      }
+      const int64_t place = int64_t{count++} * rank;
+      for (int axis = 0; axis + 1 < rank; ++axis) y.set_integer(place + axis, at[axis]);
+      if (rank > 0) y.set_integer(place + rank - 1, index - row_start);
+    }
+  }
   call.shrink_output(0, {count, rank});
   return {};
 }

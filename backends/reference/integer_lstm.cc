@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "backends/reference/cell_arithmetic.h"
-#include "backends/reference/fixed_point.h"
 #include "backends/reference/recurrent_cell.h"
 #include "runtime/arithmetic/quantization.h"
 
@@ -17,28 +16,11 @@ int32_t clip_limit(float threshold, const View& tensor) {
 
 int32_t clip(int32_t x, int32_t limit) { return limit > 0 ? std::clamp(x, -limit, limit) : x; }
 
-// Layer normalization with ten extra bits of precision, which the bias has too.
 void normalize(const Call& call, int weights_input, int bias_input, std::span<int16_t> values) {
-  constexpr int64_t kOne = 1 << 10;
   const View weights = call.input(weights_input);
-  const int64_t count = std::ssize(values);
-  int64_t sum = 0;
-  int64_t squares = 0;
-  for (const int64_t value : values) {
-    sum += value;
-    squares += value * value;
-  }
-  const int64_t mean = sum * kOne / count;
-  int64_t variance = (squares * (kOne * kOne / count) - mean * mean) / (kOne * kOne);
-  if (variance < 1) variance = saturate(10000 * weights.scale(), {1, INT32_MAX});
-  const Multiplier inverse_deviation = inverse_square_root(static_cast<int32_t>(variance));
-  const Multiplier to_gate = Multiplier::from(double{weights.scale()} / kGateScale);
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t normal =
-        multiply(static_cast<int32_t>(values[i] * kOne - mean), inverse_deviation);
-    const int64_t weighted = normal * weights.integer(i) + integer_bias(call, bias_input, i);
-    const int64_t rounded = (weighted + (weighted > 0 ? kOne : -kOne) / 2) / kOne;
-    values[i] = saturate_to_int16(rescale(rounded, to_gate));
+  const GateNormalization normalization(values, weights.scale());
+  for (int64_t i = 0; i < std::ssize(values); ++i) {
+    values[i] = normalization(values[i], weights.integer(i), integer_bias(call, bias_input, i));
   }
 }
 

@@ -24,12 +24,28 @@ class View {
   float scale() const { return tensor_->quantization.scale; }
   int32_t zero_point() const { return tensor_->quantization.zero_point; }
 
-  // See runtime/graph/elements.h.
-  double real(int64_t index) const { return load_real(*tensor_, data_, index); }
-  int64_t integer(int64_t index) const { return load_integer(type(), data_, index); }
-  void set_real(int64_t index, double value) const { store_real(*tensor_, data_, index, value); }
+  // See runtime/graph/elements.h. The usual types spare the call.
+  double real(int64_t index) const {
+    return type() == DType::kFloat32 ? as<float>()[index] : load_real(*tensor_, data_, index);
+  }
+  int64_t integer(int64_t index) const {
+    if (type() == DType::kInt16) return as<int16_t>()[index];
+    return type() == DType::kInt32 ? as<int32_t>()[index] : load_integer(type(), data_, index);
+  }
+  void set_real(int64_t index, double value) const {
+    if (type() != DType::kFloat32) return store_real(*tensor_, data_, index, value);
+    as<float>()[index] = static_cast<float>(value);
+  }
   void set_integer(int64_t index, int64_t value) const {
-    store_integer(type(), data_, index, value);
+    if (type() == DType::kInt64) {
+      as<int64_t>()[index] = value;
+    } else if (type() == DType::kInt32) {
+      as<int32_t>()[index] = static_cast<int32_t>(value);
+    } else if (type() == DType::kInt16) {
+      as<int16_t>()[index] = static_cast<int16_t>(value);
+    } else {
+      store_integer(type(), data_, index, value);
+    }
   }
 
   template <typename T>

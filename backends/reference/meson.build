@@ -10,21 +10,30 @@ core_sources += files(
   'fixed_point.cc',
   'float_cells.cc',
   'image.cc',
-  'indexing.cc',
   'integer_lstm.cc',
   'kernel.cc',
   'layer.cc',
   'layout.cc',
   'lookup.cc',
-  'normalization.cc',
   'positions.cc',
-  'random.cc',
   'recurrent.cc',
   'reduction.cc',
-  'regions.cc',
   'signal.cc',
   'svdf.cc',
   'unary.cc',
+)
+
+# linnet-cpu runs some of these too, so the compiler is asked to vectorise their loops.
+core_libraries += static_library(
+  'linnet_shared_kernels',
+  'indexing.cc',
+  'normalization.cc',
+  'random.cc',
+  'regions.cc',
+  include_directories: root_include,
+  cpp_args: ['-fno-math-errno',
+             cpp.get_supported_arguments('-fvect-cost-model=dynamic', '-funswitch-loops')],
+  gnu_symbol_visibility: 'hidden',
 )
 
 # Two are headers alone and one is an archive, so that each library stays self-contained.

@@ -5,6 +5,7 @@
 
 #include "backends/reference/fixed_point.h"
 #include "backends/reference/kernel.h"
+#include "runtime/arithmetic/quantization.h"
 
 namespace linnet::reference {
 namespace {

@@ -107,11 +107,14 @@ Status random_multinomial(Call& call) {
 Status random_normal(Call& call) {
   Philox generator = word_for_each_output(call);
   const View y = call.output();
-  for (int64_t i = 0; i < y.size(); i += 2) {
+  const int64_t size = y.size();
+  for (int64_t i = 0; i < size; i += 2) {
     const float radius = std::sqrt(-2 * std::log(std::max(generator.next_float(), 1e-7F)));
     const auto angle = static_cast<float>(2 * std::numbers::pi * generator.next_float());
-    y.set_real(i, radius * std::sin(angle));
-    if (i + 1 < y.size()) y.set_real(i + 1, radius * std::cos(angle));
+    const float sine = std::sin(angle);
+    const float cosine = std::cos(angle);
+    y.set_real(i, radius * sine);
+    if (i + 1 < size) y.set_real(i + 1, radius * cosine);
   }
   return {};
 }
@@ -119,7 +122,7 @@ Status random_normal(Call& call) {
 Status random_uniform(Call& call) {
   Philox generator = word_for_each_output(call);
   const View y = call.output();
-  for (int64_t i = 0; i < y.size(); ++i) y.set_real(i, generator.next_float());
+  for (int64_t i = 0, size = y.size(); i < size; ++i) y.set_real(i, generator.next_float());
   return {};
 }
 

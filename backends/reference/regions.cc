@@ -15,7 +15,8 @@ class Plane {
         width_(shape[2]),
         channels_(shape[3]) {}
 
-  float at(int64_t y, int64_t x) const { return first_[(y * width_ + x) * channels_]; }
+  // The later channels follow it.
+  const float& at(int64_t y, int64_t x) const { return first_[(y * width_ + x) * channels_]; }
 
  private:
   const float* first_;
@@ -23,9 +24,10 @@ class Plane {
   int64_t channels_;
 };
 
-// Fills the output with value(plane, region in the feature map's pixels, bin's row, bin's column).
-template <typename BinValue>
-Status for_each_bin(Call& call, const BinValue& value) {
+// Calls pool(first plane, region in the feature map's pixels, bin's row, bin's column, values), and
+// stores the values, which are the bin's channels and start as zeros.
+template <typename Pool>
+Status for_each_bin(Call& call, const Pool& pool) {
   const auto& regions = call.get<Regions>();
   const Shape& shape = call.input(0).shape();
   const std::span<const float> features = call.reals(call.input(0));
@@ -34,6 +36,7 @@ Status for_each_bin(Call& call, const BinValue& value) {
     return Interval{interval.low * (1 / stride), interval.high * (1 / stride)};
   };
   LINNET_ASSIGN(const std::span<const Box> boxes, load_ordered_boxes(call, call.input(1)));
+  const std::span<double> values = call.scratch<double>(shape[3]);
   int64_t index = 0;
   for (int64_t i = 0; i < std::ssize(boxes); ++i) {
     LINNET_ASSIGN(const int64_t image, image_of_box(call.input(2), i, shape[0]));
@@ -44,10 +47,9 @@ Status for_each_bin(Call& call, const BinValue& value) {
                  "box ", i, " is not within the image");
     for (int32_t row = 0; row < regions.height; ++row) {
       for (int32_t column = 0; column < regions.width; ++column) {
-        for (int32_t channel = 0; channel < shape[3]; ++channel) {
-          output.set_real(index++,
-                          value(Plane(features, shape, image, channel), region, row, column));
-        }
+        std::ranges::fill(values, 0);
+        pool(Plane(features, shape, image, 0), region, row, column, values);
+        for (const double value : values) output.set_real(index++, value);
       }
     }
   }
@@ -131,37 +133,47 @@ Peak highest_pixel_refined(const Plane& plane, int32_t size, float tolerance) {
 Status roi_align(Call& call) {
   const auto& regions = call.get<Regions>();
   const Shape& shape = call.input(0).shape();
-  return for_each_bin(call, [&](const Plane& plane, const Box& box, int32_t row, int32_t column) {
+  return for_each_bin(call, [&](const Plane& plane, const Box& box, int32_t row, int32_t column,
+                                std::span<double> values) {
     const BinSamples rows(box.y, regions.height, row, regions.height_samples, shape[1]);
     const BinSamples columns(box.x, regions.width, column, regions.width_samples, shape[2]);
-    double sum = 0;
+    const double share = 1 / static_cast<double>(rows.count() * columns.count());
     for (int64_t i = 0; i < rows.count(); ++i) {
       for (int64_t j = 0; j < columns.count(); ++j) {
         const Interpolation y = rows[i];
         const Interpolation x = columns[j];
-        const auto along = [&](int32_t line) {
-          return (1.0 - x.fraction) * plane.at(line, x.lower) +
-                 double{x.fraction} * plane.at(line, x.upper);
-        };
-        sum += (1.0 - y.fraction) * along(y.lower) + y.fraction * along(y.upper);
+        const float* corners[] = {&plane.at(y.lower, x.lower), &plane.at(y.lower, x.upper),
+                                  &plane.at(y.upper, x.lower), &plane.at(y.upper, x.upper)};
+        const double left = 1.0 - x.fraction;
+        const double right = x.fraction;
+        const double top = 1.0 - y.fraction;
+        const double bottom = y.fraction;
+        for (size_t c = 0; c < values.size(); ++c) {
+          values[c] += top * (left * corners[0][c] + right * corners[1][c]) +
+                       bottom * (left * corners[2][c] + right * corners[3][c]);
+        }
       }
     }
-    return sum / static_cast<double>(rows.count() * columns.count());
+    for (double& value : values) value *= share;
   });
 }
 
 Status roi_pooling(Call& call) {
   const auto& regions = call.get<Regions>();
   const Shape& shape = call.input(0).shape();
-  return for_each_bin(call, [&](const Plane& plane, const Box& box, int32_t row, int32_t column) {
+  return for_each_bin(call, [&](const Plane& plane, const Box& box, int32_t row, int32_t column,
+                                std::span<double> values) {
     const IntegerRange rows = bin_pixels(box.y, regions.height, row, shape[1]);
     const IntegerRange columns = bin_pixels(box.x, regions.width, column, shape[2]);
-    if (rows.min >= rows.max || columns.min >= columns.max) return 0.0F;
-    float max = -INFINITY;
+    if (rows.min >= rows.max || columns.min >= columns.max) return;
+    std::ranges::fill(values, -INFINITY);
     for (int64_t y = rows.min; y < rows.max; ++y) {
-      for (int64_t x = columns.min; x < columns.max; ++x) max = std::max(max, plane.at(y, x));
+      for (int64_t x = columns.min; x < columns.max; ++x) {
+        const float* pixel = &plane.at(y, x);
+        for (size_t c = 0; c < values.size(); ++c)
+          values[c] = std::max<double>(values[c], pixel[c]);
+      }
     }
-    return max;
   });
 }
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
+
+#include "runtime/arithmetic/quantization.h"
 
 // The fixed-point gates of integer LSTMs.
 
@@ -16,5 +19,19 @@ constexpr int kGateIntegerBits = 3;
 constexpr float kGateScale = 0x1p-12F;
 int16_t fixed_sigmoid(int16_t x);
 int16_t fixed_tanh(int16_t x, int integer_bits = kGateIntegerBits);
+
+// Layer normalization of a gate, with ten extra bits of precision, which the bias has too.
+class GateNormalization {
+ public:
+  GateNormalization(std::span<const int16_t> values, float weight_scale);
+
+  int16_t operator()(int16_t value, int64_t weight, int64_t bias) const;
+
+ private:
+  static constexpr int64_t kOne = 1 << 10;
+  int64_t mean_;
+  Multiplier inverse_deviation_;
+  Multiplier to_gate_;
+};
 
 }  // namespace linnet

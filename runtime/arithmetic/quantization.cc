@@ -51,4 +51,24 @@ IntegerRange activation_range(Activation activation, const Tensor& output) {
   return {stored(real.min), stored(real.max)};
 }
 
+Multiplier inverse_square_root(int32_t x) {
+  constexpr auto times = rounding_doubling_high_product;
+  if (x <= 1) return {INT32_MAX, 0};
+  // Powers of four take x into [2^27, 2^29).
+  int shift = -11;
+  for (; x >= 1 << 29; x /= 4) --shift;
+  for (; x < 1 << 27; x *= 4) ++shift;
+  // Newton's method on x / 2, with 28 fraction bits.
+  constexpr int32_t kThreeHalves = 3 << 27;
+  const int32_t half = rounding_shift_right(x >> 1, 1);
+  int32_t guess = 1 << 28;
+  for (int step = 0; step < 5; ++step) {
+    const int32_t cube = saturating_shift_left(times(times(guess, guess), guess), 6);
+    guess = saturating_shift_left(times(kThreeHalves, guess) - times(half, cube), 3);
+  }
+  constexpr int32_t kSquareRootOfHalf = 1518500250;
+  return {saturating_shift_left(times(guess, kSquareRootOfHalf), std::max(shift, 0)),
+          std::min(shift, 0)};
+}
+
 }  // namespace linnet

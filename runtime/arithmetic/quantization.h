@@ -15,6 +15,9 @@ struct Multiplier {
   static Multiplier from(double real);
 };
 
+// 1 / sqrt(x) for an integer x, or 1 if x <= 1.
+Multiplier inverse_square_root(int32_t x);
+
 // a * b / 2^31, rounded half up and saturated.
 inline int32_t rounding_doubling_high_product(int32_t a, int32_t b) {
   if (a == INT32_MIN && b == INT32_MIN) return INT32_MAX;

@@ -10,13 +10,27 @@ TEST(LruCache, DropsWhatWasUsedLongestAgo) {
   LruCache<int> cache;
   cache.insert("a", 1, 4, 10);
   cache.insert("b", 2, 4, 10);
-  EXPECT_EQ(cache.find_latest("a"), nullptr);
   EXPECT_EQ(*cache.find("a"), 1);
-  EXPECT_EQ(*cache.find_latest("a"), 1);
   cache.insert("c", 3, 4, 10);
   EXPECT_EQ(cache.find("b"), nullptr);
   EXPECT_EQ(*cache.find("a"), 1);
   EXPECT_EQ(*cache.find("c"), 3);
+}
+
+TEST(LruCache, KeepsPartOfALongCycleAndThenLearnsAShortOne) {
+  LruCache<int> cache;
+  const auto hits_in_lap = [&](int first, int count) {
+    int hits = 0;
+    for (int key = first; key < first + count; ++key) {
+      cache.find(std::to_string(key)) != nullptr ? ++hits
+                                                 : cache.insert(std::to_string(key), key, 1, 100);
+    }
+    return hits;
+  };
+  hits_in_lap(0, 150);
+  EXPECT_GT(hits_in_lap(0, 150), 75);
+  for (int lap = 0; lap < 50; ++lap) hits_in_lap(1000, 5);
+  EXPECT_EQ(hits_in_lap(1000, 5), 5);
 }
 
 TEST(LruCache, KeepsANewValueWhateverItCosts) {

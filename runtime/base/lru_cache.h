@@ -11,13 +11,9 @@ namespace linnet {
 template <typename T>
 class LruCache {
  public:
-  // The value that was last found or inserted, if it has this key. It spares the hashing.
-  T* find_latest(std::string_view key) {
-    return !entries_.empty() && entries_.front().key == key ? &entries_.front().value : nullptr;
-  }
-
   T* find(std::string_view key) {
-    if (T* latest = find_latest(key)) return latest;
+    // The usual case spares the hashing.
+    if (!entries_.empty() && entries_.front().key == key) return &entries_.front().value;
     const auto found = index_.find(key);
     if (found == index_.end()) return nullptr;
     entries_.splice(entries_.begin(), entries_, found->second);
@@ -29,15 +25,23 @@ class LruCache {
     std::list<Entry> added;
     added.push_back({std::string(key), std::move(value), cost});
     index_.emplace(added.front().key, added.begin());
+    const bool is_crowded = total_cost_ + cost > budget && entries_.size() >= kLeastCrowd;
     for (total_cost_ += cost; total_cost_ > budget && !entries_.empty(); entries_.pop_back()) {
       total_cost_ -= entries_.back().cost;
       index_.erase(entries_.back().key);
     }
-    entries_.splice(entries_.begin(), added);
-    return entries_.front().value;
+    T& inserted = added.front().value;
+    const bool is_on_trial = is_crowded && ++crowded_insertions_ % kTrialPeriod != 0;
+    entries_.splice(is_on_trial ? entries_.end() : entries_.begin(), added);
+    return inserted;
   }
 
  private:
+  // A long cycle of keys would drop each just before its turn. So in a full cache of many values,
+  // most new ones are the first to go unless they are used again (bimodal insertion).
+  static constexpr size_t kLeastCrowd = 64;
+  static constexpr size_t kTrialPeriod = 8;
+
   struct Entry {
     std::string key;
     T value;
@@ -47,6 +51,7 @@ class LruCache {
   std::list<Entry> entries_;  // The most recent first.
   std::unordered_map<std::string_view, typename std::list<Entry>::iterator> index_;
   size_t total_cost_ = 0;
+  size_t crowded_insertions_ = 0;
 };
 
 }  // namespace linnet

@@ -28,8 +28,14 @@ Result<double> estimate_on(const Device& device, const Graph& graph, const Node&
     LINNET_TRY(options.failed_devices->check(device));
   }
   const auto* host = dynamic_cast<const HostDevice*>(&device);
-  return host != nullptr ? host->estimate_with(graph, node, options.settings)
-                         : device.estimate(graph, node);
+  if (host == nullptr) return device.estimate(graph, node);
+  const auto is_rival = [&](const Device* other) {
+    return other != &device && other != &reference_device();
+  };
+  if (std::ranges::any_of(options.devices, is_rival))
+    return host->estimate_with(graph, node, options.settings);
+  LINNET_TRY(host->check_node(graph, node));
+  return 0.0;
 }
 
 // An accelerator gets even a node that the CPU would do sooner: a hole would cost a launch and two

@@ -140,7 +140,10 @@ class PlanBuilder {
       last_reader = std::max(last_reader, region_of_[reader]);
     }
     if (last_reader != writer) return last_reader < writer;
-    if (!regions_[writer].device->info().updates_in_place) return false;
+    // Whoever inspects a partition needs its inputs after the run.
+    if (!regions_[writer].device->info().updates_in_place || context_.options.keep_graphs) {
+      return false;
+    }
     const auto is_writer = [&](int reader) { return region_of_[reader] == writer; };
     for (const TensorId id : {old, fresh}) {
       const std::span<const int> readers = topology_.readers(id);

@@ -37,14 +37,14 @@ std::vector<Fusion> fuse(Graph& graph) {
   const auto has = [&](Op op) { return std::ranges::count(graph.nodes, op, &Node::op) > 0; };
   const bool has_products = has(Op::kBatchMatmul);
   const bool has_roots = has(Op::kRsqrt) || has(Op::kSqrt);
+  const bool has_rotations =
+      has(Op::kConcatenation) && has(Op::kMul) && (has_products || has(Op::kSub) || has(Op::kNeg));
   std::vector<Fusion> fusions;
-  if (!has_products && !has_roots) return fusions;
+  if (!has_products && !has_roots && !has_rotations) return fusions;
   const Topology topology(graph);
   if (has_roots) find_normalizations(graph, topology, fusions);
-  if (has_products) {
-    find_rotary_embeddings(graph, topology, fusions);
-    find_attention(graph, topology, fusions);
-  }
+  if (has_rotations) find_rotary_embeddings(graph, topology, fusions);
+  if (has_products) find_attention(graph, topology, fusions);
   if (fusions.empty()) return fusions;
 
   constexpr int32_t kNone = -1;

@@ -9,7 +9,8 @@ namespace {
 using Matrix = AttentionTask::Matrix;
 
 constexpr int kTileVectors = kRegisters >= 32 ? 4 : 2;
-constexpr int kQueryTile = kTileVectors * kLanes;
+constexpr int kGroupQueries = kTileVectors * kLanes;
+constexpr int kMostGroups = kMostAttentionQueries / kGroupQueries;
 // So few queries would leave the lanes half empty, and go one by one.
 constexpr int kFewQueries = kLanes / 2;
 // A maximum starts from here and not from minus infinity, which less itself would be NaN.
@@ -150,23 +151,37 @@ LINNET_INLINE void store_result(const AttentionTask& task, int query, int first,
   task.y_step == 1 ? store_partial(y, values, count) : store_strided(y, task.y_step, values, count);
 }
 
-// In these three, the rows of `vectors` vectors are those of a BroadcastProduct.
-[[gnu::noinline]] void gather_queries(const AttentionTask& task, int vectors, F32* rows) {
-  for (int v = 0; v < vectors; ++v) {
+// The queries that go through the registers together. Its rows of `vectors` vectors are those of
+// a BroadcastProduct.
+struct QueryGroup {
+  int first_query;
+  int vectors;
+  F32* queries;
+  F32* results;
+  // The running softmax: the largest score so far, and the sum of the weights relative to it.
+  F32 tops[kTileVectors];
+  F32 sums[kTileVectors];
+};
+
+[[gnu::noinline]] void gather_queries(const AttentionTask& task, const QueryGroup& group) {
+  for (int v = 0; v < group.vectors; ++v) {
     for_each_across(
-        v * kLanes, task.queries, task.k.depth,
+        group.first_query + v * kLanes, task.queries, task.k.depth,
         [&](int query, int i, int count) { return load_query(task, query, i, count); },
-        [&](int i, F32 lanes) { rows[i * vectors + v] = lanes; });
+        [rows = group.queries + v, vectors = group.vectors](int i, F32 lanes) {
+          rows[i * vectors] = lanes;
+        });
   }
 }
 
-[[gnu::noinline]] void apply_masks(const AttentionTask& task, int first_key, int keys, int vectors,
-                                   F32* rows) {
+[[gnu::noinline]] void apply_masks(const AttentionTask& task, const QueryGroup& group,
+                                   int first_key, int keys, F32* rows) {
+  const int vectors = group.vectors;
   for (int m = 0; m < task.mask_count; ++m) {
     const AttentionMask mask = task.masks[m];
     for (int v = 0; v < vectors; ++v) {
       for_each_across(
-          v * kLanes, task.queries, keys,
+          group.first_query + v * kLanes, task.queries, keys,
           [&](int query, int i, int count) {
             return load_mask(mask, task.mask_rows[m][query], first_key + i, count);
           },
@@ -177,19 +192,19 @@ LINNET_INLINE void store_result(const AttentionTask& task, int query, int first,
   }
 }
 
-[[gnu::noinline]] void scatter_results(const AttentionTask& task, int vectors, const F32* rows,
-                                       const F32* sums) {
-  for (int v = 0; v < vectors; ++v) {
-    const F32 factor = 1 / sums[v];
+[[gnu::noinline]] void scatter_results(const AttentionTask& task, const QueryGroup& group) {
+  for (int v = 0; v < group.vectors; ++v) {
+    const F32 factor = 1 / group.sums[v];
+    const int query = group.first_query + v * kLanes;
     for (int first = 0; first < task.v.depth; first += kLanes) {
       F32 block[kLanes];
       LINNET_UNROLL
       for (int i = 0; i < kLanes; ++i) {
-        block[i] = rows[min(first + i, task.v.depth - 1) * vectors + v] * factor;
+        block[i] = group.results[min(first + i, task.v.depth - 1) * group.vectors + v] * factor;
       }
       transpose(block);
-      for (int lane = 0; lane < lanes_for(task.queries - v * kLanes); ++lane) {
-        store_result(task, v * kLanes + lane, first, block[lane]);
+      for (int lane = 0; lane < lanes_for(task.queries - query); ++lane) {
+        store_result(task, query + lane, first, block[lane]);
       }
     }
   }
@@ -203,69 +218,110 @@ LINNET_INLINE void prefetch_key(const Matrix& matrix, int key) {
   }
 }
 
+struct KeyTile {
+  int first;
+  int keys;
+  bool is_first;
+  // The part of the next tile that this group prefetches.
+  int ahead;
+  int ahead_end;
+};
+
+// Turns the scores into weights, and gives the factors by which the earlier ones have decayed.
 template <int kVectors>
-void attend_together(const AttentionTask& task) {
+LINNET_INLINE void weigh_tile(const AttentionTask& task, QueryGroup& group, const KeyTile& tile,
+                              F32 (*scores)[kVectors], F32 (&decays)[kVectors]) {
+  // Enough independent vectors to hide the latencies.
+  constexpr int kKeys = kVectors <= 2 ? 2 : 1;
+  constexpr int kCount = kKeys * kVectors;
+  F32 top[kCount];
+  F32 sum[kVectors] = {};
+  LINNET_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    top[i] = group.tops[i % kVectors];
+    if (tile.keys % kKeys != 0) scores[tile.keys][i % kVectors] = splat(-kInfinity);
+  }
+  for (int key = 0; key < tile.keys; key += kKeys) {
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i) top[i] = max(scores[key + i / kVectors][i % kVectors], top[i]);
+  }
+  LINNET_UNROLL
+  for (int i = kVectors; i < kCount; ++i) top[i % kVectors] = max(top[i], top[i % kVectors]);
+  for (int key = 0, ahead = tile.ahead; key < tile.keys; key += kKeys) {
+    if (ahead < tile.ahead_end) {
+      prefetch_key(task.k, ahead);
+      prefetch_key(task.v, ahead++);
+    }
+    F32 weights[kCount];
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      weights[i] = (scores[key + i / kVectors][i % kVectors] - top[i % kVectors]) * kLog2OfE;
+    exp2_of_negative(weights);
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      sum[i % kVectors] += scores[key + i / kVectors][i % kVectors] = weights[i];
+  }
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    decays[v] = weight_of(group.tops[v], top[v]);
+    group.sums[v] = fma(group.sums[v], decays[v], sum[v]);
+    group.tops[v] = top[v];
+  }
+}
+
+template <int kVectors>
+void attend_to_tile(const AttentionTask& task, QueryGroup& group, const KeyTile& tile) {
   if constexpr (kVectors > 1) {
-    if (task.queries <= (kVectors - 1) * kLanes) return attend_together<kVectors - 1>(task);
+    if (group.vectors < kVectors) return attend_to_tile<kVectors - 1>(task, group, tile);
   }
   using Product = BroadcastProduct<kVectors>;
-  auto* queries = reinterpret_cast<typename Product::Row*>(task.scratch);
-  auto* scores = queries + task.k.depth;
-  auto* results = scores + kAttentionKeyTile;
-  gather_queries(task, kVectors, *queries);
-
-  // The running softmax: the largest score so far, and the sum of the weights relative to it.
-  F32 tops[kVectors];
-  F32 sums[kVectors] = {};
-  F32 decays[kVectors];
-  for (F32& top : tops) top = splat(kLowest);
-  bool is_first = true;
+  using Row = typename Product::Row;
+  auto* scores = reinterpret_cast<Row*>(task.scratch);
   const Matrix& k = task.k;
-  const Matrix& values = task.v;
-  for (int first = 0; first < task.keys; first += kAttentionKeyTile) {
-    const uint8_t state = task.tile_states[first / kAttentionKeyTile];
-    if ((state & kTileHasWeight) == 0) continue;
-    const int keys = min(kAttentionKeyTile, task.keys - first);
-    Product{
-        k.first + first * k.key_step, k.key_step, k.depth_step, k.depth, queries, scores, nullptr}
-        .run(keys);
-    if ((state & kTileIsMasked) != 0) apply_masks(task, first, keys, kVectors, *scores);
+  const Matrix& v = task.v;
+  Product{k.first + tile.first * k.key_step,     k.key_step, k.depth_step, k.depth,
+          reinterpret_cast<Row*>(group.queries), scores,     nullptr}
+      .run(tile.keys);
+  if ((task.tile_states[tile.first / kAttentionKeyTile] & kTileIsMasked) != 0) {
+    apply_masks(task, group, tile.first, tile.keys, *scores);
+  }
+  F32 decays[kVectors];
+  weigh_tile(task, group, tile, scores, decays);
+  Product{v.first + tile.first * v.key_step,
+          v.depth_step,
+          v.key_step,
+          tile.keys,
+          scores,
+          reinterpret_cast<Row*>(group.results),
+          tile.is_first ? nullptr : decays}
+      .run(v.depth);
+}
 
-    F32 top[kVectors];
-    F32 sum[kVectors] = {};
-    LINNET_UNROLL
-    for (int v = 0; v < kVectors; ++v) top[v] = tops[v];
-    for (int key = 0; key < keys; ++key) {
-      LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v) top[v] = max(scores[key][v], top[v]);
+// Each tile of keys and values serves all groups while it is in the cache.
+void attend_together(const AttentionTask& task) {
+  QueryGroup groups[kMostGroups];
+  const int count = (task.queries + kGroupQueries - 1) / kGroupQueries;
+  F32* memory = reinterpret_cast<F32*>(task.scratch) + kAttentionKeyTile * kTileVectors;
+  for (int i = 0; i < count; ++i) {
+    const int vectors = min(padded(task.queries) / kLanes - i * kTileVectors, kTileVectors);
+    groups[i] = {i * kGroupQueries, vectors, memory, memory + task.k.depth * vectors, {}, {}};
+    for (F32& top : groups[i].tops) top = splat(kLowest);
+    memory += (task.k.depth + task.v.depth) * vectors;
+    gather_queries(task, groups[i]);
+  }
+  bool is_first = true;
+  for (int first = 0; first < task.keys; first += kAttentionKeyTile) {
+    if ((task.tile_states[first / kAttentionKeyTile] & kTileHasWeight) == 0) continue;
+    const int keys = min(kAttentionKeyTile, task.keys - first);
+    const int next_keys = min(kAttentionKeyTile, task.keys - first - keys);
+    for (int i = 0; i < count; ++i) {
+      attend_to_tile<kTileVectors>(task, groups[i],
+                                   {first, keys, is_first, first + keys + next_keys * i / count,
+                                    first + keys + next_keys * (i + 1) / count});
     }
-    for (int key = 0; key < keys; ++key) {
-      prefetch_key(values, first + key);
-      prefetch_key(k, min(first + kAttentionKeyTile + key, task.keys - 1));
-      F32 weights[kVectors];
-      LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v) weights[v] = (scores[key][v] - top[v]) * kLog2OfE;
-      exp2_of_negative(weights);
-      LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v) sum[v] += scores[key][v] = weights[v];
-    }
-    LINNET_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      decays[v] = weight_of(tops[v], top[v]);
-      sums[v] = fma(sums[v], decays[v], sum[v]);
-      tops[v] = top[v];
-    }
-    Product{values.first + first * values.key_step,
-            values.depth_step,
-            values.key_step,
-            keys,
-            scores,
-            results,
-            is_first ? nullptr : decays}
-        .run(values.depth);
     is_first = false;
   }
-  scatter_results(task, kVectors, *results, sums);
+  for (int i = 0; i < count; ++i) scatter_results(task, groups[i]);
 }
 
 // ---- Few queries, as in decoding. The lanes lie along whichever axis of the matrix is adjacent.
@@ -411,18 +467,18 @@ void attend(const AttentionTask& task) {
   if (task.queries <= kFewQueries && has_adjacent_axis(task.k) && has_adjacent_axis(task.v)) {
     return attend_singly(task);
   }
-  attend_together<kTileVectors>(task);
+  attend_together(task);
 }
 
 size_t scratch_bytes(int keys, int key_depth, int value_depth) {
   const size_t depths = size_t{2} * kLanes + key_depth + value_depth;
   return sizeof(float) *
-         max((depths + kAttentionKeyTile) * kQueryTile, (depths + keys + kLanes) * kFewQueries);
+         max(depths * kMostAttentionQueries + size_t{kAttentionKeyTile} * kGroupQueries,
+             (depths + keys + kLanes) * kFewQueries);
 }
 
 }  // namespace
 
-extern constinit const AttentionKernels attention_kernels = {kQueryTile, scratch_bytes, attend,
-                                                             classify_tiles};
+extern constinit const AttentionKernels attention_kernels = {scratch_bytes, attend, classify_tiles};
 
 }  // namespace linnet::cpu::LINNET_ISA

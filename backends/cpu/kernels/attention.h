@@ -51,8 +51,6 @@ struct AttentionTask {
 };
 
 struct AttentionKernels {
-  // The most queries in a task.
-  int query_tile;
   size_t (*scratch_bytes)(int keys, int key_depth, int value_depth);
   void (*attend)(const AttentionTask& task);
   // Writes a TileState for each tile of a mask's row.

@@ -4,11 +4,11 @@
 
 // Narrow weights: kCount vectors of a GEMM's words, stored in the room of one. A float16 or a byte
 // that stands for a wider number lies in one half of the stored vector, from which one instruction
-// widens it. 4- and 2-bit weights are bit fields of their element, plus half their range.
+// widens it. 4- and 2-bit weights are bit fields of their element. Those of bytes, which cannot be
+// shifted, are stored plus half their range.
 
 namespace linnet::cpu::LINNET_ISA {
 
-using U16 = uint16_t __attribute__((vector_size(kVectorBytes)));
 // The integers in a word.
 using Elements = std::conditional_t<kDotDepth == 4, U8, U16>;
 using Element = std::conditional_t<kDotDepth == 4, uint8_t, uint16_t>;
@@ -22,6 +22,9 @@ LINNET_INLINE V decode(const std::byte* stored, int index) {
     return widen_halves(stored + index * kVectorBytes / 2);
   } else if constexpr (kBits == 8) {
     return reinterpret<I32>(widen_signed_bytes(stored + index * kVectorBytes / 2));
+  } else if constexpr (kDotDepth == 2) {
+    return reinterpret<I32>(reinterpret<I16>(load<U16>(stored) << (16 - (index + 1) * kBits)) >>
+                            (16 - kBits));
   } else {
     const auto shifted = reinterpret<Elements>(load<U16>(stored) >> index * kBits);
     return reinterpret<I32>((shifted & Element{(1 << kBits) - 1}) - Element{1 << (kBits - 1)});
@@ -54,7 +57,9 @@ void compress(const std::byte* words, std::byte* stored, ptrdiff_t step, int cou
       } else if constexpr (kBits == 8) {
         store(half, __builtin_convertvector(load<U16>(words), HalfOfU8));
       } else {
-        fields |= reinterpret<U16>(load<Elements>(words) + Element{1 << (kBits - 1)}) << i * kBits;
+        constexpr Element kOffset = kDotDepth == 4 ? 1 << (kBits - 1) : 0;
+        fields |= reinterpret<U16>((load<Elements>(words) + kOffset) & Element{(1 << kBits) - 1})
+                  << i * kBits;
         if (i + 1 == kCount) store(stored, fields);
       }
     }

@@ -37,6 +37,11 @@ void flip_bytes(const uint8_t* from, uint8_t* to, size_t count, uint8_t mask) {
 #endif
 
 void lookup_bytes(const uint8_t* from, uint8_t* to, size_t count, const uint8_t* table) {
+  // So few are not worth loading the table.
+  if (count <= 16) {
+    for (size_t i = 0; i < count; ++i) to[i] = table[from[i]];
+    return;
+  }
 #if LINNET_VECTOR_BYTES == 64
   if (__builtin_cpu_supports("avx512vbmi")) {
     const size_t done = lookup_with_vbmi(from, to, count, table);
@@ -52,6 +57,10 @@ void lookup_bytes(const uint8_t* from, uint8_t* to, size_t count, const uint8_t*
   const uint8x16x4_t c = vld1q_u8_x4(table + 128);
   const uint8x16x4_t d = vld1q_u8_x4(table + 192);
   map_bytes(from, to, count, [&](U8 bytes) { return lookup(a, b, c, d, bytes); });
+#elif defined(__AVX2__)
+  Raw pieces[16];
+  for (ptrdiff_t i = 0; i < 16; ++i) pieces[i] = repeat_16_bytes(table + 16 * i);
+  map_bytes(from, to, count, [&](U8 bytes) { return lookup(pieces, bytes); });
 #else
   map_bytes(from, to, count, [&](U8 bytes) { return lookup(table, bytes); });
 #endif
@@ -65,11 +74,7 @@ void widen_to_int16(const uint8_t* __restrict from, int16_t* __restrict to, size
 
 uint32_t sum_bytes(const uint8_t* from, size_t count, uint8_t mask) {
   U32 sums{};
-  const auto add = [&](U8 bytes) {
-    const U32 words = reinterpret<U32>(bytes);
-    const U32 pairs = (words & 0x00ff00ffU) + (words >> 8 & 0x00ff00ffU);
-    sums += (pairs & 0xffffU) + (pairs >> 16);
-  };
+  const auto add = [&](U8 bytes) { sums += partial_sums(bytes); };
   size_t i = 0;
   for (; i + kVectorBytes <= count; i += kVectorBytes) add(load<U8>(from + i) ^ mask);
   const int rest = static_cast<int>(count - i);
@@ -87,50 +92,32 @@ void widen_to_float(const uint16_t* from, float* to, size_t count) {
   }
 }
 
-template <bool kWhole>
-LINNET_INLINE void transpose_block(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
-                                   ptrdiff_t to_stride, int rows, int columns) {
-  F32 block[kLanes];
-  LINNET_UNROLL
-  for (int i = 0; i < kLanes; ++i) {
-    // So many streams at once are more than the processor follows by itself.
-    if (kWhole) __builtin_prefetch(from + kLanes * from_stride);
-    block[i] = kWhole ? load<F32>(from) : load_partial(from, columns);
-    if (kWhole || i + 1 < rows) from += from_stride;
+// The compiler vectorises the first loop.
+template <int kBits>
+void unpack_fields_of(const uint8_t* __restrict packed, size_t count, uint8_t* __restrict stored) {
+  constexpr size_t kFields = 8 / kBits;
+  constexpr int kSign = 1 << (kBits - 1);
+  const auto field = [](uint8_t byte, size_t i) {
+    return static_cast<uint8_t>(((byte >> i * kBits & (2 * kSign - 1)) ^ kSign) + 128 - kSign);
+  };
+  const size_t whole = count / kFields;
+  for (size_t byte = 0; byte < whole; ++byte) {
+    LINNET_UNROLL
+    for (size_t i = 0; i < kFields; ++i) stored[byte * kFields + i] = field(packed[byte], i);
   }
-  transpose(block);
-  LINNET_UNROLL
-  for (int i = 0; i < kLanes; ++i) {
-    if (kWhole) {
-      __builtin_prefetch(to + i * to_stride + 64, 1);
-      store(to + i * to_stride, block[i]);
-    } else if (i < columns) {
-      store_partial(to + i * to_stride, block[i], rows);
-    }
-  }
+  for (size_t i = 0; i < count % kFields; ++i)
+    stored[whole * kFields + i] = field(packed[whole], i);
 }
 
-void transpose_words(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
-                     ptrdiff_t to_stride, int rows, int columns) {
-  for (ptrdiff_t row = 0; row < rows; row += kLanes) {
-    for (ptrdiff_t column = 0; column < columns; column += kLanes) {
-      const int height = static_cast<int>(min<ptrdiff_t>(kLanes, rows - row));
-      const int width = static_cast<int>(min<ptrdiff_t>(kLanes, columns - column));
-      const std::byte* source = from + row * from_stride + 4 * column;
-      std::byte* target = to + column * to_stride + 4 * row;
-      if (height == kLanes && width == kLanes) {
-        transpose_block<true>(source, from_stride, target, to_stride, height, width);
-      } else {
-        transpose_block<false>(source, from_stride, target, to_stride, height, width);
-      }
-    }
-  }
+void unpack_fields(const uint8_t* packed, size_t bits, size_t count, uint8_t* stored) {
+  bits == 4 ? unpack_fields_of<4>(packed, count, stored)
+            : unpack_fields_of<2>(packed, count, stored);
 }
 
 }  // namespace
 
 extern constinit const ConvertKernels convert_kernels = {
-    flip_bytes, widen_to_int16, widen_to_float, sum_bytes, lookup_bytes, transpose_words,
+    flip_bytes, widen_to_int16, widen_to_float, sum_bytes, lookup_bytes, unpack_fields,
 };
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/copy.h"
 
+#include "backends/cpu/kernels/transpose.h"
 #include "backends/cpu/vector/vector.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -30,6 +31,39 @@ LINNET_INLINE void with_mover(size_t bytes, const Loop& loop) {
   }
 }
 
+template <typename V, int... kI>
+LINNET_INLINE V reversed(V x, std::integer_sequence<int, kI...> /*lanes*/) {
+  return __builtin_shufflevector(x, x, (sizeof...(kI) - 1 - kI)...);
+}
+
+// `from` is the source's last element. The last vector overlaps the one before it.
+template <typename T, int kBytes = kVectorBytes>
+LINNET_INLINE void copy_backwards(const std::byte* from, std::byte* to, ptrdiff_t bytes) {
+  using Elements [[gnu::vector_size(kBytes)]] = T;
+  if constexpr (kBytes > kShortestReversal) {
+    if (bytes < kBytes) return copy_backwards<T, kBytes / 2>(from, to, bytes);
+  }
+  for (ptrdiff_t next = 0; next < bytes; next += kBytes) {
+    const ptrdiff_t at = min(next, bytes - kBytes);
+    store(to + at, reversed(load<Elements>(from + sizeof(T) - kBytes - at),
+                            std::make_integer_sequence<int, kBytes / sizeof(T)>()));
+  }
+}
+
+template <typename T>
+void reverse_with(const std::byte* from, std::byte* to, Runs runs) {
+  for (int64_t i = 0; i < runs.count; ++i) {
+    copy_backwards<T>(from + i * runs.from_stride, to + i * runs.to_stride,
+                      static_cast<ptrdiff_t>(runs.bytes));
+  }
+}
+
+void reverse_runs(const std::byte* from, std::byte* to, Runs runs, size_t element_bytes) {
+  if (element_bytes == 1) return reverse_with<uint8_t>(from, to, runs);
+  element_bytes == 2 ? reverse_with<uint16_t>(from, to, runs)
+                     : reverse_with<uint32_t>(from, to, runs);
+}
+
 void copy_runs(const std::byte* from, std::byte* to, Runs runs) {
   int64_t first = 0;
   if (runs.bytes == 4 && runs.from_stride == 8 && runs.to_stride == 4) {
@@ -54,11 +88,14 @@ void gather_runs(const std::byte* from, const uint32_t* offsets, std::byte* to, 
   });
 }
 
-// The compiler vectorises this.
-void dequantize(const uint8_t* __restrict from, float* __restrict to, int64_t count, uint8_t mask,
-                int zero_point, float scale) {
-  for (int64_t i = 0; i < count; ++i) {
-    to[i] = static_cast<float>((from[i] ^ mask) - zero_point) * scale;
+void dequantize(const uint8_t* from, float* to, int64_t count, uint8_t mask, int zero_point,
+                const float* scales, int64_t block) {
+  for (int64_t i = 0, end = block; i < count; end += block) {
+    const float scale = *scales++;
+    for (; i + kLanes <= end; i += kLanes) {
+      store(to + i, to_float((widen_bytes(from + i) ^ mask) - zero_point) * scale);
+    }
+    for (; i < end; ++i) to[i] = static_cast<float>((from[i] ^ mask) - zero_point) * scale;
   }
 }
 
@@ -67,8 +104,13 @@ void fill_with(const std::byte* from, std::byte* to, Runs runs) {
   using Elements [[gnu::vector_size(kVectorBytes)]] = T;
   const size_t last = (runs.bytes - 1) / kVectorBytes * kVectorBytes;
   for (int64_t run = 0; run < runs.count; ++run) {
-    const U8 pattern = reinterpret<U8>(Elements{} + load<T>(from + run * runs.from_stride));
+    const T element = load<T>(from + run * runs.from_stride);
     std::byte* target = to + run * runs.to_stride;
+    if (runs.bytes >= kLongRun && (sizeof(T) == 1 || element == 0)) {
+      __builtin_memset(target, static_cast<uint8_t>(element), runs.bytes);
+      continue;
+    }
+    const U8 pattern = reinterpret<U8>(Elements{} + element);
     for (size_t i = 0; i < last; i += kVectorBytes) store(target + i, pattern);
     store_part<1, 0>(target + last, pattern, static_cast<int>(runs.bytes - last));
   }
@@ -81,85 +123,17 @@ void fill_runs(const std::byte* from, std::byte* to, Runs runs, size_t element_b
   fill_with<uint64_t>(from, to, runs);
 }
 
-// The compiler vectorises the first two loops.
-template <typename T>
-void transpose_narrow(const std::byte* __restrict from, ptrdiff_t from_stride,
-                      std::byte* __restrict to, ptrdiff_t to_stride, int rows, int columns) {
-  constexpr ptrdiff_t kSize = sizeof(T);
-  if (rows == 3 && to_stride == 3 * kSize) {
-    for (ptrdiff_t i = 0; i < columns; ++i) {
-      LINNET_UNROLL
-      for (int k = 0; k < 3; ++k) {
-        store(to + (3 * i + k) * kSize, load<T>(from + k * from_stride + i * kSize));
-      }
-    }
-  } else if (columns == 3 && from_stride == 3 * kSize) {
-    for (ptrdiff_t i = 0; i < rows; ++i) {
-      LINNET_UNROLL
-      for (int k = 0; k < 3; ++k) {
-        store(to + k * to_stride + i * kSize, load<T>(from + (3 * i + k) * kSize));
-      }
-    }
-  } else if (rows < columns) {
-    for (ptrdiff_t row = 0; row < rows; ++row) {
-      copy_runs(from + row * from_stride, to + row * kSize, {columns, kSize, to_stride, kSize});
-    }
-  } else {
-    for (ptrdiff_t column = 0; column < columns; ++column) {
-      copy_runs(from + column * kSize, to + column * to_stride, {rows, from_stride, kSize, kSize});
-    }
-  }
-}
-
-constexpr int kBlock = 16;
-using BlockRow = uint8_t __attribute__((vector_size(kBlock)));
-
-template <int kHalf, int... kI>
-LINNET_INLINE BlockRow zip_bytes(BlockRow a, BlockRow b, std::integer_sequence<int, kI...> /*i*/) {
-  return __builtin_shufflevector(a, b, (kHalf * kBlock / 2 + kI / 2 + kI % 2 * kBlock)...);
-}
-
-LINNET_INLINE void transpose_block(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
-                                   ptrdiff_t to_stride) {
-  constexpr std::make_integer_sequence<int, kBlock> kIndices;
-  BlockRow rows[kBlock];
-  LINNET_UNROLL
-  for (int i = 0; i < kBlock; ++i) rows[i] = load<BlockRow>(from + i * from_stride);
-  LINNET_UNROLL
-  for (int round = 1; round < kBlock; round *= 2) {
-    BlockRow zipped[kBlock];
-    LINNET_UNROLL
-    for (int i = 0; i < kBlock / 2; ++i) {
-      zipped[2 * i] = zip_bytes<0>(rows[i], rows[i + kBlock / 2], kIndices);
-      zipped[2 * i + 1] = zip_bytes<1>(rows[i], rows[i + kBlock / 2], kIndices);
-    }
-    LINNET_UNROLL
-    for (int i = 0; i < kBlock; ++i) rows[i] = zipped[i];
-  }
-  LINNET_UNROLL
-  for (int i = 0; i < kBlock; ++i) store(to + i * to_stride, rows[i]);
-}
-
-// The last block of each axis overlaps the one before it.
-void transpose_bytes(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
-                     ptrdiff_t to_stride, int rows, int columns) {
-  if (rows < kBlock || columns < kBlock) {
-    return transpose_narrow<uint8_t>(from, from_stride, to, to_stride, rows, columns);
-  }
-  for (ptrdiff_t i = 0; i < rows; i += kBlock) {
-    for (ptrdiff_t j = 0; j < columns; j += kBlock) {
-      const ptrdiff_t row = min<ptrdiff_t>(i, rows - kBlock);
-      const ptrdiff_t column = min<ptrdiff_t>(j, columns - kBlock);
-      transpose_block(from + row * from_stride + column, from_stride, to + column * to_stride + row,
-                      to_stride);
-    }
-  }
-}
-
 }  // namespace
 
 extern constinit const CopyKernels copy_kernels = {
-    copy_runs, fill_runs, gather_runs, dequantize, transpose_bytes, transpose_narrow<uint32_t>,
+    copy_runs,
+    fill_runs,
+    reverse_runs,
+    gather_runs,
+    dequantize,
+    transpose_matrix<uint8_t>,
+    transpose_matrix<uint16_t>,
+    transpose_matrix<uint32_t>,
 };
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -1,46 +1,103 @@
 #include "backends/cpu/kernels/elementwise.h"
 
+#include "backends/cpu/kernels/byte_arithmetic.h"
 #include "backends/cpu/vector/activations.h"
 #include "backends/cpu/vector/halves.h"
+#include "backends/cpu/vector/values.h"
 #include "backends/cpu/vector/wide_math.h"
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-constexpr int kBlockVectors = kRegisters / 4;
-static_assert(size_t{kBlockVectors} * kVectorBytes <= kElementwiseBlockBytes);
+constexpr int64_t kBlock = kElementwiseBlockBytes / sizeof(float);
+// Loops take so many vectors at a time, which make one vector of bytes.
+constexpr int kGroupVectors = 4;
+constexpr int64_t kGroup = int64_t{kGroupVectors} * kLanes;
+using Group = F32[kGroupVectors];
 
-// Sets each vector `x` of the accumulator; `y` is the operand's.
-#define LINNET_EACH(expression)                \
-  LINNET_UNROLL                                \
-  for (int i = 0; i < kVectors; ++i) {         \
-    [[maybe_unused]] const F32 x = values[i];  \
-    [[maybe_unused]] const F32& y = others[i]; \
-    values[i] = (expression);                  \
-  }                                            \
-  break
+// Floats in rows that are `step` elements apart.
+struct Rows {
+  float* first;
+  ptrdiff_t step;
+};
 
-LINNET_INLINE I32 quantized(F32 x, const Instruction& encoding) {
-  const F32 stored = fma(is_nan(x) ? F32{} : x, splat(1 / encoding.scale),
-                         splat(static_cast<float>(encoding.zero_point)));
-  return round_to_int(clamp(stored, splat(encoding.min), splat(encoding.max)));
+// One instruction over one block, which has `rows` rows of `count` elements.
+struct Pass {
+  Rows x;
+  Rows y;
+  bool has_scalars;  // y has one element in each row.
+  Rows result;
+  int64_t count;
+  int64_t rows;
+};
+
+// `function` updates an array of vectors in place, and may read the same of y.
+template <typename Function>
+[[gnu::noinline]] void update(const Pass& pass, Function function) {
+  auto [x, y, has_scalars, result, count, rows] = pass;
+  const ptrdiff_t y_step = has_scalars ? 0 : 1;
+  alignas(F32) float scalars[kGroup];
+  for (; rows > 0; --rows, x.first += x.step, y.first += y.step, result.first += result.step) {
+    LINNET_UNROLL
+    for (int v = 0; v < kGroupVectors; ++v) {
+      if (has_scalars) store(scalars + v * kLanes, splat(*y.first));
+    }
+    const float* other = has_scalars ? scalars : y.first;
+    int64_t i = 0;
+    for (; i + kGroup <= count; i += kGroup, other += kGroup * y_step) {
+      Group values;
+      LINNET_UNROLL
+      for (int v = 0; v < kGroupVectors; ++v) values[v] = load<F32>(x.first + i + v * kLanes);
+      function(values, [&](int v) { return load<F32>(other + v * kLanes); });
+      LINNET_UNROLL
+      for (int v = 0; v < kGroupVectors; ++v) store(result.first + i + v * kLanes, values[v]);
+    }
+    for (; i < count; i += kLanes, other += kLanes) {
+      const int lanes = lanes_for(count - i);
+      F32 values[] = {load_partial(x.first + i, lanes)};
+      function(values, [&](int) { return load_partial(other, lanes); });
+      store_partial(result.first + i, values[0], lanes);
+    }
+  }
 }
 
-LINNET_INLINE F32 dequantized(I32 stored, const Instruction& encoding) {
-  return to_float(stored - encoding.zero_point) * encoding.scale;
-}
+// Sets each vector `x` of the accumulator. `y` is the operand's.
+#define LINNET_EACH(expression)                                                                \
+  return update(                                                                               \
+      pass, [=]<int kCount>(F32(&values)[kCount], auto other) __attribute__((always_inline)) { \
+        LINNET_UNROLL                                                                          \
+        for (int v = 0; v < kCount; ++v) {                                                     \
+          const F32 x = values[v];                                                             \
+          [[maybe_unused]] const F32 y = other(v);                                             \
+          values[v] = (expression);                                                            \
+        }                                                                                      \
+      })
 
-using Shorts = int16_t __attribute__((vector_size(kVectorBytes / 2)));
+class Quantizer {
+ public:
+  LINNET_INLINE explicit Quantizer(const Instruction& encoding)
+      : scale_(encoding.scale),
+        inverse_scale_(1 / encoding.scale),
+        zero_point_(static_cast<float>(encoding.zero_point)),
+        min_(encoding.min),
+        max_(encoding.max) {}
 
-LINNET_INLINE I32 widen_shorts(const void* address) {
-#if defined(__AVX2__) && LINNET_VECTOR_BYTES == 64
-  return reinterpret<I32>(_mm512_cvtepi16_epi32(load<__m256i>(address)));
-#elif defined(__AVX2__)
-  return reinterpret<I32>(_mm256_cvtepi16_epi32(load<__m128i>(address)));
-#else
-  return __builtin_convertvector(load<Shorts>(address), I32);
-#endif
-}
+  // It may be below the least value, by any amount.
+  LINNET_INLINE F32 steps_up_to_max(F32 x) const {
+    return min(fma(is_nan(x) ? F32{} : x, splat(inverse_scale_), splat(zero_point_)), splat(max_));
+  }
+  LINNET_INLINE I32 quantize(F32 x) const {
+    return round_to_int(max(steps_up_to_max(x), splat(min_)));
+  }
+  LINNET_INLINE F32 dequantize(F32 stored) const { return (stored - zero_point_) * scale_; }
+
+ private:
+  float scale_;
+  float inverse_scale_;
+  float zero_point_;
+  float min_;
+  float max_;
+};
 
 LINNET_INLINE F32 rounded_to_float16(F32 x) {
   uint16_t halves[kLanes];
@@ -48,331 +105,317 @@ LINNET_INLINE F32 rounded_to_float16(F32 x) {
   return widen_halves(halves);
 }
 
-constexpr int bytes_of(Format format) {
-  return format == Format::kFloat32 ? 4 : format == Format::kBytes ? 1 : 2;
+// widen(address) gives one vector, from elements of kBytes each.
+template <int kBytes, typename Widen>
+LINNET_INLINE void read_with(const std::byte* data, float* result, int64_t count, Widen widen) {
+  int64_t i = 0;
+#pragma GCC unroll 4
+  for (; i + kLanes <= count; i += kLanes) store(result + i, widen(data + i * kBytes));
+  if (const int rest = static_cast<int>(count - i); rest > 0) {
+    std::byte copy[kVectorBytes];
+    store(copy, load_partial_bytes(data + i * kBytes, rest * kBytes));
+    store_partial(result + i, widen(copy), rest);
+  }
 }
 
-// Sets each vector `i` of an operand.
-#define LINNET_READ(expression)                                \
-  LINNET_UNROLL                                                \
-  for (int i = 0; i < kVectors; ++i) values[i] = (expression); \
-  return
-
-template <int kVectors>
-LINNET_INLINE void read_vectors(const Instruction& how, const std::byte* data,
-                                F32 (&values)[kVectors]) {
-  if (how.format == Format::kFloat32) {
-    LINNET_READ(load<F32>(data + i * kVectorBytes));
-  }
+// Of any format but float32.
+void read(const Instruction& how, const std::byte* data, float* result, int64_t count) {
+  const auto zero_point = static_cast<float>(how.zero_point);
   if (how.format == Format::kBytes) {
-    LINNET_READ(dequantized(widen_bytes(data + i * kLanes) ^ how.flip, how));
-  }
-  if (how.format == Format::kInt16) {
-    LINNET_READ(dequantized(widen_shorts(data + 2 * i * kLanes), how));
-  }
-  LINNET_READ(widen_halves(data + 2 * i * kLanes));
-}
-
-// One vector, of which only the first lanes are in memory.
-LINNET_INLINE F32 read_lanes(const Instruction& how, const std::byte* data, int lanes) {
-  if (how.format == Format::kFloat32) return load_partial(data, lanes);
-  const U8 bytes = load_partial_bytes(data, lanes * bytes_of(how.format));
-  F32 values[1];
-  read_vectors(how, reinterpret_cast<const std::byte*>(&bytes), values);
-  return values[0];
-}
-
-template <int kVectors>
-LINNET_INLINE void read(const Instruction& how, const std::byte* data, int lanes,
-                        F32 (&values)[kVectors]) {
-  if (how.is_scalar) {
-    const F32 value =
-        splat(how.format == Format::kFloat32 ? load<float>(data) : read_lanes(how, data, 1)[0]);
-    LINNET_READ(value);
-  }
-  if constexpr (kVectors == 1) {
-    values[0] = read_lanes(how, data, lanes);
+    read_with<1>(data, result, count, [=, flip = how.flip, scale = how.scale](const void* x) {
+      return (to_float(widen_bytes(x) ^ flip) - zero_point) * scale;
+    });
+  } else if (how.format == Format::kInt16) {
+    read_with<2>(data, result, count, [=, scale = how.scale](const void* x) {
+      return (load_values(static_cast<const int16_t*>(x)) - zero_point) * scale;
+    });
   } else {
-    read_vectors(how, data, values);
+    read_with<2>(data, result, count, [](const void* x) { return widen_halves(x); });
   }
 }
 
-template <int kVectors>
-LINNET_INLINE void write(const Instruction& how, std::byte* data, int lanes,
-                         const F32 (&values)[kVectors]) {
-  if (how.format == Format::kFloat32) {
-    LINNET_UNROLL
-    for (int i = 0; i < kVectors; ++i) {
-      kVectors > 1 ? store(data + i * kVectorBytes, values[i])
-                   : store_partial(data, values[i], lanes);
-    }
-    return;
-  }
+LINNET_INLINE float read_scalar(const Instruction& how, const std::byte* data) {
+  if (how.format == Format::kFloat32) return load<float>(data);
   if (how.format == Format::kBytes) {
-    LINNET_UNROLL
-    for (int i = 0; i < kVectors; i += 4) {
-      I32 stored[4];
-      LINNET_UNROLL
-      for (int j = 0; j < 4; ++j) stored[j] = quantized(values[(i + j) % kVectors], how);
-      const U8 bytes = narrow(stored[0], stored[1], stored[2], stored[3]) ^ how.flip;
-      kVectors > 1 ? store(data + i * kLanes, bytes) : store_part<4, 0>(data, bytes, lanes);
-    }
-    return;
+    return static_cast<float>((load<uint8_t>(data) ^ how.flip) - how.zero_point) * how.scale;
   }
-  uint16_t whole[kLanes];
-  uint16_t* const target = kVectors > 1 ? reinterpret_cast<uint16_t*>(data) : whole;
-  if (how.format == Format::kInt16) {
-    LINNET_UNROLL
-    for (int i = 0; i < kVectors; ++i) {
-      store(target + i * kLanes, __builtin_convertvector(quantized(values[i], how), Shorts));
-    }
-  } else {
-    LINNET_UNROLL
-    for (int i = 0; i < kVectors; ++i) store_halves(target + i * kLanes, values[i]);
-  }
-  if (kVectors == 1) copy_short(data, whole, 2 * lanes);
+  float value = 0;
+  read(how, data, &value, 1);
+  return value;
 }
 
-[[gnu::noinline]] void run_long_function(Opcode opcode, F32* x, const F32* y, int count) {
-  const auto each = [&](auto function) {
-    for (int i = 0; i < count; ++i) x[i] = function(i);
+void write_bytes(const Instruction& how, const float* x, std::byte* data, int64_t count) {
+  const Quantizer quantizer(how);
+  const U8 low = splat(static_cast<uint8_t>(how.min));
+  const U8 flip = splat(how.flip);
+  const auto narrowed = [&](auto vector) {
+    const auto at = [&](int v) { return round_to_int(quantizer.steps_up_to_max(vector(v))); };
+    return max(narrow(at(0), at(1), at(2), at(3)), low) ^ flip;
   };
+  int64_t i = 0;
+  for (; i + kGroup <= count; i += kGroup) {
+    store(data + i, narrowed([&](int v) { return load<F32>(x + i + v * kLanes); }));
+  }
+  if (const int rest = static_cast<int>(count - i); rest > 0) {
+    const auto vector = [&](int v) {
+      return rest > v * kLanes ? load_partial(x + i + v * kLanes, lanes_for(rest - v * kLanes))
+                               : F32{};
+    };
+    store_part<1, 0>(data + i, narrowed(vector), rest);
+  }
+}
+
+// store_vector(address, values) stores kLanes elements of 16 bits.
+template <typename Store>
+LINNET_INLINE void write_with(const float* x, std::byte* data, int64_t count, Store store_vector) {
+  auto* y = reinterpret_cast<uint16_t*>(data);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) store_vector(y + i, load<F32>(x + i));
+  if (const int rest = static_cast<int>(count - i); rest > 0) {
+    uint16_t whole[kLanes];
+    store_vector(whole, load_partial(x + i, rest));
+    copy_short(y + i, whole, 2 * rest);
+  }
+}
+
+void write(const Instruction& how, const float* x, std::byte* data, int64_t count) {
+  using Shorts = int16_t __attribute__((vector_size(kVectorBytes / 2)));
+  switch (how.format) {
+    case Format::kFloat32:
+      __builtin_memmove(data, x, count * sizeof(float));
+      return;
+    case Format::kBytes:
+      return write_bytes(how, x, data, count);
+    case Format::kInt16:
+      return write_with(x, data, count, [quantizer = Quantizer(how)](uint16_t* y, F32 values) {
+        store(y, __builtin_convertvector(quantizer.quantize(values), Shorts));
+      });
+    case Format::kFloat16:
+      return write_with(x, data, count, [](uint16_t* y, F32 values) { store_halves(y, values); });
+  }
+}
+
+LINNET_INLINE void combine(Opcode opcode, const Pass& pass) {
   switch (opcode) {
+    case Opcode::kAdd:
+      LINNET_EACH(x + y);
+    case Opcode::kSubtract:
+      LINNET_EACH(x - y);
+    case Opcode::kSubtractFrom:
+      LINNET_EACH(y - x);
+    case Opcode::kMultiply:
+      LINNET_EACH(x * y);
+    case Opcode::kDivide:
+      LINNET_EACH(x / y);
+    case Opcode::kDivideInto:
+      LINNET_EACH(y / x);
+    case Opcode::kMinimum:
+      LINNET_EACH(is_nan(y) ? y : min(y, x));
+    case Opcode::kMaximum:
+      LINNET_EACH(is_nan(y) ? y : max(y, x));
+    case Opcode::kSquaredDifference:
+      LINNET_EACH((x - y) * (x - y));
     case Opcode::kFloorDivide:
-      return each([&](int i) { return floored_quotient(x[i], y[i]); });
+      LINNET_EACH(floored_quotient(x, y));
     case Opcode::kFloorModulo:
-      return each([&](int i) { return floored_remainder(x[i], y[i]); });
+      LINNET_EACH(floored_remainder(x, y));
     case Opcode::kPower:
-      return each([&](int i) { return power(x[i], y[i]); });
-    case Opcode::kCos:
-      return each([&](int i) { return sine_or_cosine<true>(x[i]); });
+      LINNET_EACH(power(x, y));
+    case Opcode::kAtan2:
+      LINNET_EACH(atan2(x, y));
     default:
-      return each([&](int i) { return sine_or_cosine<false>(x[i]); });
+      LINNET_EACH(x < 0 ? x * y : x);
   }
 }
 
-// These may call the C library. They work on copies, so that the accumulator can stay in registers
-// for all other instructions.
-template <int kVectors>
-LINNET_INLINE void call_long_function(Opcode opcode, F32 (&values)[kVectors], const F32* others) {
-  F32 x[kVectors];
-  F32 y[kVectors];
-  LINNET_UNROLL
-  for (int i = 0; i < kVectors; ++i) {
-    x[i] = values[i];
-    if (others != nullptr) y[i] = others[i];
-  }
-  run_long_function(opcode, x, others != nullptr ? y : nullptr, kVectors);
-  LINNET_UNROLL
-  for (int i = 0; i < kVectors; ++i) values[i] = x[i];
-}
-
-template <int kVectors>
-LINNET_INLINE float largest_magnitude(const F32 (&values)[kVectors]) {
+template <bool kCosine>
+LINNET_INLINE void take_sines(const Pass& pass) {
   LargestMagnitude largest;
-  LINNET_UNROLL
-  for (const F32 x : values) largest.include(x);
-  return largest.value();
+  for (int64_t row = 0; row < pass.rows; ++row) {
+    const float* x = pass.x.first + row * pass.x.step;
+    int64_t i = 0;
+    for (; i + kGroup <= pass.count; i += kGroup) {
+      const auto at = [&](int v) { return load<F32>(x + i + v * kLanes); };
+      largest.include({at(0), at(1), at(2), at(3)});
+    }
+    for (; i < pass.count; i += kLanes)
+      largest.include(load_partial(x + i, lanes_for(pass.count - i)));
+  }
+  if (largest.value() < kUsualAngles) LINNET_EACH(usual_sine_or_cosine<kCosine>(x));
+  LINNET_EACH(sine_or_cosine<kCosine>(x));
 }
 
-// A whole block, or with one vector its first `lanes` lanes.
-template <int kVectors>
-LINNET_INLINE void run_block(const Instruction* __restrict program, size_t length,
-                             const Operand* __restrict operands, int64_t position, int lanes) {
-  F32 values[kVectors] = {};
-  for (const Instruction* next = program; next != program + length; ++next) {
-    const Instruction& instruction = *next;
+LINNET_INLINE void transform(const Instruction& instruction, const Pass& pass) {
+  const float alpha = instruction.scale;
+  const float low = instruction.min;
+  const float high = instruction.max;
+  switch (instruction.opcode) {
+    case Opcode::kAbs:
+      LINNET_EACH(abs(x));
+    case Opcode::kCeil:
+      LINNET_EACH(-floor(-x));
+    case Opcode::kClamp:
+      LINNET_EACH(clamp(x, splat(low), splat(high)));
+    case Opcode::kCos:
+      return take_sines<true>(pass);
+    case Opcode::kCube:
+      LINNET_EACH(x * x * x);
+    case Opcode::kElu:
+      LINNET_EACH(x < 0 ? alpha * exp_minus_one(max(splat(-20.F), x)) : x);
+    case Opcode::kExp:
+      LINNET_EACH(exp(x));
+    case Opcode::kFloor:
+      LINNET_EACH(floor(x));
+    case Opcode::kGelu:
+      return update(pass, [](auto& values, auto /*other*/) { gelu(values); });
+    case Opcode::kGeluByTanh:
+      LINNET_EACH(gelu_by_tanh(x));
+    case Opcode::kHardSwish:
+      LINNET_EACH(hard_swish(x));
+    case Opcode::kLog:
+      LINNET_EACH(log(x));
+    case Opcode::kLogistic:
+      LINNET_EACH(logistic(x));
+    case Opcode::kRequantize: {
+      if (instruction.format == Format::kFloat16) LINNET_EACH(rounded_to_float16(x));
+      const Quantizer quantizer(instruction);
+      LINNET_EACH(quantizer.dequantize(to_float(quantizer.quantize(x))));
+    }
+    case Opcode::kRound:
+      LINNET_EACH(nearest(x));
+    case Opcode::kRsqrt:
+      LINNET_EACH(reciprocal_sqrt(x));
+    case Opcode::kSign:
+      LINNET_EACH(abs(x) > 0 ? with_sign_of(splat(1.F), x) : abs(x));
+    case Opcode::kSin:
+      return take_sines<false>(pass);
+    case Opcode::kSqrt:
+      LINNET_EACH(sqrt(x));
+    case Opcode::kSquare:
+      LINNET_EACH(x * x);
+    default:
+      LINNET_EACH(tanh(x));
+  }
+}
+
+LINNET_INLINE std::byte* address_of(const Operand& operand, int64_t row, int64_t position) {
+  return operand.data + row * operand.row_step + position * operand.step;
+}
+
+LINNET_INLINE bool stores_floats(const Instruction& instruction) {
+  return instruction.opcode == Opcode::kStore && instruction.format == Format::kFloat32;
+}
+
+// Some rows from `row` on, and some of their elements from `position` on.
+struct Block {
+  int64_t row;
+  int64_t rows;
+  int64_t position;
+  int64_t count;
+
+  LINNET_INLINE Rows floats_of(const Instruction& instruction, const Operand* operands) const {
     const Operand& operand = operands[instruction.operand];
-    std::byte* const data = operand.data + position * operand.step;
-    F32 others[kVectors] = {};
-    if (instruction.opcode <= Opcode::kPrelu) {
-      read(instruction, data, lanes, others);
-      switch (instruction.opcode) {
-        case Opcode::kAdd:
-          LINNET_EACH(x + y);
-        case Opcode::kSubtract:
-          LINNET_EACH(x - y);
-        case Opcode::kSubtractFrom:
-          LINNET_EACH(y - x);
-        case Opcode::kMultiply:
-          LINNET_EACH(x * y);
-        case Opcode::kDivide:
-          LINNET_EACH(x / y);
-        case Opcode::kDivideInto:
-          LINNET_EACH(y / x);
-        case Opcode::kMinimum:
-          LINNET_EACH(is_nan(y) ? y : min(y, x));
-        case Opcode::kMaximum:
-          LINNET_EACH(is_nan(y) ? y : max(y, x));
-        case Opcode::kSquaredDifference:
-          LINNET_EACH((x - y) * (x - y));
-        case Opcode::kFloorDivide:
-        case Opcode::kFloorModulo:
-        case Opcode::kPower:
-          call_long_function(instruction.opcode, values, others);
-          break;
-        case Opcode::kPrelu:
-          LINNET_EACH(x < 0 ? x * y : x);
-        default:
-          LINNET_EACH(y);
+    const bool is_temporary = operand.step == 0 && !instruction.is_scalar;
+    return {reinterpret_cast<float*>(address_of(operand, row, position)),
+            is_temporary ? count : operand.row_step / 4};
+  }
+};
+
+// Converts an operand, and returns where it is. A scalar gives `length` elements for each row.
+[[gnu::noinline]] Rows read_block(const Instruction& how, const Operand& operand,
+                                  const Block& block, Rows to, int64_t length) {
+  for (int64_t row = 0; row < block.rows; ++row) {
+    const std::byte* data = address_of(operand, block.row + row, block.position);
+    float* result = to.first + row * to.step;
+    if (!how.is_scalar) {
+      read(how, data, result, block.count);
+      continue;
+    }
+    const float value = read_scalar(how, data);
+    for (int64_t i = 0; i < length; ++i) result[i] = value;
+  }
+  return to;
+}
+
+// The accumulator is wherever its values lie: float32 inputs are not copied, and a result that is
+// stored next is computed into its place.
+void run_block(const Instruction* program, const Instruction* end, const Operand* operands,
+               const Block& block) {
+  alignas(F32) float own[kBlock];
+  alignas(F32) float other[kBlock];
+  Rows accumulator{own, block.count};
+  for (const Instruction* next = program; next != end;) {
+    const Instruction& instruction = *next++;
+    const Operand& operand = operands[instruction.operand];
+    const bool is_float32 = instruction.format == Format::kFloat32;
+    const Rows floats = block.floats_of(instruction, operands);
+    if (instruction.opcode == Opcode::kStore) {
+      if (is_float32 && floats.first == accumulator.first) continue;
+      for (int64_t row = 0; row < block.rows; ++row) {
+        write(instruction, accumulator.first + row * accumulator.step,
+              is_float32 ? reinterpret_cast<std::byte*>(floats.first + row * floats.step)
+                         : address_of(operand, block.row + row, block.position),
+              block.count);
       }
       continue;
     }
-    switch (instruction.opcode) {
-      case Opcode::kAbs:
-        LINNET_EACH(abs(x));
-      case Opcode::kCeil:
-        LINNET_EACH(-floor(-x));
-      case Opcode::kClamp:
-        LINNET_EACH(clamp(x, splat(instruction.min), splat(instruction.max)));
-      case Opcode::kCos:
-      case Opcode::kSin:
-        if (!(largest_magnitude(values) < kUsualAngles)) {
-          call_long_function(instruction.opcode, values, nullptr);
-          break;
-        }
-        if (instruction.opcode == Opcode::kCos) {
-          LINNET_EACH(usual_sine_or_cosine<true>(x));
-        }
-        LINNET_EACH(usual_sine_or_cosine<false>(x));
-      case Opcode::kCube:
-        LINNET_EACH(x * x * x);
-      case Opcode::kElu:
-        LINNET_EACH(x < 0 ? instruction.scale * exp_minus_one(max(splat(-20.F), x)) : x);
-      case Opcode::kExp:
-        LINNET_EACH(exp(x));
-      case Opcode::kFloor:
-        LINNET_EACH(floor(x));
-      case Opcode::kGelu:
-        gelu(values);
-        break;
-      case Opcode::kGeluByTanh:
-        LINNET_EACH(gelu_by_tanh(x));
-      case Opcode::kHardSwish:
-        LINNET_EACH(hard_swish(x));
-      case Opcode::kLog:
-        LINNET_EACH(log(x));
-      case Opcode::kLogistic:
-        LINNET_EACH(logistic(x));
-      case Opcode::kRequantize:
-        if (instruction.format == Format::kFloat16) {
-          LINNET_EACH(rounded_to_float16(x));
-        }
-        LINNET_EACH(dequantized(quantized(x, instruction), instruction));
-      case Opcode::kRound:
-        LINNET_EACH(nearest(x));
-      case Opcode::kRsqrt:
-        LINNET_EACH(1 / sqrt(x));
-      case Opcode::kSign:
-        LINNET_EACH(abs(x) > 0 ? with_sign_of(splat(1.F), x) : abs(x));
-      case Opcode::kSqrt:
-        LINNET_EACH(sqrt(x));
-      case Opcode::kSquare:
-        LINNET_EACH(x * x);
-      case Opcode::kTanh:
-        LINNET_EACH(tanh(x));
-      default:
-        write(instruction, data, lanes, values);
+    Rows result = next != end && stores_floats(*next) ? block.floats_of(*next, operands)
+                                                      : Rows{own, block.count};
+    if (instruction.opcode > Opcode::kPrelu) {
+      transform(instruction, {accumulator, accumulator, false, result, block.count, block.rows});
+    } else if (instruction.opcode != Opcode::kLoad) {
+      const Rows y =
+          is_float32 ? floats : read_block(instruction, operand, block, {other, block.count}, 1);
+      combine(instruction.opcode,
+              {accumulator, y, instruction.is_scalar, result, block.count, block.rows});
+    } else {
+      result = is_float32 && !instruction.is_scalar
+                   ? floats
+                   : read_block(instruction, operand, block, result, block.count);
     }
+    accumulator = result;
   }
 }
 
-// One operation on two tensors of bytes, as in the residual addition of quantized networks, is
-// common enough to skip the interpreter.
-bool combines_bytes(const Instruction* program, size_t length) {
-  const auto is_on_bytes = [&](int i) {
-    return program[i].format == Format::kBytes && !program[i].is_scalar;
+// Whether the program is one loop, which keeps nothing in a block.
+bool is_one_pass(const Instruction* program, size_t length, const Operand* operands) {
+  const auto is_floats = [&](size_t i) {
+    return program[i].format == Format::kFloat32 && !program[i].is_scalar;
   };
-  return length == 3 && is_on_bytes(0) && is_on_bytes(1) && is_on_bytes(2) &&
-         program[0].opcode == Opcode::kLoad && program[1].opcode <= Opcode::kPrelu &&
-         program[2].opcode == Opcode::kStore;
+  const Instruction& last = program[length - 1];
+  if (program[0].is_scalar || last.opcode != Opcode::kStore || operands[last.operand].step == 0) {
+    return false;
+  }
+  if (length == 2) return is_floats(0) || is_floats(1);
+  return length == 3 && is_floats(0) && is_floats(2) && program[1].format == Format::kFloat32 &&
+         program[1].opcode != Opcode::kStore && program[1].opcode != Opcode::kSin &&
+         program[1].opcode != Opcode::kCos;
 }
 
-// `combine` takes and gives stored bytes.
-template <typename Combine>
-LINNET_INLINE void combine_bytes(const Instruction* program, const Operand* operands, int64_t count,
-                                 Combine combine) {
-  const std::byte* a = operands[program[0].operand].data;
-  const std::byte* b = operands[program[1].operand].data;
-  std::byte* y = operands[program[2].operand].data;
-  const U8 flips[] = {splat(program[0].flip), splat(program[1].flip), splat(program[2].flip)};
-  const U8 low = splat(static_cast<uint8_t>(program[2].min));
-  const U8 high = splat(static_cast<uint8_t>(program[2].max));
-  const auto result = [&](U8 left, U8 right) {
-    return min(max(combine(left ^ flips[0], right ^ flips[1]), low), high) ^ flips[2];
-  };
-  int64_t at = 0;
-  for (; at + kVectorBytes <= count; at += kVectorBytes) {
-    store(y + at, result(load<U8>(a + at), load<U8>(b + at)));
-  }
-  if (const int rest = static_cast<int>(count - at); rest > 0) {
-    store_part<1, 0>(
-        y + at, result(load_partial_bytes(a + at, rest), load_partial_bytes(b + at, rest)), rest);
-  }
-}
-
-// `function` takes the stored values as floats, and gives the result's.
-template <typename Function>
-LINNET_INLINE void combine_as_floats(const Instruction* program, const Operand* operands,
-                                     int64_t count, Function function) {
-  combine_bytes(program, operands, count, [&](U8 a, U8 b) {
-    I32 left[4];
-    I32 right[4];
-    interleave_in_blocks(a, U8{}, U8{}, U8{}, left);
-    interleave_in_blocks(b, U8{}, U8{}, U8{}, right);
-    LINNET_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      left[i] = round_to_int(function(to_float(left[i]), to_float(right[i])));
+void run(const Instruction* program, size_t length, const Operand* operands, int64_t count,
+         int64_t rows) {
+  if (const ByteKernel kernel = find_byte_kernel(program, length)) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto at = [&](int i) { return address_of(operands[program[i].operand], row, 0); };
+      kernel({program, at(0), at(1), program[1].is_scalar ? read_scalar(program[1], at(1)) : 0,
+              at(2), count});
     }
-    return narrow_in_blocks(left[0], left[1], left[2], left[3]);
-  });
-}
-
-// Returns false if there is no shortcut for the program.
-bool run_on_bytes(const Instruction* program, const Operand* operands, int64_t count) {
-  const Instruction& a = program[0];
-  const Instruction& b = program[1];
-  const Instruction& y = program[2];
-  const auto a_zero = static_cast<float>(a.zero_point);
-  const auto b_zero = static_cast<float>(b.zero_point);
-  const auto y_zero = static_cast<float>(y.zero_point);
-  // Beyond this, folding the zero points into one term would lose too many bits.
-  if ((b.opcode == Opcode::kAdd || b.opcode == Opcode::kSubtract) &&
-      a.scale + b.scale < 64 * y.scale) {
-    const F32 a_scale = splat(a.scale / y.scale);
-    const F32 b_scale = splat((b.opcode == Opcode::kAdd ? b.scale : -b.scale) / y.scale);
-    const F32 offset = y_zero - a_scale * a_zero - b_scale * b_zero;
-    combine_as_floats(program, operands, count, [&](F32 left, F32 right) {
-      return fma(left, a_scale, fma(right, b_scale, offset));
-    });
-    return true;
+    return;
   }
-  const auto is_like_y = [&](const Instruction& x) {
-    return x.scale == y.scale && x.zero_point == y.zero_point;
-  };
-  if (!is_like_y(a) || !is_like_y(b)) return false;
-  if (b.opcode == Opcode::kMaximum) {
-    combine_bytes(program, operands, count, [](U8 left, U8 right) { return max(left, right); });
-  } else if (b.opcode == Opcode::kMinimum) {
-    combine_bytes(program, operands, count, [](U8 left, U8 right) { return min(left, right); });
+  if (count * rows <= kBlock || is_one_pass(program, length, operands)) {
+    return run_block(program, program + length, operands, {0, rows, 0, count});
   }
-  return b.opcode == Opcode::kMaximum || b.opcode == Opcode::kMinimum;
-}
-
-void run(const Instruction* program, size_t length, const Operand* operands, int64_t count) {
-  if (combines_bytes(program, length) && run_on_bytes(program, operands, count)) return;
-  int64_t position = 0;
-  for (; position + kBlockVectors * kLanes <= count; position += kBlockVectors * kLanes) {
-    run_block<kBlockVectors>(program, length, operands, position, kLanes);
-  }
-  for (; position < count; position += kLanes) {
-    run_block<1>(program, length, operands, position,
-                 static_cast<int>(min<int64_t>(kLanes, count - position)));
+  const int64_t height = max<int64_t>(kBlock / count, 1);
+  for (int64_t row = 0; row < rows; row += height) {
+    for (int64_t position = 0; position < count; position += kBlock) {
+      run_block(program, program + length, operands,
+                {row, min(height, rows - row), position, min(kBlock, count - position)});
+    }
   }
 }
 
 }  // namespace
 
-extern constinit const ElementwiseKernels elementwise_kernels = {run};
+extern constinit const ElementwiseKernels elementwise_kernels = {run, kHasLeakyReluOfBytes};
 
 }  // namespace linnet::cpu::LINNET_ISA

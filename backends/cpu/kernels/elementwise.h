@@ -6,8 +6,7 @@
 namespace linnet::cpu {
 
 // A chain of element-wise operations is a small program for a machine with one accumulator. The
-// accumulator is a block of vector registers, so the chain reads and writes memory only at its
-// ends.
+// accumulator is a block in the first-level cache, over which each instruction is one tight loop.
 enum class Opcode : uint8_t {
   // With an operand:
   kLoad,
@@ -23,6 +22,7 @@ enum class Opcode : uint8_t {
   kFloorDivide,
   kFloorModulo,
   kPower,
+  kAtan2,
   kPrelu,
   // Without:
   kAbs,
@@ -72,13 +72,18 @@ struct Operand {
   std::byte* data;
   // Bytes per element. 0 for a scalar, and for a temporary, which is one block of floats.
   ptrdiff_t step;
+  // Bytes from one row to the next.
+  ptrdiff_t row_step;
 };
 
-constexpr size_t kElementwiseBlockBytes = 512;
+constexpr size_t kElementwiseBlockBytes = 4096;
 
 struct ElementwiseKernels {
-  // Touches nothing beyond `count` elements of a tensor.
-  void (*run)(const Instruction* program, size_t length, const Operand* operands, int64_t count);
+  // Does `rows` rows of `count` elements, and touches nothing beyond them.
+  void (*run)(const Instruction* program, size_t length, const Operand* operands, int64_t count,
+              int64_t rows);
+  // A leaky ReLU of bytes, as a program of its own, is faster than a table.
+  bool has_leaky_relu_of_bytes;
 };
 
 }  // namespace linnet::cpu

@@ -17,7 +17,8 @@ class Strip {
         tiles_(tiles),
         column_(tiles.first_column + first),
         columns_(kVectors > 1 ? kVectors * kLanes : min(tiles.columns - first, kLanes)),
-        header_(tiles.header + 4 * ptrdiff_t{first}) {}
+        header_(tiles.header + first / kPanelColumns * tiles.panel_bytes +
+                4 * ptrdiff_t{first % kPanelColumns}) {}
 
   LINNET_INLINE void finish() const {
     if (tiles_.contents != Stored::kResults) {
@@ -45,6 +46,14 @@ class Strip {
   LINNET_INLINE void read(const void* address, F32 (&vectors)[kVectors]) const {
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) vectors[v] = read(address, v);
+  }
+
+  LINNET_INLINE void read_header(int row, F32 (&vectors)[kVectors]) const {
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      vectors[v] = read(header_ + row * tiles_.header_step + v / kPanelVectors * tiles_.panel_bytes,
+                        v % kPanelVectors);
+    }
   }
 
   template <typename Function>
@@ -92,8 +101,8 @@ class Strip {
   LINNET_INLINE void rescale_integers() const {
     F32 starts[kVectors];
     F32 scales[kVectors];
-    read(header_, starts);
-    read(header_ + tiles_.header_step, scales);
+    read_header(0, starts);
+    read_header(1, scales);
     rescale_with([&](F32 sum, const DynamicEncoding& encoding, int v) {
       // Each sum has started from the header's first row, and so holds it once already.
       const int32_t zero_point = encoding.zero_point + 128 - kDotOffset - 1;
@@ -104,7 +113,7 @@ class Strip {
 
   LINNET_INLINE void rescale_blocks() const {
     F32 weight_sums[kVectors];
-    read(header_, weight_sums);
+    read_header(0, weight_sums);
     rescale_with([&](F32 sum, const DynamicEncoding& encoding, int v) {
       return fma(splat(-static_cast<float>(encoding.zero_point)), weight_sums[v], sum) *
              encoding.scale;

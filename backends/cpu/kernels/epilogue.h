@@ -8,6 +8,9 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
+constexpr int kPanelVectors = kRegisters >= 32 ? 4 : 2;
+constexpr int kPanelColumns = kPanelVectors * kLanes;
+
 template <typename V, int kRows, int kVectors>
 LINNET_INLINE void store_words(const V (&values)[kRows][kVectors], const GemmTask& task, int row,
                                int first_column, int columns) {
@@ -71,6 +74,8 @@ struct StoredTiles {
   // The panel's, and the distance between its rows.
   const std::byte* header;
   ptrdiff_t header_step;
+  // To the next header, if the columns span several whole panels.
+  ptrdiff_t panel_bytes = 0;
 };
 
 // Call it before computing the tiles, so that their late epilogue waits for no memory.

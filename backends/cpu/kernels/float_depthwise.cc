@@ -10,12 +10,49 @@ LINNET_INLINE F32 finished(F32 sum, F32 low, F32 high, bool swishes) {
   return swishes ? hard_swish(sum) : sum;
 }
 
+constexpr int kInnerPixels = 8;
+
+// For pixels whose windows lie inside the row, and at least a vector of channels.
+void float_inner_pixels(const FloatDepthwiseRow& __restrict row, ptrdiff_t pixel) {
+  const ptrdiff_t channels = row.channels;
+  const ptrdiff_t step = row.stride * channels;
+  for (ptrdiff_t next = 0; next < channels; next += kLanes) {
+    const ptrdiff_t channel = min(next, channels - kLanes);  // The last vector overlaps.
+    F32 sums[kInnerPixels];
+    LINNET_UNROLL
+    for (F32& sum : sums) sum = load<F32>(row.bias + channel);
+    const float* weights = row.weights + channel;
+    for (ptrdiff_t line = 0; line < row.rows; ++line) {
+      const float* x =
+          row.x + line * row.row_step + pixel * step - row.pad_before * channels + channel;
+      for (int tap = 0; tap < row.taps; ++tap, x += row.dilation * channels, weights += channels) {
+        const F32 w = load<F32>(weights);
+        LINNET_UNROLL
+        for (int p = 0; p < kInnerPixels; ++p) sums[p] = fma(load<F32>(x + p * step), w, sums[p]);
+      }
+    }
+    LINNET_UNROLL
+    for (int p = 0; p < kInnerPixels; ++p) {
+      store(row.y + (pixel + p) * channels + channel,
+            finished(sums[p], splat(row.finish.min), splat(row.finish.max), row.finish.hard_swish));
+    }
+  }
+}
+
 // Any window, channel count and weights.
 void float_row_plain(const FloatDepthwiseRow& __restrict row) {
   constexpr int kPixels = 4;
   const ptrdiff_t channels = row.channels;
   const ptrdiff_t stride = row.stride;
+  const ptrdiff_t reach = (kInnerPixels - 1) * stride + ptrdiff_t{row.taps - 1} * row.dilation;
   for (ptrdiff_t pixel = 0; pixel < row.output_width; pixel += kPixels) {
+    if (const ptrdiff_t left = pixel * stride - row.pad_before;
+        channels >= kLanes && left >= 0 && left + reach < row.input_width &&
+        pixel + kInnerPixels <= row.output_width) {
+      float_inner_pixels(row, pixel);
+      pixel += kInnerPixels - kPixels;
+      continue;
+    }
     for (ptrdiff_t channel = 0; channel < channels; channel += kLanes) {
       const int lanes = static_cast<int>(min<ptrdiff_t>(kLanes, channels - channel));
       F32 sums[kPixels];

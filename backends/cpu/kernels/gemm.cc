@@ -12,8 +12,6 @@
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-constexpr int kPanelVectors = kRegisters >= 32 ? 4 : 2;
-
 #ifndef LINNET_NEON
 // As many rows as leave a register for each vector of weights, a left-hand word and a temporary.
 constexpr int tile_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
@@ -107,6 +105,8 @@ template <typename V>
 constexpr bool kIsInteger = std::is_same_v<V, I32>;
 template <typename V>
 constexpr int kHeaderRows = kIsInteger<V> ? 2 : 1;
+template <typename V>
+constexpr Stored kStored = kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults;
 
 // A single row, with weights that may be compressed. A few sums would each wait for their last
 // addition, so integers, whose order does not matter, are summed in several chains.
@@ -255,11 +255,16 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
   if constexpr (kCompression > 1) {
     run_tiles<V, 1, kVectors, kCompression>(task, panel, end);
   } else if constexpr (kVectors == kPanelVectors) {
-    if (end - panel.row >= kRows) {
+    // A last tile with fewer than eight sums would wait for them, so the last two share their rows.
+    const int left_over = (end - panel.row) % kRows;
+    const bool evens_out =
+        kPanelVectors == 2 && end - panel.row > kRows && (left_over == 1 || left_over == 2);
+    if (const int most = evens_out ? end - kRows : end; most - panel.row >= kRows) {
       panel.upcoming != nullptr
-          ? run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, end)
-          : run_tiles<V, kRows, kVectors>(task, panel, end);
+          ? run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, most)
+          : run_tiles<V, kRows, kVectors>(task, panel, most);
     }
+    if (evens_out) run_tiles<V, 4, kVectors>(task, panel, end);
     run_last_tile<V, kRows - 1>(task, panel, end);
   } else {
     if (end - panel.row >= kRows) run_tiles<V, kRows, kVectors>(task, panel, end);
@@ -271,8 +276,8 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
 template <typename V>
 LINNET_INLINE void finish_late(const GemmTask& task, const Panel& panel, int first_row, int end) {
   const ptrdiff_t header_step = (panel.columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
-  run_late_epilogue(task, {kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults, first_row, end,
-                           panel.first_column, panel.columns, panel.packed, header_step});
+  run_late_epilogue(task, {kStored<V>, first_row, end, panel.first_column, panel.columns,
+                           panel.packed, header_step});
 }
 
 template <typename V, int kCompression>
@@ -309,31 +314,89 @@ void expand(const std::byte* stored, ptrdiff_t stored_rows, int columns, std::by
   }
 }
 
+// A few rows of floats have too few sums in one panel to keep the processor busy, and their order
+// must not change. So they take several panels at once. Returns the columns that it has done.
+template <int kRows>
+[[gnu::noinline]] ptrdiff_t run_panels_together(const GemmTask& __restrict task,
+                                                ptrdiff_t panel_bytes) {
+  constexpr int kPanels = (8 + kRows * kPanelVectors - 1) / (kRows * kPanelVectors);
+  const std::byte* rows[kRows];
+  RowCursor(task.a).take(task.a, rows);
+  int column = 0;
+  for (; column + kPanels * kPanelColumns <= task.columns; column += kPanels * kPanelColumns) {
+    const std::byte* weights = task.panels + column / kPanelColumns * panel_bytes;
+    F32 sums[kPanels][kRows][kPanelVectors];
+    const auto for_each_sum = [&](auto update) __attribute__((always_inline)) {
+      LINNET_UNROLL
+      for (int i = 0; i < kPanels * kPanelVectors; ++i) {
+        const F32 w =
+            load<F32>(weights + i / kPanelVectors * panel_bytes + i % kPanelVectors * kVectorBytes);
+        LINNET_UNROLL
+        for (int r = 0; r < kRows; ++r) update(sums[i / kPanelVectors][r][i % kPanelVectors], w, r);
+      }
+      weights += kPanelVectors * kVectorBytes;
+    };
+    for_each_sum([](F32& sum, F32 bias, int /*row*/) { sum = bias; });
+    for (int segment = 0; segment < task.a.segments; ++segment) {
+      ptrdiff_t at = task.a.segment_offsets[segment];
+      for (const ptrdiff_t end = at + 4 * ptrdiff_t{task.words_per_segment}; at != end; at += 4) {
+        for_each_sum([&](F32& sum, F32 w, int row) {
+          sum = fma(splat(load<float>(rows[row] + at)), w, sum);
+        });
+      }
+    }
+    LINNET_UNROLL
+    for (int p = 0; p < kPanels; ++p) {
+      finish_floats(sums[p], task, 0, column + p * kPanelColumns, kPanelColumns);
+      store_words(sums[p], task, 0, column + p * kPanelColumns, kPanelColumns);
+    }
+  }
+  return column;
+}
+
+// Returns the columns that it has done, whose late epilogue is left to do.
 template <typename V, int kCompression>
-void multiply(const GemmTask& __restrict task) {
-  constexpr int kColumns = kPanelVectors * kLanes;
-  const ptrdiff_t stored_rows = ptrdiff_t{task.a.segments} * task.words_per_segment / kCompression;
-  const ptrdiff_t column_bytes = 4 * (kHeaderRows<V> + stored_rows);
+LINNET_INLINE ptrdiff_t run_few_rows(const GemmTask& __restrict task, ptrdiff_t panel_bytes) {
   ptrdiff_t column = 0;
+  if constexpr (!kIsInteger<V> && kCompression == 1) {
+    if (task.a.count == 1 && !task.streams) column = run_panels_together<1>(task, panel_bytes);
+    if constexpr (kPanelVectors == 2) {
+      if (task.a.count == 2) return run_panels_together<2>(task, panel_bytes);
+      if (task.a.count == 3) return run_panels_together<3>(task, panel_bytes);
+    }
+  }
   // A single row passes a panel so quickly that a call for each would show.
-  for (; task.a.count == 1 && column + kColumns <= task.columns; column += kColumns) {
-    Panel panel{task.panels + column_bytes * column, static_cast<int>(column), kColumns,
-                RowCursor(task.a), 0};
+  for (; task.a.count == 1 && column + kPanelColumns <= task.columns; column += kPanelColumns) {
+    Panel panel{task.panels + column / kPanelColumns * panel_bytes, static_cast<int>(column),
+                kPanelColumns, RowCursor(task.a), 0};
     if (task.streams) {
       run_tiles<V, 1, kPanelVectors, kCompression, true>(task, panel, 1);
     } else {
       run_tile<V, 1, kPanelVectors, kCompression>(task, panel);
     }
-    if (task.late != nullptr) finish_late<V>(task, panel, 0, 1);
   }
-  for (; column < task.columns; column += kColumns) {
+  return column;
+}
+
+template <typename V, int kCompression>
+void multiply(const GemmTask& __restrict task) {
+  const ptrdiff_t stored_rows = ptrdiff_t{task.a.segments} * task.words_per_segment / kCompression;
+  const ptrdiff_t column_bytes = 4 * (kHeaderRows<V> + stored_rows);
+  ptrdiff_t column =
+      task.a.count <= 3 ? run_few_rows<V, kCompression>(task, column_bytes * kPanelColumns) : 0;
+  if (column > 0 && task.late != nullptr) {
+    run_late_epilogue(task,
+                      {kStored<V>, 0, task.a.count, 0, static_cast<int>(column), task.panels,
+                       ptrdiff_t{kPanelVectors} * kVectorBytes, column_bytes * kPanelColumns});
+  }
+  for (; column < task.columns; column += kPanelColumns) {
     Panel panel{task.panels + column_bytes * column, static_cast<int>(column),
-                static_cast<int>(min<ptrdiff_t>(kColumns, task.columns - column)),
+                static_cast<int>(min<ptrdiff_t>(kPanelColumns, task.columns - column)),
                 RowCursor(task.a), 0};
     if (const int tiles = task.a.count / tile_rows(kPanelVectors); task.prefetches && tiles > 0) {
       constexpr int kCacheLine = 64;
-      panel.upcoming = panel.packed + column_bytes * kColumns;
-      panel.upcoming_step = min((4 * kColumns / kCompression - 1) / tiles + 1, kCacheLine);
+      panel.upcoming = panel.packed + column_bytes * kPanelColumns;
+      panel.upcoming_step = min((4 * kPanelColumns / kCompression - 1) / tiles + 1, kCacheLine);
     }
     if (kCompression > 1 && task.a.count > kMostDecodingRows) {
       expand<V, kCompression>(panel.packed, stored_rows, panel.columns, task.expansion);

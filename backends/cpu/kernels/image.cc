@@ -49,43 +49,60 @@ struct MaximumOfBytes {
   }
 };
 
-// First down the window's rows, then along them. `kTaps` is the window's size both ways, if known.
-template <typename Way, int kTaps>
+// Calls visit(count), with a constant for the usual sizes of a window.
+template <typename Visit>
+LINNET_INLINE void with_taps(int64_t count, Visit visit) {
+  if (count == 2) return visit(2);
+  if (count == 3) return visit(3);
+  visit(count);
+}
+
+// First down the window's rows, then along them.
+template <typename Way>
 void pool_with(PoolRow row, const void* input, int64_t height, void* output, void* scratch) {
   const auto* x = static_cast<const typename Way::Input*>(input);
   auto* y = static_cast<typename Way::Input*>(output);
   auto* partials = static_cast<typename Way::Partial*>(scratch);
   const int64_t row_size = row.input_width * row.channels;
-  const auto pool_down = [&](int64_t i, auto... count) {
-    auto total = Way::start(Way::read(x + i, count...));
-    for (int64_t k = 1; k < (kTaps > 0 ? kTaps : height); ++k) {
-      total = Way::combine(total, Way::read(x + k * row_size + i, count...));
-    }
-    store(partials + i, total);
-  };
-  int64_t i = 0;
-  for (; i + Way::kWidth <= row_size; i += Way::kWidth) pool_down(i);
-  if (i < row_size) pool_down(i, static_cast<int>(row_size - i));
+  with_taps(
+      height, [&](int64_t taps) __attribute__((always_inline)) {
+        const auto pool_down = [&](int64_t i, auto... count) __attribute__((always_inline)) {
+          auto total = Way::start(Way::read(x + i, count...));
+#pragma GCC unroll 2
+          for (int64_t k = 1; k < taps; ++k)
+            total = Way::combine(total, Way::read(x + k * row_size + i, count...));
+          store(partials + i, total);
+        };
+        int64_t i = 0;
+        for (; i + Way::kWidth <= row_size; i += Way::kWidth) pool_down(i);
+        if (i < row_size) pool_down(i, static_cast<int>(row_size - i));
+      });
 
   // A vector that runs into the next pixel is stored whole, and that pixel then overwrites it.
   int64_t left = row.output_width * row.channels;
   const float full_share = 1 / static_cast<float>(row.taps * height);
   for (int64_t origin = -row.pad_before; left > 0; origin += row.stride) {
     const int64_t first = max<int64_t>(origin, 0);
-    const int64_t taps = kTaps > 0 ? kTaps : min(origin + row.taps, row.input_width) - first;
-    const float share = taps == row.taps ? full_share : 1 / static_cast<float>(taps * height);
+    const int64_t count = min(origin + row.taps, row.input_width) - first;
+    const float share = count == row.taps ? full_share : 1 / static_cast<float>(count * height);
     const auto* pixel = partials + first * row.channels;
-    for (int64_t c = 0; c < row.channels; c += Way::kWidth) {
-      auto total = load<typename Way::Vector>(pixel + c);
-      for (int64_t k = 1; k < taps; ++k) {
-        total = Way::combine(total, load<typename Way::Vector>(pixel + k * row.channels + c));
-      }
-      if (left - c >= Way::kWidth) {
-        Way::write(y + c, total, Way::kWidth, share, row.rescale);
-      } else {
-        Way::write(y + c, total, static_cast<int>(left - c), share, row.rescale);
-      }
-    }
+    with_taps(
+        count, [&](int64_t taps) __attribute__((always_inline)) {
+          const auto pool_across = [&](int64_t c, int lanes) __attribute__((always_inline)) {
+            auto total = load<typename Way::Vector>(pixel + c);
+#pragma GCC unroll 2
+            for (int64_t k = 1; k < taps; ++k) {
+              total = Way::combine(total, load<typename Way::Vector>(pixel + k * row.channels + c));
+            }
+            Way::write(y + c, total, lanes, share, row.rescale);
+          };
+          int64_t c = 0;
+          for (const int64_t end = min(row.channels, left - Way::kWidth + 1); c < end;
+               c += Way::kWidth) {
+            pool_across(c, Way::kWidth);
+          }
+          if (c < row.channels) pool_across(c, static_cast<int>(left - c));
+        });
     y += row.channels;
     left -= row.channels;
   }
@@ -93,11 +110,7 @@ void pool_with(PoolRow row, const void* input, int64_t height, void* output, voi
 
 template <typename OfFloats, typename OfBytes>
 void pool(PoolRow row, const void* x, int64_t height, void* y, void* scratch) {
-  const bool is_two_by_two = height == 2 && row.taps == 2 && row.pad_before == 0 &&
-                             (row.output_width - 1) * row.stride + 2 <= row.input_width;
-  const Pooler of_floats = is_two_by_two ? pool_with<OfFloats, 2> : pool_with<OfFloats, 0>;
-  const Pooler of_bytes = is_two_by_two ? pool_with<OfBytes, 2> : pool_with<OfBytes, 0>;
-  (row.rescale.to_bytes ? of_bytes : of_floats)(row, x, height, y, scratch);
+  (row.rescale.to_bytes ? pool_with<OfBytes> : pool_with<OfFloats>)(row, x, height, y, scratch);
 }
 
 LINNET_INLINE F32 blend(F32 lower, F32 upper, float fraction) {

@@ -127,7 +127,31 @@ template <int kRows>
   }
 }
 
+// As in a streaming model, which gives one frame at a time.
+void integer_pixel(const IntegerDepthwiseRows& __restrict task) {
+  const Requantizer requantizer(task.finish);
+  const ptrdiff_t tap_bytes = ptrdiff_t{task.packed_rows} * kVectorBytes;
+  const std::byte* packed = task.packed;
+  for (ptrdiff_t channel = 0; channel < task.channels; channel += kLanes) {
+    const std::byte* weights = packed + ptrdiff_t{kDepthwiseHeaderVectors} * kVectorBytes;
+    I32 sum = load<I32>(packed);
+    for (int pass = load<int32_t>(packed + 2 * kVectorBytes); pass-- > 0;) {
+      for (int tap = 0; tap < task.taps; ++tap) {
+        sum = dot(sum, load<I32>(task.planes + 4 * channel + task.tap_offsets[tap]),
+                  load<I32>(weights + pass * task.pass_bytes + tap * tap_bytes));
+      }
+    }
+    const F32 factor = load<F32>(packed + kVectorBytes);
+    if (task.finish.may_overflow) sum = min(sum, Requantizer::largest_sum(factor));
+    const I32 scaled = requantizer.scale(sum, factor);
+    store_part<4, 0>(task.y + channel, requantizer.clamp(narrow(scaled, scaled, scaled, scaled)),
+                     static_cast<int>(min<ptrdiff_t>(kLanes, task.channels - channel)));
+    packed = weights + task.taps * tap_bytes;
+  }
+}
+
 void integer_rows(const IntegerDepthwiseRows& task) {
+  if (task.rows == 1 && task.pixels == 1) return integer_pixel(task);
   task.rows == 2 ? integer_rows_of<2>(task) : integer_rows_of<1>(task);
 }
 

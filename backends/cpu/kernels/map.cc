@@ -184,6 +184,8 @@ LINNET_INLINE To saturated(From x) {
       static_cast<To>(~uint64_t{0} >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
   constexpr auto kMin = static_cast<To>(~kMax);
   const From bounded = max<From>(__builtin_isnan(x) ? 0 : x, kMin);
+  if constexpr (sizeof(To) < sizeof(int32_t))
+    return static_cast<To>(static_cast<int32_t>(min<From>(bounded, kMax)));
   // kMax may round up to a float that no longer converts.
   const bool overflows = bounded >= static_cast<From>(kMax);
   const auto truncated = static_cast<To>(overflows ? 0 : bounded);

@@ -1,6 +1,6 @@
 #include "backends/cpu/kernels/normalize.h"
 
-#include "backends/cpu/vector/math.h"
+#include "backends/cpu/vector/activations.h"
 #include "backends/cpu/vector/values.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -20,9 +20,60 @@ void subtract_maxima(LineNormalization n, const T* x, int64_t lines, float* diff
   }
 }
 
+template <typename T>
+void softmax_of_long_line(const LineNormalization& __restrict n, const T* x, void* y, int64_t first,
+                          float* powers) {
+  const int64_t length = n.length;
+  const F32 top =
+      reduce_line(x, length, splat(-kInfinity), kUnchanged, [](F32 a, F32 b) { return max(a, b); });
+  const auto exponent = [&, scale = n.scale](F32 v) { return (v - top) * scale * kLog2OfE; };
+  F32 sum{};
+  int64_t i = 0;
+  for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
+    F32 weights[4];
+    LINNET_UNROLL
+    for (int v = 0; v < 4; ++v) weights[v] = exponent(load_values(x + i + v * kLanes));
+    exp2_of_negative(weights);
+    LINNET_UNROLL
+    for (int v = 0; v < 4; ++v) store(powers + i + v * kLanes, weights[v]);
+    sum += (weights[0] + weights[1]) + (weights[2] + weights[3]);
+  }
+  for (; i < length; i += kLanes) {
+    const int count = lanes_for(length - i);
+    const F32 weights = exp2_of_negative(exponent(load_values(x + i, count)));
+    store(powers + i, weights);
+    sum += lane_numbers() < count ? weights : F32{};
+  }
+  const float factor = 1 / reduce_lanes(sum, kAdd)[0];
+  const auto share = [&](int64_t at) { return load<F32>(powers + at) * factor; };
+  const auto steps = [&, scale = splat(n.rescale.scale), bias = splat(n.rescale.bias)](int64_t at) {
+    return round_to_int(min(fma(share(at), scale, bias), splat(255.F)));
+  };
+  for (i = 0; i + 4 * kLanes <= length; i += 4 * kLanes) {
+    if constexpr (sizeof(T) == 1) {
+      store(static_cast<T*>(y) + first + i,
+            narrow(steps(i), steps(i + kLanes), steps(i + 2 * kLanes), steps(i + 3 * kLanes)));
+    } else {
+      LINNET_UNROLL
+      for (int v = 0; v < 4; ++v)
+        store(static_cast<T*>(y) + first + i + v * kLanes, share(i + v * kLanes));
+    }
+  }
+  for (; i < length; i += kLanes)
+    store_rescaled(y, first + i, share(i), lanes_for(length - i), n.rescale);
+}
+
 // Short lines go through each step together, so that the exponentials fill their vectors.
 template <bool kLogarithm>
 void softmax(LineNormalization n, const void* x, void* y, int64_t lines, float* scratch) {
+  if (!kLogarithm && n.length >= 8 * kLanes) {
+    for (int64_t first = 0; first < lines * n.length; first += n.length) {
+      n.from_bytes
+          ? softmax_of_long_line(n, static_cast<const uint8_t*>(x) + first, y, first, scratch)
+          : softmax_of_long_line(n, static_cast<const float*>(x) + first, y, first, scratch);
+    }
+    return;
+  }
   const int64_t lines_at_once = max<int64_t>((kSoftmaxBlock - kLanes) / n.length, 1);
   float* differences = scratch;
   float* powers = scratch + (n.length + kSoftmaxBlock) / kLanes * kLanes;

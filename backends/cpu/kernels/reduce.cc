@@ -20,16 +20,73 @@ struct Combine {
   }
 };
 
+// Bytes are reduced as integers. A minimum is the complement of the complements' maximum.
+template <Kind kKind>
+struct CombineBytes : Combine<kKind> {
+  static constexpr uint8_t kComplement = kKind == Kind::kMin ? 0xff : 0;
+
+  LINNET_INLINE explicit CombineBytes(const AxisReduction& reduction)
+      : mask(reduction.flip ^ kComplement), limit(static_cast<const uint8_t*>(reduction.limit)) {}
+
+  LINNET_INLINE U8 read(const uint8_t* x) const { return load<U8>(x) ^ mask; }
+  LINNET_INLINE U8 read_up_to_limit(const uint8_t* x) const {
+    if (limit - x >= kVectorBytes) [[likely]]
+      return read(x);
+    return load_partial_bytes(x, static_cast<int>(limit - x)) ^ mask;
+  }
+
+  uint8_t mask;
+  const uint8_t* limit;
+};
+
 // Calls visit(combine, x) with the types that the reduction has.
 template <typename Visit>
 LINNET_INLINE void with_types(const AxisReduction& reduction, const void* x, Visit visit) {
-  const auto with_input = [&](auto combine) {
-    if (reduction.from_bytes) return visit(combine, static_cast<const uint8_t*>(x));
-    visit(combine, static_cast<const float*>(x));
+  const auto with_input = [&]<Kind kKind>(Combine<kKind> combine) {
+    if (reduction.element_bytes == 4) return visit(combine, static_cast<const float*>(x));
+    if (reduction.element_bytes == 2) return visit(combine, static_cast<const int16_t*>(x));
+    visit(CombineBytes<kKind>(reduction), static_cast<const uint8_t*>(x));
   };
   if (reduction.kind == Kind::kSum) return with_input(Combine<Kind::kSum>());
   if (reduction.kind == Kind::kMax) return with_input(Combine<Kind::kMax>());
   with_input(Combine<Kind::kMin>());
+}
+
+template <Kind kKind, typename T>
+LINNET_INLINE float total_of_line(Combine<kKind> combine, const T* x, int64_t length) {
+  return reduce_line(x, length, splat(combine.kIdentity), kUnchanged, combine)[0];
+}
+
+LINNET_INLINE U8 first_bytes(int count) {
+  const I32 numbers = lane_numbers() * 0x04040404 + 0x03020100;
+  return reinterpret<U8>(reinterpret<U8>(numbers) < static_cast<uint8_t>(count));
+}
+
+template <Kind kKind>
+LINNET_INLINE float total_of_line(CombineBytes<kKind> bytes, const uint8_t* x, int64_t length) {
+  const auto part = [](U8 v) {
+    return kKind == Kind::kSum ? partial_sums(v) : reinterpret<U32>(v);
+  };
+  const auto combine = [](U32 a, U32 b) {
+    return kKind == Kind::kSum ? a + b
+                               : reinterpret<U32>(max(reinterpret<U8>(a), reinterpret<U8>(b)));
+  };
+  U32 total{};
+  int64_t i = 0;
+  for (; i + 4 * kVectorBytes <= length; i += 4 * kVectorBytes) {
+    const auto at = [&](int k) { return part(bytes.read(x + i + k * kVectorBytes)); };
+    total = combine(total, combine(combine(at(0), at(1)), combine(at(2), at(3))));
+  }
+  for (; i + kVectorBytes <= length; i += kVectorBytes)
+    total = combine(total, part(bytes.read(x + i)));
+  if (i < length) {
+    total =
+        combine(total, part(bytes.read_up_to_limit(x + i) & first_bytes(length % kVectorBytes)));
+  }
+  total = reduce_lanes(total, combine);
+  if constexpr (kKind == Kind::kSum) return static_cast<float>(static_cast<int32_t>(total[0]));
+  total = combine(total, total >> 16);
+  return static_cast<uint8_t>(combine(total, total >> 8)[0] ^ bytes.kComplement);
 }
 
 // `totals` is readable up to a whole vector.
@@ -47,8 +104,7 @@ void reduce_lines(AxisReduction reduction, const void* input, void* y, int64_t c
     for (int64_t first = 0; first < count; first += kChunk) {
       const int lines = static_cast<int>(min<int64_t>(kChunk, count - first));
       for (int i = 0; i < lines; ++i, x += reduction.length) {
-        totals[i] =
-            reduce_line(x, reduction.length, splat(combine.kIdentity), kUnchanged, combine)[0];
+        totals[i] = total_of_line(combine, x, reduction.length);
       }
       store_totals(totals, y, first, lines, reduction.rescale);
     }
@@ -89,6 +145,63 @@ template <typename Combine, typename T>
   }
 }
 
+// One vector of columns, as floats. Up to 256 rows fit the sums of 16 bits.
+template <Kind kKind, typename Read>
+LINNET_INLINE void total_of_columns(const uint8_t* x, int64_t stride, int64_t rows, Read read,
+                                    F32 (&totals)[4]) {
+  I32 parts[4];
+  if constexpr (kKind == Kind::kSum) {
+    U16 pairs{};
+    U16 odd{};
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row, x += stride) {
+      const U16 words = reinterpret<U16>(read(x));
+      pairs += words;
+      odd += words >> 8;
+    }
+    const U16 even = pairs - (odd << 8);
+    I32 high[4];
+    interleave_in_blocks(to_block_order(reinterpret<U8>((even & 0xff) | odd << 8)), U8{}, U8{},
+                         U8{}, parts);
+    interleave_in_blocks(U8{}, to_block_order(reinterpret<U8>(even >> 8 | (odd & 0xff00))), U8{},
+                         U8{}, high);
+    LINNET_UNROLL
+    for (int k = 0; k < 4; ++k) parts[k] |= high[k];
+  } else {
+    U8 largest{};
+#pragma GCC unroll 4
+    for (int64_t row = 0; row < rows; ++row, x += stride) largest = max(largest, read(x));
+    interleave_in_blocks(to_block_order(largest ^ CombineBytes<kKind>::kComplement), U8{}, U8{},
+                         U8{}, parts);
+  }
+  LINNET_UNROLL
+  for (int k = 0; k < 4; ++k) totals[k] = to_float(parts[k]);
+}
+
+// It also changes the totals after `width`, up to a whole vector of bytes.
+template <Kind kKind>
+[[gnu::noinline]] void accumulate(CombineBytes<kKind> bytes, const uint8_t* x, int64_t stride,
+                                  int64_t length, int width, float* totals) {
+  constexpr int64_t kChunk = 96;
+  for (int64_t first = 0; first < length; first += kChunk, x += kChunk * stride) {
+    const int64_t rows = min(kChunk, length - first);
+    for (int i = 0; i < width; i += kVectorBytes) {
+      F32 parts[4];
+      if (i + kVectorBytes <= width) {
+        total_of_columns<kKind>(
+            x + i, stride, rows, [&](auto* at) { return bytes.read(at); }, parts);
+      } else {
+        total_of_columns<kKind>(
+            x + i, stride, rows, [&](auto* at) { return bytes.read_up_to_limit(at); }, parts);
+      }
+      LINNET_UNROLL
+      for (int k = 0; k < 4; ++k) {
+        store(totals + i + k * kLanes, bytes(load<F32>(totals + i + k * kLanes), parts[k]));
+      }
+    }
+  }
+}
+
 // How many short rows to treat as one, so that they fill vectors.
 int rows_to_join(const AxisReduction& reduction, int width) {
   int rows = 1;
@@ -104,7 +217,8 @@ void reduce_columns(AxisReduction reduction, const void* input, void* y, int cou
     alignas(F32) float totals[kWidestReduction];
     alignas(F32) float joined[kWidestReduction];
     const auto clear = [&](float* values, int width) {
-      for (int i = 0; i < width; i += kLanes) store(values + i, splat(combine.kIdentity));
+      for (int i = 0; i < ((width - 1) | (kVectorBytes - 1)); i += kLanes)
+        store(values + i, splat(combine.kIdentity));
     };
     clear(totals, count);
     if (const int rows = rows_to_join(reduction, count); rows == 1) {
@@ -167,11 +281,12 @@ LINNET_INLINE I32 search_byte_lines(const AxisSearch& search, const uint8_t* x) 
 }
 
 LINNET_INLINE int32_t search_line(const AxisSearch& search, const uint8_t* x) {
-  I32 keys{};
-  for (int first = 0; first < search.length; first += kLanes) {
-    keys = max(keys, ByteKeys(search, first).of(x + first));
-  }
-  return ByteKeys::index_in(reduce_lanes(keys, kLarger))[0];
+  const AxisReduction reduction{.limit = x + search.length + kVectorBytes};
+  const float best = search.smallest
+                         ? total_of_line(CombineBytes<Kind::kMin>(reduction), x, search.length)
+                         : total_of_line(CombineBytes<Kind::kMax>(reduction), x, search.length);
+  return static_cast<int32_t>(
+      static_cast<const uint8_t*>(__builtin_memchr(x, static_cast<int>(best), search.length)) - x);
 }
 
 // The best so far in each lane. It must not start as NaN, and a NaN beats nothing.

@@ -11,10 +11,14 @@ namespace linnet::cpu {
 struct AxisReduction {
   enum class Kind { kSum, kMax, kMin };
   Kind kind = Kind::kSum;
-  bool from_bytes = false;
+  // 4 for float32, 2 for int16, or 1.
+  int element_bytes = 4;
   int64_t length = 1;
   int64_t stride = 1;
   Rescale rescale = {};
+  // Bytes are XORed with `flip`, and none is read from `limit` on.
+  uint8_t flip = 0;
+  const void* limit = nullptr;
 };
 
 // Finds the first of the largest, or smallest, of `length` elements.

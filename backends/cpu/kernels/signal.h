@@ -17,8 +17,23 @@ struct RealFftRows {
   std::byte* scratch;       // 2 * length + 2 vectors.
 };
 
+// Complex FFTs of up to a vector of columns at once.
+struct FftColumns {
+  const float* x;
+  int columns;
+  int height;      // Of x, which is cropped or padded with zeros.
+  int length;      // A power of two.
+  ptrdiff_t step;  // Floats from row to row, in x and in y.
+  // As for a real FFT of twice the length.
+  const float* twiddles;
+  const int32_t* reversed;
+  float* y;
+  std::byte* scratch;  // 2 * length vectors.
+};
+
 struct SignalKernels {
   void (*real_fft)(const RealFftRows& rows);
+  void (*column_fft)(const FftColumns& columns);
   void (*complex_abs)(const float* x, float* y, int64_t count);
 };
 

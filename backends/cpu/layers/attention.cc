@@ -64,7 +64,7 @@ class AttentionLayer final : public Layer {
         attention_(attention),
         tile_states_(tile_states),
         group_(std::gcd(attention.k.starts.repeats(), attention.v.starts.repeats())),
-        tiles_per_group_(divide_up(group_, kernels_.query_tile)),
+        tiles_per_group_(divide_up(group_, kMostAttentionQueries)),
         states_offset_(
             kernels_.scratch_bytes(attention.keys, attention.k.depth, attention.v.depth)) {
     name = "attention";
@@ -90,9 +90,9 @@ class AttentionLayer final : public Layer {
     task.tile_states = states;
     task.scratch = reinterpret_cast<float*>(memory.scratch());
     for (int64_t row = range.begin; row < range.end; ++row) {
-      const int64_t within = row % tiles_per_group_ * kernels_.query_tile;
+      const int64_t within = row % tiles_per_group_ * kMostAttentionQueries;
       const int64_t first = row / tiles_per_group_ * group_ + within;
-      task.queries = static_cast<int>(std::min<int64_t>(kernels_.query_tile, group_ - within));
+      task.queries = static_cast<int>(std::min<int64_t>(kMostAttentionQueries, group_ - within));
       task.k = matrix_at(memory, a.k, first);
       task.v = matrix_at(memory, a.v, first);
       int64_t storage[kMostAttentionQueries];

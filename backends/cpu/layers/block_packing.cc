@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/block_gemm.h"
 #include "backends/cpu/kernels/convert.h"
+#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/layers/gemm.h"
 #include "runtime/base/buffer.h"
 #include "runtime/graph/elements.h"
@@ -46,9 +47,9 @@ class PackBlocksLayer final : public Layer {
     const uint8_t sign_bits = weight_bits_ == 8 ? 0 : (weight_bits_ == 4 ? 0x88 : 0xaa);
     for (int64_t panel = range.begin; panel < range.end; ++panel) {
       auto* header = memory.at<std::byte>(outputs[0], panel * width * packed_.column_bytes);
-      kernels_.convert.transpose(fields_of(memory, panel * width), column_weight_bytes(), words,
-                                 4 * width, static_cast<int>(width),
-                                 static_cast<int>(column_weight_bytes() / 4));
+      kernels_.copy.transpose_words(fields_of(memory, panel * width), column_weight_bytes(), words,
+                                    4 * width, static_cast<int>(width),
+                                    static_cast<int>(column_weight_bytes() / 4));
       std::byte* blocks = header + 4 * width;
       const int64_t pitch = width * scale_bytes() + block_bytes;
       for (int64_t block = 0; block < packed_.words_per_segment; ++block) {

@@ -52,6 +52,15 @@ class Broadcast {
     return offset;
   }
 
+  // From the start of a piece of `length` elements, which divides a run: how many such pieces lie
+  // at equal distances in the operand, and that distance.
+  std::pair<int64_t, int64_t> pieces_from(int64_t element, int64_t length) const {
+    const Axis& run = axes_[0];
+    if (length < run.count)
+      return {(run.count - element % run.count) / length, length * run.stride};
+    return {axes_[1].count - element / run.count % axes_[1].count, axes_[1].stride};
+  }
+
   void expand(const MapKernels& kernels, const std::byte* source, Range elements,
               std::byte* target) const {
     if (period_ == 1)

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/layers/byte_copy.h"
 #include "runtime/base/buffer.h"
@@ -13,10 +12,12 @@ namespace {
 constexpr double kBytesPerNs = 40;
 // Fewer than this along an axis do not pay for a kernel's call, or fill its blocks.
 constexpr int64_t kFew = 6;
+// Unless they have so many bytes.
+constexpr int64_t kLongRuns = 512;
 
 // A box in bytes, with the fewest axes. A kernel does the last two, and loops do the others.
 struct Move {
-  enum class Kind { kCopy, kFill, kTranspose };
+  enum class Kind { kCopy, kFill, kReverse, kTranspose };
 
   Kind kind = Kind::kCopy;
   TensorId source;
@@ -63,15 +64,18 @@ void choose_kernel(Move& move, const Kernels& kernels) {
     const auto columns = std::find_if(axes.begin(), axes.end() - 2, [&](const CopyAxis& axis) {
       return axis.from_stride == run;
     });
+    const bool is_element = run == 1 || run == 2 || run == 4;
     if (rows.from_stride == 0 && run <= 8 && std::has_single_bit(static_cast<uint64_t>(run))) {
       move.kind = Move::Kind::kFill;
       axes.pop_back();
-    } else if ((run == 1 || run == 4) && columns != axes.end() - 2) {
+    } else if (is_element && rows.from_stride == -run && rows.count * run >= kShortestReversal) {
+      move.kind = Move::Kind::kReverse;
+      axes.pop_back();
+    } else if (is_element && columns != axes.end() - 2) {
       move.kind = Move::Kind::kTranspose;
-      move.transposer = run == 1 ? kernels.copy.transpose_bytes
-                        : std::min(rows.count, columns->count) < 4
-                            ? kernels.copy.transpose_narrow_words
-                            : kernels.convert.transpose;
+      move.transposer = run == 1   ? kernels.copy.transpose_bytes
+                        : run == 2 ? kernels.copy.transpose_halves
+                                   : kernels.copy.transpose_words;
       axes.pop_back();
       return make_second_last(move, columns - axes.begin());
     }
@@ -79,7 +83,8 @@ void choose_kernel(Move& move, const Kernels& kernels) {
   if (axes.size() == 1) {
     axes.insert(axes.begin(), {1, 0, 0});
     move.cut = 1;
-  } else if (axes.size() > 2 && axes.end()[-2].count < std::min(kFew, axes.end()[-3].count)) {
+  } else if (axes.size() > 2 && axes.end()[-2].count < std::min(kFew, axes.end()[-3].count) &&
+             axes.end()[-2].count * run < kLongRuns) {
     make_second_last(move, axes.size() - 3);
   }
 }
@@ -200,6 +205,16 @@ class CopyLayer : public Layer {
         return kernels_.copy.copy(from, to, runs);
       case Move::Kind::kFill:
         return kernels_.copy.fill(from, to, runs, last.to_stride);
+      case Move::Kind::kReverse:
+        if (runs.bytes >= kShortestReversal)
+          return kernels_.copy.reverse(from, to, runs, last.to_stride);
+        // A thread's share is too short.
+        for (int64_t i = 0; i < count; ++i) {
+          kernels_.copy.copy(
+              from + i * axis.from_stride, to + i * axis.to_stride,
+              {last_count, last.from_stride, last.to_stride, static_cast<size_t>(last.to_stride)});
+        }
+        return;
       case Move::Kind::kTranspose:
         return move.transposer(from, last.from_stride, to, axis.to_stride,
                                static_cast<int>(last_count), static_cast<int>(count));

@@ -160,7 +160,8 @@ class IntegerDepthwiseLayer : public DepthwiseLayer {
   void find_rows(const Memory& memory, int64_t row, int output_rows, int64_t first,
                  std::span<const uint8_t*> found) const {
     const WindowAxis& down = shape_.window.y;
-    const int64_t image = row / shape_.y[1];
+    // A division would be much of a small layer's time.
+    const int64_t image = row < shape_.y[1] ? 0 : row / shape_.y[1];
     const int64_t top = (row - image * shape_.y[1]) * down.stride - down.pad_before;
     for (int64_t tap = first; tap < first + std::ssize(found); ++tap) {
       const int64_t line = top + tap * down.dilation;

@@ -34,7 +34,8 @@ bool is_square_or_cube(const Graph& graph, const Node& power) {
 
 // Whether the operation has no instruction that finds its second operand in the accumulator.
 bool is_irreversible(Op op) {
-  return op == Op::kFloorDiv || op == Op::kFloorMod || op == Op::kPow || op == Op::kPrelu;
+  return op == Op::kAtan2 || op == Op::kFloorDiv || op == Op::kFloorMod || op == Op::kPow ||
+         op == Op::kPrelu;
 }
 
 // A CAST reads stored bytes. And next to a jump, the rounding of a dequantized value could move the
@@ -60,7 +61,8 @@ Status check(const Graph& graph, const Node& node) {
     }
   }
   // These jump where the rounding of a dequantized value decides.
-  const bool jumps = node.op == Op::kFloorDiv || node.op == Op::kFloorMod ||
+  const bool jumps = node.op == Op::kAtan2 || node.op == Op::kFloorDiv ||
+                     node.op == Op::kFloorMod ||
                      (node.op == Op::kPow && !is_square_or_cube(graph, node));
   if (jumps && !is_float(x.type)) return unsupported("there is no tuned quantized ", node.op);
   const bool cancels = node.op == Op::kAdd || node.op == Op::kSub;
@@ -69,6 +71,16 @@ Status check(const Graph& graph, const Node& node) {
                             y.quantization.scale);
   }
   return {};
+}
+
+// By themselves, these beat a table where lookups are slow.
+bool has_byte_kernel(const Builder& builder, const Node& node) {
+  const Graph& graph = builder.graph();
+  const Tensor& y = graph.output_of(node);
+  if (!is_8_bit(y.type) || !builder.kernels().elementwise.has_leaky_relu_of_bytes) return false;
+  const auto is_like_y = [&](TensorId id) { return same_encoding(graph.tensors[id], y); };
+  const bool chooses = node.op == Op::kMaximum || node.op == Op::kMinimum;
+  return node.op == Op::kLeakyRelu || (chooses && std::ranges::all_of(node.inputs, is_like_y));
 }
 
 // The current node and those right after it that are element-wise on as many elements.
@@ -153,7 +165,11 @@ class Compiler {
   }
   void binary(const Node& node, Opcode opcode, Opcode reversed) {
     if (node.inputs[1] == accumulated_) return emit_with(reversed, node.inputs[0]);
-    binary(node, opcode);
+    // Loading a scalar would fill the accumulator.
+    const auto width = [&](size_t input) { return graph_.input_of(node, input).shape.back(); };
+    if (node.inputs[0] == accumulated_ || width(0) >= width(1)) return binary(node, opcode);
+    load(node.inputs[1]);
+    emit_with(reversed, node.inputs[0]);
   }
   void binary(const Node& node, Opcode opcode) {
     load(node.inputs[0]);
@@ -170,6 +186,8 @@ class Compiler {
         return unary(node, {Opcode::kAbs});
       case Op::kAdd:
         return binary(node, Opcode::kAdd, Opcode::kAdd);
+      case Op::kAtan2:
+        return binary(node, Opcode::kAtan2);
       case Op::kCast:
         return emit_with(Opcode::kLoad, node.inputs[0], true);
       case Op::kCeil:
@@ -286,9 +304,11 @@ class Compiler {
   std::pmr::unordered_map<TensorId, uint8_t> temporaries_{&memory_};
 };
 
-void lower(Builder& builder, const Node& /*node*/) {
-  const std::vector<int> run = find_run(builder);
-  if (lower_as_table(builder, run)) return;
+void lower(Builder& builder, const Node& node) {
+  std::vector<int> run = find_run(builder);
+  const bool is_fast_alone = has_byte_kernel(builder, node);
+  if (lower_as_table(builder, run, is_fast_alone ? 2 : 1)) return;
+  if (is_fast_alone) run.resize(1);
   for (const int index : std::span(run).subspan(1)) builder.absorb(index);
   Compiler compiler(builder, run);
   const ElementwiseProgram program = compiler.compile();
@@ -303,12 +323,13 @@ constexpr auto lowerings_for(Ops... ops) {
   return std::array{Lowering{ops, check, lower}...};
 }
 
-constexpr auto kLowerings = lowerings_for(
-    Op::kAbs, Op::kAdd, Op::kCast, Op::kCeil, Op::kCos, Op::kDequantize, Op::kDiv, Op::kElu,
-    Op::kExp, Op::kFloor, Op::kFloorDiv, Op::kFloorMod, Op::kGelu, Op::kHardSwish, Op::kLeakyRelu,
-    Op::kLog, Op::kLogistic, Op::kMaximum, Op::kMinimum, Op::kMul, Op::kNeg, Op::kPow, Op::kPrelu,
-    Op::kQuantize, Op::kRelu, Op::kRelu0To1, Op::kRelu1, Op::kRelu6, Op::kRound, Op::kRsqrt,
-    Op::kSign, Op::kSin, Op::kSqrt, Op::kSquare, Op::kSquaredDifference, Op::kSub, Op::kTanh);
+constexpr auto kLowerings =
+    lowerings_for(Op::kAbs, Op::kAdd, Op::kAtan2, Op::kCast, Op::kCeil, Op::kCos, Op::kDequantize,
+                  Op::kDiv, Op::kElu, Op::kExp, Op::kFloor, Op::kFloorDiv, Op::kFloorMod, Op::kGelu,
+                  Op::kHardSwish, Op::kLeakyRelu, Op::kLog, Op::kLogistic, Op::kMaximum,
+                  Op::kMinimum, Op::kMul, Op::kNeg, Op::kPow, Op::kPrelu, Op::kQuantize, Op::kRelu,
+                  Op::kRelu0To1, Op::kRelu1, Op::kRelu6, Op::kRound, Op::kRsqrt, Op::kSign,
+                  Op::kSin, Op::kSqrt, Op::kSquare, Op::kSquaredDifference, Op::kSub, Op::kTanh);
 
 }  // namespace
 

@@ -87,10 +87,10 @@ class ElementwiseLayer final : public StretchLayer {
         shortest_run_(elements_) {
     name = "element-wise";
     ns = static_cast<double>(elements_ * instructions_.size()) / (2.0 * builder.kernels().lanes);
-    // A chunk of whole pixels and whole blocks lets a per-channel operand be spelt out just once.
+    // A chunk of whole pixels and whole vectors lets a per-channel operand be spelt out just once.
     constexpr int64_t kMostChunk = 2048;
-    const int64_t unit = std::lcm<int64_t>(program.shape.back(), kElementwiseBlockBytes / 4);
-    chunk_ = unit <= kMostChunk ? std::max(unit, kMostChunk / 2 / unit * unit) : kMostChunk / 2;
+    const int64_t unit = std::lcm<int64_t>(program.shape.back(), 4 * kernels_.lanes);
+    chunk_ = unit <= kMostChunk ? kMostChunk / unit * unit : kMostChunk;
 
     slots_.reserve(program.operands.size());
     inputs.reserve(program.operands.size());
@@ -103,27 +103,47 @@ class ElementwiseLayer final : public StretchLayer {
         bind_tensor(slot, builder.tensor(operand.tensor), program.shape);
       }
     }
+    const auto has_long_period = [&](const Slot& slot) {
+      if (!slot.broadcast || slot.broadcast->period() == 1) return false;
+      return slot.broadcast->period() > chunk_ || slot.broadcast->repeats();
+    };
+    const bool all_recur = std::ranges::none_of(slots_, has_long_period);
+    for (Slot& slot : slots_) {
+      if (slot.broadcast) place_broadcast(slot, all_recur);
+    }
     for (Instruction& instruction : instructions_) {
-      instruction.is_scalar = slots_[instruction.operand].is_scalar();
+      instruction.is_scalar =
+          instruction.opcode <= Opcode::kPrelu && slots_[instruction.operand].is_scalar();
     }
     writes_rows = is_image_ && outputs.size() == 1;
-    if (std::ranges::none_of(slots_, &Slot::is_spelt_out)) chunk_ = elements_;
+    spells_out_ = std::ranges::any_of(slots_, &Slot::is_spelt_out);
+    if (!spells_out_) chunk_ = elements_;
   }
 
   void run(const Memory& memory, Range range) const override {
     const Range all = elements_of(range);
     Operand operands[ElementwiseProgram::kMostOperands];
-    int64_t run_end = (all.begin / shortest_run_ + 1) * shortest_run_;
     Range last;
-    for (int64_t first = all.begin; first < all.end; first = last.end) {
-      if (first == run_end) run_end += shortest_run_;
-      const Range elements{first, std::min({first + chunk_, run_end, all.end})};
+    for (int64_t first = all.begin, runs = 1; first < all.end; first += runs * last.size()) {
+      const int64_t within = shortest_run_ == elements_ ? first : first % shortest_run_;
+      const Range elements{first,
+                           first + std::min({chunk_, shortest_run_ - within, all.end - first})};
+      const bool has_more =
+          elements.end < all.end && elements.size() == shortest_run_ && !spells_out_;
+      runs = has_more ? (all.end - first) / shortest_run_ : 1;
       for (size_t i = 0; i < slots_.size(); ++i) {
         const Slot& slot = slots_[i];
-        operands[i] = {locate(memory, slot, elements, last), slot.is_scalar() ? 0 : slot.step};
+        int64_t distance = elements.size();
+        if (runs > 1 && slot.broadcast) {
+          const auto pieces = slot.broadcast->pieces_from(first, shortest_run_);
+          runs = std::min(runs, pieces.first);
+          distance = pieces.second;
+        }
+        operands[i] = {locate(memory, slot, elements, last), slot.is_scalar() ? 0 : slot.step,
+                       distance * slot.step};
       }
       kernels_.elementwise.run(instructions_.data(), instructions_.size(), operands,
-                               elements.size());
+                               elements.size(), runs);
       last = elements;
     }
   }
@@ -167,12 +187,15 @@ class ElementwiseLayer final : public StretchLayer {
     inputs.push_back(slot.tensor);
     const bool is_whole = tensor.shape.elements() == elements_;
     windows.push_back({is_whole && is_image_ ? rows : 0});
-    if (is_whole) return;
-    const Broadcast& broadcast = slot.broadcast.emplace(tensor.shape, shape, slot.step);
+    if (!is_whole) slot.broadcast.emplace(tensor.shape, shape, slot.step);
+  }
+
+  void place_broadcast(Slot& slot, bool all_recur) {
+    constexpr int64_t kLeastRun = 64;
+    const Broadcast& broadcast = *slot.broadcast;
     // What recurs within a chunk is spelt out only once.
-    constexpr int64_t kLeastRun = 256;
-    const int64_t least = broadcast.period() > chunk_ ? kLeastRun : std::min(chunk_, elements_);
-    slot.is_spelt_out = broadcast.run_length() < least;
+    slot.is_spelt_out =
+        broadcast.run_length() < std::min(all_recur ? 4 * kLeastRun : kLeastRun, elements_);
     if (slot.is_spelt_out) {
       slot.offset = reserve_scratch(std::min(chunk_, elements_) * slot.step + kArenaSlack);
     } else {
@@ -186,6 +209,7 @@ class ElementwiseLayer final : public StretchLayer {
   std::vector<Slot> slots_;
   int64_t chunk_;
   int64_t shortest_run_;
+  bool spells_out_;
 };
 
 }  // namespace

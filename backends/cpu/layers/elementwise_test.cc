@@ -208,6 +208,16 @@ TEST(CpuElementwise, ByteFunctionsAreExact) {
   }
 }
 
+TEST(CpuElementwise, LeakyReluOfBytes) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    RandomGraph graph(seed);
+    const DType type = graph.pick({DType::kInt8, DType::kUInt8});
+    const TensorId x = graph.input(graph.encoding(type), {graph.between(1, 700)});
+    const Tensor y = graph.encoding(type, graph.pick({0.005F, 0.03F, 0.5F}));
+    ASSERT_TRUE(graph.agrees({graph.add(Op::kLeakyRelu, {x}, y, Alpha{graph.between(-1.F, 2.F)})}));
+  }
+}
+
 TEST(CpuMask, ComparesCombinesAndSelects) {
   for (uint32_t seed = 0; seed < 120; ++seed) {
     RandomGraph graph(seed);

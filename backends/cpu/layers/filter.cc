@@ -52,7 +52,8 @@ class Float32CopyLayer final : public Layer {
 class UnpackLayer final : public Layer {
  public:
   UnpackLayer(const Builder& builder, TensorId from, TensorId to)
-      : bits_(element_bits(builder.tensor(from).type)),
+      : kernels_(builder.kernels().convert),
+        bits_(element_bits(builder.tensor(from).type)),
         count_(builder.tensor(to).shape.elements()) {
     name = "unpack weights";
     inputs = {from};
@@ -64,29 +65,17 @@ class UnpackLayer final : public Layer {
 
   void run(const Memory& memory, Range range) const override {
     const int64_t first = range.begin * kRowElements;
-    unpack_fields(memory.at<uint8_t>(inputs[0], first * static_cast<int64_t>(bits_) / 8), bits_,
-                  std::min(range.end * kRowElements, count_) - first,
-                  memory.at<uint8_t>(outputs[0], first));
+    kernels_.unpack_fields(memory.at<uint8_t>(inputs[0], first * static_cast<int64_t>(bits_) / 8),
+                           bits_, std::min(range.end * kRowElements, count_) - first,
+                           memory.at<uint8_t>(outputs[0], first));
   }
 
  private:
   static constexpr int64_t kRowElements = 1024;
+  const ConvertKernels& kernels_;
   size_t bits_;
   int64_t count_;
 };
-
-template <int kBits>
-void unpack_fields_of(const uint8_t* __restrict packed, int64_t count, uint8_t* __restrict stored) {
-  constexpr int kFields = 8 / kBits;
-  constexpr int kSign = 1 << (kBits - 1);
-  const auto field = [](uint8_t byte, int64_t i) {
-    return static_cast<uint8_t>(((byte >> i * kBits & (2 * kSign - 1)) ^ kSign) + 128 - kSign);
-  };
-  for (; count >= kFields; count -= kFields, ++packed) {
-    for (int i = 0; i < kFields; ++i) *stored++ = field(*packed, i);
-  }
-  for (int64_t i = 0; i < count; ++i) stored[i] = field(*packed, i);
-}
 
 void unpack_weights(Builder& builder, Filter& filter) {
   const TensorId bytes =
@@ -97,11 +86,6 @@ void unpack_weights(Builder& builder, Filter& filter) {
 }
 
 }  // namespace
-
-void unpack_fields(const uint8_t* packed, size_t bits, int64_t count, uint8_t* stored) {
-  bits == 4 ? unpack_fields_of<4>(packed, count, stored)
-            : unpack_fields_of<2>(packed, count, stored);
-}
 
 void Magnitudes::record(const Kernels& kernels, const Memory& memory, int64_t row,
                         const void* floats, int64_t count) const {

@@ -82,9 +82,6 @@ void use_dynamic_range(Builder& builder, Filter& filter, const Tensor& weights, 
 // From a node's inputs: x, weights, perhaps a bias and block scales.
 Filter filter_of(Builder& builder, const Node& node);
 
-// Gives `count` signed fields of 4 or 2 bits a byte each, in stored form.
-void unpack_fields(const uint8_t* packed, size_t bits, int64_t count, uint8_t* stored);
-
 // A float32 copy, on a cache line, of a float tensor repeated to `count` elements; zeros for
 // kNoTensor. For `magnitudes`, each repeat is a row.
 TensorId as_float32(Builder& builder, TensorId id, int64_t count, Magnitudes magnitudes = {});

@@ -1,6 +1,5 @@
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
-#include "backends/cpu/layers/filter.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/attributes.h"
@@ -76,6 +75,7 @@ class GatherLayer final : public Layer {
       blocks_ = Blocks{lazily(node.inputs[2]), scales.type, table.shape[0] / scales.shape[0],
                        scales.shape[1]};
       inputs.push_back(blocks_->scales.id);
+      scales_offset_ = reserve_scratch(blocks_->per_row * sizeof(float));
     }
     outputs = node.outputs;
     rows = picking_.outer * picking_.picks;
@@ -192,22 +192,28 @@ class GatherLayer final : public Layer {
     }
     if (is_packed(table_type_)) {
       auto* unpacked = reinterpret_cast<uint8_t*>(memory.scratch());
-      unpack_fields(std::exchange(bytes, unpacked), element_bits(table_type_), picking_.slice,
-                    unpacked);
+      kernels_.convert.unpack_fields(std::exchange(bytes, unpacked), element_bits(table_type_),
+                                     picking_.slice, unpacked);
     }
     const uint8_t mask = is_raw_int8_ ? storage_offset(DType::kInt8) : 0;
     if (!blocks_) {
       return kernels_.copy.dequantize(bytes, y, picking_.slice, mask, zero_point_,
-                                      scales_[scales_.size() == 1 ? 0 : offset / slice_bytes_]);
+                                      &scales_[scales_.size() == 1 ? 0 : offset / slice_bytes_],
+                                      picking_.slice);
     }
-    const Tensor form{.type = blocks_->type};
-    const int64_t length = picking_.slice / blocks_->per_row;
-    for (int64_t block = 0; block < blocks_->per_row; ++block) {
-      const double scale =
-          load_real(form, memory.at<std::byte>(inputs[2]), first_scale_of(offset) + block);
-      kernels_.copy.dequantize(bytes + block * length, y + block * length, length, mask,
-                               zero_point_, static_cast<float>(scale));
+    auto* scales = reinterpret_cast<float*>(memory.scratch() + scales_offset_);
+    const void* all = memory.at<std::byte>(inputs[2]);
+    const int64_t first = first_scale_of(offset);
+    if (blocks_->type == DType::kFloat16) {
+      kernels_.convert.widen_halves(static_cast<const uint16_t*>(all) + first, scales,
+                                    blocks_->per_row);
+    } else {
+      const Tensor form{.type = blocks_->type};
+      for (int64_t i = 0; i < blocks_->per_row; ++i)
+        scales[i] = static_cast<float>(load_real(form, all, first + i));
     }
+    kernels_.copy.dequantize(bytes, y, picking_.slice, mask, zero_point_, scales,
+                             picking_.slice / blocks_->per_row);
   }
 
   const Kernels& kernels_;
@@ -220,6 +226,7 @@ class GatherLayer final : public Layer {
   bool is_raw_int8_;
   bool converts_;
   std::optional<Blocks> blocks_;
+  size_t scales_offset_ = 0;
   // To dequantize: one for all the table's rows, or one for each.
   std::vector<float> scales_;
   int32_t zero_point_ = 0;

@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "backends/cpu/kernels/convert.h"
+#include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/layers/gemm.h"
 #include "runtime/base/buffer.h"
 
@@ -53,7 +54,7 @@ class PackLayer final : public Layer {
       std::byte* weights = compresses ? memory.scratch() + vector_bytes() : stored;
       const int64_t step = 4 * (compresses ? lanes : pitch);
       const std::byte* source = as_words(memory, first, columns);
-      kernels_.convert.transpose(source, 4 * words(), weights, step, kernels_.lanes, count);
+      kernels_.copy.transpose_words(source, 4 * words(), weights, step, kernels_.lanes, count);
       for (int64_t i = 0; i < columns && filter_.magnitudes.tensor != kNoTensor; ++i)
         filter_.magnitudes.record(kernels_, memory, first + i, source + 4 * i * words(), words());
       write_biases(memory, first, columns, header);

@@ -102,14 +102,16 @@ void lower_pool(Builder& builder, const Node& node) {
   const bool is_global = y.shape[1] == 1 && y.shape[2] == 1 &&
                          pool.height - pool.window.y.pad_before >= x[1] &&
                          pool.width - pool.window.x.pad_before >= x[2];
-  if (!is_global || node.op == Op::kMaxPool2d) {
+  // A reduction gives NaN for a window that holds nothing else.
+  if (!is_global || (node.op == Op::kMaxPool2d && !rescale.to_bytes)) {
     return builder.add(std::make_unique<PoolLayer>(builder, node, rescale));
   }
   rescale.scale = 1;
   if (rescale.to_bytes) {
     rescale.bias = static_cast<float>(stored_zero_point(builder.graph().input_of(node, 0)));
   }
-  add_reduction(builder, node, Op::kMean, {0b110}, rescale);
+  add_reduction(builder, node, node.op == Op::kMaxPool2d ? Op::kReduceMax : Op::kMean, {0b110},
+                rescale);
 }
 
 class NearestLayer final : public ImageLayer {

@@ -1,5 +1,5 @@
-// The plain integer LSTM that converters emit: four gates, without peepholes, projection or
-// normalization. The input's products for all steps are taken first, as matrix products.
+// The LSTM with int8 activations and int16 gates. The input's products for all steps are taken
+// first, as matrix products.
 
 #include <atomic>
 #include <cmath>
@@ -11,6 +11,7 @@
 #include "backends/cpu/lowerings.h"
 #include "runtime/arithmetic/integer_gates.h"
 #include "runtime/arithmetic/quantization.h"
+#include "runtime/arithmetic/rescaling.h"
 #include "runtime/base/buffer.h"
 #include "runtime/graph/elements.h"
 #include "runtime/plan/arena.h"
@@ -18,11 +19,13 @@
 namespace linnet::cpu {
 namespace {
 
+constexpr int kMostMemoryBits = 15;
+
 // The fixed-point functions are slow, and a whole table of one would delay start-up by
 // milliseconds. So the process remembers each result as it is first needed.
 template <typename Function>
 int32_t remembered(size_t table, int16_t x, Function function) {
-  constexpr size_t kTables = 8;
+  constexpr size_t kTables = kMostMemoryBits + 2;
   static uint16_t results[kTables][1 << 16];
   const std::atomic_ref entry(results[table][static_cast<uint16_t>(x)]);
   uint16_t biased = entry.load(std::memory_order_relaxed);
@@ -30,7 +33,7 @@ int32_t remembered(size_t table, int16_t x, Function function) {
   return biased - 0x8000;
 }
 
-int32_t sigmoid(int16_t x) { return remembered(0, x, fixed_sigmoid); }
+int32_t sigmoid(int16_t x) { return remembered(kMostMemoryBits + 1, x, fixed_sigmoid); }
 int32_t tanh(int16_t x, int integer_bits) {
   return remembered(integer_bits, x,
                     [=](int16_t value) { return fixed_tanh(value, integer_bits); });
@@ -40,174 +43,286 @@ int memory_exponent(const Tensor& memory) {
   return static_cast<int>(std::lround(std::log2(memory.quantization.scale)));
 }
 
-// Rows are batches. The inputs are the two states, then the four gates' products with the input.
-// The arithmetic is exactly the reference's, since a step of error would be fed back and grow.
+int32_t clip(int32_t x, int32_t limit) { return limit > 0 ? std::clamp(x, -limit, limit) : x; }
+
+uint8_t stored_byte(int64_t value) {
+  return static_cast<uint8_t>(std::clamp<int64_t>(value + storage_offset(DType::kInt8), 0, 255));
+}
+
+// Rows are batches, and the first inputs are the two states. The arithmetic is exactly the
+// reference's, since a step of error would be fed back and grow.
 class IntegerLstmLayer final : public Layer {
  public:
   IntegerLstmLayer(Builder& builder, const Node& node)
       : attributes_(node.get<Recurrent>()),
         sequence_(builder.graph(), node, false),
         cells_(builder.graph().input_of(node, kLstmCellState).shape.back()),
-        to_output_(Multiplier::from(0x1p-30F / attributes_.hidden_scale)) {
+        width_(builder.graph().input_of(node, kLstmOutputState).shape.back()),
+        exponent_(memory_exponent(builder.graph().input_of(node, kLstmCellState))),
+        to_hidden_(Multiplier::from(0x1p-30F / attributes_.hidden_scale)),
+        hidden_zero_point_(attributes_.hidden_zero_point) {
+    const Graph& graph = builder.graph();
+    const RecurrentPass pass = recurrent_pass(node.op, attributes_, 0);
     name = "lstm";
     rows = sequence_.batches;
     inputs = {builder.stored(node.inputs[kLstmOutputState]), node.inputs[kLstmCellState]};
-    add_products(builder, node);
-    find_multipliers(builder, node);
-    outputs = outputs_of(node, recurrent_pass(node.op, attributes_, 0), 2);
+    memory_limit_ = clip_limit(attributes_.cell_clip, graph.input_of(node, kLstmCellState));
+    ns = 20.0 * static_cast<double>(rows * sequence_.steps * cells_);
+    for (int index = 0; index < kGateCount; ++index) {
+      if (is_given(graph, node, kLstmInputWeights + index)) add_gate(builder, node, pass, index);
+    }
+    if (is_given(graph, node, kLstmProjectionWeights)) add_projection(builder, node);
+    outputs = outputs_of(node, pass, 2);
     writes_rows = false;
-    slot_bytes_ = round_up(sizeof(int32_t) * cells_ + kArenaSlack, kBufferAlignment);
+    slot_bytes_ =
+        round_up(sizeof(int32_t) * std::max(cells_, width_) + kArenaSlack, kBufferAlignment);
     scratch_bytes = kSlots * slot_bytes_;
   }
 
   void run(const Memory& memory, Range range) const override {
-    const auto slot = [&](int index) { return memory.scratch() + index * slot_bytes_; };
-    auto* cell_memory = reinterpret_cast<int16_t*>(slot(kMemorySlot));
+    auto* cell_memory = slot<int16_t>(memory, kMemorySlot);
     for (int64_t batch = range.begin; batch < range.end; ++batch) {
-      const std::byte* state = memory.at<std::byte>(inputs[0], batch * cells_);
+      const uint8_t* state = memory.at<uint8_t>(inputs[0], batch * width_);
       std::copy_n(memory.at<int16_t>(inputs[1], batch * cells_), cells_, cell_memory);
       for (int64_t time = 0; time < sequence_.steps; ++time) {
-        const int64_t first = sequence_.row(batch, time) * cells_;
-        if (gemms_[0].widens()) {
-          gemms_[0].widen(state, slot(kWideSlot), cells_);
-          state = slot(kWideSlot);
-        }
-        Products products;
-        for (int gate = 0; gate < kGateCount; ++gate) {
-          gemms_[gate].multiply(memory, dense_rows(state, 1, 0), 0, {0, cells_},
-                                {.pixel = 0, .channels = cells_, .elsewhere = slot(gate)});
-          products.from_input[gate] = memory.at<int32_t>(inputs[2 + gate], first);
-          products.from_state[gate] = reinterpret_cast<const int32_t*>(slot(gate));
-        }
-        step(products, cell_memory, memory.at<uint8_t>(outputs[0], first));
-        state = memory.at<std::byte>(outputs[0], first);
+        const int64_t row = sequence_.row(batch, time);
+        auto* y = memory.at<uint8_t>(outputs[0], row * width_);
+        step(memory, row, std::exchange(state, y), y);
       }
       if (outputs.size() == 1) continue;
-      std::copy_n(state, cells_, memory.at<std::byte>(outputs[1], batch * cells_));
+      std::copy_n(state, width_, memory.at<uint8_t>(outputs[1], batch * width_));
       std::copy_n(cell_memory, cells_, memory.at<int16_t>(outputs[2], batch * cells_));
     }
   }
 
  private:
-  enum { kMemorySlot = kGateCount, kWideSlot, kSlots };
-  struct Products {
-    const int32_t* from_input[kGateCount];
-    const int32_t* from_state[kGateCount];
+  enum { kMemorySlot = kGateCount, kSumSlot, kWideSlot, kHiddenSlot, kSlots };
+
+  // A matrix, and what turns its sums into steps of a result.
+  struct Product {
+    Gemm gemm;
+    Multiplier multiplier;
+  };
+  struct Gate {
+    TensorId input_sums;
+    Multiplier from_input;
+    Product from_state;
+    TensorId peephole;
+    Multiplier from_memory = {};
+    // With normalization, the bias comes after it.
+    TensorId normalization;
+    float normalization_scale = 0;
+    TensorId bias;
   };
 
-  void add_products(Builder& builder, const Node& node) {
+  static int32_t clip_limit(float threshold, const Tensor& tensor) {
+    return static_cast<int32_t>(
+        saturate(threshold / tensor.quantization.scale, range_of(tensor.type)));
+  }
+
+  static Filter filter_for(const Graph& graph, const Node& node, int weights, int32_t zero_point) {
+    return {.weights = node.inputs[weights],
+            .encoding = {.type = DType::kInt8},
+            .is_stored_form = !graph.input_of(node, weights).is_constant(),
+
+            .input_zero_point = zero_point};
+  }
+
+  TensorId read_if_given(const Graph& graph, const Node& node, int input) {
+    return is_given(graph, node, input) ? inputs.emplace_back(node.inputs[input]) : kNoTensor;
+  }
+
+  // Biases are added in 64 bits, so that none makes a sum wrap.
+  static int64_t bias_at(const Memory& memory, TensorId bias, int32_t index) {
+    return bias != kNoTensor ? *memory.at<int32_t>(bias, index) : 0;
+  }
+
+  Product add_product(Builder& builder, const Filter& filter, int64_t columns, int64_t depth,
+                      float multiplier) {
+    const Gemm gemm(builder, filter, {1, columns, 1, depth, 1},
+                    {.y = kNoTensor, .stores_sums = true});
+    const double earlier_ns = ns;
+    gemm.attach(*this, rows * sequence_.steps);
+    ns += earlier_ns;
+    return {gemm, Multiplier::from(multiplier)};
+  }
+
+  void add_gate(Builder& builder, const Node& node, const RecurrentPass& pass, int index) {
     const Graph& graph = builder.graph();
-    const TensorId x = builder.stored(node.inputs[kLstmX]);
-    const auto filter = [&](int weights, int operand, TensorId bias) {
-      const Tensor& tensor = graph.input_of(node, weights);
-      return Filter{.weights = node.inputs[weights],
-                    .encoding = {.type = tensor.type},
-                    .is_stored_form = !tensor.is_constant(),
-                    .bias = bias,
-                    .input_zero_point = stored_zero_point(graph.input_of(node, operand))};
+    const auto scale = [&](int input) { return graph.input_of(node, input).quantization.scale; };
+    const auto filter = [&](int weights, int operand) {
+      return filter_for(graph, node, weights + index,
+                        stored_zero_point(graph.input_of(node, operand)));
     };
+
+    const int normalization = pass.normalization_weights + index;
+    const int peephole = pass.peephole_weights(index);
+    const bool normalizes = is_given(graph, node, normalization);
+    const float gate_scale = normalizes ? attributes_.gate_scales[index] : kGateScale;
     const auto pixels = static_cast<int32_t>(rows * sequence_.steps);
-    for (int gate = 0; gate < kGateCount; ++gate) {
-      inputs.push_back(builder.temporary(DType::kInt32, {pixels, cells_}));
-      add_matrix_product(
-          builder, x, filter(kLstmInputWeights + gate, kLstmX, node.inputs[kLstmGateBiases + gate]),
-          {pixels, graph.input_of(node, kLstmX).shape.back(), cells_},
-          {.y = inputs.back(), .stores_sums = true});
+    const TensorId sums = inputs.emplace_back(builder.temporary(DType::kInt32, {pixels, cells_}));
+    add_matrix_product(builder, builder.stored(node.inputs[kLstmX]),
+                       filter(kLstmInputWeights, kLstmX),
+                       {pixels, graph.input_of(node, kLstmX).shape.back(), cells_},
+                       {.y = sums, .stores_sums = true});
+    Gate& gate = gates_[index].emplace(
+        Gate{.input_sums = sums,
+             .from_input =
+                 Multiplier::from(scale(kLstmInputWeights + index) * scale(kLstmX) / gate_scale),
+             .from_state = add_product(
+                 builder, filter(kLstmRecurrentWeights, kLstmOutputState), cells_, width_,
+                 scale(kLstmRecurrentWeights + index) * scale(kLstmOutputState) / gate_scale),
+             .peephole = read_if_given(graph, node, peephole),
+             .normalization = read_if_given(graph, node, normalization),
+             .normalization_scale = normalizes ? scale(normalization) : 0,
+             .bias = read_if_given(graph, node, kLstmGateBiases + index)});
+    if (gate.peephole != kNoTensor) {
+      gate.from_memory = Multiplier::from(std::ldexp(scale(peephole), exponent_) / gate_scale);
     }
-    double total_ns = 20.0 * pixels * cells_;
-    for (int gate = 0; gate < kGateCount; ++gate) {
-      gemms_.emplace_back(
-          builder, filter(kLstmRecurrentWeights + gate, kLstmOutputState, kNoTensor),
-          Gemm::Size{1, cells_, 1, cells_, 1}, Destination{.y = kNoTensor, .stores_sums = true});
-      gemms_.back().attach(*this, pixels);
-      total_ns += ns;
-    }
-    ns = total_ns;
   }
 
-  void find_multipliers(const Builder& builder, const Node& node) {
-    const auto scale = [&](int input) {
-      return builder.graph().input_of(node, input).quantization.scale;
-    };
-    for (int gate = 0; gate < kGateCount; ++gate) {
-      from_input_[gate] =
-          Multiplier::from(scale(kLstmInputWeights + gate) * scale(kLstmX) / kGateScale);
-      from_state_[gate] = Multiplier::from(scale(kLstmRecurrentWeights + gate) *
-                                           scale(kLstmOutputState) / kGateScale);
-    }
-    exponent_ = memory_exponent(builder.graph().input_of(node, kLstmCellState));
-    limit_ = static_cast<int32_t>(
-        saturate(attributes_.cell_clip / scale(kLstmCellState), range_of(DType::kInt16)));
+  void add_projection(Builder& builder, const Node& node) {
+    const Graph& graph = builder.graph();
+    const Tensor& y = graph.input_of(node, kLstmOutputState);
+    // Android and TFLite both give this inner tensor the opposite of its zero point.
+    hidden_zero_point_ = -hidden_zero_point_;
+    projection_.emplace(
+        add_product(builder,
+                    filter_for(graph, node, kLstmProjectionWeights,
+                               hidden_zero_point_ + storage_offset(y.type)),
+                    width_, cells_,
+                    graph.input_of(node, kLstmProjectionWeights).quantization.scale *
+                        attributes_.hidden_scale / y.quantization.scale));
+    projection_bias_ = read_if_given(graph, node, kLstmProjectionBias);
+    output_zero_point_ = y.quantization.zero_point;
+    output_limit_ = clip_limit(attributes_.projection_clip, y);
   }
 
-  void step(const Products& products, int16_t* memory, uint8_t* output) const {
+  template <typename T>
+  T* slot(const Memory& memory, int index) const {
+    return reinterpret_cast<T*>(memory.scratch() + index * slot_bytes_);
+  }
+
+  const int32_t* sums_of(const Memory& memory, const Gemm& gemm, const uint8_t* x,
+                         int32_t depth) const {
+    const auto* row = reinterpret_cast<const std::byte*>(x);
+    if (gemm.widens()) {
+      gemm.widen(row, slot<std::byte>(memory, kWideSlot), depth);
+      row = slot<std::byte>(memory, kWideSlot);
+    }
+    gemm.multiply(
+        memory, dense_rows(row, 1, 0), 0, {0, gemm.columns()},
+        {.pixel = 0, .channels = gemm.columns(), .elsewhere = slot<int32_t>(memory, kSumSlot)});
+    return slot<int32_t>(memory, kSumSlot);
+  }
+
+  // A gate before its activation, or null if there is no such gate.
+  const int16_t* evaluate(const Memory& memory, LstmGate index, int64_t row,
+                          const uint8_t* state) const {
+    if (!gates_[index]) return nullptr;
+    const Gate& gate = *gates_[index];
+    const std::span values(slot<int16_t>(memory, index), cells_);
+    const int32_t* from_input = memory.at<int32_t>(gate.input_sums, row * cells_);
+    const int32_t* from_state = sums_of(memory, gate.from_state.gemm, state, width_);
+    const TensorId bias = gate.normalization == kNoTensor ? gate.bias : kNoTensor;
     for (int32_t i = 0; i < cells_; ++i) {
-      const auto gate = [&](int index) {
-        const int64_t first =
-            saturate_to_int16(multiply(products.from_input[index][i], from_input_[index]));
-        return saturate_to_int16(first +
-                                 multiply(products.from_state[index][i], from_state_[index]));
-      };
-      const int32_t kept = rounding_shift_right(sigmoid(gate(1)) * memory[i], 15);
+      const int64_t first =
+          saturate_to_int16(rescale(from_input[i] + bias_at(memory, bias, i), gate.from_input));
+      values[i] = saturate_to_int16(first + multiply(from_state[i], gate.from_state.multiplier));
+    }
+    for (int32_t i = 0; gate.peephole != kNoTensor && i < cells_; ++i) {
+      const int32_t product =
+          *memory.at<int16_t>(gate.peephole, i) * slot<int16_t>(memory, kMemorySlot)[i];
+      values[i] = saturate_to_int16(int64_t{values[i]} + multiply(product, gate.from_memory));
+    }
+    if (gate.normalization == kNoTensor) return values.data();
+    const GateNormalization normalization(values, gate.normalization_scale);
+    for (int32_t i = 0; i < cells_; ++i) {
+      values[i] = normalization(values[i], *memory.at<int16_t>(gate.normalization, i),
+                                bias_at(memory, gate.bias, i));
+    }
+    return values.data();
+  }
+
+  void step(const Memory& memory, int64_t row, const uint8_t* state, uint8_t* y) const {
+    auto* cell_memory = slot<int16_t>(memory, kMemorySlot);
+    const int16_t* admit = evaluate(memory, kInputGate, row, state);
+    const int16_t* forget = evaluate(memory, kForgetGate, row, state);
+    const int16_t* update = evaluate(memory, kCellGate, row, state);
+    for (int32_t i = 0; i < cells_; ++i) {
+      const int32_t retention = sigmoid(forget[i]);
+      const int32_t share = admit != nullptr ? sigmoid(admit[i]) : INT16_MAX - retention;
+      const int32_t kept = rounding_shift_right(retention * cell_memory[i], 15);
       const int32_t added =
-          rounding_shift_right(sigmoid(gate(0)) * tanh(gate(2), kGateIntegerBits), 30 + exponent_);
-      memory[i] =
-          saturate_to_int16(limit_ > 0 ? std::clamp(kept + added, -limit_, limit_) : kept + added);
-      const int64_t hidden =
-          multiply(sigmoid(gate(3)) * tanh(memory[i], 15 + exponent_), to_output_);
-      output[i] = static_cast<uint8_t>(std::clamp<int64_t>(
-          hidden + attributes_.hidden_zero_point + storage_offset(DType::kInt8), 0, 255));
+          rounding_shift_right(share * tanh(update[i], kGateIntegerBits), 30 + exponent_);
+      cell_memory[i] = saturate_to_int16(clip(kept + added, memory_limit_));
+    }
+    const int16_t* emit = evaluate(memory, kOutputGate, row, state);
+    uint8_t* hidden = projection_ ? slot<uint8_t>(memory, kHiddenSlot) : y;
+    for (int32_t i = 0; i < cells_; ++i) {
+      const int64_t steps =
+          multiply(sigmoid(emit[i]) * tanh(cell_memory[i], 15 + exponent_), to_hidden_);
+      hidden[i] = stored_byte(steps + hidden_zero_point_);
+    }
+    if (!projection_) return;
+    const int32_t* sums = sums_of(memory, projection_->gemm, hidden, cells_);
+    for (int32_t i = 0; i < width_; ++i) {
+      const int32_t steps =
+          saturate_to_int16(int64_t{rescale(sums[i] + bias_at(memory, projection_bias_, i),
+                                            projection_->multiplier)} +
+                            output_zero_point_);
+      y[i] = stored_byte(clip(steps, output_limit_));
     }
   }
 
   Recurrent attributes_;
   Sequence sequence_;
   int32_t cells_;
-  std::vector<Gemm> gemms_;
+  int32_t width_;  // Of the output.
+  int exponent_;
+  Multiplier to_hidden_;
+  int32_t hidden_zero_point_;
+  std::optional<Gate> gates_[kGateCount];
+  std::optional<Product> projection_;
+  TensorId projection_bias_ = kNoTensor;
+  int32_t memory_limit_ = 0;
+  int32_t output_limit_ = 0;
+  int32_t output_zero_point_ = 0;
   size_t slot_bytes_ = 0;
-  Multiplier from_input_[kGateCount];
-  Multiplier from_state_[kGateCount];
-  Multiplier to_output_;
-  int exponent_ = 0;
-  int32_t limit_ = 0;
 };
 
-bool has_wide_gates(const Graph& graph, const Node& node) {
-  const auto may_wrap = [&](int x, int index, const Tensor* bias) {
+bool sums_are_wide(const Graph& graph, const Node& node) {
+  // The zero point that gives the largest sums.
+  const Tensor rows{.type = DType::kInt8, .quantization = {1, INT8_MIN}};
+  const auto may_wrap = [&](int index) {
+    if (!is_given(graph, node, index)) return false;
     const Tensor& weights = graph.input_of(node, index);
-    return weights.shape.is_static() &&
-           sums_may_wrap(graph.input_of(node, x), weights, weights.shape.back(), bias);
+    return weights.shape.is_static() && sums_may_wrap(rows, weights, weights.shape.back(), nullptr);
   };
-  for (int gate = 0; gate < kGateCount; ++gate) {
-    if (may_wrap(kLstmX, kLstmInputWeights + gate, &graph.input_of(node, kLstmGateBiases + gate)) ||
-        may_wrap(kLstmOutputState, kLstmRecurrentWeights + gate, nullptr)) {
-      return true;
-    }
-  }
-  return false;
+  return may_wrap(kLstmInputWeights + int{kForgetGate}) ||
+         may_wrap(kLstmRecurrentWeights + int{kForgetGate}) || may_wrap(kLstmProjectionWeights);
+}
+
+DType type_of_input(int index) {
+  const bool is_bias =
+      (index >= kLstmGateBiases && index < kLstmProjectionWeights) || index == kLstmProjectionBias;
+  if (is_bias) return DType::kInt32;
+  const bool is_vector =
+      (index >= kLstmPeepholeWeights && index < kLstmGateBiases) || index >= kLstmCellState;
+  return is_vector ? DType::kInt16 : DType::kInt8;
 }
 
 Status check(const Graph& graph, const Node& node) {
-  const DType type = graph.input_of(node, kLstmX).type;
-  if (type != DType::kInt8) return unsupported("there is no tuned LSTM for ", type);
-  for (int index = kLstmInputWeights; index < kLstmInputCount; ++index) {
-    const bool is_weights = index < kLstmPeepholeWeights;
-    const bool is_bias = index >= kLstmGateBiases && index < kLstmProjectionWeights;
-    if (is_given(graph, node, index) !=
-        (is_weights || is_bias || index == kLstmOutputState || index == kLstmCellState)) {
-      return unsupported(
-          "only the integer LSTM with four gates and no peepholes, projection or "
-          "normalization is tuned");
-    }
-    if ((is_weights || is_bias) &&
-        graph.input_of(node, index).type != (is_bias ? DType::kInt32 : type)) {
-      return unsupported("there is no tuned LSTM for ", type, " with ",
-                         graph.input_of(node, index).type, " operands");
+  for (int index = 0; index < kLstmInputCount; ++index) {
+    if (is_given(graph, node, index) && graph.input_of(node, index).type != type_of_input(index)) {
+      return unsupported("there is no tuned integer LSTM for input ", index, " of ",
+                         graph.input_of(node, index).type);
     }
   }
   const int bits = 15 + memory_exponent(graph.input_of(node, kLstmCellState));
-  if (bits < 0 || bits > 7) return unsupported("the cell state has ", bits, " integer bits");
-  if (has_wide_gates(graph, node)) return unsupported("a gate's sums could overflow 32 bits");
+  if (bits < 0 || bits > kMostMemoryBits)
+    return unsupported("the cell state has ", bits, " integer bits");
+  if (sums_are_wide(graph, node)) return unsupported("a gate's sums could overflow 32 bits");
   return check_sequence(graph, node);
 }
 

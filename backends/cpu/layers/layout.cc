@@ -202,6 +202,30 @@ void lower_pad(Builder& builder, const Node& node) {
              node.outputs[0], element_size(y.type), streams ? y.shape[1] : 0);
 }
 
+void lower_dilate(Builder& builder, const Node& node) {
+  const Tensor& y = builder.graph().output_of(node);
+  CopyBox box = corner_box(builder.graph().input_of(node, 0).shape, y.shape);
+  const std::vector<int64_t> dilations = integer_values(builder.graph().input_of(node, 1));
+  for (size_t axis = 0; axis < box.axes.size(); ++axis) {
+    if (box.axes[axis].count > 1) box.axes[axis].to_stride *= dilations[axis];
+  }
+  const size_t element_bytes = element_size(y.type);
+  add_copy(builder, filler_of(builder, node), node.outputs[0], element_bytes,
+           {{.axes = {{y.shape.elements(), 0, 1}}}});
+  add_copy(builder, builder.stored(node.inputs[0]), node.outputs[0], element_bytes,
+           {std::move(box)});
+}
+
+// A view might lack the alignment or the slack that its type needs.
+void lower_bitcast(Builder& builder, const Node& node) {
+  const Tensor& y = builder.graph().output_of(node);
+  const int32_t mask =
+      storage_offset(builder.graph().input_of(node, 0).type) ^ storage_offset(y.type);
+  builder.add(std::make_unique<ByteCopy>(
+      builder.kernels(),
+      ByteCopy::Span{builder.stored(node.inputs[0]), 0, node.outputs[0], 0, y.bytes()}, mask));
+}
+
 // A tensor that is cut along an axis: `runs` times, each part has some of `length` elements.
 struct Cut {
   Cut(const Shape& whole, int axis)
@@ -356,10 +380,12 @@ void lower_batch_and_space(Builder& builder, const Node& node) {
 
 constexpr Lowering kLowerings[] = {
     {Op::kBatchToSpaceNd, check_any_type, lower_batch_and_space},
+    {Op::kBitcast, check_any_type, lower_bitcast},
     {Op::kBroadcastTo, check_any_type, lower_tile},
     {Op::kChannelShuffle, check_any_type, lower_channel_shuffle},
     {Op::kConcatenation, check_join, lower_join},
     {Op::kDepthToSpace, check_any_type, lower_depth_and_space},
+    {Op::kDilate, check_any_type, lower_dilate},
     {Op::kExpandDims, check_any_type, lower_reshape},
     {Op::kMirrorPad, check_any_type, lower_mirror_pad},
     {Op::kPack, check_join, lower_join},

@@ -21,7 +21,14 @@ struct Map {
   DomainCheck domain;
 };
 
-// For inputs of the output's size. A row is a chunk of elements.
+bool has_whole_inputs(const Builder& builder, const Map& map) {
+  return std::ranges::all_of(map.inputs, [&](TensorId id) {
+    return builder.tensor(id).shape.elements() == builder.tensor(map.y).shape.elements();
+  });
+}
+
+// For inputs of the output's size. A row is a chunk of elements, or a row of a large image, so that
+// the layer can stream with its neighbours.
 class MapLayer : public Layer {
  public:
   MapLayer(const Builder& builder, const Map& map)
@@ -30,6 +37,7 @@ class MapLayer : public Layer {
         output_bytes_(static_cast<int>(element_size(builder.tensor(map.y).type))),
         domain_(map.domain) {
     constexpr int64_t kChunkBytes = 8192;
+    constexpr int64_t kLeastRow = 256;
     name = map.name;
     inputs = map.inputs;
     outputs = {map.y};
@@ -40,6 +48,13 @@ class MapLayer : public Layer {
       widest = std::max(widest, bytes_[i]);
     }
     chunk_ = kChunkBytes / widest;
+    if (const Shape& shape = builder.tensor(map.y).shape;
+        has_whole_inputs(builder, map) && shape.rank() == 4 && shape.product(0, 2) > 1 &&
+        shape.product(2, 4) >= kLeastRow) {
+      chunk_ = shape.product(2, 4);
+      writes_rows = true;
+      windows.assign(inputs.size(), {shape.product(0, 2)});
+    }
     rows = divide_up(elements_, chunk_);
     ns = static_cast<double>(elements_ * widest) / (4 * builder.kernels().lanes);
     checks_data = domain_.finds_any != nullptr;
@@ -146,11 +161,7 @@ class BroadcastingMapLayer final : public MapLayer {
 void add_map(Builder& builder, const char* name, MapKernel kernel,
              std::initializer_list<TensorId> inputs, TensorId y, DomainCheck domain) {
   const Map map{name, kernel, inputs, y, domain};
-  const int64_t elements = builder.tensor(y).shape.elements();
-  const auto is_whole = [&](TensorId id) {
-    return builder.tensor(id).shape.elements() == elements;
-  };
-  if (std::all_of(inputs.begin(), inputs.end(), is_whole)) {
+  if (has_whole_inputs(builder, map)) {
     builder.add(std::make_unique<MapLayer>(builder, map));
   } else {
     builder.add(std::make_unique<BroadcastingMapLayer>(builder, map));

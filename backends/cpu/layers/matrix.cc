@@ -127,12 +127,25 @@ int64_t broadcast_batch(const Shape& operand, const Shape& y, int64_t batch) {
   return index;
 }
 
-void lower_batch_matmul(Builder& builder, const Node& node) {
-  if (is_dense_layer(builder.graph(), node)) return lower_dense(builder, node);
+// Packing bytes that arrive at execution would take far longer than multiplying one row by them.
+bool swaps_operands(const Graph& graph, const Node& node) {
+  const auto [transpose_a, transpose_b] = node.get<BatchMatmul>();
+  const Shape& y = graph.output_of(node).shape;
+  return is_8_bit(graph.input_of(node, 0).type) && !graph.input_of(node, 1).is_constant() &&
+         !transpose_a && transpose_b && y[y.rank() - 2] == 1 && !sums_may_wrap(graph, node);
+}
+
+void lower_batch_matmul(Builder& builder, const Node& original) {
+  if (is_dense_layer(builder.graph(), original)) return lower_dense(builder, original);
+  Node node = original;
+  Shape y = builder.graph().output_of(node).shape;
+  if (swaps_operands(builder.graph(), node)) {
+    std::swap(node.inputs[0], node.inputs[1]);
+    std::swap(y[y.rank() - 2], y[y.rank() - 1]);
+  }
   const auto& attributes = node.get<BatchMatmul>();
   const Shape& a = builder.graph().input_of(node, 0).shape;
   const Shape& b = builder.graph().input_of(node, 1).shape;
-  const Shape& y = builder.graph().output_of(node).shape;
   TensorId x = builder.stored(node.inputs[0]);
   if (attributes.transpose_a) x = transposed(builder, x);
   const Filter filter = matrix_filter_of(builder, node);

@@ -159,7 +159,8 @@ TEST(CpuProducts, BatchMatmul) {
   for (uint32_t seed = 0; seed < 100; ++seed) {
     LayerGraph graph(seed);
     const BatchMatmul attributes{graph.chance(50), graph.chance(50)};
-    Shape a{graph.pick({1, 2}), graph.pick({1, 3}), graph.between(1, 20), graph.channels()};
+    Shape a{graph.pick({1, 2}), graph.pick({1, 3}), graph.chance(25) ? 1 : graph.between(2, 20),
+            graph.channels()};
     Shape b{graph.pick({1, 2}), graph.pick({1, 3}), a[3], graph.channels()};
     if (attributes.transpose_a) std::swap(a[2], a[3]);
     if (attributes.transpose_b) std::swap(b[2], b[3]);

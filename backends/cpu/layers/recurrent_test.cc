@@ -11,20 +11,29 @@ std::vector<TensorId> all_from(TensorId first, size_t count) {
 }
 
 TEST(CpuRecurrent, LstmWithIntegersIsExact) {
-  for (uint32_t seed = 0; seed < 45; ++seed) {
+  for (uint32_t seed = 0; seed < 90; ++seed) {
     RandomGraph graph(seed);
     const Op op = graph.pick({Op::kUnidirectionalSequenceLstm, Op::kLstm, Op::kQuantizedLstm});
     const int batches = graph.between(1, 4);
     const int steps = graph.between(1, 5);
     const int depth = graph.between(1, 21);
     const int cells = graph.pick({1, 5, 16, 35});
+    const bool projects = graph.chance(40);
+    const bool has_peepholes = graph.chance(40);
+    const bool normalizes = graph.chance(40);
+    const int width = projects ? graph.pick({1, 7, 40}) : cells;
     const Tensor state = graph.encoding(DType::kInt8, 0.01F);
     const Tensor weights{.type = DType::kInt8, .quantization = {0.004F}};
-    const Tensor memory{.type = DType::kInt16, .quantization = {graph.pick({0x1p-11F, 0x1p-14F})}};
-    const Recurrent attributes{.cell_clip = graph.pick({0.F, 0.7F}),
-                               .time_major = graph.chance(50),
-                               .hidden_scale = state.quantization.scale,
-                               .hidden_zero_point = state.quantization.zero_point};
+    const Tensor memory{.type = DType::kInt16,
+                        .quantization = {graph.pick({0x1p-7F, 0x1p-11F, 0x1p-14F, 0x1p-15F})}};
+    const Tensor vector{.type = DType::kInt16, .quantization = {0x1p-10F}};
+    Recurrent attributes{.cell_clip = graph.pick({0.F, 0.7F}),
+                         .projection_clip = graph.pick({0.F, 0.4F}),
+                         .time_major = graph.chance(50),
+                         .hidden_scale = state.quantization.scale,
+                         .hidden_zero_point = state.quantization.zero_point};
+    std::ranges::fill(attributes.gate_scales, 0x1p-11F);
+    const RecurrentPass pass = recurrent_pass(op, attributes, 0);
     Shape x = attributes.time_major ? Shape{steps, batches, depth} : Shape{batches, steps, depth};
     std::vector<Tensor> outputs = {state, state, memory};
     if (op != Op::kUnidirectionalSequenceLstm) {
@@ -34,12 +43,20 @@ TEST(CpuRecurrent, LstmWithIntegersIsExact) {
     }
     std::vector<TensorId> inputs(kLstmInputCount, kNoTensor);
     inputs[kLstmX] = graph.input(graph.encoding(DType::kInt8, 0.01F), x);
-    for (int gate = 0; gate < kGateCount; ++gate) {
+    for (int gate = graph.chance(30) ? kForgetGate : kInputGate; gate < kGateCount; ++gate) {
       inputs[kLstmInputWeights + gate] = graph.constant(graph.filled(weights, {cells, depth}));
-      inputs[kLstmRecurrentWeights + gate] = graph.input(weights, {cells, cells});
+      inputs[kLstmRecurrentWeights + gate] = graph.input(weights, {cells, width});
       inputs[kLstmGateBiases + gate] = graph.constant(graph.filled({DType::kInt32}, {cells}));
+      if (has_peepholes && gate != kCellGate)
+        inputs[pass.peephole_weights(gate)] = graph.input(vector, {cells});
+      if (normalizes) inputs[pass.normalization_weights + gate] = graph.input(vector, {cells});
     }
-    inputs[kLstmOutputState] = graph.input(state, {batches, cells});
+    if (projects) {
+      inputs[kLstmProjectionWeights] = graph.constant(graph.filled(weights, {width, cells}));
+      if (graph.chance(50))
+        inputs[kLstmProjectionBias] = graph.constant(graph.filled({DType::kInt32}, {width}));
+    }
+    inputs[kLstmOutputState] = graph.input(state, {batches, width});
     inputs[kLstmCellState] = graph.input(memory, {batches, cells});
     const TensorId y = graph.add_with_outputs(op, inputs, outputs, attributes);
     ASSERT_TRUE(graph.agrees(all_from(y, outputs.size()), 0));

@@ -76,9 +76,11 @@ class AxisLayer : public LineLayer {
 
 class ReduceLayer final : public AxisLayer {
  public:
-  ReduceLayer(const Kernels& kernels, const Operands& operands, Kind kind, const Rescale& rescale)
-      : AxisLayer(kernels, operands),
-        reduction_{kind, operands.input_bytes == 1, length_, inner_, rescale} {
+  ReduceLayer(const Kernels& kernels, const Operands& operands, Kind kind, const Rescale& rescale,
+              uint8_t flip)
+      : AxisLayer(kernels, operands), reduction_{kind,    static_cast<int>(operands.input_bytes),
+                                                 length_, inner_,
+                                                 rescale, flip} {
     name = "reduce";
   }
 
@@ -94,7 +96,10 @@ class ReduceLayer final : public AxisLayer {
     }
   }
 
-  void reduce(const AxisReduction& reduction, const void* x, void* y, int64_t count) const {
+  void reduce(AxisReduction reduction, const void* x, void* y, int64_t count) const {
+    const int64_t elements =
+        inner_ == 1 ? count * reduction.length : (reduction.length - 1) * inner_ + count;
+    reduction.limit = static_cast<const std::byte*>(x) + elements * reduction.element_bytes;
     if (inner_ == 1) return kernels_.reduce_lines(reduction, x, y, count);
     kernels_.reduce_columns(reduction, x, y, static_cast<int>(count));
   }
@@ -105,7 +110,12 @@ class ReduceLayer final : public AxisLayer {
     double totals[kWidestReduction] = {};
     float sums[kWidestReduction];
     for (int64_t first = 0; first < length_; first += kPiece) {
-      reduce({Kind::kSum, reduction_.from_bytes, std::min(kPiece, length_ - first), inner_},
+      reduce({Kind::kSum,
+              reduction_.element_bytes,
+              std::min(kPiece, length_ - first),
+              inner_,
+              {},
+              reduction_.flip},
              x + first * inner_ * input_bytes_, sums, count);
       for (int64_t i = 0; i < count; ++i) totals[i] += sums[i];
     }
@@ -136,13 +146,14 @@ class SearchLayer final : public AxisLayer {
 
 // Chooses the innermost axes that are left to reduce. Large neighbours get a pass each: threads can
 // then share the first, and it can stream.
-void choose_axes(AxisLayer::Operands& pass, AxisSet axes) {
+void choose_axes(AxisLayer::Operands& pass, AxisSet axes, bool can_stream) {
   const Shape& shape = pass.shape;
   int& end = pass.end_axis = shape.rank();
   while (end > 0 && (!axes.contains(end - 1) || shape[end - 1] == 1)) --end;
   int& first = pass.first_axis = std::max(end - 1, 0);
   const auto is_small = [&](int axis) {
-    return shape.product(axis, shape.rank()) * pass.input_bytes <= kLongestExactSum;
+    return shape.product(axis, end) <= kLongestExactSum &&
+           shape.product(axis, shape.rank()) * pass.input_bytes <= (can_stream ? 64U : 1024U) << 10;
   };
   while (first > 0 &&
          (shape[first - 1] == 1 || (axes.contains(first - 1) && is_small(first - 1)))) {
@@ -151,7 +162,10 @@ void choose_axes(AxisLayer::Operands& pass, AxisSet axes) {
 }
 
 Status check_reduction(const Graph& graph, const Node& node) {
-  LINNET_TRY(check_float32_or_8_bit(graph, node));
+  // The legalizer has these give float32.
+  const bool widens =
+      is_quantized_int16(graph.input_of(node, 0)) && graph.output_of(node).type == DType::kFloat32;
+  if (!widens) LINNET_TRY(check_float32_or_8_bit(graph, node));
   if (!is_resolved(graph, node)) return {};
   const Tensor& x = graph.input_of(node, 0);
   if (x.shape.elements() == 0) return unsupported("the input is empty");
@@ -171,6 +185,7 @@ void lower_reduction(Builder& builder, const Node& node) {
   const Tensor& y = builder.graph().output_of(node);
   Rescale rescale = rescale_for(y);
   if (is_8_bit(x.type)) rescale.scale = x.quantization.scale / y.quantization.scale;
+  if (x.type == DType::kInt16) rescale.scale = x.quantization.scale;
   add_reduction(builder, node, node.op, *axes_of(builder.graph(), node), rescale);
 }
 
@@ -239,23 +254,25 @@ void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Resc
                                            : Kind::kSum;
   const int64_t terms = x.shape.elements() / y.shape.elements();
   if (op == Op::kMean) rescale.scale /= static_cast<float>(terms);
-  AxisLayer::Operands pass{.from = builder.stored(node.inputs[0]),
+  const TensorId outer = builder.outer_input(node.inputs[0]);
+  AxisLayer::Operands pass{.from = outer != kNoTensor ? outer : builder.stored(node.inputs[0]),
                            .shape = x.shape,
                            .input_bytes = element_size(x.type)};
   // What lies between two passes is float32, without a zero point.
   for (bool is_last = false; !is_last;) {
-    choose_axes(pass, axes);
+    choose_axes(pass, axes, outer == kNoTensor);
     Shape left = pass.shape;
     for (int axis = pass.first_axis; axis < pass.end_axis; ++axis) left[axis] = 1;
     is_last = left.elements() == y.shape.elements();
     pass.to = is_last ? node.outputs[0] : builder.temporary(DType::kFloat32, left);
     pass.output_bytes = is_last ? element_size(y.type) : sizeof(float);
     Rescale own = is_last ? rescale : Rescale{};
-    if (pass.input_bytes == 1) {
+    if (pass.input_bytes < sizeof(float)) {
       own.offset =
           static_cast<float>(stored_zero_point(x) * (kind == Kind::kSum ? pass.length() : 1));
     }
-    builder.add(std::make_unique<ReduceLayer>(builder.kernels(), pass, kind, own));
+    builder.add(
+        std::make_unique<ReduceLayer>(builder.kernels(), pass, kind, own, flip_of(x, outer)));
     pass = {.from = pass.to, .shape = left, .input_bytes = sizeof(float)};
   }
 }

@@ -62,28 +62,40 @@ class ScatterLayer final : public Layer {
   }
 
   Status check(const Memory& memory) const override {
-    for (int64_t slice = 0; slice < slices_; ++slice) {
-      for (int axis = 0; axis < plan_.depth; ++axis) {
-        const int64_t index = indices_.at(memory, slice * plan_.depth + axis);
-        LINNET_CHECK(index >= 0 && index < shape_[axis], "index ", index,
-                     " is outside an axis of size ", shape_[axis]);
+    return indices_.is_wide ? check(memory.at<int64_t>(indices_.id))
+                            : check(memory.at<int32_t>(indices_.id));
+  }
+  void run(const Memory& memory, Range /*range*/) const override {
+    indices_.is_wide ? scatter(memory, memory.at<int64_t>(indices_.id))
+                     : scatter(memory, memory.at<int32_t>(indices_.id));
+  }
+
+ private:
+  template <typename Index>
+  Status check(const Index* indices) const {
+    for (int axis = 0; axis < plan_.depth; ++axis) {
+      const auto size = static_cast<uint64_t>(shape_[axis]);
+      for (int64_t i = axis; i < indices_.count; i += plan_.depth) {
+        LINNET_CHECK(static_cast<uint64_t>(indices[i]) < size, "index ", indices[i],
+                     " is outside an axis of size ", size);
       }
     }
     return {};
   }
 
-  void run(const Memory& memory, Range /*range*/) const override {
+  template <typename Index>
+  void scatter(const Memory& memory, const Index* indices) const {
     auto* is_written = reinterpret_cast<bool*>(memory.scratch());
     std::fill_n(is_written, scratch_bytes, false);
-    for (int64_t slice = 0; slice < slices_; ++slice) {
+    auto* const y = memory.at<std::byte>(plan_.y);
+    const auto* from = memory.at<std::byte>(plan_.updates);
+    const int64_t step = plan_.repeats_update ? 0 : slice_bytes_;
+    const std::span<const int32_t> sizes(shape_.begin(), plan_.depth);
+    for (int64_t left = slices_; left > 0; --left, from += step) {
       int64_t place = 0;
-      for (int axis = 0; axis < plan_.depth; ++axis) {
-        place = place * shape_[axis] + indices_.at(memory, slice * plan_.depth + axis);
-      }
+      for (const int32_t size : sizes) place = place * size + *indices++;
       if (place < 0) continue;
-      auto* to = memory.at<std::byte>(plan_.y, place * slice_bytes_);
-      const auto* from =
-          memory.at<std::byte>(plan_.updates, plan_.repeats_update ? 0 : slice * slice_bytes_);
+      std::byte* to = y + place * slice_bytes_;
       const bool is_first = plan_.has_segments && !std::exchange(is_written[place], true);
       if (accumulate_ == nullptr || is_first) {
         std::memcpy(to, from, slice_bytes_);
@@ -93,7 +105,6 @@ class ScatterLayer final : public Layer {
     }
   }
 
- private:
   Plan plan_;
   Indices indices_;
   Shape shape_;

@@ -13,27 +13,36 @@
 namespace linnet::cpu {
 namespace {
 
-class RealFftLayer final : public Layer {
- public:
-  RealFftLayer(const Builder& builder, const Node& node)
-      : kernels_(builder.kernels()),
-        width_(builder.graph().input_of(node, 0).shape.back()),
-        length_(static_cast<int>(integer_values(builder.graph().input_of(node, 1))[1])),
-        reversed_(length_ / 2) {
+// The tables of a real FFT.
+class FftLayer : public Layer {
+ protected:
+  FftLayer(const Builder& builder, TensorId x, TensorId y, int length)
+      : kernels_(builder.kernels()), reversed_(length / 2) {
     name = "fft";
-    inputs = {node.inputs[0]};
-    outputs = node.outputs;
-    rows = builder.graph().input_of(node, 0).shape.elements() / width_;
-    row_multiple = kernels_.lanes;
-    ns = static_cast<double>(divide_up(rows, kernels_.lanes)) * length_ * std::log2(length_);
-    scratch_bytes = sizeof(float) * kernels_.lanes * (2 * length_ + 2);
-    for (int k = 0; k <= length_ / 2; ++k) {
-      const double angle = -2 * std::numbers::pi * k / length_;
+    inputs = {x};
+    outputs = {y};
+    const auto elements = static_cast<double>(builder.tensor(y).shape.elements());
+    ns = 2 * elements * std::log2(length) / kernels_.lanes;
+    scratch_bytes = sizeof(float) * kernels_.lanes * (2 * length + 2);
+    for (int k = 0; k <= length / 2; ++k) {
+      const double angle = -2 * std::numbers::pi * k / length;
       twiddles_.insert(twiddles_.end(),
                        {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))});
     }
-    for (int i = 1; i < length_ / 2; ++i)
-      reversed_[i] = reversed_[i / 2] / 2 + i % 2 * (length_ / 4);
+    for (int i = 1; i < length / 2; ++i) reversed_[i] = reversed_[i / 2] / 2 + i % 2 * (length / 4);
+  }
+
+  const Kernels& kernels_;
+  std::vector<float> twiddles_;
+  std::vector<int32_t> reversed_;
+};
+
+class RealFftLayer final : public FftLayer {
+ public:
+  RealFftLayer(const Builder& builder, TensorId x, TensorId y, int length)
+      : FftLayer(builder, x, y, length), width_(builder.tensor(x).shape.back()), length_(length) {
+    rows = builder.tensor(x).shape.elements() / width_;
+    row_multiple = kernels_.lanes;
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -47,11 +56,41 @@ class RealFftLayer final : public Layer {
   }
 
  private:
-  const Kernels& kernels_;
   int width_;
   int length_;
-  std::vector<float> twiddles_;
-  std::vector<int32_t> reversed_;
+};
+
+int height_of(const Shape& shape) { return shape[std::max(shape.rank() - 2, 0)]; }
+
+// A row is a vector of one matrix's columns.
+class ColumnFftLayer final : public FftLayer {
+ public:
+  ColumnFftLayer(const Builder& builder, TensorId x, TensorId y)
+      : FftLayer(builder, x, y, 2 * height_of(builder.tensor(y).shape)),
+        height_(height_of(builder.tensor(x).shape)),
+        length_(height_of(builder.tensor(y).shape)),
+        bins_(builder.tensor(y).shape.back()),
+        vectors_(divide_up(bins_, kernels_.lanes)) {
+    rows = builder.tensor(y).shape.elements() / length_ / bins_ * vectors_;
+  }
+
+  void run(const Memory& memory, Range range) const override {
+    for (int64_t row = range.begin; row < range.end; ++row) {
+      const int64_t matrix = row / vectors_;
+      const int64_t first = row % vectors_ * kernels_.lanes;
+      kernels_.signal.column_fft(
+          {memory.at<float>(inputs[0], 2 * (matrix * height_ * bins_ + first)),
+           static_cast<int>(std::min<int64_t>(kernels_.lanes, bins_ - first)), height_, length_,
+           2 * bins_, twiddles_.data(), reversed_.data(),
+           memory.at<float>(outputs[0], 2 * (matrix * length_ * bins_ + first)), memory.scratch()});
+    }
+  }
+
+ private:
+  int height_;
+  int length_;
+  int64_t bins_;
+  int64_t vectors_;
 };
 
 class ComplexAbsLayer final : public Layer {
@@ -80,10 +119,11 @@ Status check_fft(const Graph& graph, const Node& node) {
   if (x.type != DType::kFloat32) return unsupported("there is no tuned FFT for ", x.type);
   if (!is_resolved(graph, node)) return {};
   const std::vector<int64_t> lengths = integer_values(graph.input_of(node, 1));
-  if (lengths.size() != 2 || x.shape.rank() < 2 || x.shape.elements() == 0 ||
-      x.shape[x.shape.rank() - 2] != 1 || lengths[0] != 1 || lengths[1] < 2 ||
-      lengths[1] > kLongest) {
-    return unsupported("only one-dimensional FFTs of 2 to ", kLongest, " points are tuned");
+  if (x.shape.elements() == 0 || lengths[1] < 2 || std::max(lengths[0], lengths[1]) > kLongest) {
+    return unsupported("only FFTs of 2 to ", kLongest, " points are tuned");
+  }
+  if (x.shape.elements() / x.shape.back() > kMaxElements / 2 / lengths[1]) {
+    return unsupported("the spectra of the rows would be too large");
   }
   return {};
 }
@@ -99,14 +139,25 @@ void lower_part(Builder& builder, const Node& node) {
              .axes = {{builder.graph().output_of(node).shape.elements(), 2, 1}}}});
 }
 
-template <typename Kind>
-void lower(Builder& builder, const Node& node) {
-  builder.add(std::make_unique<Kind>(builder, node));
+void lower_fft(Builder& builder, const Node& node) {
+  Shape shape = builder.graph().input_of(node, 0).shape;
+  const Shape& y = builder.graph().output_of(node).shape;
+  const auto length = static_cast<int>(integer_values(builder.graph().input_of(node, 1))[1]);
+  const bool has_columns = height_of(shape) != 1 || height_of(y) != 1;
+  shape[shape.rank() - 1] = y.back();
+  const TensorId spectra =
+      has_columns ? builder.temporary(DType::kComplex64, shape) : node.outputs[0];
+  builder.add(std::make_unique<RealFftLayer>(builder, node.inputs[0], spectra, length));
+  if (has_columns) builder.add(std::make_unique<ColumnFftLayer>(builder, spectra, node.outputs[0]));
+}
+
+void lower_complex_abs(Builder& builder, const Node& node) {
+  builder.add(std::make_unique<ComplexAbsLayer>(builder, node));
 }
 
 constexpr Lowering kLowerings[] = {
-    {Op::kRfft2d, check_fft, lower<RealFftLayer>},
-    {Op::kComplexAbs, check_float32_result, lower<ComplexAbsLayer>},
+    {Op::kRfft2d, check_fft, lower_fft},
+    {Op::kComplexAbs, check_float32_result, lower_complex_abs},
     {Op::kImag, check_float32_result, lower_part},
     {Op::kReal, check_float32_result, lower_part},
 };

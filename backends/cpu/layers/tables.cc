@@ -91,9 +91,9 @@ constexpr Lowering kLowerings[] = {
 
 }  // namespace
 
-bool lower_as_table(Builder& builder, std::span<const int> run) {
+bool lower_as_table(Builder& builder, std::span<const int> run, size_t least_nodes) {
   std::optional<Excerpt> function = find_byte_function(builder, run);
-  if (!function) return false;
+  if (!function || function->graph.nodes.size() < least_nodes) return false;
   Graph& graph = function->graph;
   for (Tensor& tensor : graph.tensors) tensor.shape = {tensor.is_constant() ? 1 : 256};
   const TensorId x = function->inputs[0];

@@ -8,6 +8,6 @@ namespace linnet::cpu {
 
 // `run` lists element-wise nodes, from the current one on. If it starts with a function of one
 // 8-bit tensor, lowers the longest such start as a table. Otherwise returns false.
-bool lower_as_table(Builder& builder, std::span<const int> run);
+bool lower_as_table(Builder& builder, std::span<const int> run, size_t least_nodes);
 
 }  // namespace linnet::cpu

@@ -9,23 +9,53 @@ namespace {
 
 using Rewrite = Status (*)(Rewriter& rewriter, const Node& node);
 
+constexpr std::pair<Op, Rewrite> kDecompositions[] = {
+    {Op::kConv3d, rewrite_convolution_3d},
+    {Op::kInstanceNormalization, rewrite_instance_normalization},
+    {Op::kL2Pool2d, rewrite_l2_pool},
+    {Op::kLocalResponseNormalization, rewrite_local_response},
+    {Op::kTransposeConv3d, rewrite_convolution_3d},
+};
+
 Rewrite find_decomposition(const Graph& graph, const Node& node) {
-  const bool is_3d = node.op == Op::kConv3d || node.op == Op::kTransposeConv3d;
-  if (!is_3d && node.op != Op::kInstanceNormalization && node.op != Op::kL2Pool2d) return nullptr;
+  const auto* found = std::ranges::find(kDecompositions, node.op, &std::pair<Op, Rewrite>::first);
+  if (found == std::end(kDecompositions)) return nullptr;
   const auto is_float32 = [&](size_t input) {
     return !node.has_input(input) || graph.input_of(node, input).type == DType::kFloat32;
   };
   if (!is_float32(0) || !is_float32(1) || !is_float32(2)) return nullptr;
   if (!is_resolved(graph, node)) return [](Rewriter&, const Node&) { return Status(); };
   if (graph.input_of(node, 0).shape.elements() == 0) return nullptr;
-  if (is_3d) return rewrite_convolution_3d;
-  return node.op == Op::kL2Pool2d ? rewrite_l2_pool : rewrite_instance_normalization;
+  return found->second;
+}
+
+bool selects_among_encodings(const Graph& graph, const Node& node) {
+  const auto differs = [&](size_t input) {
+    return !same_encoding(graph.input_of(node, input), graph.output_of(node));
+  };
+  return node.op == Op::kSelect && is_quantized_8_bit(graph.output_of(node)) &&
+         (differs(1) || differs(2));
+}
+
+Status requantize_choices(Rewriter& rewriter, const Node& node) {
+  Graph& graph = rewriter.graph();
+  Node select = node;
+  for (TensorId& id : std::span(select.inputs).subspan(1)) {
+    const Tensor like_y{graph.output_of(node).type, rewriter.shape_of(id),
+                        graph.output_of(node).quantization};
+    if (same_encoding(graph.tensors[id], like_y)) continue;
+    const TensorId original = std::exchange(id, graph.add(like_y));
+    rewriter.add({Op::kQuantize, {original}, {id}});
+  }
+  rewriter.add(std::move(select));
+  return {};
 }
 
 // Null if the node has a lowering, or if nothing can give it one.
 Rewrite find_rewrite(const Graph& graph, const Node& node) {
   if (has_float16(graph, node) && !check_lowering(graph, node).ok()) return widen_float16;
   if (is_int16_layer(graph, node)) return widen_int16;
+  if (selects_among_encodings(graph, node)) return requantize_choices;
   return find_decomposition(graph, node);
 }
 

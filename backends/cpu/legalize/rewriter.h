@@ -49,6 +49,7 @@ Status widen_int16(Rewriter& rewriter, const Node& node);
 // These take resolved float32 nodes.
 Status rewrite_convolution_3d(Rewriter& rewriter, const Node& node);
 Status rewrite_instance_normalization(Rewriter& rewriter, const Node& node);
+Status rewrite_local_response(Rewriter& rewriter, const Node& node);
 Status rewrite_l2_pool(Rewriter& rewriter, const Node& node);
 
 }  // namespace linnet::cpu

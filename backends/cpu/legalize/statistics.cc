@@ -1,6 +1,7 @@
 // Operations that are a mean or two, and a little arithmetic.
 
 #include "backends/cpu/legalize/rewriter.h"
+#include "runtime/ops/window_attributes.h"
 
 namespace linnet::cpu {
 
@@ -22,6 +23,30 @@ Status rewrite_instance_normalization(Rewriter& rewriter, const Node& node) {
   const TensorId factor = binary(Op::kMul, inverse_deviation, rewriter.scalar(attributes.gamma));
   rewriter.add({Op::kAdd,
                 {binary(Op::kMul, centred, factor), rewriter.scalar(attributes.beta)},
+                node.outputs,
+                FusedActivation(),
+                node.origin});
+  return {};
+}
+
+Status rewrite_local_response(Rewriter& rewriter, const Node& node) {
+  const auto& attributes = node.get<LocalResponse>();
+  const Shape shape = rewriter.shape_of(node.inputs[0]);
+  const auto with = [&](Op op, TensorId x, float value) {
+    return rewriter.apply(op, {x, rewriter.scalar(value)}, shape,
+                          op == Op::kPow ? Attributes() : FusedActivation());
+  };
+  const int32_t radius = std::min(attributes.radius, shape[attributes.axis] - 1);
+  if (radius >= INT32_MAX / 4) return unsupported("the radius is too large");
+  const TensorId sums = rewriter.apply(
+      Op::kReduceWindow, {rewriter.apply(Op::kSquare, {node.inputs[0]}, shape)}, shape,
+      WindowReduction{.axis = attributes.axis,
+                      .size = 2 * radius + 1,
+                      .pad_before = radius,
+                      .pad_after = radius});
+  const TensorId base = with(Op::kAdd, with(Op::kMul, sums, attributes.alpha), attributes.bias);
+  rewriter.add({Op::kMul,
+                {with(Op::kPow, base, -attributes.beta), node.inputs[0]},
                 node.outputs,
                 FusedActivation(),
                 node.origin});

@@ -179,7 +179,7 @@ Status widen_int16(Rewriter& rewriter, const Node& node) {
   LINNET_TRY(check_int16_gain(x.quantization.scale / y.quantization.scale *
                               std::sqrt(static_cast<double>(terms))));
   Node wide = node;
-  wide.inputs[0] = rewriter.widened(node.inputs[0]);
+  if (!is_reduction(node.op)) wide.inputs[0] = rewriter.widened(node.inputs[0]);
   add_and_narrow(rewriter, std::move(wide), DType::kInt16);
   return {};
 }

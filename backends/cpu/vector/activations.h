@@ -57,13 +57,19 @@ LINNET_INLINE void gelu(F32 (&x)[kVectors]) {
   constexpr float kLog2OfTail[] = {-2.33494839e-06F, 3.37378108e-05F, -0.000161293822F,
                                    -0.000191703531F, 0.00712686505F,  -0.052533613F,
                                    -0.459198282F,    -1.15110604F,    -1};
+  // Against a bound that is not negative, floats compare as integers, which have more ports.
+  const auto bits = [](F32 value) { return reinterpret<I32>(value); };
+  const auto magnitude = [&](int v) {
+    return abs(reinterpret<F32>(min(bits(x[v]), bits(splat(20.F)))));
+  };
   F32 tails[kVectors];
   LINNET_UNROLL
-  for (int v = 0; v < kVectors; ++v) tails[v] = min(splat(20.F), abs(x[v]));
+  for (int v = 0; v < kVectors; ++v) tails[v] = magnitude(v);
   polynomials(tails, kLog2OfTail);
   exp2_of_negative(tails);
   LINNET_UNROLL
-  for (int v = 0; v < kVectors; ++v) x[v] *= x[v] < 0 ? tails[v] : 1 - tails[v];
+  for (int v = 0; v < kVectors; ++v)
+    x[v] = fma(-magnitude(v), tails[v], reinterpret<F32>(max(bits(x[v]), I32{})));
 }
 
 LINNET_INLINE F32 gelu(F32 x) {

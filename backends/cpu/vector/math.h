@@ -30,13 +30,17 @@ class LargestMagnitude {
   I32 bits_{};
 };
 
-// The coefficients start at the highest power.
+// The coefficients start at the highest power. They are taken in pairs, which halves the chain of
+// dependent operations. The last is added by itself, for precision.
 template <size_t kCount>
 LINNET_INLINE F32 polynomial(F32 x, const float (&coefficients)[kCount]) {
-  F32 sum = splat(coefficients[0]);
+  const auto pair_at = [&](size_t i) {
+    return fma(x, splat(coefficients[i]), splat(coefficients[i + 1]));
+  };
+  F32 sum = kCount % 2 == 0 ? splat(coefficients[0]) : pair_at(0);
   LINNET_UNROLL
-  for (size_t i = 1; i < kCount; ++i) sum = fma(sum, x, splat(coefficients[i]));
-  return sum;
+  for (size_t i = 1 + kCount % 2; i + 1 < kCount; i += 2) sum = fma(sum, x * x, pair_at(i));
+  return fma(sum, x, splat(coefficients[kCount - 1]));
 }
 
 // e^x = 2^n * (1 + fraction), for |x| up to about 170.
@@ -54,8 +58,9 @@ LINNET_INLINE SplitExponential split_exponential(F32 x) {
   const F32 shifted = fma(x, splat(1.44269504F), splat(kRounder));
   const F32 n = shifted - kRounder;
   const F32 r = fma(n, splat(-kLn2Low), fma(n, splat(-kLn2High), x));
-  constexpr float kTaylor[] = {1 / 5040.F, 1 / 720.F, 1 / 120.F, 1 / 24.F, 1 / 6.F, 1 / 2.F};
-  return {reinterpret<U32>(shifted) << 23, n, fma(polynomial(r, kTaylor) * r, r, r)};
+  // (e^r - 1 - r) / r^2, fitted for the least relative error of e^r - 1.
+  constexpr float kMinimax[] = {0.00138825242F, 0.00836654061F, 0.0416672004F, 0.166665435F, 0.5F};
+  return {reinterpret<U32>(shifted) << 23, n, fma(polynomial(r, kMinimax), r * r, r)};
 }
 
 LINNET_INLINE F32 power_of_two(U32 n_bits) { return reinterpret<F32>(n_bits + 0x3f800000U); }
@@ -87,9 +92,30 @@ LINNET_INLINE F32 exp_minus_one(F32 x) {
   return fma(split.fraction, scale, scale - 1);
 }
 
+// A ratio of polynomials in x * x, fitted for the least relative error up to 9.
 LINNET_INLINE F32 tanh(F32 x) {
-  const F32 e = exp_minus_one(2 * min(splat(10.F), abs(x)));
-  return with_sign_of(e / (e + 2), x);
+  constexpr float kNumerator[] = {1.34198191e-08F, 2.06612607e-05F, 0.00349899597F, 0.133839802F,
+                                  1};
+  constexpr float kDenominator[] = {7.80472826e-07F, 0.000329103819F, 0.025890206F, 0.467173017F,
+                                    1};
+  x = clamp(x, splat(-9.F), splat(9.F));
+  const F32 ratio = x * polynomial(x * x, kNumerator) / polynomial(x * x, kDenominator);
+  return clamp(ratio, splat(-1.F), splat(1.F));
+}
+
+LINNET_INLINE F32 reciprocal_sqrt(F32 x) {
+#if defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
+  // The estimate and one step of Newton's method, which serve normal positive numbers alone.
+  const F32 estimate = _mm256_rsqrt_ps(x);
+  const F32 shortfall = fma(-x * estimate, estimate, splat(1.F));
+  const F32 refined = fma(0.5F * estimate, shortfall, estimate);
+  const I32 is_usual = abs(refined) < 0x1p64F;
+  if (all_of(is_usual)) [[likely]]
+    return refined;
+  return is_usual ? refined : 1 / sqrt(x);
+#else
+  return 1 / sqrt(x);
+#endif
 }
 
 LINNET_INLINE F32 hard_swish(F32 x) {

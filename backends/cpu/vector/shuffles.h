@@ -9,6 +9,19 @@ LINNET_INLINE U8 narrow(I32 a, I32 b, I32 c, I32 d) {
   return from_block_order(narrow_in_blocks(a, b, c, d));
 }
 
+// Sums of neighbouring bytes, whose total is that of all the bytes.
+LINNET_INLINE U32 partial_sums(U8 bytes) {
+#ifdef __AVX2__
+  return reinterpret<U32>(LINNET_MM(sad_epu8)(raw(bytes), Raw{}));
+#elif defined(LINNET_NEON)
+  return vpaddlq_u16(vpaddlq_u8(bytes));
+#else
+  const U32 words = reinterpret<U32>(bytes);
+  const U32 pairs = (words & 0x00ff00ffU) + (words >> 8 & 0x00ff00ffU);
+  return (pairs & 0xffffU) + (pairs >> 16);
+#endif
+}
+
 using LaneIndices = std::make_integer_sequence<int, kLanes>;
 
 // Alternates the lanes of the lower (0) or upper (1) halves of a and b.
@@ -52,6 +65,15 @@ LINNET_INLINE V reduce_lanes(V value, Combine combine) {
     return reduce_lanes<kDistance / 2>(combine(value, swap_lanes<kDistance>(value, LaneIndices())),
                                        combine);
   }
+}
+
+// Of the result of a comparison.
+LINNET_INLINE bool all_of(I32 truths) {
+#if defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
+  return _mm256_movemask_ps(reinterpret<F32>(truths)) == 0xff;
+#else
+  return reduce_lanes(truths, [](I32 a, I32 b) { return a & b; })[0] != 0;
+#endif
 }
 
 // Lane i combines the lanes of rows[i]. Overwrites the rows.

@@ -20,10 +20,25 @@ LINNET_INLINE int lanes_for(int64_t left) { return static_cast<int>(min<int64_t>
 
 LINNET_INLINE F32 load_values(const float* x) { return load<F32>(x); }
 LINNET_INLINE F32 load_values(const uint8_t* x) { return to_float(widen_bytes(x)); }
+LINNET_INLINE F32 load_values(const int16_t* x) {
+#ifdef __AVX2__
+  using Half = long long __attribute__((vector_size(kVectorBytes / 2)));
+  return to_float(reinterpret<I32>(LINNET_MM(cvtepi16_epi32)(load<Half>(x))));
+#else
+  using Half = int16_t __attribute__((vector_size(kVectorBytes / 2)));
+  return to_float(__builtin_convertvector(load<Half>(x), I32));
+#endif
+}
 
 // The lanes from `count` on are undefined. Bytes are read into their tensor's slack.
 LINNET_INLINE F32 load_values(const float* x, int count) { return load_partial(x, count); }
 LINNET_INLINE F32 load_values(const uint8_t* x, int /*count*/) { return load_values(x); }
+LINNET_INLINE F32 load_values(const int16_t* x, int count) {
+  if (count == kLanes) return load_values(x);
+  int16_t copy[2 * kLanes];
+  store(copy, load_partial_bytes(x, 2 * count));
+  return load_values(copy);
+}
 
 // Stores the first `count` lanes at element `index` of y.
 LINNET_INLINE void store_rescaled(void* y, int64_t index, F32 v, int count,

@@ -23,6 +23,7 @@ using F32 = float __attribute__((vector_size(kVectorBytes)));
 using I32 = int32_t __attribute__((vector_size(kVectorBytes)));
 using U32 = uint32_t __attribute__((vector_size(kVectorBytes)));
 using I16 = int16_t __attribute__((vector_size(kVectorBytes)));
+using U16 = uint16_t __attribute__((vector_size(kVectorBytes)));
 using U8 = uint8_t __attribute__((vector_size(kVectorBytes)));
 
 template <typename V>
@@ -119,7 +120,7 @@ LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
 //                                 narrow_in_blocks takes byte i from
 //   to_block_order(v), from_block_order(v)
 //                                 what makes those two work in plain order
-//   lookup(table, v)              table[v[i]], from 256 bytes
+//   lookup(table, v)              table[v[i]], from 256 bytes in a form of its own
 #if defined(__AVX2__)
 #include "backends/cpu/vector/x86.h"
 #elif defined(LINNET_NEON)

@@ -54,7 +54,7 @@ LINNET_INLINE F32 in_float64(F32 a, F32 b, Function function) {
 // Replaces the lanes of `results` that are not `usual` by scalar(lane).
 template <typename Scalar>
 LINNET_INLINE F32 except_rare(F32 results, I32 usual, Scalar scalar) {
-  if (reduce_lanes(usual, [](I32 a, I32 b) { return a & b; })[0] != 0) [[likely]]
+  if (all_of(usual)) [[likely]]
     return results;
   for (int lane = 0; lane < kLanes; ++lane) {
     if (usual[lane] == 0) results[lane] = scalar(lane);
@@ -89,6 +89,20 @@ LINNET_INLINE F32 sine_or_cosine(F32 x) {
   return except_rare(usual_sine_or_cosine<kCosine>(x), abs(x) < kUsualAngles, [&](int lane) {
     return kCosine ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
   });
+}
+
+LINNET_INLINE F32 atan2(F32 y, F32 x) {
+  // atan(r) / r in powers of r * r, fitted for the least relative error up to r = 1.
+  constexpr float kArctangent[] = {0.0029206402F,  -0.0163677355F, 0.0432115738F,
+                                   -0.0755219223F, 0.106659954F,   -0.142110532F,
+                                   0.199937726F,   -0.333331527F,  1};
+  constexpr float kPi = 3.14159265F;
+  const F32 r = min(abs(x), abs(y)) / max(abs(x), abs(y));
+  F32 angle = r * polynomial(r * r, kArctangent);
+  angle = abs(y) > abs(x) ? kPi / 2 - angle : angle;
+  angle = x < 0 ? kPi - angle : angle;
+  return except_rare(with_sign_of(angle, y), ~(is_nan(r) | is_nan(x) | is_nan(y)),
+                     [&](int lane) { return __builtin_atan2f(y[lane], x[lane]); });
 }
 
 LINNET_INLINE F32 floored_quotient(F32 a, F32 b) {

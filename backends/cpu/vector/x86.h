@@ -110,16 +110,22 @@ LINNET_INLINE void interleave_in_blocks(U8 a, U8 b, U8 c, U8 d, I32 (&out)[4]) {
   out[3] = reinterpret<I32>(LINNET_MM(unpackhi_epi16)(high_ab, high_cd));
 }
 
-// Each of 16 shuffles answers for one high nibble: any other index saturates and selects zero.
-LINNET_INLINE U8 lookup(const uint8_t* table, U8 indices) {
-  Raw result{};
-  LINNET_UNROLL
-  for (int high = 0; high < 256; high += 16) {
-    const Raw selector = LINNET_MM(adds_epu8)(raw(indices), raw(splat(uint8_t{0x70})));
-    result |= LINNET_MM(shuffle_epi8)(repeat_16_bytes(table + high), selector);
-    indices -= 16;
+// Each of 16 shuffles answers for one high nibble, whose bits then choose among the answers. The
+// table is in pieces from repeat_16_bytes.
+template <int kEntries = 256>
+LINNET_INLINE U8 lookup(const Raw* table, U8 indices) {
+  if constexpr (kEntries == 16) {
+    return reinterpret<U8>(LINNET_MM(shuffle_epi8)(*table, raw(indices & 15)));
+  } else {
+    const Raw lower = raw(lookup<kEntries / 2>(table, indices));
+    const Raw upper = raw(lookup<kEntries / 2>(table + kEntries / 32, indices));
+    const Raw signs = raw(reinterpret<U16>(indices) * uint16_t{256 / kEntries});
+#if LINNET_VECTOR_BYTES == 64
+    return reinterpret<U8>(_mm512_mask_blend_epi8(_mm512_movepi8_mask(signs), lower, upper));
+#else
+    return reinterpret<U8>(_mm256_blendv_epi8(lower, upper, signs));
+#endif
   }
-  return reinterpret<U8>(result);
 }
 
 template <int kParts, int kIndex>

@@ -1,0 +1,152 @@
+#include "backends/cpu/kernels/transpose.h"
+
+namespace linnet::cpu::LINNET_ISA {
+namespace {
+
+// Shuffles are cheap only within pieces of 16 bytes. So a vector takes its pieces from several
+// rows as it is loaded, and each piece is part of a square of its own.
+constexpr int kPieceBytes = 16;
+constexpr int kCacheLine = 64;
+
+template <typename T, int kBytes>
+struct VectorOf {
+  using Type [[gnu::vector_size(kBytes)]] = T;
+};
+
+template <typename V, int... kI>
+LINNET_INLINE auto join(V a, V b, std::integer_sequence<int, kI...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, kI...);
+}
+
+template <int kBytes>
+LINNET_INLINE auto load_pieces(const std::byte* first, ptrdiff_t step) {
+  if constexpr (kBytes == kPieceBytes) {
+    return load<VectorOf<uint64_t, kPieceBytes>::Type>(first);
+  } else {
+    return join(load_pieces<kBytes / 2>(first, step),
+                load_pieces<kBytes / 2>(first + kBytes / kPieceBytes / 2 * step, step),
+                std::make_integer_sequence<int, kBytes / 8>());
+  }
+}
+
+// Alternates the elements of the lower (0) or upper (1) halves of each piece of a and b.
+template <int kHalf, int kSide, typename V, int... kI>
+LINNET_INLINE V zip_pieces(V a, V b, std::integer_sequence<int, kI...> /*lanes*/) {
+  return __builtin_shufflevector(
+      a, b, (kI / kSide * kSide + kHalf * kSide / 2 + kI % kSide / 2 + kI % 2 * sizeof...(kI))...);
+}
+
+// Writes kBytes of each of as many rows as a piece has elements.
+template <typename T, int kBytes>
+LINNET_INLINE void transpose_tile(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
+                                  ptrdiff_t to_stride) {
+  using V = typename VectorOf<T, kBytes>::Type;
+  constexpr int kSide = kPieceBytes / sizeof(T);
+  constexpr std::make_integer_sequence<int, kBytes / sizeof(T)> kIndices;
+  V rows[kSide];
+  LINNET_UNROLL
+  for (int i = 0; i < kSide; ++i, from = in_register(from + from_stride)) {
+    rows[i] = reinterpret<V>(load_pieces<kBytes>(from, kSide * from_stride));
+  }
+  LINNET_UNROLL
+  for (int round = 1; round < kSide; round *= 2) {
+    V zipped[kSide];
+    LINNET_UNROLL
+    for (int i = 0; i < kSide / 2; ++i) {
+      zipped[2 * i] = zip_pieces<0, kSide>(rows[i], rows[i + kSide / 2], kIndices);
+      zipped[2 * i + 1] = zip_pieces<1, kSide>(rows[i], rows[i + kSide / 2], kIndices);
+    }
+    LINNET_UNROLL
+    for (int i = 0; i < kSide; ++i) rows[i] = zipped[i];
+  }
+  LINNET_UNROLL
+  for (int i = 0; i < kSide; ++i, to = in_register(to + to_stride)) store(to, rows[i]);
+}
+
+// The last tile of each axis overlaps the one before it. Tiles go down a band of rows before they
+// go across, so that each cache line of the target is written at once.
+template <typename T, int kBytes>
+void transpose_in_tiles(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
+                        ptrdiff_t to_stride, ptrdiff_t rows, ptrdiff_t columns) {
+  constexpr ptrdiff_t kSize = sizeof(T);
+  constexpr ptrdiff_t kHeight = kBytes / kSize;
+  constexpr ptrdiff_t kWidth = kPieceBytes / kSize;
+  constexpr ptrdiff_t kBand = kCacheLine / kSize;
+  if constexpr (kBytes > kPieceBytes) {
+    if (rows < kHeight) {
+      return transpose_in_tiles<T, kBytes / 2>(from, from_stride, to, to_stride, rows, columns);
+    }
+  }
+  // With few rows the target is written in order.
+  const ptrdiff_t height = rows * kSize <= 8 * kCacheLine ? rows : kBand;
+  for (ptrdiff_t band = 0; band < rows; band += height) {
+    for (ptrdiff_t j = 0; j < columns; j += kWidth) {
+      const ptrdiff_t column = min(j, columns - kWidth);
+      // So many streams at once are more than the processor follows by itself.
+      if (kSize == 4 && (height < rows || rows <= kBand)) {
+        LINNET_UNROLL
+        for (ptrdiff_t i = 0; i < kWidth; ++i) {
+          const ptrdiff_t ahead = band + height + j % kBand + i;
+          __builtin_prefetch(from + ahead * from_stride + j / kBand * kCacheLine);
+          __builtin_prefetch(to + (column + i) * to_stride + (band + kBand) * kSize, 1);
+        }
+      }
+      for (ptrdiff_t i = band; i < min(band + height, rows); i += kHeight) {
+        const ptrdiff_t row = min(i, rows - kHeight);
+        transpose_tile<T, kBytes>(from + row * from_stride + column * kSize, from_stride,
+                                  to + column * to_stride + row * kSize, to_stride);
+      }
+    }
+  }
+}
+
+// The compiler vectorises the first two loops.
+template <typename T>
+void transpose_narrow(const std::byte* __restrict from, ptrdiff_t from_stride,
+                      std::byte* __restrict to, ptrdiff_t to_stride, int rows, int columns) {
+  constexpr ptrdiff_t kSize = sizeof(T);
+  const auto move = [&](ptrdiff_t row, ptrdiff_t column) {
+    store(to + column * to_stride + row * kSize,
+          load<T>(from + row * from_stride + column * kSize));
+  };
+  if (rows == 3 && to_stride == 3 * kSize) {
+    for (ptrdiff_t i = 0; i < columns; ++i) {
+      LINNET_UNROLL
+      for (int k = 0; k < 3; ++k) {
+        store(to + (3 * i + k) * kSize, load<T>(from + k * from_stride + i * kSize));
+      }
+    }
+  } else if (columns == 3 && from_stride == 3 * kSize) {
+    for (ptrdiff_t i = 0; i < rows; ++i) {
+      LINNET_UNROLL
+      for (int k = 0; k < 3; ++k) {
+        store(to + k * to_stride + i * kSize, load<T>(from + (3 * i + k) * kSize));
+      }
+    }
+  } else if (rows < columns) {
+    for (ptrdiff_t row = 0; row < rows; ++row) {
+      for (ptrdiff_t column = 0; column < columns; ++column) move(row, column);
+    }
+  } else {
+    for (ptrdiff_t column = 0; column < columns; ++column) {
+      for (ptrdiff_t row = 0; row < rows; ++row) move(row, column);
+    }
+  }
+}
+
+}  // namespace
+
+template <typename T>
+void transpose_matrix(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
+                      ptrdiff_t to_stride, int rows, int columns) {
+  if (min(rows, columns) * sizeof(T) < kPieceBytes) {
+    return transpose_narrow<T>(from, from_stride, to, to_stride, rows, columns);
+  }
+  transpose_in_tiles<T, kVectorBytes>(from, from_stride, to, to_stride, rows, columns);
+}
+
+template decltype(transpose_matrix<uint8_t>) transpose_matrix<uint8_t>;
+template decltype(transpose_matrix<uint16_t>) transpose_matrix<uint16_t>;
+template decltype(transpose_matrix<uint32_t>) transpose_matrix<uint32_t>;
+
+}  // namespace linnet::cpu::LINNET_ISA
