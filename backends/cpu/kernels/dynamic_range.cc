@@ -75,15 +75,8 @@ void quantize(const float* x, int64_t count, float factor, float zero_point, uin
   });
 }
 
-void dequantize(const uint8_t* x, int64_t count, float scale, int32_t zero_point, float* y) {
-  for_each_vector(count, [&](int64_t i, int lanes) {
-    store_partial(y + i, to_float(widen_bytes(x + i) - zero_point) * scale, lanes);
-  });
-}
-
 }  // namespace
 
-extern constinit const DynamicRangeKernels dynamic_range_kernels = {find_range, quantize,
-                                                                    dequantize};
+extern constinit const DynamicRangeKernels dynamic_range_kernels = {find_range, quantize};
 
 }  // namespace linnet::cpu::LINNET_ISA

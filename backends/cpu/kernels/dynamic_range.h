@@ -10,8 +10,6 @@ struct DynamicRangeKernels {
   // In stored form: zero_point + x * factor, rounded half away from zero, and saturated. A value
   // that is not finite gives any byte.
   void (*quantize)(const float* x, int64_t count, float factor, float zero_point, uint8_t* y);
-  void (*dequantize)(const uint8_t* x, int64_t count, float scale, int32_t stored_zero_point,
-                     float* y);
 };
 
 }  // namespace linnet::cpu

@@ -43,9 +43,12 @@ LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& t
         sums[r][v] += load_partial(residual + r * task.residual_step, lanes);
       }
     }
-    LINNET_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      sums[r][v] = clamp(sums[r][v], splat(task.finish.min), splat(task.finish.max));
+    // Minima and maxima take the ports of the multiply-adds.
+    if (task.finish.min != -__builtin_inff() || task.finish.max != __builtin_inff()) {
+      LINNET_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        sums[r][v] = clamp(sums[r][v], splat(task.finish.min), splat(task.finish.max));
+      }
     }
     if (task.finish.hard_swish) {
       LINNET_UNROLL

@@ -4,7 +4,6 @@
 
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/layers/copy.h"
-#include "backends/cpu/layers/dynamic_range.h"
 #include "backends/cpu/layers/wide_sums.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
@@ -314,6 +313,7 @@ TensorId repeat_channels(Builder& builder, TensorId x, ConvolutionShape& shape) 
 
 Status check(const Graph& graph, const Node& node) {
   LINNET_TRY(check_convolution(graph, node));
+  if (is_dynamic_range(graph, node)) return unsupported("its weights must be dequantized first");
   if (!is_resolved(graph, node)) return {};
   if (graph.input_of(node, 0).shape.product(0, 3) * graph.output_of(node).shape[3] > kMaxElements) {
     return unsupported("the input is too large to repeat by the depth multiplier");
@@ -352,9 +352,8 @@ ConvolutionShape along_the_width(ConvolutionShape shape) {
 
 void lower(Builder& builder, const Node& node) {
   const ConvolutionShape shape = along_the_width(convolution_shape(builder.graph(), node));
-  TensorId x = builder.stored(node.inputs[0]);
-  Filter filter = filter_of(builder, node);
-  if (is_dynamic_range(builder.graph(), node)) convert_to_floats(builder, node, x, filter);
+  const TensorId x = builder.stored(node.inputs[0]);
+  const Filter filter = filter_of(builder, node);
   add_with_wide_sums(
       builder, x, filter, shape,
       fused_destination(builder, node, node.get<Convolution>().activation, Epilogue::kHardSwish),

@@ -6,15 +6,12 @@
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/dynamic_range.h"
 #include "backends/cpu/kernels/reduce.h"
-#include "backends/cpu/layers/dequantized_constant.h"
 #include "backends/cpu/layers/direct_convolution.h"
 #include "backends/cpu/layers/wide_sums.h"
 #include "runtime/plan/arena.h"
 
 namespace linnet::cpu {
 namespace {
-
-constexpr int32_t kStoredZero = 128;
 
 DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count,
                               bool is_asymmetric) {
@@ -59,34 +56,6 @@ class QuantizeLayer final : public Layer {
  private:
   const Kernels& kernels_;
   bool is_asymmetric_;
-  int64_t length_;
-};
-
-class DequantizeLayer final : public Layer {
- public:
-  DequantizeLayer(Builder& builder, const QuantizedImages& x, TensorId y)
-      : kernels_(builder.kernels().dynamic_range), length_(builder.tensor(y).shape.product(1, 4)) {
-    name = "dequantize";
-    inputs = {x.bytes, x.encodings, x.floats};
-    outputs = {y};
-    rows = builder.tensor(y).shape[0];
-  }
-
-  void run(const Memory& memory, Range range) const override {
-    for (int64_t part = range.begin; part < range.end; ++part) {
-      const DynamicEncoding& encoding = *memory.at<DynamicEncoding>(inputs[1], part);
-      kernels_.dequantize(memory.at<uint8_t>(inputs[0], part * length_), length_, encoding.scale,
-                          encoding.zero_point + kStoredZero,
-                          memory.at<float>(outputs[0], part * length_));
-      if (!encoding.has_non_finite) continue;
-      for (int64_t i = part * length_; i < (part + 1) * length_; ++i) {
-        if (!std::isfinite(*memory.at<float>(inputs[2], i))) *memory.at<float>(outputs[0], i) = NAN;
-      }
-    }
-  }
-
- private:
-  const DynamicRangeKernels& kernels_;
   int64_t length_;
 };
 
@@ -201,17 +170,6 @@ void lower_product(Builder& builder, const Node& node, TensorId x, const Filter&
   }
   add_with_wide_sums(builder, x, filter, shape, destination,
                      [&](const Destination& to) { add(x, filter, to); });
-}
-
-void convert_to_floats(Builder& builder, const Node& node, TensorId& x, Filter& filter) {
-  const Shape shape = builder.tensor(x).shape;
-  const QuantizedImages quantized =
-      quantize_images(builder, x, shape[0], filter.has_asymmetric_inputs);
-  x = builder.temporary(DType::kFloat32, shape);
-  builder.add(std::make_unique<DequantizeLayer>(builder, quantized, x));
-  filter = {.weights = real_values(builder, node.inputs[1]),
-            .encoding = {.type = DType::kFloat32},
-            .bias = filter.bias};
 }
 
 }  // namespace linnet::cpu

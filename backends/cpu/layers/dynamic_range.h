@@ -66,8 +66,4 @@ void add_dynamic_range_product(Builder& builder, const QuantizedImages& x, Filte
 void lower_product(Builder& builder, const Node& node, TensorId x, const Filter& filter,
                    Activation activation, const ConvolutionShape& shape, const AddProduct& add);
 
-// For a depthwise layer, which gains nothing from integers: replaces x and the weights by the
-// floats that their quantized forms stand for.
-void convert_to_floats(Builder& builder, const Node& node, TensorId& x, Filter& filter);
-
 }  // namespace linnet::cpu

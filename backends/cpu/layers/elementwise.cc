@@ -1,5 +1,6 @@
 // Turns a run of element-wise nodes into one program, unless a table does it.
 
+#include <cmath>
 #include <memory_resource>
 #include <unordered_map>
 
@@ -130,7 +131,13 @@ class Compiler {
     program_.operands.push_back(operand);
     return static_cast<uint8_t>(program_.operands.size() - 1);
   }
-  void emit(const Instruction& instruction) { program_.instructions.push_back(instruction); }
+  void emit(const Instruction& instruction) {
+    std::vector<Instruction>& all = program_.instructions;
+    if (instruction.opcode != Opcode::kClamp || all.back().opcode != Opcode::kClamp)
+      return all.push_back(instruction);
+    for (float* bound : {&all.back().min, &all.back().max})
+      *bound = std::clamp(*bound, instruction.min, instruction.max);
+  }
   void emit_with_constant(Opcode opcode, double value) {
     emit({opcode, add_operand({Kind::kConstant, kNoTensor, static_cast<float>(value)})});
   }
@@ -175,6 +182,15 @@ class Compiler {
     load(node.inputs[0]);
     emit_with(opcode, node.inputs[1]);
   }
+  // With a constant it is a clamp, which may join another.
+  void extremum(const Node& node, Opcode opcode) {
+    const Tensor& other = graph_.input_of(node, 1);
+    if (!is_float(other.type) || !is_scalar_constant(other) || std::isnan(scalar_of(other)))
+      return binary(node, opcode, opcode);
+    Instruction clamp{.opcode = Opcode::kClamp, .min = -INFINITY, .max = INFINITY};
+    (opcode == Opcode::kMaximum ? clamp.min : clamp.max) = static_cast<float>(scalar_of(other));
+    unary(node, clamp);
+  }
   void with_constant(const Node& node, Opcode opcode, double value) {
     load(node.inputs[0]);
     emit_with_constant(opcode, value);
@@ -217,9 +233,9 @@ class Compiler {
       case Op::kLogistic:
         return unary(node, {Opcode::kLogistic});
       case Op::kMaximum:
-        return binary(node, Opcode::kMaximum, Opcode::kMaximum);
+        return extremum(node, Opcode::kMaximum);
       case Op::kMinimum:
-        return binary(node, Opcode::kMinimum, Opcode::kMinimum);
+        return extremum(node, Opcode::kMinimum);
       case Op::kMul:
         if (node.inputs[0] == node.inputs[1]) return unary(node, {Opcode::kSquare});
         return binary(node, Opcode::kMultiply, Opcode::kMultiply);

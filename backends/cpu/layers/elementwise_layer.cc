@@ -107,7 +107,7 @@ class ElementwiseLayer final : public StretchLayer {
       if (!slot.broadcast || slot.broadcast->period() == 1) return false;
       return slot.broadcast->period() > chunk_ || slot.broadcast->repeats();
     };
-    const bool all_recur = std::ranges::none_of(slots_, has_long_period);
+    const bool all_recur = elements_ > 8 * chunk_ && std::ranges::none_of(slots_, has_long_period);
     for (Slot& slot : slots_) {
       if (slot.broadcast) place_broadcast(slot, all_recur);
     }
@@ -116,6 +116,8 @@ class ElementwiseLayer final : public StretchLayer {
           instruction.opcode <= Opcode::kPrelu && slots_[instruction.operand].is_scalar();
     }
     writes_rows = is_image_ && outputs.size() == 1;
+    has_broadcasts_ =
+        std::ranges::any_of(slots_, [](const Slot& slot) { return slot.broadcast.has_value(); });
     spells_out_ = std::ranges::any_of(slots_, &Slot::is_spelt_out);
     if (!spells_out_) chunk_ = elements_;
   }
@@ -123,6 +125,12 @@ class ElementwiseLayer final : public StretchLayer {
   void run(const Memory& memory, Range range) const override {
     const Range all = elements_of(range);
     Operand operands[ElementwiseProgram::kMostOperands];
+    if (!has_broadcasts_) {
+      for (size_t i = 0; i < slots_.size(); ++i)
+        operands[i] = {locate(memory, slots_[i], all, {}), slots_[i].step, 0};
+      return kernels_.elementwise.run(instructions_.data(), instructions_.size(), operands,
+                                      all.size(), 1);
+    }
     Range last;
     for (int64_t first = all.begin, runs = 1; first < all.end; first += runs * last.size()) {
       const int64_t within = shortest_run_ == elements_ ? first : first % shortest_run_;
@@ -193,7 +201,7 @@ class ElementwiseLayer final : public StretchLayer {
   void place_broadcast(Slot& slot, bool all_recur) {
     constexpr int64_t kLeastRun = 64;
     const Broadcast& broadcast = *slot.broadcast;
-    // What recurs within a chunk is spelt out only once.
+    // What recurs within a chunk is spelt out only once, which pays if the chunks are many.
     slot.is_spelt_out =
         broadcast.run_length() < std::min(all_recur ? 4 * kLeastRun : kLeastRun, elements_);
     if (slot.is_spelt_out) {
@@ -210,6 +218,7 @@ class ElementwiseLayer final : public StretchLayer {
   int64_t chunk_;
   int64_t shortest_run_;
   bool spells_out_;
+  bool has_broadcasts_;
 };
 
 }  // namespace

@@ -175,7 +175,7 @@ TEST(CpuDynamicRange, UsesAllStepsAndHidesNoNan) {
 }
 
 TEST(CpuDynamicRange, KeepsNanToTheWindowsThatHoldIt) {
-  for (const Op op : {Op::kConv2d, Op::kDepthwiseConv2d}) {
+  for (const Op op : {Op::kConv2d, Op::kGroupedConv2d}) {
     RandomGraph graph(0);
     Tensor x = floats({255, 1, INFINITY, 3, 4, NAN});
     x.shape = {1, 1, 6, 1};

@@ -176,8 +176,7 @@ TEST(CpuProducts, DynamicRange) {
     LayerGraph graph(seed);
     graph.type = DType::kFloat32;
     graph.dynamic_range = true;
-    const Op op =
-        graph.pick({Op::kConv2d, Op::kDepthwiseConv2d, Op::kFullyConnected, Op::kBatchMatmul});
+    const Op op = graph.pick({Op::kConv2d, Op::kFullyConnected, Op::kBatchMatmul});
     const int inputs = graph.pick({1, 3, 16, 37});
     const int outputs = inputs * graph.between(1, 2);
     TensorId y = kNoTensor;

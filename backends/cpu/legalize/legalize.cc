@@ -51,11 +51,25 @@ Status requantize_choices(Rewriter& rewriter, const Node& node) {
   return {};
 }
 
+bool has_narrow_indices(const Graph& graph, const Node& node) {
+  return (node.op == Op::kGather || node.op == Op::kGatherNd) &&
+         graph.input_of(node, 1).type == DType::kInt16;
+}
+
+Status widen_indices(Rewriter& rewriter, const Node& node) {
+  Node gather = node;
+  gather.inputs[1] = rewriter.graph().add({DType::kInt32, rewriter.shape_of(node.inputs[1])});
+  rewriter.add({Op::kCast, {node.inputs[1]}, {gather.inputs[1]}, Cast()});
+  rewriter.add(std::move(gather));
+  return {};
+}
+
 // Null if the node has a lowering, or if nothing can give it one.
 Rewrite find_rewrite(const Graph& graph, const Node& node) {
   if (has_float16(graph, node) && !check_lowering(graph, node).ok()) return widen_float16;
   if (is_int16_layer(graph, node)) return widen_int16;
   if (selects_among_encodings(graph, node)) return requantize_choices;
+  if (has_narrow_indices(graph, node)) return widen_indices;
   return find_decomposition(graph, node);
 }
 

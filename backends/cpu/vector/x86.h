@@ -188,7 +188,19 @@ LINNET_INLINE void store_short(void* p, Part part, int count) {
 // Masked stores are microcoded on AMD's processors without AVX-512.
 LINNET_INLINE void store_partial(void* p, F32 value, int count) {
   if (count == kLanes) return store(p, value);
-  store_short(p, value, 4 * count);
+  auto* next = static_cast<float*>(p);
+  __m128 rest = _mm256_castps256_ps128(value);
+  if ((count & 4) != 0) {
+    store(next, rest);
+    next += 4;
+    rest = _mm256_extractf128_ps(value, 1);
+  }
+  if ((count & 2) != 0) {
+    store(next, _mm_cvtsd_f64(_mm_castps_pd(rest)));
+    next += 2;
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if ((count & 1) != 0) store(next, rest[0]);
 }
 #endif
 

@@ -31,12 +31,25 @@ bool obeys_symmetric_option(const Operation& op) {
          (weights.type == kTfLiteInt2 && (depth % 4 != 0 || is_per_tensor));
 }
 
+// With so few terms in a sum, quantizing the activations costs more time than integers save, and
+// accuracy too.
+bool is_better_in_float(const Operation& op) {
+  constexpr int64_t kFewTerms = 48;
+  const Tensor& weights = op.tensor(op.inputs[1]);
+  return op.tensor(op.inputs[0]).type == DType::kFloat32 && weights.is_quantized() &&
+         (op.op == Op::kDepthwiseConv2d ||
+          (weights.shape.is_static() && weights.shape.rank() == 4 &&
+           weights.shape.product(1, 4) <= kFewTerms));
+}
+
 // The depth multiplier is left to the shapes, as in TFLite: converters have written wrong ones.
 template <typename Params>
 Status convolution(Operation& op) {
   LINNET_TRY(expect_data_weights_and_bias(op));
   LINNET_ASSIGN(Convolution attributes, convolution_of(op.params<Params>()));
   attributes.symmetric_inputs = op.op == Op::kConv2d && obeys_symmetric_option(op);
+  if (is_better_in_float(op))
+    op.inputs[1] = op.compute(DType::kFloat32, Op::kDequantize, {op.inputs[1]});
   return op.emit(attributes);
 }
 
