@@ -16,7 +16,7 @@ CONFIGURATION = Path(__file__).resolve().parents[1] / ".clang-tidy"
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "linnet" / "clang-tidy"
 OPTIONS_NAMING_OUTPUTS = ("-o", "-MF", "-MQ")
 # Warnings are the compiler's business, and clang refuses the options that only GCC has.
-IGNORED_OPTIONS = ("-MD", "-W", "-fdiagnostics-color", "-fvect-cost-model", "--param=")
+IGNORED_OPTIONS = ("-MD", "-W", "-fdiagnostics-color", "-fvect-cost-model", "-fsched", "--param=")
 # The kernels of the other instruction sets show every line that these would.
 REDUNDANT_VARIANTS = {f"-DLINNET_ISA={isa}" for isa in ("avx512", "avx512vnni256", "avxvnni")}
 

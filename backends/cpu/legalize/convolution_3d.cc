@@ -18,7 +18,7 @@ struct Progression {
     if (count++ == 1) step = index - first;
   }
   int32_t operator[](int32_t i) const { return first + i * step; }
-  auto operator<=>(const Progression&) const = default;
+  auto operator<=>(const Progression&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 class Convolution3dRewriter {
