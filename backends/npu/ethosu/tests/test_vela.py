@@ -162,7 +162,7 @@ def to_vela(command, layer):
 
 def add_activation(op, layer):
     """Only the layer's last operations clamp, and an average has its zero point in the values."""
-    code = layer.options.get("value" if layer.name == "MUL" else "activation", 0)
+    code = layer.options.get("activation", 0)
     if code and getattr(op, "sub_op_type", None) != api.NpuElementWiseOp.MAX:
         y = layer.outputs[0]
         zero = (y.zero_point - op.ofm.quantization.zero_point) * np.float64(y.scale)
