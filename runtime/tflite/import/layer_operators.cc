@@ -37,6 +37,7 @@ bool is_better_in_float(const Operation& op) {
   constexpr int64_t kFewTerms = 48;
   const Tensor& weights = op.tensor(op.inputs[1]);
   return op.tensor(op.inputs[0]).type == DType::kFloat32 && weights.is_quantized() &&
+         element_bits(weights.type) == 8 &&
          (op.op == Op::kDepthwiseConv2d ||
           (weights.shape.is_static() && weights.shape.rank() == 4 &&
            weights.shape.product(1, 4) <= kFewTerms));

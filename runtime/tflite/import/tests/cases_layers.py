@@ -71,6 +71,13 @@ def convolutions():
                 table,
                 **leeway(data, kernel),
             )
+    # Dynamic range is computed in float where a sum has few terms, and in integers otherwise.
+    for stored, depth in itertools.product(("i8", "i4"), (2, 16)):
+        data = rand("f32", 1, 5, 4, depth, low=-1, high=2)
+        kernel = weights(stored, 6, 3, 2, depth, axis=0)
+        table = window("Conv2D", SAME, (1, 1))
+        inputs = [data, kernel, bias(data, kernel, 6)]
+        yield single("CONV_2D", inputs, out("f32"), table, **leeway(data, kernel))
     for kind, stored, each in PRODUCTS[:5]:
         data = rand(kind, 1, 5, 5, 6, low=-1, high=2)
         grouped = weights(stored, 9, 3, 3, 2, axis=0 if each else None)
