@@ -100,6 +100,32 @@ void transpose_in_tiles(const std::byte* from, ptrdiff_t from_stride, std::byte*
   }
 }
 
+// Rows that are a large power of two apart crowd into a few sets of the cache, which drops a line
+// before all its pieces are read. So a line of each row is first copied whole.
+template <typename T>
+void transpose_crowded(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
+                       ptrdiff_t to_stride, ptrdiff_t rows, ptrdiff_t columns) {
+  constexpr ptrdiff_t kSize = sizeof(T);
+  constexpr ptrdiff_t kWidth = kCacheLine / kSize;
+  constexpr ptrdiff_t kMostRows = 64;
+  alignas(kCacheLine) std::byte lines[kMostRows][kCacheLine];
+  const ptrdiff_t height = min(rows, kMostRows);
+  for (ptrdiff_t band = 0; band < rows; band += height) {
+    const ptrdiff_t row = min(band, rows - height);
+    for (ptrdiff_t j = 0; j < columns; j += kWidth) {
+      const ptrdiff_t column = min(j, columns - kWidth);
+      for (ptrdiff_t i = 0; i < height; ++i) {
+        const std::byte* line = from + (row + i) * from_stride + column * kSize;
+        __builtin_prefetch(line + 2 * kCacheLine);
+        LINNET_UNROLL
+        for (int k = 0; k < kCacheLine; k += kVectorBytes) store(lines[i] + k, load<U8>(line + k));
+      }
+      transpose_in_tiles<T, kVectorBytes>(
+          lines[0], kCacheLine, to + column * to_stride + row * kSize, to_stride, height, kWidth);
+    }
+  }
+}
+
 // The compiler vectorises the first two loops.
 template <typename T>
 void transpose_narrow(const std::byte* __restrict from, ptrdiff_t from_stride,
@@ -141,6 +167,9 @@ void transpose_matrix(const std::byte* from, ptrdiff_t from_stride, std::byte* t
                       ptrdiff_t to_stride, int rows, int columns) {
   if (min(rows, columns) * sizeof(T) < kPieceBytes) {
     return transpose_narrow<T>(from, from_stride, to, to_stride, rows, columns);
+  }
+  if (from_stride % 2048 == 0 && rows > 16 && columns * sizeof(T) >= kCacheLine) {
+    return transpose_crowded<T>(from, from_stride, to, to_stride, rows, columns);
   }
   transpose_in_tiles<T, kVectorBytes>(from, from_stride, to, to_stride, rows, columns);
 }

@@ -55,6 +55,15 @@ TEST(CpuLayout, Transposes) {
   for (const int rank : {0, 2, 3}) expect_exact(transpose, rank);
 }
 
+TEST(CpuLayout, TransposesRowsThatAreAPowerOfTwoApart) {
+  for (int seed = 0; seed < 12; ++seed) {
+    RandomGraph g(seed);
+    const Tensor type = any_encoding(g);
+    const TensorId x = g.input(type, {g.pick({17, 48, 64, 70}), g.pick({512, 2048})});
+    ASSERT_TRUE(g.agrees({g.add(Op::kTranspose, {x, g.integers({1, 0})}, type)}, 0, 0));
+  }
+}
+
 TEST(CpuLayout, Slices) {
   expect_exact([](RandomGraph& g, TensorId x, const Shape& shape, const Tensor& type) {
     const auto begin = per_axis(shape, [&](int size) { return g.between(0, (size - 1) / 3); });

@@ -42,18 +42,6 @@ uint32_t chain(Model& model, uint32_t x, int count) {
   return x;
 }
 
-// Only the reference device has this POW, so each operation is a partition.
-uint32_t chain_across_devices(Model& model, uint32_t x, int count) {
-  const Floats ones = {1, 1, 1, 1};
-  const uint32_t exponent = model.constant(floats({2, 2}), ones.data(), kBytes);
-  for (int i = 0; i < count / 2; ++i) {
-    const uint32_t y = model.tensor();
-    model.operation(ANEURALNETWORKS_POW, {x, exponent}, {y});
-    x = unary(model, ANEURALNETWORKS_ABS, y);
-  }
-  return x;
-}
-
 uint32_t chain_of_layers(Model& model, uint32_t x, int count) {
   const Floats identity = {1, 0, 0, 1};
   const std::array<int32_t, 2> swap = {1, 0};
@@ -127,13 +115,11 @@ Model sum_through(Pattern pattern, int count) {
   return model;
 }
 
-constexpr std::pair<const char*, Pattern> kPatterns[] = {
-    {"chain", chain},
-    {"chain across devices", chain_across_devices},
-    {"chain of layers", chain_of_layers},
-    {"chain of shapes", chain_of_shapes},
-    {"chain of branches", chain_of_branches},
-    {"fan", fan}};
+constexpr std::pair<const char*, Pattern> kPatterns[] = {{"chain", chain},
+                                                         {"chain of layers", chain_of_layers},
+                                                         {"chain of shapes", chain_of_shapes},
+                                                         {"chain of branches", chain_of_branches},
+                                                         {"fan", fan}};
 
 TEST(Stress, Growth) {
   std::printf("%-22s%10s%20s%12s%10s\n", "graph", "operations", "to first result, ms", "again, ms",

@@ -115,7 +115,9 @@ class Excerpter {
   }
 
   Result<HostModel> finish(std::span<const int> outputs) {
-    HostModel result{.outputs = {outputs.begin(), outputs.end()}};
+    // If a braced initializer throws, g++ 12 destroys the members of the nested Model twice.
+    HostModel result;
+    result.outputs.assign(outputs.begin(), outputs.end());
     for (const int id : inputs_) {
       result.inputs.push_back(host_ids_[id]);
       if (subgraph().tensors[id].is_variable) result.outputs.push_back(host_ids_[id]);
