@@ -74,14 +74,14 @@ Status check(const Graph& graph, const Node& node) {
   return {};
 }
 
-// By themselves, these beat a table where lookups are slow.
+// By themselves, these beat a table where lookups are slow, and are just as exact.
 bool has_byte_kernel(const Builder& builder, const Node& node) {
   const Graph& graph = builder.graph();
   const Tensor& y = graph.output_of(node);
   if (!is_8_bit(y.type) || !builder.kernels().elementwise.has_leaky_relu_of_bytes) return false;
   const auto is_like_y = [&](TensorId id) { return same_encoding(graph.tensors[id], y); };
   const bool chooses = node.op == Op::kMaximum || node.op == Op::kMinimum;
-  return node.op == Op::kLeakyRelu || (chooses && std::ranges::all_of(node.inputs, is_like_y));
+  return chooses && std::ranges::all_of(node.inputs, is_like_y);
 }
 
 // The current node and those right after it that are element-wise on as many elements.
