@@ -15,19 +15,22 @@ std::array<int64_t, Pipeline::kMostMembers> window_heights(
     std::span<const Pipeline::Member> members, int64_t strip_rows) {
   // Rows [slope * r + begin, slope * r + end) for the strip that starts at r.
   struct Reach {
-    Range rows{INT32_MAX, INT32_MIN};
-    int64_t slope = 0;
-    bool is_unbounded = false;
+    int64_t begin;
+    int64_t end;
+    int64_t slope;
+    bool is_unbounded;
   };
+  // The scheduler calls this often, so only the entries in use are set.
   std::array<Reach, Pipeline::kMostMembers> reaches;
-  std::array<int64_t, Pipeline::kMostMembers> heights{};
-  reaches[count_of(members) - 1] = {{0, strip_rows}, 1};
+  std::array<int64_t, Pipeline::kMostMembers> heights;
+  std::fill_n(reaches.begin(), count_of(members) - 1, Reach{INT32_MAX, INT32_MIN, 0, false});
+  reaches[count_of(members) - 1] = {0, strip_rows, 1, false};
   for (int index = count_of(members) - 1; index >= 0; --index) {
     const int64_t all = members[index].layer->rows;
-    const auto [rows, slope, inherited] = reaches[index];
+    const auto [begin, end, slope, inherited] = reaches[index];
     const bool is_unbounded =
-        inherited || rows.size() >= all || std::abs(rows.begin) > all || slope > all;
-    heights[index] = is_unbounded ? all : rows.size();
+        inherited || end - begin >= all || std::abs(begin) > all || slope > all;
+    heights[index] = is_unbounded ? all : end - begin;
     for (const auto& [distance, window] : members[index].edges) {
       if (distance > index) continue;
       Reach& source = reaches[index - distance];
@@ -36,9 +39,8 @@ std::array<int64_t, Pipeline::kMostMembers> window_heights(
         continue;
       }
       source.slope = slope * window.stride;
-      source.rows = {std::min(source.rows.begin, rows.begin * window.stride - window.before),
-                     std::max(source.rows.end,
-                              (rows.end - 1) * window.stride - window.before + window.extent)};
+      source.begin = std::min(source.begin, begin * window.stride - window.before);
+      source.end = std::max(source.end, (end - 1) * window.stride - window.before + window.extent);
     }
   }
   return heights;

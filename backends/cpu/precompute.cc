@@ -267,12 +267,45 @@ class Precomputer {
     place(block, memory);
   }
 
-  size_t bytes_in_file(const Layer& layer) const {
+  ModelFile* file_of(TensorId id) const { return ModelFile::behind(tensors_[root_of(id)].data); }
+
+  size_t row_bytes_of_weights(const Layer& layer) const {
+    return tensors_[layer.inputs[0]].bytes() / layer.windows[0].rows;
+  }
+
+  // How many rows to do for each read, so that the weights stay in the cache. 0 for all at once.
+  int64_t strip_rows(const Layer& layer) const {
+    if (layer.windows.empty() || layer.windows[0].rows == 0 || layer.checks_data ||
+        file_of(layer.inputs[0]) == nullptr) {
+      return 0;
+    }
+    const size_t bytes = row_bytes_of_weights(layer) * layer.windows[0].stride;
+    return round_up(divide_up(target_.l2_bytes / 4, bytes), layer.row_multiple);
+  }
+
+  size_t strip_bytes(const Layer& layer) const {
+    const int64_t rows = strip_rows(layer);
+    if (rows == 0) return 0;
+    const RowWindow& window = layer.windows[0];
+    const int64_t needed = std::min(window.rows, (rows - 1) * window.stride + window.extent);
+    return round_up(needed * row_bytes_of_weights(layer) + kArenaSlack, kBufferAlignment);
+  }
+
+  // The inputs that are read before the layer runs.
+  std::span<const TensorId> whole_inputs(const Layer& layer) const {
+    return std::span(layer.inputs).subspan(strip_rows(layer) != 0 ? 1 : 0);
+  }
+
+  size_t staged_bytes(const Layer& layer) const {
     size_t bytes = 0;
-    for (const TensorId id : layer.inputs) {
-      if (ModelFile::behind(tensors_[root_of(id)].data)) bytes += footprint(tensors_[id]);
+    for (const TensorId id : whole_inputs(layer)) {
+      if (file_of(id) != nullptr) bytes += footprint(tensors_[id]);
     }
     return bytes;
+  }
+
+  const std::byte* address_of(TensorId id) const {
+    return tensors_[root_of(id)].values<std::byte>() + network_.storage[id].offset;
   }
 
   // Weights that are still in their file pass through `staging`, and are never resident.
@@ -281,14 +314,38 @@ class Precomputer {
       if (!stays_[id]) tensors_[id].data = allocate_constant(footprint(tensors_[id]));
       addresses[id] = reinterpret_cast<uintptr_t>(tensors_[id].data.get());
     }
-    for (const TensorId id : layer.inputs) {
-      const auto [root, offset] = network_.storage[id];
-      const std::byte* bytes = tensors_[root].values<std::byte>() + offset;
-      if (ModelFile* file = ModelFile::behind(tensors_[root].data)) {
+    for (const TensorId id : whole_inputs(layer)) {
+      const std::byte* bytes = address_of(id);
+      if (ModelFile* file = file_of(id)) {
         LINNET_TRY(file->read(file->offset_of(bytes), tensors_[id].bytes(), staging));
         bytes = std::exchange(staging, staging + footprint(tensors_[id]));
       }
       addresses[id] = reinterpret_cast<uintptr_t>(bytes);
+    }
+    return {};
+  }
+
+  // One thread's part of a layer. Its scratch is followed by room for a strip of weights.
+  Status run_share(const Layer& layer, int share, int shares, std::vector<uintptr_t>& addresses,
+                   std::byte* scratch) const {
+    const Memory memory(addresses.data(), scratch);
+    const int64_t step = strip_rows(layer);
+    if (step == 0) {
+      layer.run_share(memory, share, shares);
+      return {};
+    }
+    const TensorId weights = layer.inputs[0];
+    const ModelFile& file = *file_of(weights);
+    const size_t row_bytes = row_bytes_of_weights(layer);
+    std::byte* strip = scratch + round_up(layer.scratch_bytes, kBufferAlignment);
+    const Range mine = share_of(layer.rows, share, shares, layer.row_multiple);
+    for (int64_t row = mine.begin; row < mine.end; row += step) {
+      const Range rows{row, std::min(row + step, mine.end)};
+      const Range needed = layer.windows[0].needed_for(rows);
+      LINNET_TRY(file.read(file.offset_of(address_of(weights)) + needed.begin * row_bytes,
+                           needed.size() * row_bytes, strip));
+      addresses[weights] = reinterpret_cast<uintptr_t>(strip) - needed.begin * row_bytes;
+      layer.run(memory, rows);
     }
     return {};
   }
@@ -300,8 +357,9 @@ class Precomputer {
     double most_ns = 0;
     std::vector<const Layer*> last_reader(tensors_.size());
     for (const Layer* layer : layers_) {
-      scratch_bytes = std::max(scratch_bytes, round_up(layer->scratch_bytes, kBufferAlignment));
-      staging_bytes = std::max(staging_bytes, bytes_in_file(*layer));
+      scratch_bytes = std::max(
+          scratch_bytes, round_up(layer->scratch_bytes, kBufferAlignment) + strip_bytes(*layer));
+      staging_bytes = std::max(staging_bytes, staged_bytes(*layer));
       most_ns = std::max(most_ns, layer->ns);
       for (const TensorId id : layer->inputs) last_reader[root_of(id)] = layer;
     }
@@ -311,15 +369,24 @@ class Precomputer {
     };
     const Buffer scratch(scratch_bytes * shares_for(most_ns));
     const Buffer staging(staging_bytes);
-    std::vector<uintptr_t> addresses(tensors_.size());
+    std::vector addresses(shares_for(most_ns), std::vector<uintptr_t>(tensors_.size()));
+    std::vector<Status> outcomes(addresses.size());
     ThreadTeam team(shares_for(most_ns));
     for (const Layer* layer : layers_) {
-      LINNET_TRY(bind_operands(*layer, staging.data(), addresses));
-      if (layer->checks_data) LINNET_TRY(layer->checked({addresses.data(), scratch.data()}));
+      LINNET_TRY(bind_operands(*layer, staging.data(), addresses[0]));
+      if (layer->checks_data) LINNET_TRY(layer->checked({addresses[0].data(), scratch.data()}));
       const int shares = shares_for(layer->ns);
+      for (int share = 1; share < shares; ++share) {
+        for (const TensorId id : layer->inputs) addresses[share][id] = addresses[0][id];
+        for (const TensorId id : layer->outputs) addresses[share][id] = addresses[0][id];
+      }
       team.run(shares, [&](int share) {
-        layer->run_share({addresses.data(), scratch.data() + share * scratch_bytes}, share, shares);
+        outcomes[share] = without_exceptions([&] {
+          return run_share(*layer, share, shares, addresses[share],
+                           scratch.data() + share * scratch_bytes);
+        });
       });
+      for (const Status& outcome : outcomes) LINNET_TRY(outcome);
       for (const TensorId id : layer->inputs) {
         const TensorId root = root_of(id);
         if (is_result_[root] && !stays_[root] && last_reader[root] == layer) {

@@ -146,30 +146,6 @@ Status matrix_set_diag(Call& call) {
 }
 
 // The bucket of a value is the number of boundaries that are not above it.
-Status bucketize(Call& call) {
-  const View x = call.input(0);
-  const View y = call.output();
-  const std::span<const float> boundaries = call.reals(call.input(1));
-  LINNET_CHECK(std::is_sorted(boundaries.begin(), boundaries.end()), "boundaries must ascend");
-  const int64_t size = x.size();
-  // Binary searches without branches, which data would mispredict, and several side by side.
-  constexpr int64_t kTogether = 8;
-  for (int64_t first = 0; first < size; first += kTogether) {
-    double values[kTogether];
-    size_t below[kTogether] = {};
-    for (int64_t i = 0; i < kTogether; ++i) values[i] = x.real(std::min(first + i, size - 1));
-    for (size_t left = boundaries.size(); left > 0; left /= 2) {
-      for (int64_t i = 0; i < kTogether; ++i) {
-        const size_t is_before = values[i] < boundaries[below[i] + left / 2] ? 1 : 0;
-        below[i] += (left - left / 2) & (is_before - 1);
-      }
-    }
-    for (int64_t i = 0; i < std::min(kTogether, size - first); ++i)
-      y.set_integer(first + i, static_cast<int64_t>(below[i]));
-  }
-  return {};
-}
-
 // Equal values have equal keys, and so have all NaNs.
 uint64_t key_of(const View& x, int64_t index) {
   if (!is_float(x.type())) return x.integer(index);
@@ -299,7 +275,6 @@ Status broadcast_args(Call& call) {
 
 constexpr Kernel kKernels[] = {
     {Op::kBroadcastArgs, broadcast_args},
-    {Op::kBucketize, bucketize},
     {Op::kFill, fill_with_value},
     {Op::kGather, gather},
     {Op::kGatherNd, gather_nd},

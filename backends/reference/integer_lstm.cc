@@ -14,8 +14,6 @@ int32_t clip_limit(float threshold, const View& tensor) {
   return static_cast<int32_t>(saturate(threshold / tensor.scale(), range_of(tensor.type())));
 }
 
-int32_t clip(int32_t x, int32_t limit) { return limit > 0 ? std::clamp(x, -limit, limit) : x; }
-
 void normalize(const Call& call, int weights_input, int bias_input, std::span<int16_t> values) {
   const View weights = call.input(weights_input);
   const GateNormalization normalization(values, weights.scale());

@@ -14,6 +14,11 @@ inline int16_t saturate_to_int16(int64_t x) {
   return static_cast<int16_t>(std::clamp<int64_t>(x, INT16_MIN, INT16_MAX));
 }
 
+// A limit of zero means none.
+inline int32_t clip(int32_t x, int32_t limit) {
+  return limit > 0 ? std::clamp(x, -limit, limit) : x;
+}
+
 // Gates have three integer bits before their activation, and none after it.
 constexpr int kGateIntegerBits = 3;
 constexpr float kGateScale = 0x1p-12F;

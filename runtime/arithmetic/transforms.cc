@@ -1,9 +1,16 @@
-// HADAMARD, MEL_FILTERS and NUMERIC_VERIFY.
+// BUCKETIZE, HADAMARD, MEL_FILTERS and NUMERIC_VERIFY.
 #include <cmath>
 
 #include "runtime/arithmetic/portable_kernel.h"
+#include "runtime/base/buffer.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/signal_attributes.h"
+
+#ifdef __clang__
+#define LINNET_INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define LINNET_INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+#endif
 
 namespace linnet {
 namespace {
@@ -28,13 +35,13 @@ void transform(const float* __restrict x, float* __restrict y, int64_t count, in
   }
   for (; 4 * distance <= size; distance *= 4) {
     for (float* group = y; group < y + count; group += 4 * distance) {
-#pragma GCC ivdep
+      LINNET_INDEPENDENT_ITERATIONS
       for (int64_t i = 0; i < distance; ++i) butterfly4(group + i, group + i, distance);
     }
   }
   if (distance == size) return;
   for (float* group = y; group < y + count; group += size) {
-#pragma GCC ivdep
+    LINNET_INDEPENDENT_ITERATIONS
     for (int64_t i = 0; i < distance; ++i) {
       const float other = group[i + distance];
       group[i + distance] = group[i] - other;
@@ -101,7 +108,61 @@ void subtract(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
                  call.output().as<float>(), std::minus<>());
 }
 
+constexpr int64_t kBucketizedTogether = 8;
+
+std::span<const float> boundaries_of(const PortableCall& call) {
+  return {call.input(1).as<float>(), static_cast<size_t>(call.input(1).shape()[0])};
+}
+
+Status check_boundaries(const PortableCall& call) {
+  LINNET_CHECK(std::ranges::is_sorted(boundaries_of(call)), "boundaries must ascend");
+  return {};
+}
+
+int64_t count_bucketized_groups(const PortableCall& call) {
+  return divide_up(call.output().shape().elements(), kBucketizedTogether);
+}
+
+// Binary searches without branches, which data would mispredict, and several side by side.
+template <typename T, typename Index>
+void bucketize_groups(const PortableCall& call, int64_t first, int64_t last) {
+  using Real = std::conditional_t<std::is_same_v<T, float>, float, double>;
+  const std::span<const float> boundaries = boundaries_of(call);
+  const int64_t size = call.output().shape().elements();
+  for (int64_t at = first * kBucketizedTogether; at < last * kBucketizedTogether;
+       at += kBucketizedTogether) {
+    Real values[kBucketizedTogether];
+    size_t below[kBucketizedTogether] = {};
+    for (int64_t i = 0; i < kBucketizedTogether; ++i) {
+      values[i] = static_cast<Real>(call.input(0).as<T>()[std::min(at + i, size - 1)]);
+    }
+    for (size_t left = boundaries.size(); left > 0; left /= 2) {
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < kBucketizedTogether; ++i) {
+        const size_t is_before = values[i] < boundaries[below[i] + left / 2] ? 1 : 0;
+        below[i] += (left - left / 2) & (is_before - 1);
+      }
+    }
+    std::copy_n(below, std::min(kBucketizedTogether, size - at), call.output().as<Index>() + at);
+  }
+}
+
+template <typename Index>
+auto bucketizer_for(DType type) {
+  if (type == DType::kFloat32) return bucketize_groups<float, Index>;
+  if (type == DType::kFloat64) return bucketize_groups<double, Index>;
+  return type == DType::kInt32 ? bucketize_groups<int32_t, Index>
+                               : bucketize_groups<int64_t, Index>;
+}
+
+void bucketize(const PortableCall& call, int64_t first, int64_t last) {
+  const DType type = call.input(0).type();
+  (call.output().type() == DType::kInt32 ? bucketizer_for<int32_t>(type)
+                                         : bucketizer_for<int64_t>(type))(call, first, last);
+}
+
 constexpr PortableKernel kKernels[] = {
+    {Op::kBucketize, bucketize, count_bucketized_groups, check_boundaries},
     {Op::kHadamard, hadamard, count_blocks},
     {Op::kMelFilters, mel_filters},
     {.op = Op::kNumericVerify, .run = subtract, .check = check_differences},

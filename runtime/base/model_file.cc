@@ -11,7 +11,6 @@
 #include <system_error>
 #include <thread>
 
-#include "runtime/base/buffer.h"
 #include "runtime/base/immortal.h"
 
 namespace linnet {
@@ -125,12 +124,12 @@ Result<ModelFile::Mapping> ModelFile::map(int protection, int flags, int descrip
 
 Status ModelFile::prepare() {
   if (size() == 0) return {};
-  LINNET_TRY(metadata_.reserve());
   if (is_small()) {
-    LINNET_TRY(metadata_.load(0, size()));
+    LINNET_TRY(metadata_.load_whole());
     file_ = {};
     return {};
   }
+  LINNET_TRY(metadata_.reserve());
   LINNET_ASSIGN(mapping_, map(PROT_READ, 0, file_.get()));
   LINNET_ASSIGN(samples_, sample());
   harmless_change_ns_ = to_duration(facts_.st_ctim).count();
@@ -202,10 +201,18 @@ Status ModelFile::add_identity(Fingerprint& fingerprint, const void* mapped, siz
 
 Status ModelFile::SparseCopy::reserve() {
   is_page_loaded_ = std::vector<std::atomic<bool>>(divide_up(file_.size(), kPageBytes));
-  LINNET_ASSIGN(memory_, file_.map(PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_NORESERVE, -1));
+  LINNET_ASSIGN(pages_, file_.map(PROT_READ | PROT_WRITE, MAP_ANONYMOUS | MAP_NORESERVE, -1));
+  first_ = pages_.get();
   // One row of an embedding must not cost a huge page.
-  if (!file_.is_small()) madvise(memory_.get(), file_.size(), MADV_NOHUGEPAGE);
+  madvise(first_, file_.size(), MADV_NOHUGEPAGE);
   return {};
+}
+
+Status ModelFile::SparseCopy::load_whole() {
+  whole_ = Buffer(file_.size());
+  first_ = whole_.data();
+  LINNET_TRY(file_.read_unchecked(0, file_.size(), first_));
+  return file_.check_unchanged();
 }
 
 bool ModelFile::SparseCopy::is_loaded(size_t offset, size_t count) const {
@@ -231,10 +238,10 @@ Status ModelFile::SparseCopy::load_missing(size_t offset, size_t count) {
     const size_t begin = (run - pages) * kPageBytes;
     run = std::find(run, last, true);
     const size_t end = std::min(file_.size(), (run - pages) * kPageBytes);
-    if (end - begin > 2 * kPageBytes) populate(memory_.get() + begin, memory_.get() + end);
-    LINNET_TRY(file_.read_unchecked(begin, end - begin, memory_.get() + begin));
+    if (end - begin > 2 * kPageBytes) populate(first_ + begin, first_ + end);
+    LINNET_TRY(file_.read_unchecked(begin, end - begin, first_ + begin));
   }
-  LINNET_TRY(file_.check_unchanged());
+  if (checks_each_load_) LINNET_TRY(file_.check_unchanged());
   for (auto page = first; page != last; ++page) page->store(true, std::memory_order_release);
   return {};
 }

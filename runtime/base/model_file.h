@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/base/buffer.h"
 #include "runtime/base/status.h"
 #include "runtime/base/unique_fd.h"
 #include "runtime/base/weight_store.h"
@@ -45,20 +46,25 @@ class ModelFile {
   // zeros.
   class SparseCopy {
    public:
-    explicit SparseCopy(const ModelFile& file) : file_(file) {}
+    SparseCopy(const ModelFile& file, bool checks_each_load)
+        : file_(file), checks_each_load_(checks_each_load) {}
 
-    std::span<const std::byte> bytes() const { return {memory_.get(), file_.size()}; }
+    std::span<const std::byte> bytes() const { return {first_, file_.size()}; }
     // Fills a part for good. It is quick where that has been done.
     Status load(size_t offset, size_t count);
 
    private:
     friend ModelFile;
     Status reserve();
+    Status load_whole();
     Status load_missing(size_t offset, size_t count);
     bool is_loaded(size_t offset, size_t count) const;
 
     const ModelFile& file_;
-    Mapping memory_;
+    bool checks_each_load_;
+    std::byte* first_ = nullptr;  // Of one of these two.
+    Buffer whole_;
+    Mapping pages_;
     std::vector<std::atomic<bool>> is_page_loaded_;
     Mutex mutex_;
   };
@@ -71,10 +77,10 @@ class ModelFile {
   size_t size() const { return static_cast<size_t>(facts_.st_size); }
   const std::shared_ptr<WeightStore>& weights() const { return weights_; }
 
-  // A small file is wholly loaded in `metadata`, and has neither a mapping nor `constants`.
+  // A small file lies whole in `metadata().bytes()`, and has no mapping and nothing to load.
   bool is_small() const { return size() <= kLargestReadWhole; }
   // For all but the large constants. Those have a copy of their own, so that loading one later
-  // cannot change what has been verified.
+  // cannot change what has been verified. Call `check_unchanged` after loading metadata.
   SparseCopy& metadata() { return metadata_; }
   SparseCopy& constants() { return constants_; }
 
@@ -88,6 +94,7 @@ class ModelFile {
   // How often loading has failed, for those who cannot return the error where it arises.
   uint32_t failures() const { return failures_.load(std::memory_order_relaxed); }
   static Status changed_error();
+  Status check_unchanged() const;
   // Loads a part of the mapping into `constants`, and returns its address there.
   Result<const void*> keep(const void* mapped, size_t count);
   // For bytes that are needed only once.
@@ -103,7 +110,6 @@ class ModelFile {
   Status prepare();
   Status read_unchecked(size_t offset, size_t count, std::byte* destination) const;
   Result<Digest> sample() const;
-  Status check_unchanged() const;
 
   UniqueFd file_;
   struct stat facts_;
@@ -112,8 +118,8 @@ class ModelFile {
   mutable std::atomic<int64_t> harmless_change_ns_ = 0;
   Mapping mapping_;
   mutable std::atomic<uint32_t> failures_ = 0;
-  SparseCopy metadata_{*this};
-  SparseCopy constants_{*this};
+  SparseCopy metadata_{*this, false};
+  SparseCopy constants_{*this, true};
   std::shared_ptr<WeightStore> weights_ = std::make_shared<WeightStore>();
 };
 

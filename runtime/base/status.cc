@@ -1,21 +1,42 @@
 #include "runtime/base/status.h"
 
+#include <atomic>
 #include <stdexcept>
 
 namespace linnet {
 
-Status::Status(Code code, std::string message)
-    : code_(code), message_(std::make_shared<const std::string>(std::move(message))) {}
+struct Status::Error {
+  Code code;
+  std::string message;
+  std::atomic<int> references = 1;
+};
+
+Status::Status(Code code, std::string message) : error_(new Error{code, std::move(message)}) {}
+
+void Status::retain() const noexcept { ++error_->references; }
+
+void Status::release() noexcept {
+  if (--error_->references == 0) delete error_;
+}
+
+Code Status::code() const { return ok() ? Code::kOk : error_->code; }
 
 const std::string& Status::message() const {
   static const std::string none;
-  static const std::string no_memory = "out of memory";  // Short enough not to allocate.
-  if (message_) return *message_;
-  return ok() ? none : no_memory;
+  return ok() ? none : error_->message;
 }
 
 Status Status::within(std::string_view context) const {
-  return ok() ? *this : Status(code_, cat(context, ": ", message()));
+  return ok() ? *this : Status(code(), cat(context, ": ", message()));
+}
+
+Status Status::out_of_memory() noexcept {
+  // The message is short enough not to allocate, and the first reference is never given up.
+  static Error no_memory{Code::kOutOfMemory, "out of memory"};
+  Status status;
+  status.error_ = &no_memory;
+  status.retain();
+  return status;
 }
 
 Status make_error(Code code, std::initializer_list<TextPiece> pieces) {

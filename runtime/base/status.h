@@ -29,23 +29,34 @@ class [[nodiscard]] Status {
  public:
   Status() = default;
   Status(Code code, std::string message);
+  Status(const Status& other) noexcept : error_(other.error_) {
+    if (error_ != nullptr) retain();
+  }
+  Status(Status&& other) noexcept : error_(std::exchange(other.error_, nullptr)) {}
+  Status& operator=(Status other) noexcept {
+    std::swap(error_, other.error_);
+    return *this;
+  }
+  ~Status() {
+    if (error_ != nullptr) release();
+  }
 
-  bool ok() const { return code_ == Code::kOk; }
-  Code code() const { return code_; }
+  bool ok() const { return error_ == nullptr; }
+  Code code() const;
   const std::string& message() const;
   // The same error, as "context: message".
   Status within(std::string_view context) const;
 
   // Needs no memory itself.
-  static Status out_of_memory() noexcept {
-    Status status;
-    status.code_ = Code::kOutOfMemory;
-    return status;
-  }
+  static Status out_of_memory() noexcept;
 
  private:
-  Code code_ = Code::kOk;
-  std::shared_ptr<const std::string> message_;
+  // Counted by hand, since a shared_ptr would inline its destructor at every check.
+  struct Error;
+  [[gnu::cold]] void retain() const noexcept;
+  [[gnu::cold]] void release() noexcept;
+
+  Error* error_ = nullptr;
 };
 
 Status make_error(Code code, std::initializer_list<TextPiece> pieces);

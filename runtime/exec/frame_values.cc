@@ -123,10 +123,12 @@ Value FrameValues::memory_for(TensorId slot, size_t bytes, int position, TensorI
   return own_memory(slot, bytes);
 }
 
-void FrameValues::copy_to(TensorId slot, const Value& source, Value memory, size_t bytes) {
+void FrameValues::copy_to(TensorId slot, const Value& source, const Value& memory, size_t bytes) {
   if (memory.data != source.data && bytes != 0) std::memmove(memory.data, source.data, bytes);
-  memory.shape = source.shape;
-  values_[slot] = memory;
+  Value& value = values_[slot];
+  value.shape = source.shape;
+  value.data = memory.data;
+  value.capacity = memory.capacity;
 }
 
 void FrameValues::store(TensorId slot, const Value& source, int position, TensorId expendable) {

@@ -59,7 +59,7 @@ class FrameValues {
   };
 
   void find_overlaps();
-  void copy_to(TensorId slot, const Value& source, Value memory, size_t bytes);
+  void copy_to(TensorId slot, const Value& source, const Value& memory, size_t bytes);
 
   const StagedGraph& graph_;
   const Variables& variables_;

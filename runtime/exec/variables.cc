@@ -7,8 +7,10 @@
 namespace linnet {
 
 void Variable::make_room(size_t bytes) {
-  value_ = {.shape = Shape::unranked()};
-  buffer_.reserve_ahead(bytes + kArenaSlack);
+  if (buffer_.size() < bytes + kArenaSlack) {
+    reset();  // In case memory runs out.
+    buffer_.reserve_ahead(bytes + kArenaSlack);
+  }
   value_.data = buffer_.data();
   value_.capacity = bytes;
   room_ = buffer_.size() - bytes - kArenaSlack;

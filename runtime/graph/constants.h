@@ -19,7 +19,7 @@ void add_identity(Fingerprint& fingerprint, const void* data, size_t bytes);
 void add_operation(Fingerprint& fingerprint, const Node& node);
 
 // Constants above this size may lie in a ModelFile's mapping, and must then not be read directly.
-constexpr size_t kLargestEagerConstantBytes = 16 << 10;
+constexpr size_t kLargestEagerConstantBytes = 4 << 10;
 
 // Loads such a constant for good, and points it at the copy.
 Status make_resident(Tensor& constant);

@@ -20,7 +20,9 @@ Result<Shape> Shape::checked(std::span<const int64_t> dimensions) {
 int64_t Shape::product(int first, int last) const {
   int64_t product = 1;
   for (int axis = first; axis < last; ++axis) {
-    product = std::clamp(product * dimensions_[axis], -kMaxElements, kMaxElements + 1);
+    product *= dimensions_[axis];
+    if (static_cast<uint64_t>(product) > kMaxElements) [[unlikely]]
+      product = std::clamp(product, -kMaxElements, kMaxElements + 1);
   }
   return product;
 }

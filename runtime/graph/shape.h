@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <span>
 #include <string>
@@ -52,7 +53,8 @@ class Shape {
   // The rank must be known and below kMaxRank.
   void push_back(int32_t dimension) { dimensions_[rank_++] = dimension; }
 
-  bool operator==(const Shape& other) const = default;
+  // Unlike the default, this compiles to a few instructions.
+  bool operator==(const Shape& other) const { return std::memcmp(this, &other, sizeof other) == 0; }
 
  private:
   int32_t rank_ = 0;

@@ -136,6 +136,12 @@ Status matrix_set_diag_shape(ShapeRule& rule) {
 }
 
 Status bucketize_shape(ShapeRule& rule) {
+  const DType type = rule.input(0).type;
+  if (type != DType::kFloat32 && type != DType::kFloat64 && type != DType::kInt32 &&
+      type != DType::kInt64) {
+    return unsupported("it cannot sort ", type, " into buckets");
+  }
+  LINNET_CHECK(rule.input(1).type == DType::kFloat32, "the boundaries must be float32");
   LINNET_TRY(rule.expect_rank(1, 1));
   return same_shape_as_input(rule);
 }

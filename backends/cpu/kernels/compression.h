@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/vector/math.h"
+#include "backends/cpu/vector/halves.h"
 
 // Narrow weights: kCount vectors of a GEMM's words, stored in the room of one. A float16 or a byte
 // that stands for a wider number lies in one half of the stored vector, from which one instruction
@@ -31,19 +31,9 @@ LINNET_INLINE V decode(const std::byte* stored, int index) {
   }
 }
 
-// Of floats that were float16.
-LINNET_INLINE I32 half_bits(F32 x) {
-  const I32 magnitude = reinterpret<I32>(abs(x));
-  const I32 normal =
-      (magnitude >> 13) - (magnitude >= 0x7f800000 ? splat(224 << 10) : splat(112 << 10));
-  const I32 subnormal = round_to_int(min(splat(1.F), abs(x)) * 0x1p24F);
-  return (abs(x) < 0x1p-14F ? subnormal : normal) | (reinterpret<I32>(x) >> 16 & 0x8000);
-}
-
 template <typename V, int kCount>
 void compress(const std::byte* words, std::byte* stored, ptrdiff_t step, int count) {
   constexpr int kBits = 8 * sizeof(Element) / kCount;
-  using HalfOfU16 = uint16_t __attribute__((vector_size(kVectorBytes / 2)));
   using HalfOfU8 = uint8_t __attribute__((vector_size(kVectorBytes / 2)));
   for (; count > 0; --count, stored += step) {
     [[maybe_unused]] U16 fields{};
@@ -53,7 +43,7 @@ void compress(const std::byte* words, std::byte* stored, ptrdiff_t step, int cou
       if constexpr (kCount == 1) {
         store(stored, load<V>(words));
       } else if constexpr (std::is_same_v<V, F32>) {
-        store(half, __builtin_convertvector(half_bits(load<F32>(words)), HalfOfU16));
+        store_halves(reinterpret_cast<uint16_t*>(half), load<F32>(words));
       } else if constexpr (kBits == 8) {
         store(half, __builtin_convertvector(load<U16>(words), HalfOfU8));
       } else {

@@ -58,8 +58,7 @@ void lookup_bytes(const uint8_t* from, uint8_t* to, size_t count, const uint8_t*
   const uint8x16x4_t d = vld1q_u8_x4(table + 192);
   map_bytes(from, to, count, [&](U8 bytes) { return lookup(a, b, c, d, bytes); });
 #elif defined(__AVX2__)
-  Raw pieces[16];
-  for (ptrdiff_t i = 0; i < 16; ++i) pieces[i] = repeat_16_bytes(table + 16 * i);
+  const ByteTable pieces(table);
   map_bytes(from, to, count, [&](U8 bytes) { return lookup(pieces, bytes); });
 #else
   map_bytes(from, to, count, [&](U8 bytes) { return lookup(table, bytes); });

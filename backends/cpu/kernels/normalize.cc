@@ -1,10 +1,13 @@
 #include "backends/cpu/kernels/normalize.h"
 
+#include "backends/cpu/kernels/transpose.h"
 #include "backends/cpu/vector/activations.h"
 #include "backends/cpu/vector/values.h"
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
+
+constexpr int kLongestTinyLine = 24;
 
 // Each line less its maximum, scaled. It may write a vector too many.
 template <typename T>
@@ -63,9 +66,53 @@ void softmax_of_long_line(const LineNormalization& __restrict n, const T* x, voi
     store_rescaled(y, first + i, share(i), lanes_for(length - i), n.rescale);
 }
 
+// Each lane takes a line, so that nothing is reduced across lanes.
+template <bool kLogarithm, typename T>
+void softmax_of_tiny_lines(const LineNormalization& __restrict n, const T* x, T* y, int64_t lines) {
+  using Bits = std::conditional_t<sizeof(T) == 1, uint8_t, uint32_t>;
+  constexpr int kLines = 64;
+  const int length = static_cast<int>(n.length);
+  T columns[kLongestTinyLine][kLines];
+  auto* column_bytes = reinterpret_cast<std::byte*>(columns);
+  for (int64_t first = 0; first < lines; first += kLines) {
+    const int count = static_cast<int>(min<int64_t>(kLines, lines - first));
+    for (int i = 0; i < length && count % kLanes != 0; ++i) {
+      __builtin_memset(columns[i] + count / kLanes * kLanes, 0, kLanes * sizeof(T));
+    }
+    transpose_matrix<Bits>(reinterpret_cast<const std::byte*>(x + first * length),
+                           length * sizeof(T), column_bytes, sizeof *columns, count, length);
+    for (int line = 0; line < count; line += kLanes) {
+      F32 top = splat(-kInfinity);
+      for (int i = 0; i < length; ++i) top = max(top, load_values(columns[i] + line));
+      F32 terms[kLongestTinyLine];
+      F32 sum{};
+      for (int i = 0; i < length; ++i) {
+        const F32 difference = (load_values(columns[i] + line) - top) * n.scale;
+        const F32 power = exp_of_negative(difference);
+        terms[i] = kLogarithm ? difference : power;
+        sum += power;
+      }
+      const F32 norm = kLogarithm ? log(sum) : 1 / sum;
+      for (int i = 0; i < length; ++i) {
+        store_rescaled(columns[i], line, kLogarithm ? terms[i] - norm : terms[i] * norm, kLanes,
+                       n.rescale);
+      }
+    }
+    transpose_matrix<Bits>(column_bytes, sizeof *columns,
+                           reinterpret_cast<std::byte*>(y + first * length), length * sizeof(T),
+                           length, count);
+  }
+}
+
 // Short lines go through each step together, so that the exponentials fill their vectors.
 template <bool kLogarithm>
 void softmax(LineNormalization n, const void* x, void* y, int64_t lines, float* scratch) {
+  if (n.length <= kLongestTinyLine && n.has_many_lines) {
+    return n.from_bytes ? softmax_of_tiny_lines<kLogarithm>(n, static_cast<const uint8_t*>(x),
+                                                            static_cast<uint8_t*>(y), lines)
+                        : softmax_of_tiny_lines<kLogarithm>(n, static_cast<const float*>(x),
+                                                            static_cast<float*>(y), lines);
+  }
   if (!kLogarithm && n.length >= 8 * kLanes) {
     for (int64_t first = 0; first < lines * n.length; first += n.length) {
       n.from_bytes

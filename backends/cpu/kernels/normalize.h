@@ -13,6 +13,8 @@ struct LineNormalization {
   float scale = 1;  // Positive. It includes a softmax's beta.
   int64_t length = 1;
   Rescale rescale = {};
+  // In the whole tensor. The choice of a kernel must not depend on how threads divide it.
+  bool has_many_lines = false;
 };
 
 // Scratch must hold 2 * (length + kSoftmaxBlock) floats.

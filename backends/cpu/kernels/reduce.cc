@@ -91,9 +91,11 @@ LINNET_INLINE float total_of_line(CombineBytes<kKind> bytes, const uint8_t* x, i
 
 // `totals` is readable up to a whole vector.
 [[gnu::noinline]] void store_totals(const float* totals, void* y, int64_t first, int count,
-                                    Rescale rescale) {
+                                    AxisReduction reduction) {
   for (int i = 0; i < count; i += kLanes) {
-    store_rescaled(y, first + i, load<F32>(totals + i), lanes_for(count - i), rescale);
+    F32 total = load<F32>(totals + i);
+    if (reduction.skips_all_nans) total = max(total, splat(-kInfinity));
+    store_rescaled(y, first + i, total, lanes_for(count - i), reduction.rescale);
   }
 }
 
@@ -106,7 +108,7 @@ void reduce_lines(AxisReduction reduction, const void* input, void* y, int64_t c
       for (int i = 0; i < lines; ++i, x += reduction.length) {
         totals[i] = total_of_line(combine, x, reduction.length);
       }
-      store_totals(totals, y, first, lines, reduction.rescale);
+      store_totals(totals, y, first, lines, reduction);
     }
   });
 }
@@ -231,7 +233,7 @@ void reduce_columns(AxisReduction reduction, const void* input, void* y, int cou
       accumulate(combine, x + whole * width, count, reduction.length % rows, count, totals);
       accumulate(combine, static_cast<const float*>(joined), count, rows, count, totals);
     }
-    store_totals(totals, y, 0, count, reduction.rescale);
+    store_totals(totals, y, 0, count, reduction);
   });
 }
 

@@ -19,6 +19,8 @@ struct AxisReduction {
   // Bytes are XORed with `flip`, and none is read from `limit` on.
   uint8_t flip = 0;
   const void* limit = nullptr;
+  // As in a max pool: where all elements are NaN, the result is minus infinity.
+  bool skips_all_nans = false;
 };
 
 // Finds the first of the largest, or smallest, of `length` elements.

@@ -35,6 +35,12 @@ CopyBox corner_box(const Shape& from, const Shape& to);
 void add_copy(Builder& builder, TensorId from, TensorId to, size_t element_bytes,
               std::vector<CopyBox> boxes);
 
+// Gives every element of `to` the value of `filler`, which has one, in stored form.
+inline void add_fill(Builder& builder, TensorId filler, TensorId to) {
+  const Tensor& y = builder.tensor(to);
+  add_copy(builder, filler, to, element_size(y.type), {{.axes = {{y.shape.elements(), 0, 1}}}});
+}
+
 struct CopySource {
   TensorId tensor;
   std::vector<CopyBox> boxes;

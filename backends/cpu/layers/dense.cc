@@ -32,11 +32,9 @@ class DenseLayer final : public Layer {
     for (const TensorId id : {destination.residual, destination.factor, destination.addend}) {
       reads_own_results_ |= std::ranges::count(outputs, id) > 0;
     }
-    const double earlier_ns = ns;
     const Gemm& gemm =
         gemms_.emplace_back(builder, filter, Gemm::Size{1, columns, 1, depth_, rows}, destination);
     gemm.attach(*this, rows);
-    ns += earlier_ns;
     block_rows_ = std::min(block_rows_, gemm.block_rows());
     panels_ += divide_up(columns, gemm.panel_columns());
   }

@@ -74,14 +74,27 @@ Status check(const Graph& graph, const Node& node) {
   return {};
 }
 
-// By themselves, these beat a table where lookups are slow, and are just as exact.
-bool has_byte_kernel(const Builder& builder, const Node& node) {
+bool is_elementwise(const Graph& graph, int node) {
+  const Lowering* lowering = node != kNoNode ? find_lowering(graph, graph.nodes[node]) : nullptr;
+  return lowering != nullptr && lowering->check == check;
+}
+
+// Its own kernel may be a step from the table, so it serves only where no fusion could choose that.
+bool is_lone_leaky_relu_of_bytes(const Builder& builder, const Node& node) {
   const Graph& graph = builder.graph();
+  const auto may_fuse = [&](int other) { return is_elementwise(graph, other); };
+  return node.op == Op::kLeakyRelu && is_8_bit(graph.output_of(node).type) &&
+         builder.kernels().elementwise.has_leaky_relu_of_bytes &&
+         !may_fuse(builder.topology().producer(node.inputs[0])) &&
+         std::ranges::none_of(builder.topology().readers(node.outputs[0]), may_fuse);
+}
+
+// By themselves, these beat a table, and are just as exact.
+bool chooses_among_bytes(const Graph& graph, const Node& node) {
   const Tensor& y = graph.output_of(node);
-  if (!is_8_bit(y.type) || !builder.kernels().elementwise.has_leaky_relu_of_bytes) return false;
   const auto is_like_y = [&](TensorId id) { return same_encoding(graph.tensors[id], y); };
-  const bool chooses = node.op == Op::kMaximum || node.op == Op::kMinimum;
-  return chooses && std::ranges::all_of(node.inputs, is_like_y);
+  return (node.op == Op::kMaximum || node.op == Op::kMinimum) && is_8_bit(y.type) &&
+         std::ranges::all_of(node.inputs, is_like_y);
 }
 
 // The current node and those right after it that are element-wise on as many elements.
@@ -95,8 +108,7 @@ std::vector<int> find_run(const Builder& builder) {
   std::vector<int> run = {builder.current_node()};
   for (int index = run[0] + 1; index < std::ssize(graph.nodes) && run.size() < kMostNodes;
        ++index) {
-    const Lowering* lowering = find_lowering(graph, graph.nodes[index]);
-    if (builder.is_absorbed(index) || lowering == nullptr || lowering->check != check ||
+    if (builder.is_absorbed(index) || !is_elementwise(graph, index) ||
         must_start_run(graph, graph.nodes[index]) || significant(index) != significant(run[0])) {
       break;
     }
@@ -322,7 +334,8 @@ class Compiler {
 
 void lower(Builder& builder, const Node& node) {
   std::vector<int> run = find_run(builder);
-  const bool is_fast_alone = has_byte_kernel(builder, node);
+  const bool is_fast_alone =
+      is_lone_leaky_relu_of_bytes(builder, node) || chooses_among_bytes(builder.graph(), node);
   if (lower_as_table(builder, run, is_fast_alone ? 2 : 1)) return;
   if (is_fast_alone) run.resize(1);
   for (const int index : std::span(run).subspan(1)) builder.absorb(index);

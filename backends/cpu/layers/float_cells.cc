@@ -64,7 +64,7 @@ class FloatCellLayer final : public Layer {
     rows = sequence_.batches;
     inputs = {node.inputs[pass.states]};
     if (has_memory_) inputs.push_back(node.inputs[pass.states + 1]);
-    total_ns_ = 20.0 * static_cast<double>(rows * sequence_.steps * cells_) / kernels_.lanes;
+    ns = 20.0 * static_cast<double>(rows * sequence_.steps * cells_) / kernels_.lanes;
     memory_offset_ = reserve_block();
     const std::vector<GateOperands> operands = gates_of(node.op, pass);
     for (int index = 0; index < std::ssize(operands); ++index) {
@@ -80,7 +80,6 @@ class FloatCellLayer final : public Layer {
     if (is_given(builder.graph(), node, projection_of(node.op, pass))) {
       add_projection(builder, node, pass);
     }
-    ns = total_ns_;
     outputs = outputs_of(node, pass, has_memory_ ? 2 : 1);
     outputs[0] = y;
     writes_rows = false;
@@ -115,7 +114,6 @@ class FloatCellLayer final : public Layer {
     Gemm gemm(builder, filter, {1, columns, 1, depth, block_}, {kNoTensor, finish});
     gemm.attach(*this, rows * sequence_.steps);
     gemm.reserve_scratch(*this);
-    total_ns_ += ns;
     return gemm;
   }
 
@@ -244,7 +242,6 @@ class FloatCellLayer final : public Layer {
   RowQuantizer hidden_rows_;
   size_t memory_offset_ = 0;
   size_t hidden_offset_ = 0;
-  double total_ns_ = 0;
 };
 
 int directions_of(const Node& node) { return is_bidirectional(node.op) ? 2 : 1; }

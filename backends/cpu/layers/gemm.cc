@@ -56,7 +56,7 @@ void Gemm::attach(Layer& layer, int64_t pixels) const {
   // A vector operation takes about a third of a nanosecond, and fetching weights as long again.
   const auto operations = static_cast<double>(packed_.expanded_bytes) *
                           static_cast<double>(divide_up(size_.columns, kernels_.lanes)) / 4;
-  layer.ns = operations * static_cast<double>(pixels + 2) / (widens() ? 2 : 3);
+  layer.ns += operations * static_cast<double>(pixels + 2) / (widens() ? 2 : 3);
 }
 
 void Gemm::reserve_scratch(Layer& layer) {

@@ -29,6 +29,9 @@ class PackLayer final : public Layer {
     filter.magnitudes.attach(*this);
     rows = size.matrices * vectors_;
     ns = static_cast<double>(rows * words() * kernels.lanes) / 2;
+    if (size.matrices == 1 && builder.tensor(filter.weights).is_constant()) {
+      windows = {{.rows = size.columns, .stride = kernels.lanes, .extent = kernels.lanes}};
+    }
     scratch_bytes = 2 * vector_bytes();
     recipe = recipe_of("gemm panels", kernels.lanes, gemm_.dot_depth, gemm_.panel_vectors,
                        descriptor.compression, filter.digest(), has_half_bias_, size.matrices,

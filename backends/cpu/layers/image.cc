@@ -102,10 +102,7 @@ void lower_pool(Builder& builder, const Node& node) {
   const bool is_global = y.shape[1] == 1 && y.shape[2] == 1 &&
                          pool.height - pool.window.y.pad_before >= x[1] &&
                          pool.width - pool.window.x.pad_before >= x[2];
-  // A reduction gives NaN for a window that holds nothing else.
-  if (!is_global || (node.op == Op::kMaxPool2d && !rescale.to_bytes)) {
-    return builder.add(std::make_unique<PoolLayer>(builder, node, rescale));
-  }
+  if (!is_global) return builder.add(std::make_unique<PoolLayer>(builder, node, rescale));
   rescale.scale = 1;
   if (rescale.to_bytes) {
     rescale.bias = static_cast<float>(stored_zero_point(builder.graph().input_of(node, 0)));

@@ -43,8 +43,6 @@ int memory_exponent(const Tensor& memory) {
   return static_cast<int>(std::lround(std::log2(memory.quantization.scale)));
 }
 
-int32_t clip(int32_t x, int32_t limit) { return limit > 0 ? std::clamp(x, -limit, limit) : x; }
-
 uint8_t stored_byte(int64_t value) {
   return static_cast<uint8_t>(std::clamp<int64_t>(value + storage_offset(DType::kInt8), 0, 255));
 }
@@ -141,9 +139,7 @@ class IntegerLstmLayer final : public Layer {
                       float multiplier) {
     const Gemm gemm(builder, filter, {1, columns, 1, depth, 1},
                     {.y = kNoTensor, .stores_sums = true});
-    const double earlier_ns = ns;
     gemm.attach(*this, rows * sequence_.steps);
-    ns += earlier_ns;
     return {gemm, Multiplier::from(multiplier)};
   }
 

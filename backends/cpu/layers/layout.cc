@@ -209,10 +209,8 @@ void lower_dilate(Builder& builder, const Node& node) {
   for (size_t axis = 0; axis < box.axes.size(); ++axis) {
     if (box.axes[axis].count > 1) box.axes[axis].to_stride *= dilations[axis];
   }
-  const size_t element_bytes = element_size(y.type);
-  add_copy(builder, filler_of(builder, node), node.outputs[0], element_bytes,
-           {{.axes = {{y.shape.elements(), 0, 1}}}});
-  add_copy(builder, builder.stored(node.inputs[0]), node.outputs[0], element_bytes,
+  add_fill(builder, filler_of(builder, node), node.outputs[0]);
+  add_copy(builder, builder.stored(node.inputs[0]), node.outputs[0], element_size(y.type),
            {std::move(box)});
 }
 

@@ -61,7 +61,8 @@ void lower_normalization(Builder& builder, const Node& node) {
       .zero_point = static_cast<float>(from_bytes ? stored_zero_point(x) : 0),
       .scale = is_l2 ? 1 : softmax_scale(x, node),
       .length = length,
-      .rescale = rescale_for(builder.graph().output_of(node))};
+      .rescale = rescale_for(builder.graph().output_of(node)),
+      .has_many_lines = x.shape.elements() >= length * builder.kernels().lanes};
   const auto normalize = [&](TensorId from, TensorId to) {
     builder.add(std::make_unique<NormalizeLayer>(builder.kernels(), node.op, from, to, x.shape,
                                                  normalization));

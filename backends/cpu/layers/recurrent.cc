@@ -62,10 +62,8 @@ std::vector<TensorId> outputs_of(const Node& node, const RecurrentPass& pass, in
 
 void clear_working_memory(Builder& builder, const Node& node) {
   if (node.op != Op::kLstm) return;
-  const Tensor& unused = builder.graph().output_of(node);
-  const int64_t zero = storage_offset(unused.type);
-  add_copy(builder, builder.constant(constant_tensor(DType::kInt64, {1}, &zero)), node.outputs[0],
-           element_size(unused.type), {{.axes = {{unused.shape.elements(), 0, 1}}}});
+  const int64_t zero = storage_offset(builder.graph().output_of(node).type);
+  add_fill(builder, builder.constant(constant_tensor(DType::kInt64, {1}, &zero)), node.outputs[0]);
 }
 
 Filter cell_filter(Builder& builder, const Node& node, int matrix, TensorId bias,

@@ -76,11 +76,8 @@ class AxisLayer : public LineLayer {
 
 class ReduceLayer final : public AxisLayer {
  public:
-  ReduceLayer(const Kernels& kernels, const Operands& operands, Kind kind, const Rescale& rescale,
-              uint8_t flip)
-      : AxisLayer(kernels, operands), reduction_{kind,    static_cast<int>(operands.input_bytes),
-                                                 length_, inner_,
-                                                 rescale, flip} {
+  ReduceLayer(const Kernels& kernels, const Operands& operands, const AxisReduction& reduction)
+      : AxisLayer(kernels, operands), reduction_(reduction) {
     name = "reduce";
   }
 
@@ -271,8 +268,14 @@ void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Resc
       own.offset =
           static_cast<float>(stored_zero_point(x) * (kind == Kind::kSum ? pass.length() : 1));
     }
-    builder.add(
-        std::make_unique<ReduceLayer>(builder.kernels(), pass, kind, own, flip_of(x, outer)));
+    const AxisReduction reduction{.kind = kind,
+                                  .element_bytes = static_cast<int>(pass.input_bytes),
+                                  .length = pass.length(),
+                                  .stride = pass.inner(),
+                                  .rescale = own,
+                                  .flip = flip_of(x, outer),
+                                  .skips_all_nans = node.op == Op::kMaxPool2d};
+    builder.add(std::make_unique<ReduceLayer>(builder.kernels(), pass, reduction));
     pass = {.from = pass.to, .shape = left, .input_bytes = sizeof(float)};
   }
 }

@@ -116,8 +116,7 @@ class ScatterLayer final : public Layer {
 
 // `filler` has one element, in stored form.
 void add_scatter(Builder& builder, TensorId filler, const ScatterLayer::Plan& plan) {
-  const Tensor& y = builder.graph().tensors[plan.y];
-  add_copy(builder, filler, plan.y, element_size(y.type), {{.axes = {{y.shape.elements(), 0, 1}}}});
+  add_fill(builder, filler, plan.y);
   builder.add(std::make_unique<ScatterLayer>(builder, plan));
 }
 

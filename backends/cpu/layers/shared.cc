@@ -135,7 +135,6 @@ constexpr Lowering kLowerings[] = {
     shared(Op::kBatchMatmul, is_on_int32),
     shared(Op::kBoxWithNmsLimit),
     shared(Op::kBroadcastArgs),
-    shared(Op::kBucketize),
     shared(Op::kDequantize, has_channel_scales),
     shared(Op::kGenerateProposals),
     shared(Op::kHashtableLookup),

@@ -2,6 +2,7 @@
 
 #include "backends/cpu/legalize/rewriter.h"
 #include "backends/cpu/lowerings.h"
+#include "runtime/graph/single_node.h"
 #include "runtime/ops/cost.h"
 
 namespace linnet::cpu {
@@ -73,15 +74,6 @@ Rewrite find_rewrite(const Graph& graph, const Node& node) {
   return find_decomposition(graph, node);
 }
 
-// A graph with the node's tensors alone, to which the node is made to refer.
-Graph isolate(const Graph& graph, Node& node) {
-  Graph alone;
-  const auto copy = [&](TensorId id) { return alone.add(graph.tensors[id]); };
-  replace_reads(node, copy);
-  for (TensorId& id : node.outputs) id = copy(id);
-  return alone;
-}
-
 }  // namespace
 
 void Rewriter::add(Node node) {
@@ -107,10 +99,9 @@ TensorId Rewriter::widened(TensorId id) {
 
 Status check_node(const Graph& graph, const Node& node) {
   if (find_rewrite(graph, node) == nullptr) return check_lowering(graph, node);
-  Node copy = node;
-  Graph alone = isolate(graph, copy);
+  Graph alone = graph_of_one(graph, node);
   Rewriter rewriter(alone);
-  rewriter.add(std::move(copy));
+  rewriter.add(std::move(alone.nodes[0]));
   return rewriter.status();
 }
 

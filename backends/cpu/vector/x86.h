@@ -110,22 +110,27 @@ LINNET_INLINE void interleave_in_blocks(U8 a, U8 b, U8 c, U8 d, I32 (&out)[4]) {
   out[3] = reinterpret<I32>(LINNET_MM(unpackhi_epi16)(high_ab, high_cd));
 }
 
-// Each of 16 shuffles answers for one high nibble, whose bits then choose among the answers. The
-// table is in pieces from repeat_16_bytes.
-template <int kEntries = 256>
-LINNET_INLINE U8 lookup(const Raw* table, U8 indices) {
-  if constexpr (kEntries == 16) {
-    return reinterpret<U8>(LINNET_MM(shuffle_epi8)(*table, raw(indices & 15)));
-  } else {
-    const Raw lower = raw(lookup<kEntries / 2>(table, indices));
-    const Raw upper = raw(lookup<kEntries / 2>(table + kEntries / 32, indices));
-    const Raw signs = raw(reinterpret<U16>(indices) * uint16_t{256 / kEntries});
-#if LINNET_VECTOR_BYTES == 64
-    return reinterpret<U8>(_mm512_mask_blend_epi8(_mm512_movepi8_mask(signs), lower, upper));
-#else
-    return reinterpret<U8>(_mm256_blendv_epi8(lower, upper, signs));
-#endif
+// A shuffle looks up 16 entries, and gives zero for a negative index. So in each half of the table,
+// each piece is XORed with the one before it, and the pieces up to an index's own then cancel.
+struct ByteTable {
+  LINNET_INLINE explicit ByteTable(const uint8_t* table) {
+    for (ptrdiff_t i = 0; i < 16; ++i) {
+      pieces[i] = repeat_16_bytes(table + 16 * i);
+      if (i % 8 != 0) pieces[i] ^= repeat_16_bytes(table + 16 * (i - 1));
+    }
   }
+  Raw pieces[16];
+};
+
+LINNET_INLINE U8 lookup(const ByteTable& table, U8 indices) {
+  Raw halves[2] = {};
+  U8 rest = indices & 0x7f;
+  LINNET_UNROLL
+  for (int i = 0; i < 8; ++i, rest -= 16) {
+    halves[0] ^= LINNET_MM(shuffle_epi8)(table.pieces[i], raw(rest));
+    halves[1] ^= LINNET_MM(shuffle_epi8)(table.pieces[8 + i], raw(rest));
+  }
+  return indices >= 0x80 ? reinterpret<U8>(halves[1]) : reinterpret<U8>(halves[0]);
 }
 
 template <int kParts, int kIndex>

@@ -21,6 +21,11 @@ Result<Shape> shape_of(const TfLiteTensor& tensor, std::span<const int> dims) {
   return shape;
 }
 
+std::shared_ptr<void> allocate_aligned(size_t bytes) {
+  const auto buffer = std::make_shared<Buffer>(bytes);
+  return {buffer, buffer->data()};
+}
+
 }  // namespace
 
 EntryPoint::EntryPoint(const SourceSubgraph& source, int index)
@@ -92,8 +97,7 @@ Result<std::vector<Shape>> EntryPoint::input_shapes() {
   return shapes;
 }
 
-// One block for all, since a cache of many tensors is then set up on huge pages, and several times
-// faster.
+// A cache of many tensors gets one block, which huge pages set up several times faster.
 Status EntryPoint::place(std::span<const int> ids) {
   const auto room_for = [&](int id) -> size_t {
     const Memory& memory = memories_.at(id);
@@ -103,13 +107,16 @@ Status EntryPoint::place(std::span<const int> ids) {
   };
   size_t total = 0;
   for (const int id : ids) total += room_for(id);
-  const std::shared_ptr<void> block = total != 0 ? allocate_constant(total) : nullptr;
+  constexpr size_t kLeastBlockBytes = 8 << 20;
+  const std::shared_ptr<void> block = total >= kLeastBlockBytes ? allocate_aligned(total) : nullptr;
   auto* next = static_cast<std::byte*>(block.get());
   for (const int id : ids) {
     TfLiteTensor& tensor = tensors_[id];
     Memory& memory = memories_.at(id);
     if (const size_t room = room_for(id); room != 0) {
-      memory = {{block, std::exchange(next, next + room)}, tensor.bytes};
+      memory = {block != nullptr ? std::shared_ptr<void>(block, std::exchange(next, next + room))
+                                 : allocate_aligned(room),
+                tensor.bytes};
       // So that a program that leaves an input unset gets the same result each time.
       if (contains(source_.inputs, id)) std::memset(memory.own.get(), 0, tensor.bytes);
     }

@@ -270,8 +270,10 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
       externals.claims && externals.claims(source_op) ? &kExternalRow : find_operator(source_op);
   if (row == nullptr) return unsupported("the operator is not supported");
   LINNET_TRY(source_op.refusal);
-  Operation op{*this, source_op, row->op, origin};
-  op.inputs.reserve(source_op.inputs.size());
+  Operation op{
+      *this, source_op, row->op, origin, std::move(spare_inputs_), std::move(spare_outputs_)};
+  op.inputs.clear();
+  op.outputs.clear();
   for (const int32_t index : source_op.inputs) {
     if (op.inputs.size() == 1 && add_narrow_weights(op)) continue;
     LINNET_ASSIGN(const TensorId id, value_of(index, origin));
@@ -295,6 +297,8 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
     LINNET_CHECK(op.outputs[i] != kNoTensor, "output ", i, " cannot be a resource handle");
     values_[source_op.outputs[i]] = op.outputs[i];
   }
+  spare_inputs_ = std::move(op.inputs);
+  spare_outputs_ = std::move(op.outputs);
   return {};
 }
 

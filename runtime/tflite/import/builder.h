@@ -113,6 +113,9 @@ class Scope {
   // Weights and their block scales.
   std::unordered_map<int32_t, std::pair<TensorId, TensorId>> narrow_weights_;
   std::unordered_map<int32_t, int> states_;  // The variables of those that the model keeps.
+  // The last operator's lists, for their memory.
+  std::vector<TensorId> spare_inputs_;
+  std::vector<TensorId> spare_outputs_;
 };
 
 }  // namespace linnet::tflite

@@ -44,7 +44,10 @@ Status ExternalWeights::attach(uint32_t id, SourceTensor& tensor) {
   LINNET_CHECK(file->size() > 0 && offset <= file->size() && size <= file->size() - offset,
                "its data ends after its separate file, which is cut short or another model's");
   if (file->is_small() || size <= kLargestEagerConstantBytes) {
-    LINNET_TRY(file->metadata().load(offset, size));
+    if (!file->is_small()) {
+      LINNET_TRY(file->metadata().load(offset, size));
+      LINNET_TRY(file->check_unchanged());
+    }
     tensor.data = file->metadata().bytes().subspan(offset, size);
   } else {
     tensor.data = {file->mapping() + offset, size};

@@ -38,7 +38,7 @@ tflite_import_library = static_library(
   'window_operators.cc',
   tflite_params_header,
   tflite_schema_header,
-  dependencies: [core_dep, flatbuffers_headers],
+  dependencies: [core_dep, flatbuffers_headers, xxhash_headers],
   # Otherwise FlexBuffers needs a locale object from the FlatBuffers library.
   cpp_args: '-DFLATBUFFERS_LOCALE_INDEPENDENT=0',
   gnu_symbol_visibility: 'hidden',

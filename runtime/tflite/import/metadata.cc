@@ -95,7 +95,7 @@ Status load_metadata(ModelFile& file) {
     if (extent.offset > next) LINNET_TRY(copy.load(next, extent.offset - next));
     next = std::max(next, extent.offset + extent.size);
   }
-  return {};
+  return file.check_unchanged();
 }
 
 }  // namespace linnet::tflite

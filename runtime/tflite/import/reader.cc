@@ -220,9 +220,10 @@ class Reader {
     if (given == 0 || tensor.scales.empty()) return {};
     LINNET_CHECK(given == 1 || given == tensor.scales.size(), "it has ", tensor.scales.size(),
                  " scales but ", given, " zero points");
-    for (size_t i = 0; i < tensor.zero_points.size(); ++i) {
-      tensor.zero_points[i] =
-          static_cast<int32_t>(unaligned_element(*stored.zero_points(), given == 1 ? 0 : i));
+    const flatbuffers::Vector<int64_t>& wide = *stored.zero_points();
+    const size_t step = given == 1 ? 0 : 1;
+    for (size_t i = 0; int32_t & zero_point : tensor.zero_points) {
+      zero_point = static_cast<int32_t>(unaligned_element(wide, std::exchange(i, i + step)));
     }
     return {};
   }

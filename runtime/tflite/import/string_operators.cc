@@ -45,7 +45,9 @@ class StringOperation : public ExternalOperation {
  protected:
   template <typename T>
   static void publish(std::vector<T>& elements, const Shape& shape, Value& output) {
-    output = {elements.data(), elements.size() * sizeof(T), shape};
+    output.data = elements.data();
+    output.capacity = elements.size() * sizeof(T);
+    output.shape = shape;
   }
 
   std::shared_ptr<StringPool> strings_;

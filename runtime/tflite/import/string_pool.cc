@@ -1,5 +1,7 @@
 #include "runtime/tflite/import/string_pool.h"
 
+#include <xxhash.h>
+
 #include <bit>
 #include <cstring>
 
@@ -52,7 +54,7 @@ int32_t StringPool::intern(std::string_view text) {
     slots_ = std::vector<Slot>(std::bit_ceil(2 * entries_.size()));
     for (int32_t index = 1; index < next; ++index) slot_of(index) = {index, entries_[index].hash};
   }
-  const auto hash = static_cast<uint32_t>(std::hash<std::string_view>()(text));
+  const auto hash = static_cast<uint32_t>(XXH3_64bits(text.data(), text.size()));
   Slot& slot = probe(hash, [&](int32_t index) { return (*this)[index] == text; });
   if (slot.index != kFree) return slot.index;
   text_.resize(entries_.back().end);
