@@ -78,6 +78,7 @@ core_sources += files(
   'fusions/normalization.cc',
   'fusions/rotary.cc',
   'fusions/strided_view.cc',
+  'fusions/sum_of_squares.cc',
   'in_place.cc',
   'layers/attention.cc',
   'layers/block_packing.cc',

@@ -21,7 +21,8 @@ class BusyMark {
     explicit Scope(BusyMark& mark)
         : mark_(mark), outer_(mark.generation_.load(std::memory_order_relaxed)) {
       if (mark.is_abandoned()) throw_abandoned();
-      mark.generation_ = fork_generation();
+      mark.generation_.store(fork_generation(), std::memory_order_relaxed);
+      std::atomic_thread_fence(std::memory_order_release);
     }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;

@@ -23,6 +23,8 @@ class InstructionRunner {
 
   virtual ~InstructionRunner() = default;
   virtual Status run(const RunState& state) = 0;
+
+  bool is_spent = false;  // It need never run again.
 };
 
 std::unique_ptr<InstructionRunner> make_stage_runner(const InstructionRunner::Site& site);
@@ -37,8 +39,9 @@ class Frame {
   // As Session::run.
   Status run(std::span<const Value> inputs, std::span<Value> outputs, const RunState& state) {
     values_.bind(inputs, outputs);
-    for (const std::unique_ptr<InstructionRunner>& runner : runners_)
-      LINNET_TRY(runner->run(state));
+    for (const std::unique_ptr<InstructionRunner>& runner : runners_) {
+      if (!runner->is_spent) LINNET_TRY(runner->run(state));
+    }
     return values_.deliver_outputs(state.handoff);
   }
 

@@ -77,7 +77,8 @@ class CallOnce final : public InstructionRunner {
   explicit CallOnce(const Site& site) : site_(site), callee_(site.instruction().callees[0]) {}
 
   Status run(const RunState& state) override {
-    if (site_.memory.was_called[callee_.source]) return {};
+    is_spent = site_.memory.was_called[callee_.source];
+    if (is_spent) return {};
     const Status status =
         Frame(site_.program, callee_, site_.memory).run({}, {}, state.for_callee());
     site_.memory.was_called[callee_.source] = status.ok();

@@ -22,12 +22,8 @@ class StageRunner final : public InstructionRunner {
   }
 
   Status run(const RunState& state) override {
-    write_plan_key(arguments_, key_);
-    std::unique_ptr<PlanRunner>* known = runners_.find(key_);
-    if (known == nullptr) [[unlikely]] {
-      LINNET_ASSIGN(known, add_runner());
-    }
-    PlanRunner& runner = **known;
+    if (latest_ == nullptr || !has_plan_key(arguments_, key_)) LINNET_TRY(choose_runner());
+    PlanRunner& runner = *latest_;
     const Plan& plan = runner.plan();
     for (size_t i = 0; i < plan.outputs.size(); ++i) place(node_.outputs[i], plan.outputs[i]);
     site_.memory.arena.reserve_ahead(plan.arena_bytes);
@@ -41,12 +37,19 @@ class StageRunner final : public InstructionRunner {
   }
 
  private:
-  Result<std::unique_ptr<PlanRunner>*> add_runner() {
+  Status choose_runner() {
+    latest_ = nullptr;
+    write_plan_key(arguments_, key_);
+    if (const std::unique_ptr<PlanRunner>* known = runners_.find(key_)) {
+      latest_ = known->get();
+      return {};
+    }
     LINNET_ASSIGN(std::shared_ptr<const Plan> plan, site_.program.plan_for(arguments_, key_));
     const size_t cost = cost_of_keeping(*plan);
     auto runner = std::make_unique<PlanRunner>(std::move(plan), operands_);
     LINNET_TRY(runner->instantiate());
-    return &runners_.insert(key_, std::move(runner), cost, kPlanBudgetBytes);
+    latest_ = runners_.insert(key_, std::move(runner), cost, kPlanBudgetBytes).get();
+    return {};
   }
 
   void place(TensorId slot, const Plan::Output& output) {
@@ -76,6 +79,7 @@ class StageRunner final : public InstructionRunner {
   std::vector<Value*> operands_;  // The inputs, then the outputs.
   std::vector<TensorId> dynamic_outputs_;
   std::string key_;
+  PlanRunner* latest_ = nullptr;  // That of `key_`.
   LruCache<std::unique_ptr<PlanRunner>> runners_;
 };
 

@@ -19,28 +19,47 @@ Status omit_inputs(Graph& graph, const std::vector<bool>& omitted) {
 
 }  // namespace
 
-void write_plan_key(const StageArguments& arguments, std::string& key) {
+namespace {
+
+// Calls visit(bytes, count) for each part of a plan's key.
+template <typename Visit>
+[[gnu::always_inline]] inline void visit_plan_key(const StageArguments& arguments, Visit visit) {
   static const Shape kOmitted = Shape::unranked();
   const Instruction& instruction = arguments.instruction();
   const Node& node = instruction.node;
-  key.resize(node.inputs.size() * sizeof(Shape) + node.outputs.size() * sizeof(int));
-  char* next = key.data();
-  const auto write = [&](const auto& part) {
-    std::memcpy(next, &part, sizeof part);
-    next += sizeof part;
-  };
   for (const TensorId id : node.inputs) {
     const Value& value = arguments.values[id];
-    write(value.data != nullptr ? value.shape : kOmitted);
+    visit(value.data != nullptr ? &value.shape : &kOmitted, sizeof(Shape));
   }
-  for (size_t i = 0; i < node.outputs.size(); ++i) write(arguments.replaced_input(i));
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    const int replaced = arguments.replaced_input(i);
+    visit(&replaced, sizeof replaced);
+  }
   for (const int input : instruction.stage->keys) {
     const TensorId id = node.inputs[input];
     const Value& value = arguments.values[id];
     if (value.data == nullptr || !value.shape.is_static()) continue;
-    key.append(static_cast<const char*>(value.data),
-               value.shape.elements() * element_size(arguments.graph.slots[id].type));
+    visit(value.data, value.shape.elements() * element_size(arguments.graph.slots[id].type));
   }
+}
+
+}  // namespace
+
+void write_plan_key(const StageArguments& arguments, std::string& key) {
+  key.clear();
+  visit_plan_key(arguments, [&](const void* bytes, size_t count) {
+    key.append(static_cast<const char*>(bytes), count);
+  });
+}
+
+bool has_plan_key(const StageArguments& arguments, std::string_view key) {
+  bool matches = true;
+  visit_plan_key(
+      arguments, [&](const void* bytes, size_t count) __attribute__((always_inline)) {
+        matches = matches && count <= key.size() && std::memcmp(key.data(), bytes, count) == 0;
+        if (matches) key.remove_prefix(count);
+      });
+  return matches && key.empty();
 }
 
 Result<Graph> specialize(const StageArguments& arguments, WeightStore* weights) {

@@ -26,6 +26,7 @@ struct StageArguments {
 // Sets `key` to all that a plan depends on: the inputs' shapes, the values of those that are keys,
 // and which outputs replace inputs.
 void write_plan_key(const StageArguments& arguments, std::string& key);
+bool has_plan_key(const StageArguments& arguments, std::string_view key);
 
 // The stage's graph, resolved for these arguments.
 Result<Graph> specialize(const StageArguments& arguments, WeightStore* weights);

@@ -42,7 +42,10 @@ std::vector<Fusion> fuse(Graph& graph) {
   std::vector<Fusion> fusions;
   if (!has_products && !has_roots && !has_rotations) return fusions;
   const Topology topology(graph);
-  if (has_roots) find_normalizations(graph, topology, fusions);
+  if (has_roots) {
+    find_sums_of_squares(graph, topology, fusions);
+    find_normalizations(graph, topology, fusions);
+  }
   if (has_rotations) find_rotary_embeddings(graph, topology, fusions);
   if (has_products) find_attention(graph, topology, fusions);
   if (fusions.empty()) return fusions;

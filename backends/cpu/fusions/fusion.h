@@ -26,6 +26,8 @@ std::vector<Fusion> fuse(Graph& graph);
 void find_attention(const Graph& graph, const Topology& topology, std::vector<Fusion>& fusions);
 void find_normalizations(const Graph& graph, const Topology& topology,
                          std::vector<Fusion>& fusions);
+void find_sums_of_squares(const Graph& graph, const Topology& topology,
+                          std::vector<Fusion>& fusions);
 void find_rotary_embeddings(const Graph& graph, const Topology& topology,
                             std::vector<Fusion>& fusions);
 

@@ -75,6 +75,18 @@ TEST(CpuNormalization, RmsNorm) {
   }
 }
 
+TEST(CpuNormalization, AVarianceAlongAnyAxisStoresNoSquares) {
+  for (uint32_t seed = 0; seed < 30; ++seed) {
+    NormGraph graph(seed);
+    const TensorId x = graph.input({}, {graph.between(2, 70), graph.between(2, 300), 7});
+    const TensorId variance = graph.apply(
+        Op::kMean, {graph.square(x), graph.integers({graph.between(0, 2)})}, Reduction{});
+    const TensorId y = graph.apply(Op::kSqrt, {variance});
+    ASSERT_TRUE(graph.has_layers({y}, "element-wise", 1));
+    ASSERT_TRUE(graph.agrees({y}));
+  }
+}
+
 TEST(CpuNormalization, LookalikesKeepTheirMeaning) {
   for (uint32_t seed = 0; seed < 30; ++seed) {
     NormGraph graph(seed);

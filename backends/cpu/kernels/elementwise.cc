@@ -230,19 +230,20 @@ LINNET_INLINE void combine(Opcode opcode, const Pass& pass) {
 
 template <bool kCosine>
 LINNET_INLINE void take_sines(const Pass& pass) {
-  LargestMagnitude largest;
-  for (int64_t row = 0; row < pass.rows; ++row) {
-    const float* x = pass.x.first + row * pass.x.step;
-    int64_t i = 0;
-    for (; i + kGroup <= pass.count; i += kGroup) {
-      const auto at = [&](int v) { return load<F32>(x + i + v * kLanes); };
-      largest.include({at(0), at(1), at(2), at(3)});
-    }
-    for (; i < pass.count; i += kLanes)
-      largest.include(load_partial(x + i, lanes_for(pass.count - i)));
-  }
-  if (largest.value() < kUsualAngles) LINNET_EACH(usual_sine_or_cosine<kCosine>(x));
-  LINNET_EACH(sine_or_cosine<kCosine>(x));
+  update(
+      pass, []<int kCount>(F32(&values)[kCount], auto /*other*/) __attribute__((always_inline)) {
+        // As integers, which leaves the ports of the multiply-adds free.
+        I32 largest{};
+        LINNET_UNROLL
+        for (const F32 x : values) largest = max(largest, reinterpret<I32>(abs(x)));
+        if (all_of(largest < reinterpret<I32>(splat(kUsualAngles)))) [[likely]] {
+          LINNET_UNROLL
+          for (F32& x : values) x = usual_sine_or_cosine<kCosine>(x);
+        } else {
+          LINNET_UNROLL
+          for (F32& x : values) x = sine_or_cosine<kCosine>(x);
+        }
+      });
 }
 
 LINNET_INLINE void transform(const Instruction& instruction, const Pass& pass) {
@@ -388,8 +389,7 @@ bool is_one_pass(const Instruction* program, size_t length, const Operand* opera
   }
   if (length == 2) return is_floats(0) || is_floats(1);
   return length == 3 && is_floats(0) && is_floats(2) && program[1].format == Format::kFloat32 &&
-         program[1].opcode != Opcode::kStore && program[1].opcode != Opcode::kSin &&
-         program[1].opcode != Opcode::kCos;
+         program[1].opcode != Opcode::kStore;
 }
 
 void run(const Instruction* program, size_t length, const Operand* operands, int64_t count,

@@ -36,7 +36,8 @@ LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& t
   LINNET_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     const ptrdiff_t column = first_column + v * kLanes;
-    if (const int lanes = min<ptrdiff_t>(task.residual_columns - column, kLanes); lanes > 0) {
+    const int lanes = min<ptrdiff_t>(task.residual_columns - column, kLanes);
+    if (task.residual != nullptr && lanes > 0) {
       const std::byte* residual = task.residual + row * task.residual_step + 4 * column;
       LINNET_UNROLL
       for (int r = 0; r < kRows; ++r) {

@@ -238,6 +238,31 @@ template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefe
   progress = panel;
 }
 
+// Whether whole panels need only the usual epilogue.
+template <typename V>
+LINNET_INLINE bool is_plain(const GemmTask& task) {
+  return kIsInteger<V>
+             ? task.row_terms == nullptr && !task.stores_sums && !task.finish.may_overflow
+             : task.residual == nullptr && task.slopes == nullptr && !task.finish.hard_swish;
+}
+
+// The same as run_tiles, for a compiler that knows this. In shallow tiles, tests for the other
+// cases would show.
+template <typename V, int kRows>
+[[gnu::noinline]] void run_plain_tiles(const GemmTask& __restrict general,
+                                       Panel& __restrict progress, int end) {
+  GemmTask task = general;
+  task.residual = nullptr;
+  task.slopes = nullptr;
+  task.row_terms = nullptr;
+  task.stores_sums = task.finish.hard_swish = task.finish.may_overflow = false;
+  Panel panel = progress;
+  panel.columns = kPanelColumns;
+  for (; panel.row + kRows <= end; panel.row += kRows)
+    run_tile<V, kRows, kPanelVectors>(task, panel);
+  progress = panel;
+}
+
 // One tile for all the rows that are left, so that the weights are read only once more.
 template <typename V, int kRows>
 LINNET_INLINE void run_last_tile(const GemmTask& task, Panel& panel, int end) {
@@ -260,9 +285,13 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
     const bool evens_out =
         kPanelVectors == 2 && end - panel.row > kRows && (left_over == 1 || left_over == 2);
     if (const int most = evens_out ? end - kRows : end; most - panel.row >= kRows) {
-      panel.upcoming != nullptr
-          ? run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, most)
-          : run_tiles<V, kRows, kVectors>(task, panel, most);
+      if (panel.upcoming != nullptr) {
+        run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, most);
+      } else if (panel.columns == kPanelColumns && is_plain<V>(task)) {
+        run_plain_tiles<V, kRows>(task, panel, most);
+      } else {
+        run_tiles<V, kRows, kVectors>(task, panel, most);
+      }
     }
     if (evens_out) run_tiles<V, 4, kVectors>(task, panel, end);
     run_last_tile<V, kRows - 1>(task, panel, end);

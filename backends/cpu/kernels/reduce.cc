@@ -13,11 +13,16 @@ template <Kind kKind>
 struct Combine {
   static constexpr float kIdentity = kKind == Kind::kSum ? 0 : __builtin_nanf("");
 
+  LINNET_INLINE static F32 term(F32 x) { return x; }
   LINNET_INLINE F32 operator()(F32 a, F32 b) const {
     if constexpr (kKind == Kind::kSum) return a + b;
     const F32 extreme = kKind == Kind::kMax ? max(b, a) : min(b, a);
     return a >= -kInfinity ? extreme : b;
   }
+};
+
+struct SumOfSquares : Combine<Kind::kSum> {
+  LINNET_INLINE static F32 term(F32 x) { return x * x; }
 };
 
 // Bytes are reduced as integers. A minimum is the complement of the complements' maximum.
@@ -47,14 +52,16 @@ LINNET_INLINE void with_types(const AxisReduction& reduction, const void* x, Vis
     if (reduction.element_bytes == 2) return visit(combine, static_cast<const int16_t*>(x));
     visit(CombineBytes<kKind>(reduction), static_cast<const uint8_t*>(x));
   };
+  if (reduction.squares) return visit(SumOfSquares(), static_cast<const float*>(x));
   if (reduction.kind == Kind::kSum) return with_input(Combine<Kind::kSum>());
   if (reduction.kind == Kind::kMax) return with_input(Combine<Kind::kMax>());
   with_input(Combine<Kind::kMin>());
 }
 
-template <Kind kKind, typename T>
-LINNET_INLINE float total_of_line(Combine<kKind> combine, const T* x, int64_t length) {
-  return reduce_line(x, length, splat(combine.kIdentity), kUnchanged, combine)[0];
+template <typename Combine, typename T>
+LINNET_INLINE float total_of_line(Combine combine, const T* x, int64_t length) {
+  const auto term = [](F32 v) { return Combine::term(v); };
+  return reduce_line(x, length, splat(combine.kIdentity), term, combine)[0];
 }
 
 LINNET_INLINE U8 first_bytes(int count) {
@@ -130,7 +137,8 @@ template <typename Combine, typename T>
       for (int64_t row = first; row < end; ++row) {
         LINNET_UNROLL
         for (int k = 0; k < kVectors; ++k) {
-          parts[k] = combine(parts[k], load_values(x + row * stride + i + k * kLanes));
+          parts[k] =
+              combine(parts[k], Combine::term(load_values(x + row * stride + i + k * kLanes)));
         }
       }
       LINNET_UNROLL
@@ -140,7 +148,7 @@ template <typename Combine, typename T>
       const int count = lanes_for(width - i);
       F32 part = identity;
       for (int64_t row = first; row < end; ++row) {
-        part = combine(part, load_values(x + row * stride + i, count));
+        part = combine(part, Combine::term(load_values(x + row * stride + i, count)));
       }
       include(i, lane_numbers() < count ? part : identity);
     }
@@ -204,6 +212,12 @@ template <Kind kKind>
   }
 }
 
+// The way to combine what has already been reduced in part.
+template <Kind kKind>
+LINNET_INLINE Combine<kKind> of_totals(Combine<kKind> combine) {
+  return combine;
+}
+
 // How many short rows to treat as one, so that they fill vectors.
 int rows_to_join(const AxisReduction& reduction, int width) {
   int rows = 1;
@@ -231,7 +245,7 @@ void reduce_columns(AxisReduction reduction, const void* input, void* y, int cou
       clear(joined, width);
       accumulate(combine, x, width, whole, width, joined);
       accumulate(combine, x + whole * width, count, reduction.length % rows, count, totals);
-      accumulate(combine, static_cast<const float*>(joined), count, rows, count, totals);
+      accumulate(of_totals(combine), static_cast<const float*>(joined), count, rows, count, totals);
     }
     store_totals(totals, y, 0, count, reduction);
   });

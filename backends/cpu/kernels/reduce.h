@@ -21,6 +21,8 @@ struct AxisReduction {
   const void* limit = nullptr;
   // As in a max pool: where all elements are NaN, the result is minus infinity.
   bool skips_all_nans = false;
+  // For a sum of floats: each is squared first.
+  bool squares = false;
 };
 
 // Finds the first of the largest, or smallest, of `length` elements.

@@ -65,8 +65,11 @@ class ConvolutionLayer final : public Layer {
         return std::max<int64_t>(bytes / line_bytes_ - shape.window_height(), 0) / window.y.stride +
                1;
       };
-      chunk_rows_ = std::min(chunk_rows_, std::clamp(divide_up(gemm_.block_rows(), shape.y[2]),
-                                                     fitting(kUsualBytes), fitting(kMostBytes)));
+      // Neighbouring chunks copy the same lines, which are many where the window is dilated.
+      const int64_t wanted = std::max(divide_up(gemm_.block_rows(), shape.y[2]),
+                                      2 * int64_t{shape.window_height() - shape.height});
+      chunk_rows_ =
+          std::min(chunk_rows_, std::clamp(wanted, fitting(kUsualBytes), fitting(kMostBytes)));
       scratch_bytes = shape_.lines_for(chunk_rows_) * line_bytes_ + kArenaSlack;
     }
     gemm_.reserve_scratch(*this);

@@ -107,12 +107,11 @@ class ReduceLayer final : public AxisLayer {
     double totals[kWidestReduction] = {};
     float sums[kWidestReduction];
     for (int64_t first = 0; first < length_; first += kPiece) {
-      reduce({Kind::kSum,
-              reduction_.element_bytes,
-              std::min(kPiece, length_ - first),
-              inner_,
-              {},
-              reduction_.flip},
+      reduce({.element_bytes = reduction_.element_bytes,
+              .length = std::min(kPiece, length_ - first),
+              .stride = inner_,
+              .flip = reduction_.flip,
+              .squares = reduction_.squares},
              x + first * inner_ * input_bytes_, sums, count);
       for (int64_t i = 0; i < count; ++i) totals[i] += sums[i];
     }
@@ -243,7 +242,8 @@ Rescale rescale_for(const Tensor& y, Activation activation) {
           .to_bytes = true};
 }
 
-void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Rescale rescale) {
+void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Rescale rescale,
+                   bool squares) {
   const Tensor& x = builder.graph().input_of(node, 0);
   const Tensor& y = builder.graph().output_of(node);
   const Kind kind = op == Op::kReduceMax   ? Kind::kMax
@@ -274,7 +274,8 @@ void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Resc
                                   .stride = pass.inner(),
                                   .rescale = own,
                                   .flip = flip_of(x, outer),
-                                  .skips_all_nans = node.op == Op::kMaxPool2d};
+                                  .skips_all_nans = node.op == Op::kMaxPool2d,
+                                  .squares = std::exchange(squares, false)};
     builder.add(std::make_unique<ReduceLayer>(builder.kernels(), pass, reduction));
     pass = {.from = pass.to, .shape = left, .input_bytes = sizeof(float)};
   }

@@ -14,8 +14,10 @@ constexpr int64_t kLongestExactSum = 65536;
 Rescale rescale_for(const Tensor& y, Activation activation = Activation::kNone);
 
 // Adds the layers of a MEAN, REDUCE_SUM, REDUCE_MAX or REDUCE_MIN, from the node's first input to
-// its output. `rescale` takes the result in the input's stored units, less its zero point.
-void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Rescale rescale);
+// its output. `rescale` takes the result in the input's stored units, less its zero point. A
+// float32 mean or sum may be of the input's `squares`.
+void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Rescale rescale,
+                   bool squares = false);
 
 // A layer that takes each of `lines` equal parts of its input to the same part of its output.
 class LineLayer : public Layer {

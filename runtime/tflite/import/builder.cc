@@ -22,6 +22,13 @@ size_t operands_of(const SourceSubgraph& subgraph) {
 }
 
 Status run_externally(Operation& op) {
+  // The caller's code is shown the declared types, and a builtin may have given another.
+  for (size_t i = 0; i < op.inputs.size(); ++i) {
+    if (op.inputs[i] == kNoTensor || op.declared_input(i).is_constant()) continue;
+    LINNET_ASSIGN(const DType declared, graph_type(op.declared_input(i).type));
+    LINNET_CHECK(op.tensor(op.inputs[i]).type == declared, "input ", i, " is ",
+                 op.tensor(op.inputs[i]).type, ", but is declared as ", declared);
+  }
   LINNET_ASSIGN(auto external,
                 op.scope.builder().externals().instantiate(op.scope.subgraph(), op.source));
   return op.emit_external(std::move(external));
