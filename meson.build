@@ -47,8 +47,19 @@ foreach part : program_dir.split('/')
 endforeach
 libraries_from_programs = '/'.join(way_up) / library_dir
 program_rpath = '@0@:@0@/linnet'.format('$ORIGIN' / libraries_from_programs)
+# The Python package is private to linnet-run, except in a wheel.
+package_dir = private_dir / 'python/linnet'
+python_feature = get_option('python').disable_auto_if(meson.is_subproject())
+package_python = import('python').find_installation('python3', required: python_feature, pure: false)
 if get_option('wheel')
-  subdir('python')
+  package_dir = package_python.get_install_dir() / 'linnet'
+  # A folder for each library that a user may put on LD_LIBRARY_PATH, so that one does not bring
+  # the other along.
+  library_dir = package_dir / 'lib'
+  private_dir = library_dir / 'tflite'
+  program_dir = library_dir
+  notice_dir = package_dir / 'third-party'
+  program_rpath = '$ORIGIN:$ORIGIN/tflite'
 endif
 
 root_include = include_directories('.')
@@ -121,9 +132,15 @@ subdir('runtime/nnapi')
 subdir('runtime/tflite/import')
 subdir('runtime/tflite/abi')
 subdir('runtime/tflite/delegate')
+subdir('runtime/tflite/interpreter')
 subdir('runtime/tflite/c_api')
 if build_tools
   subdir('tools/nn-bench')
+endif
+pybind11_dep = dependency('pybind11', include_type: 'system', required: python_feature)
+if pybind11_dep.found() and package_python.found()
+  subdir('tools/linnet-run')
+  subdir('python')
 endif
 
 if build_tests

@@ -12,7 +12,12 @@ from typing import Any
 
 BASELINE = Path(__file__).resolve().with_name("abi.txt")
 INCLUDE = BASELINE.parents[1] / "include"
-HEADERS = sorted(INCLUDE.rglob("*.h"))
+# The C++ headers are inline code alone, and the links are other names for headers.
+HEADERS = [
+    path
+    for path in sorted(INCLUDE.rglob("*.h"))
+    if path == path.resolve() and "\nnamespace " not in path.read_text(encoding="utf-8")
+]
 PUBLIC = re.compile(
     r"ANeuralNetworks|ANEURALNETWORKS|AHardwareBuffer|AHARDWAREBUFFER|ARect|k?TfLite"
 )

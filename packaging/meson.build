@@ -5,6 +5,10 @@ if is_variable('nn_bench')
   installed_targets += nn_bench
   man_pages += {'nn-bench.1': ['nn-bench.md', 'time and verify a neural network']}
 endif
+if is_variable('linnet_run')
+  installed_targets += [linnet_run, run_auditor, native_module]
+  man_pages += {'linnet-run.1': ['linnet-run.md', 'run a program for TFLite on Linnet']}
+endif
 if is_variable('nn_sim')
   installed_targets += [nn_sim, sim_preload]
   man_pages += {'nn-sim.1': ['nn-sim.md', 'run a program with a simulated NPU']}
@@ -35,7 +39,8 @@ endif
 # The code of these Debian packages is compiled into ours, so their notices go along.
 embedded_packages = ['libcli11-dev', 'libfarmhash-dev', 'libflatbuffers-dev', 'libfmt-dev',
                      'libgemmlowp-dev', 'libgtest-dev', 'libkissfft-dev', 'libspdlog-dev',
-                     'libstb-dev', 'libturbojpeg0-dev', 'libxxhash-dev', 'nlohmann-json3-dev']
+                     'libstb-dev', 'libturbojpeg0-dev', 'libxxhash-dev', 'nlohmann-json3-dev',
+                     'libminizip-dev', 'pybind11-dev', 'zlib1g-dev']
 notices = {'README.md': 'third-party.md'}
 foreach package : embedded_packages
   notices += {package + '.copyright': '/usr/share/doc' / package / 'copyright'}
@@ -66,6 +71,13 @@ endforeach
 alias_target('installed', installed_targets)
 
 if build_tests
-  test('uses_tflite', executable('uses_tflite', 'tests/uses_tflite.c', dependencies: tflite_c_dep),
-       args: tflite_delegate_library)
+  uses_tflite = executable('uses_tflite', 'tests/uses_tflite.c', dependencies: tflite_c_dep)
+  test('uses_tflite', uses_tflite, args: tflite_delegate_library)
+  # A sanitizer's runtime cannot be loaded into a Python that was built without it.
+  if is_variable('linnet_run') and not meson.is_cross_build() and get_option('b_sanitize') == 'none'
+    test('linnet-run', python,
+         args: [files('../tools/linnet-run/tests/launcher_test.py'), linnet_run,
+                tflite_test_model_dir, uses_tflite, tflite_delegate_library],
+         depends: [native_module, run_auditor, tflite_test_models])
+  endif
 endif

@@ -14,51 +14,8 @@ namespace linnet::delegate {
 namespace {
 
 using Loaded = Result<std::shared_ptr<TfLiteDelegate>>;
-
-constexpr DeviceInfo kInfo{kDelegateDevice, LINNET_VERSION, DeviceKind::kAccelerator};
-
-// A delegate may itself use Linnet, which must not offer the same work to it again.
-thread_local bool is_inside_delegate = false;
-
 // Delegates are not thread-safe, so each call into one holds this.
-class Turn {
- public:
-  explicit Turn(Mutex& mutex)
-      : lock_(mutex), was_inside_(std::exchange(is_inside_delegate, true)) {}
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { is_inside_delegate = was_inside_; }
-
- private:
-  std::lock_guard<Mutex> lock_;
-  bool was_inside_;
-};
-
-Status check_hostable(const TfLiteDelegate& delegate) {
-  if (delegate.Prepare != nullptr) return {};
-  return unsupported("the delegate has no Prepare function, and opaque delegates cannot be hosted");
-}
-
-// From "LIB;key:value;key:value".
-Loaded load(std::string_view setting) {
-  std::vector<std::string> items;
-  for (size_t end = 0; end != std::string_view::npos; setting.remove_prefix(end + 1)) {
-    end = setting.find(';');
-    items.emplace_back(setting.substr(0, end));
-  }
-  std::vector<const char*> keys, values;
-  for (std::string& item : std::span(items).subspan(1)) {
-    if (item.empty()) continue;
-    const size_t colon = item.find(':');
-    LINNET_CHECK(colon != std::string::npos, "the option '", item, "' is not key:value");
-    item[colon] = '\0';
-    keys.push_back(item.c_str());
-    values.push_back(item.c_str() + colon + 1);
-  }
-  LINNET_ASSIGN(auto delegate, tflite::load_plugin(items[0].c_str(), keys, values));
-  LINNET_TRY(check_hostable(*delegate));
-  return delegate;
-}
+using Turn = std::lock_guard<Mutex>;
 
 // The delegate's kernels keep their own memory, so all instances share them and take turns.
 class HostedPartition final : public Executable {
@@ -110,24 +67,15 @@ class HostedPartition final : public Executable {
   const Tally tally_;
 };
 
-class DelegateDevice final : public HostedDelegate {
+class DelegateDevice final : public Device {
  public:
   explicit DelegateDevice(std::function<Loaded()> load) : load_(std::move(load)) {}
 
-  const DeviceInfo& info() const override { return kInfo; }
-
-  Status failure() const override {
-    const Turn turn(mutex_);
-    return failure_;
-  }
-
-  void on_failure(std::function<void(const Status&)> complain) override {
-    complain_ = std::move(complain);
-  }
+  const DeviceInfo& info() const override { return applied_delegates().info(); }
 
   // A delegate has no costs to offer. Whoever names one wants it used, so what it claims is free.
   Result<double> estimate(const Graph& graph, const Node& node) const override {
-    if (is_inside_delegate) return unsupported("the delegate itself is asking");
+    if (InsideDelegate::is_active()) return unsupported("the delegate itself is asking");
     const Turn turn(mutex_);
     LINNET_ASSIGN(TfLiteDelegate* const delegate, loaded());
     if (!is_resolved(graph, node))
@@ -144,11 +92,8 @@ class DelegateDevice final : public HostedDelegate {
     auto executable = std::make_unique<HostedPartition>(*this, mutex_, partition);
     LINNET_ASSIGN(TfLiteGraph graph, to_tflite(std::move(partition)));
     LINNET_ASSIGN(TfLiteDelegate* const delegate, loaded_in_turn());
-    const Status prepared = executable->prepare(*delegate, std::move(graph), context);
-    if (prepared.ok()) return executable;
-    const Turn turn(mutex_);
-    if (failure_.ok()) failure_ = prepared;
-    return prepared;
+    LINNET_TRY(executable->prepare(*delegate, std::move(graph), context));
+    return executable;
   }
 
  private:
@@ -165,29 +110,21 @@ class DelegateDevice final : public HostedDelegate {
   }
 
   void complain_once(const Status& failure) const {
-    if (failure_.ok()) failure_ = failure;
-    if (!complain_ || std::exchange(has_complained_, true)) return;
-    complain_(error(failure.code(), failure.message(), "; going on without it"));
+    if (std::exchange(has_complained_, true)) return;
+    log(LogLevel::kWarning, cat(kDelegateDevice, ": ", failure.message(), "; going on without it"));
   }
 
   std::function<Loaded()> load_;
-  std::function<void(const Status&)> complain_;
   mutable Mutex mutex_;
   // Loaded at the first question, since loading may call Linnet while it lists its devices.
   mutable std::optional<Loaded> delegate_;
-  mutable Status failure_;
   mutable bool has_complained_ = false;
 };
 
 const Device* device_from_environment() {
-  const char* variable = std::getenv("LINNET_DELEGATE");
-  if (variable == nullptr || *variable == '\0') return nullptr;
+  if (delegate_setting().empty()) return nullptr;
   stay_resident();
-  auto* device = new DelegateDevice([setting = std::string(variable)] { return load(setting); });
-  device->on_failure([](const Status& failure) {
-    log(LogLevel::kWarning, cat(kInfo.name, ": ", failure.message()));
-  });
-  return device;
+  return new DelegateDevice([] { return tflite::load_plugin(delegate_setting()); });
 }
 
 }  // namespace
@@ -197,11 +134,8 @@ const Device* device() {
   return device;
 }
 
-}  // namespace linnet::delegate
-
-linnet::Result<std::unique_ptr<linnet::HostedDelegate>> linnet::host_delegate(
-    TfLiteDelegate& delegate) {
-  LINNET_TRY(delegate::check_hostable(delegate));
-  const std::shared_ptr<TfLiteDelegate> borrowed(std::shared_ptr<void>(), &delegate);
-  return std::make_unique<delegate::DelegateDevice>([borrowed] { return borrowed; });
+std::unique_ptr<Device> device_for(std::shared_ptr<TfLiteDelegate> delegate) {
+  return std::make_unique<DelegateDevice>([delegate = std::move(delegate)] { return delegate; });
 }
+
+}  // namespace linnet::delegate

@@ -24,8 +24,18 @@ def tflite_path() -> str:
     return str(_FOLDER / "tflite" / "libtensorflowlite_c.so")
 
 
+def _run(program: str) -> NoReturn:
+    # Python ignores these signals, and the program would inherit that.
+    for number in signal.SIGPIPE, signal.SIGXFSZ:
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(_FOLDER / program, [program, *sys.argv[1:]])
+
+
 def run_bench() -> NoReturn:
     """The `nn-bench` command."""
-    # Python ignores this signal, and the program would inherit that.
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(_FOLDER / "nn-bench", ["nn-bench", *sys.argv[1:]])
+    _run("nn-bench")
+
+
+def run_launcher() -> NoReturn:
+    """The `linnet-run` command."""
+    _run("linnet-run")

@@ -1,136 +1,65 @@
-"""Owns a C interpreter, and all that must outlive it."""
+"""Makes the C library's interpreters, and hands names and shapes to them."""
 
-import mmap
+import functools
+import importlib
 import os
-import threading
-import warnings
-import weakref
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from typing import Any
 
-from linnet import _c_api
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from linnet import _native
 from linnet._delegate import Delegate
-from linnet._model_file import read_numbering
-from linnet._tensor import Memory
+from linnet._paths import delegate_path, tflite_path
+from linnet._tensor import PLAIN_TYPES
+
+INT_MAX = 2**31 - 1
+Path = str | os.PathLike[str]
 
 
-def _delete(function: Callable[[int], None], handle: int, *_needed_until_now: object) -> None:
-    function(handle)
+@functools.cache
+def _open_library() -> None:
+    _native.open_library(os.fsencode(tflite_path()))
+    core = "numpy.core" if np.__version__.startswith("1.") else "numpy._core"
+    table = importlib.import_module(core + "._multiarray_umath")._ARRAY_API
+    _native.use_numpy(table, {code: np.dtype(kind) for code, kind in PLAIN_TYPES.items()})
 
 
-def delete_with(
-    owner: object, function: Callable[[int], None], handle: int, *needs: object
+def open_session(
+    source: Path | bytes,
+    threads: int | None,
+    delegates: Sequence[Delegate] = (),
+    preserves_all_tensors: bool = False,
+    uses_reference: bool = False,
+) -> _native.Session:
+    """`source` is a path, or the model's bytes."""
+    _open_library()
+    is_path = not isinstance(source, bytes)
+    session = _native.Session(os.fsencode(source), is_path, threads or -1, preserves_all_tensors)
+    if uses_reference:
+        delegates = [Delegate(delegate_path(), {"devices": "nnapi-reference"}), *delegates]
+    for delegate in delegates:
+        session.kept[id(delegate)] = delegate
+        session.add_delegate(delegate._get_native_delegate_pointer())
+    return session
+
+
+def c_shape(shape: ArrayLike) -> list[int]:
+    sizes = np.asarray(shape)
+    if sizes.ndim != 1 or not all(abs(size) <= INT_MAX for size in sizes.tolist()):
+        raise ValueError(f"A shape is a list of 32-bit integers, not {shape!r}")
+    return [int(size) for size in sizes.tolist()]
+
+
+def c_text(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def lend(
+    session: _native.Session, runner: _native.Runner, name: str, is_input: bool, array: NDArray[Any]
 ) -> None:
-    """Deletes a handle when its owner goes, and keeps what it needs until then."""
-    # Not at exit, when a daemon thread may still be running the model.
-    weakref.finalize(owner, _delete, function, handle, *needs).atexit = False
-
-
-class _AbandonedLock:
-    """Stands for the lock of a session that a thread, now gone, has left half changed."""
-
-    def __enter__(self) -> None:
-        raise RuntimeError(
-            "Another thread was using this interpreter when the process forked. "
-            "Make a new one in the child."
-        )
-
-    def __exit__(self, *_exception: object) -> None:
-        pass
-
-
-_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
-
-
-def _abandon_busy_sessions() -> None:
-    for session in _sessions:
-        session.abandon_if_busy()
-
-
-os.register_at_fork(after_in_child=_abandon_busy_sessions)
-
-
-class Session:
-    def __init__(
-        self, source: str | bytes, threads: int | None, delegates: Sequence[Delegate]
-    ) -> None:
-        """`source` is a path, or the model's bytes."""
-        self.api = api = _c_api.library()
-        # Without the GIL, nothing else would keep two threads out of one C interpreter.
-        self._lock = threading.RLock()
-        self.lock: AbstractContextManager[object] = self._lock
-        self.views: weakref.WeakSet[Memory] = weakref.WeakSet()
-        # The arrays that are tensors' memory, by the tensor's address.
-        self.bound_arrays: dict[int, object] = {}
-        messages: list[str] = []
-        self._messages = messages
-        reporter = _c_api.Reporter(lambda _, form, rest: messages.append(_c_api.expand(form, rest)))
-
-        options = api.TfLiteInterpreterOptionsCreate()
-        model = None
-        try:
-            model = self._open(source, reporter)
-            api.TfLiteInterpreterOptionsSetErrorReporter(options, reporter, None)
-            if threads is not None:
-                api.TfLiteInterpreterOptionsSetNumThreads(options, threads)
-            for delegate in delegates:
-                pointer = delegate._get_native_delegate_pointer()
-                api.TfLiteInterpreterOptionsAddDelegate(options, pointer)
-            self.handle = self.found(api.TfLiteInterpreterCreate(model, options), RuntimeError)
-        finally:
-            api.TfLiteModelDelete(model)
-            api.TfLiteInterpreterOptionsDelete(options)
-        delete_with(self, api.TfLiteInterpreterDelete, self.handle, source, reporter, *delegates)
-        _sessions.add(self)
-        self.check(0)
-
-    def abandon_if_busy(self) -> None:
-        """For a forked child, in which nobody will release another thread's lock."""
-        if self._lock.acquire(blocking=False):
-            self._lock.release()
-        else:
-            self.lock = _AbandonedLock()
-
-    def _open(self, source: str | bytes, reporter: object) -> Any:
-        if isinstance(source, bytes):
-            create = self.api.TfLiteModelCreateWithErrorReporter
-            model = self.found(create(source, len(source), reporter, None))
-            self.numbering = read_numbering(source)
-            return model
-        create = self.api.TfLiteModelCreateFromFileWithErrorReporter
-        model = self.found(create(os.fsencode(source), reporter, None))
-        with (
-            open(source, "rb") as file,
-            mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
-        ):
-            self.numbering = read_numbering(content)
-        return model
-
-    def found(self, pointer: Any, error: type[Exception] = ValueError) -> Any:
-        """Passes on a pointer, or raises what was reported if it is NULL."""
-        if not pointer:
-            raise error(self._take_messages())
-        return pointer
-
-    def run(self, function: Callable[..., int], *arguments: object) -> None:
-        """Calls a function that may move the tensors."""
-        with self.lock:
-            if self.views:
-                raise RuntimeError(
-                    "An array still refers to the interpreter's memory. Keep only the function "
-                    "that tensor() returns, or use get_tensor(), which copies."
-                )
-            self.check(function(*arguments))
-
-    def check(self, status: int) -> None:
-        """Raises what was reported, or warns of it if the call succeeded by falling back."""
-        if status != 0:
-            raise RuntimeError(self._take_messages())
-        if self._messages:
-            warnings.warn(self._take_messages(), RuntimeWarning, stacklevel=4)
-
-    def _take_messages(self) -> str:
-        text = "\n".join(self._messages)
-        self._messages.clear()
-        return text
+    """Makes an array the memory of a signature's tensor."""
+    key = runner.subgraph, (runner.inputs if is_input else runner.outputs)[name]
+    runner.lend(c_text(name), is_input, array.ctypes.data, array.nbytes)
+    session.kept[key] = array

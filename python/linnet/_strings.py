@@ -19,7 +19,7 @@ def pack(array: NDArray[Any]) -> bytes:
     return struct.pack(f"<{len(offsets) + 1}i", len(strings), *offsets) + b"".join(strings)
 
 
-def unpack(packed: bytes, shape: list[int]) -> NDArray[np.object_]:
+def unpack(packed: bytes, shape: tuple[int, ...]) -> NDArray[np.object_]:
     (count,) = struct.unpack_from("<i", packed)
     offsets = struct.unpack_from(f"<{count + 1}i", packed, 4)
     strings = [packed[offsets[i] : offsets[i + 1]] for i in range(count)]

@@ -1,21 +1,22 @@
-"""A tensor of the C API as NumPy sees it."""
+"""A tensor as NumPy sees it, in all the cases that the native module leaves to Python."""
 
-import ctypes
 import math
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linnet import _c_api, _strings
+from linnet import _native, _strings
 
-# By TfLiteType. As in LiteRT, 2-bit and 4-bit values are described as bytes.
-_TYPES: dict[int, type[np.generic]] = {
+if TYPE_CHECKING:
+    from linnet._native import Description
+
+# By TfLiteType.
+PLAIN_TYPES: dict[int, type[np.generic]] = {
     1: np.float32,
     2: np.int32,
     3: np.uint8,
     4: np.int64,
-    5: np.bytes_,
     6: np.bool_,
     7: np.int16,
     8: np.complex64,
@@ -26,9 +27,9 @@ _TYPES: dict[int, type[np.generic]] = {
     13: np.uint64,
     16: np.uint32,
     17: np.uint16,
-    18: np.int8,
-    20: np.int8,
 }
+# As in LiteRT, 2-bit and 4-bit values are described as bytes.
+_TYPES: dict[int, type[np.generic]] = PLAIN_TYPES | {5: np.bytes_, 18: np.int8, 20: np.int8}
 _BFLOAT16 = 19
 
 
@@ -50,101 +51,108 @@ class TensorDetails(TypedDict):
     sparsity_parameters: dict[str, Any]
 
 
-class Memory:
-    """The base of every array that lies in a tensor. It keeps the tensor's owner alive."""
+def _with_arrays(sparsity: dict[str, Any]) -> dict[str, Any]:
+    def convert(key: str, value: Any) -> Any:
+        if key == "dim_metadata":
+            return [_with_arrays(level) for level in value]
+        return np.array(value, np.int32) if isinstance(value, list) else value
 
-    def __init__(self, interface: dict[str, Any], owner: object) -> None:
-        self.__array_interface__ = interface
-        self._owner = owner
+    return {key: convert(key, value) for key, value in sparsity.items()}
 
 
 class Tensor:
-    def __init__(self, fields: _c_api.Tensor, index: int) -> None:
-        self._fields = fields
-        self._index = index
-        self._type = _TYPES.get(fields.type, np.object_)
-        if fields.type == _BFLOAT16:
+    """A tensor as it is now. Hold the session for as long as that must stay true."""
+
+    def __init__(
+        self,
+        session: _native.Session,
+        index: int,
+        subgraph: int = 0,
+        facts: "Description | None" = None,
+    ) -> None:
+        if not -(2**31) <= index < 2**31:
+            raise ValueError(f"There is no tensor {index}")
+        self._session, self.index, self._subgraph = session, index, subgraph
+        self._facts = facts = facts or session.describe(index, subgraph)
+        self.name = facts["name"]
+        self.shape = tuple(facts["shape"])
+        self.shape_signature = tuple(facts["shape_signature"]) or self.shape
+        self.bytes = facts["bytes"]
+        self.type = _TYPES.get(facts["type"], np.object_)
+        if facts["type"] == _BFLOAT16:
             # NumPy knows the name once the program has imported ml_dtypes.
-            self._type = np.sctypeDict.get("bfloat16", np.object_)
-        self._dtype = np.dtype(self._type)
-        self.name: str = (fields.name or b"").decode(errors="replace")
+            self.type = np.sctypeDict.get("bfloat16", np.object_)
+        self.dtype = np.dtype(self.type)
 
     def __str__(self) -> str:
-        return f"tensor {self._index} ({self.name!r})"
-
-    def shape(self) -> list[int]:
-        return _c_api.int_array(self._fields.dims)
-
-    def shape_signature(self) -> list[int]:
-        return _c_api.int_array(self._fields.dims_signature) or self.shape()
+        return f"tensor {self.index} ({self.name!r})"
 
     def details(self) -> TensorDetails:
-        fields = self._fields
-        is_affine = fields.quantization_type == _c_api.AFFINE_QUANTIZATION
-        affine = fields.quantization.contents if is_affine else _c_api.Quantization()
+        facts = self._facts
         return {
             "name": self.name,
-            "index": self._index,
-            "shape": np.array(self.shape(), np.int32),
-            "shape_signature": np.array(self.shape_signature(), np.int32),
-            "dtype": self._type,
-            "quantization": (fields.scale, fields.zero_point),
+            "index": self.index,
+            "shape": np.array(self.shape, np.int32),
+            "shape_signature": np.array(self.shape_signature, np.int32),
+            "dtype": self.type,
+            "quantization": (facts["scale"], facts["zero_point"]),
             "quantization_parameters": {
-                "scales": np.array(_c_api.float_array(affine.scale), np.float32),
-                "zero_points": np.array(_c_api.int_array(affine.zero_point), np.int32),
-                "quantized_dimension": affine.dimension,
-                "block_size": 0,
+                "scales": np.array(facts["scales"], np.float32),
+                "zero_points": np.array(facts["zero_points"], np.int32),
+                "quantized_dimension": facts["quantized_dimension"],
+                "block_size": facts["block_size"],
             },
-            "sparsity_parameters": {},
+            "sparsity_parameters": _with_arrays(facts["sparsity"]),
         }
 
-    def _address(self) -> tuple[int, bool]:
-        """With whether the memory there is read-only."""
-        fields = self._fields
-        if not fields.data:
-            raise ValueError(
-                f"{self} has no data. Inputs and outputs have it after allocate_tensors(); "
-                "intermediate tensors are fused away."
-            )
-        if fields.allocation_type != _c_api.READ_ONLY_ALLOCATION:
-            return fields.data, False
-        # A large constant is read from the model's file only now.
-        if not (address := _c_api.library().TfLiteTensorData(fields)):
-            raise RuntimeError(f"{self} cannot be read: the model's file has changed")
-        return address, True
+    def is_intermediate(self) -> bool:
+        """Whether it has been fused away, and the library must be asked to keep it."""
+        is_stored = self._facts["is_constant"] or self._facts["is_variable"]
+        return not is_stored and not self._session.is_shown(self.index, self._subgraph)
 
-    def handle(self) -> int:
-        return ctypes.addressof(self._fields)
+    def allows_shape(self, shape: list[int] | tuple[int, ...]) -> bool:
+        """Whether it differs only in dimensions that the model leaves open."""
+        allowed = self.shape_signature
+        return len(allowed) == len(shape) and all(
+            fixed in (-1, size) for fixed, size in zip(allowed, shape, strict=True)
+        )
+
+    def expect_allowed(self, shape: list[int]) -> None:
+        if not self.allows_shape(shape):
+            allowed = list(self.shape_signature)
+            raise RuntimeError(f"Cannot resize {self}: {shape} does not fit {allowed}")
 
     def expect_bindable(self, array: NDArray[Any]) -> None:
-        if array.dtype != self._dtype or not array.flags.carray:
+        if array.dtype != self.dtype or not array.flags.carray:
             raise ValueError(
-                f"Cannot bind {self}: it needs a writable, C-contiguous array of {self._dtype}"
+                f"Cannot bind {self}: it needs a writable, C-contiguous array of {self.dtype}"
             )
 
-    def memory(self, owner: object = None) -> Memory:
-        data, shape, dtype = self._address(), tuple(self.shape()), self._dtype
-        if dtype.kind in "OS" or math.prod(shape) * dtype.itemsize != self._fields.bytes:
-            raise ValueError(f"{self} is stored in a form that NumPy lacks")
-        return Memory({"version": 3, "shape": shape, "typestr": dtype.str, "data": data}, owner)
+    def _memory(self, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+        if not self._facts["has_data"]:
+            raise ValueError(f"{self} has no data. It gets that from allocate_tensors().")
+        return self._session.view(self.index, self._subgraph, dtype, shape)
 
-    def view(self, memory: Memory) -> NDArray[Any]:
-        array = np.asarray(memory)
-        # The array interface has no name for bfloat16.
-        return array.view(self._dtype) if array.dtype.kind == "V" else array
+    def view(self) -> NDArray[Any]:
+        if self.dtype.kind in "OS" or math.prod(self.shape) * self.dtype.itemsize != self.bytes:
+            raise ValueError(f"{self} is stored in a form that NumPy lacks")
+        return self._memory(self.dtype, self.shape)
 
     def read(self) -> NDArray[Any]:
-        if self._type is np.bytes_:
-            packed = ctypes.string_at(self._address()[0], self._fields.bytes)
-            return _strings.unpack(packed, self.shape())
+        if self.type is np.bytes_:
+            return _strings.unpack(
+                self._memory(np.dtype(np.uint8), (self.bytes,)).tobytes(), self.shape
+            )
         # Indexing turns an array of no dimensions into a scalar, as LiteRT does.
-        array = self.view(self.memory()).copy()
+        array = self.view().copy()
         return array if array.ndim else array[()]
 
     def _expect_writable(self, source: NDArray[Any]) -> None:
-        if source.shape != (shape := tuple(self.shape())):
-            raise ValueError(f"Cannot set {self}: got shape {source.shape}, but expected {shape}")
-        if self._fields.allocation_type == _c_api.READ_ONLY_ALLOCATION:
+        if source.shape != self.shape:
+            raise ValueError(
+                f"Cannot set {self}: got shape {source.shape}, but expected {self.shape}"
+            )
+        if self._facts["is_constant"]:
             raise ValueError(f"Cannot set {self}: it is a constant")
 
     def _write_strings(self, value: ArrayLike) -> None:
@@ -155,16 +163,16 @@ class Tensor:
             packed = _strings.pack(source)
         except ValueError as problem:
             raise ValueError(f"Cannot set {self}: {problem}") from None
-        if _c_api.library().TfLiteTensorCopyFromBuffer(self._fields, packed, len(packed)):
-            raise MemoryError
+        self._session.write_strings(self.index, self._subgraph, packed)
 
     def write(self, value: ArrayLike) -> None:
-        if self._type is np.bytes_:
+        if self.is_intermediate():
+            raise ValueError(f"Cannot set {self}: the model computes it")
+        if self.type is np.bytes_:
             self._write_strings(value)
             return
         source = np.asarray(value)
-        if source.dtype != self._dtype and source.dtype.newbyteorder() != self._dtype:
-            raise ValueError(f"Cannot set {self}: got {source.dtype}, but expected {self._dtype}")
-        target = self.view(self.memory())
+        if source.dtype != self.dtype and source.dtype.newbyteorder() != self.dtype:
+            raise ValueError(f"Cannot set {self}: got {source.dtype}, but expected {self.dtype}")
         self._expect_writable(source)
-        target[...] = source
+        self.view()[...] = source

@@ -4,32 +4,33 @@ import enum
 import operator
 import os
 from collections.abc import Callable, Mapping, Sequence
-from ctypes import Array, c_int
 from typing import Any, SupportsIndex
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from linnet import _c_api
+from linnet import _native
 from linnet._delegate import Delegate, load_delegate
-from linnet._paths import delegate_path
-from linnet._session import Session, delete_with
+from linnet._session import INT_MAX, c_shape, c_text, lend, open_session
 from linnet._tensor import Tensor, TensorDetails
 
 __all__ = [
     "Delegate",
     "Interpreter",
+    "InterpreterWithCustomOps",
     "OpResolverType",
     "SignatureRunner",
     "TensorDetails",
     "load_delegate",
 ]
 
-_INT_MAX = 2**31 - 1
-
 
 class OpResolverType(enum.Enum):
-    """BUILTIN_REF runs the model on the reference device. The others are all alike."""
+    """BUILTIN_REF runs the model on the reference device.
+
+    It and BUILTIN_WITHOUT_DEFAULT_DELEGATES preserve all tensors, since programs choose them to
+    read intermediate ones.
+    """
 
     AUTO = 0
     BUILTIN = 1
@@ -37,48 +38,18 @@ class OpResolverType(enum.Enum):
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
 
 
-def _c_shape(shape: ArrayLike) -> "Array[c_int]":
-    sizes = np.asarray(shape)
-    if sizes.ndim != 1 or not all(abs(size) <= _INT_MAX for size in sizes.tolist()):
-        raise ValueError(f"A shape is a list of 32-bit integers, not {shape!r}")
-    return (c_int * len(sizes))(*(int(size) for size in sizes))
-
-
-def _c_text(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
 class SignatureRunner:
     """One of a model's named entry points. `Interpreter.get_signature_runner` makes it."""
 
-    def __init__(self, session: Session, key: str) -> None:
-        api = session.api
-        self._session = session
-        self._handle = session.found(
-            api.TfLiteInterpreterGetSignatureRunner(session.handle, _c_text(key))
-        )
-        delete_with(self, api.TfLiteSignatureRunnerDelete, self._handle, session)
-        signature = session.numbering.signatures[key]
-        self._inputs = self._find(api.TfLiteSignatureRunnerGetInputTensor, signature.inputs)
-        self._outputs = self._find(api.TfLiteSignatureRunnerGetOutputTensor, signature.outputs)
+    def __init__(self, interpreter: "Interpreter", signature_key: str) -> None:
+        self._session = interpreter._session
+        self._try_write, self._try_read = interpreter._try_write, interpreter._try_read
+        self._runner = _native.Runner(self._session, c_text(signature_key))
+        self._subgraph_index = self._runner.subgraph
+        self._inputs, self._outputs = self._runner.inputs, self._runner.outputs
 
-    def _find(self, get: Callable[..., Any], indices: dict[str, int]) -> dict[str, Tensor]:
-        return {
-            name: Tensor(self._session.found(get(self._handle, _c_text(name))).contents, index)
-            for name, index in indices.items()
-        }
-
-    def _resize(self, name: str, sizes: Sequence[int]) -> None:
-        resize, shape = self._session.api.TfLiteSignatureRunnerResizeInputTensor, _c_shape(sizes)
-        self._session.run(resize, self._handle, _c_text(name), shape, len(shape))
-
-    def _lend(
-        self, function: Callable[..., int], tensor: Tensor, name: str, array: NDArray[Any]
-    ) -> None:
-        memory = _c_api.CustomAllocation(array.ctypes.data, array.nbytes)
-        flags = _c_api.SKIP_ALIGNMENT_CHECK
-        self._session.run(function, self._handle, _c_text(name), memory, flags)
-        self._session.bound_arrays[tensor.handle()] = array
+    def _tensor(self, index: int) -> Tensor:
+        return Tensor(self._session, index, self._subgraph_index)
 
     def bind(self, inputs: Mapping[str, NDArray[Any]], outputs: Mapping[str, NDArray[Any]]) -> None:
         """Makes these arrays the memory of their tensors, so that `invoke` copies nothing.
@@ -86,47 +57,57 @@ class SignatureRunner:
         An array that is both an input and an output is updated in place, and signatures may share
         one. Inputs are resized to fit. LiteRT lacks this method and `invoke`.
         """
-        session, api = self._session, self._session.api
-        for arrays, tensors in (inputs, self._inputs), (outputs, self._outputs):
-            for name, array in arrays.items():
-                if name not in tensors:
-                    raise ValueError(f"The signature has {list(tensors)}, but no {name!r}")
-                tensors[name].expect_bindable(array)
-        lend_input = api.TfLiteSignatureRunnerSetCustomAllocationForInputTensor
-        lend_output = api.TfLiteSignatureRunnerSetCustomAllocationForOutputTensor
-        with session.lock:
+        with self._session:
+            for arrays, indices in (inputs, self._inputs), (outputs, self._outputs):
+                for name, array in arrays.items():
+                    if name not in indices:
+                        raise ValueError(f"The signature has {list(indices)}, but no {name!r}")
+                    self._tensor(indices[name]).expect_bindable(array)
             for name, array in inputs.items():
-                self._resize(name, array.shape)
-                self._lend(lend_input, self._inputs[name], name, array)
+                self._runner.resize(c_text(name), list(array.shape))
+                lend(self._session, self._runner, name, True, array)
             for name, array in outputs.items():
-                self._lend(lend_output, self._outputs[name], name, array)
-            session.run(api.TfLiteSignatureRunnerAllocateTensors, self._handle)
+                lend(self._session, self._runner, name, False, array)
+            self._runner.allocate()
 
     def invoke(self) -> None:
         """Runs on the arrays that `bind` was given."""
-        self._session.run(self._session.api.TfLiteSignatureRunnerInvoke, self._handle)
+        self._runner.invoke()
+        # Nobody can tell when those change.
+        self._session.has_new_inputs = True
+
+    def _resize_and_write(self, inputs: Mapping[str, ArrayLike]) -> None:
+        for name, value in inputs.items():
+            self._runner.resize(c_text(name), list(np.shape(value)))
+        self._runner.allocate()
+        for name, value in inputs.items():
+            if not self._try_write(self._inputs[name], value, self._subgraph_index):
+                self._tensor(self._inputs[name]).write(value)
 
     def __call__(self, /, **inputs: ArrayLike) -> dict[str, NDArray[Any]]:
         """Resizes the inputs to fit these values, runs, and returns copies of the outputs."""
         if inputs.keys() != self._inputs.keys():
             raise ValueError(f"The signature takes {list(self._inputs)}, not {list(inputs)}")
-        session, api = self._session, self._session.api
-        with session.lock:
+        session, subgraph = self._session, self._subgraph_index
+        with session:
             for name, value in inputs.items():
-                self._resize(name, np.shape(value))
-            session.run(api.TfLiteSignatureRunnerAllocateTensors, self._handle)
-            for name, value in inputs.items():
-                self._inputs[name].write(value)
-            session.run(api.TfLiteSignatureRunnerInvoke, self._handle)
-            return {name: tensor.read() for name, tensor in self._outputs.items()}
+                if not self._try_write(self._inputs[name], value, subgraph):
+                    self._resize_and_write(inputs)
+                    break
+            else:
+                self._runner.allocate()
+            self._runner.invoke()
+            results = {}
+            for name, index in self._outputs.items():
+                array = self._try_read(index, subgraph)
+                results[name] = self._tensor(index).read() if array is None else array
+            return results
 
     def get_input_details(self) -> dict[str, TensorDetails]:
-        with self._session.lock:
-            return {name: tensor.details() for name, tensor in self._inputs.items()}
+        return {name: self._tensor(index).details() for name, index in self._inputs.items()}
 
     def get_output_details(self) -> dict[str, TensorDetails]:
-        with self._session.lock:
-            return {name: tensor.details() for name, tensor in self._outputs.items()}
+        return {name: self._tensor(index).details() for name, index in self._outputs.items()}
 
 
 class Interpreter:
@@ -158,49 +139,67 @@ class Interpreter:
         else:
             raise ValueError("Give either `model_path` or `model_content`")
         if num_threads is not None and not (
-            isinstance(num_threads, int) and 1 <= num_threads <= _INT_MAX
+            isinstance(num_threads, int) and 1 <= num_threads <= INT_MAX
         ):
             raise ValueError(f"`num_threads` must be a positive int, not {num_threads!r}")
-        if experimental_preserve_all_tensors:
-            raise ValueError(
-                "Linnet fuses intermediate tensors away, and cannot preserve them; "
-                "`nn-bench MODEL --verify` checks each layer"
-            )
-        delegates = list(experimental_delegates or ())
-        if OpResolverType(experimental_op_resolver_type) is OpResolverType.BUILTIN_REF:
-            delegates.insert(0, Delegate(delegate_path(), {"devices": "nnapi-reference"}))
-        self._session = Session(source, num_threads, delegates)
-        self._numbering = self._session.numbering
-        self._tensors: dict[int, Tensor] = {}
+        # It may be a member of LiteRT's own enumeration.
+        choice = experimental_op_resolver_type
+        resolver = OpResolverType(choice.value if isinstance(choice, enum.Enum) else choice)
+        uses_reference = resolver is OpResolverType.BUILTIN_REF
+        self._preserves_all_tensors = bool(
+            experimental_preserve_all_tensors
+            or uses_reference
+            or resolver is OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        )
+        self._compresses_zero_points = experimental_compress_quantization_zero_points
+        delegates = experimental_delegates or ()
+        self._session = open_session(
+            source, num_threads, delegates, self._preserves_all_tensors, uses_reference
+        )
+        self._try_write, self._try_read, self._try_view, self._invoke = self._session.shortcuts()
 
-    def _tensor(self, tensor_index: SupportsIndex, subgraph_index: int = 0) -> Tensor:
-        if subgraph_index != 0:
-            raise ValueError("Only subgraph 0 shows its tensors; use a signature runner for others")
-        index, session = operator.index(tensor_index), self._session
-        if index not in self._tensors:
-            count = self._numbering.tensor_count
-            if not 0 <= index < count:
-                raise ValueError(f"There is no tensor {index}; the model has {count}")
-            fields = session.found(session.api.TfLiteInterpreterGetTensor(session.handle, index))
-            self._tensors[index] = Tensor(fields.contents, index)
-        return self._tensors[index]
+    @property
+    def experimental_compress_quantization_zero_points(self) -> bool:
+        return self._compresses_zero_points
 
-    def _details(self, indices: Sequence[int], subgraph_index: int = 0) -> list[TensorDetails]:
-        with self._session.lock:
-            return [self._tensor(index, subgraph_index).details() for index in indices]
+    def _get_tensor_details(
+        self, tensor_index: SupportsIndex, subgraph_index: int = 0
+    ) -> TensorDetails:
+        return Tensor(self._session, operator.index(tensor_index), subgraph_index).details()
 
     def get_input_details(self) -> list[TensorDetails]:
-        return self._details(self._numbering.inputs)
+        return [self._get_tensor_details(index) for index in self._session.inputs()]
 
     def get_output_details(self) -> list[TensorDetails]:
-        return self._details(self._numbering.outputs)
+        return [self._get_tensor_details(index) for index in self._session.outputs()]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
-        """Describes every tensor of the main subgraph. Intermediates keep the file's shapes."""
-        return self._details(range(self._numbering.tensor_count), subgraph_index)
+        """Describes every tensor of a subgraph, but those that a kernel has left without a type."""
+        return [
+            Tensor(self._session, index, subgraph_index, facts).details()
+            for index, facts in enumerate(self._session.describe_all(subgraph_index))
+            if facts["type"]
+        ]
+
+    def _get_ops_details(self) -> list[dict[str, Any]]:
+        types = {details["index"]: details["dtype"] for details in self.get_tensor_details()}
+        return [
+            {
+                "index": index,
+                "op_name": name,
+                "inputs": np.array(inputs, np.int32),
+                "outputs": np.array(outputs, np.int32),
+                "operand_types": [types[each] for each in inputs if each in types],
+                "result_types": [types[each] for each in outputs if each in types],
+            }
+            for index, (name, inputs, outputs) in enumerate(self._session.nodes())
+        ]
+
+    def _get_op_details(self, op_index: int) -> dict[str, Any]:
+        return self._get_ops_details()[op_index]
 
     def num_subgraphs(self) -> int:
-        return self._numbering.subgraph_count
+        return self._session.subgraph_count()
 
     def resize_tensor_input(
         self, input_index: SupportsIndex, tensor_size: ArrayLike, strict: bool = False
@@ -209,37 +208,45 @@ class Interpreter:
 
         With `strict`, only the dimensions that the model leaves open may change.
         """
-        session, shape = self._session, _c_shape(tensor_size)
-        with session.lock:
-            tensor = self._tensor(input_index)
-            if input_index not in self._numbering.inputs:
-                raise ValueError(f"Cannot resize {tensor}: it is not an input")
-            allowed = tensor.shape_signature()
-            if strict and (
-                len(allowed) != len(shape)
-                or any(fixed not in (-1, size) for fixed, size in zip(allowed, shape, strict=True))
-            ):
-                raise RuntimeError(f"Cannot resize {tensor}: {shape[:]} does not fit {allowed}")
-            position = self._numbering.inputs.index(operator.index(input_index))
-            resize = session.api.TfLiteInterpreterResizeInputTensor
-            session.run(resize, session.handle, position, shape, len(shape))
+        index, shape = operator.index(input_index), c_shape(tensor_size)
+        with self._session:
+            if strict:
+                Tensor(self._session, index).expect_allowed(shape)
+            self._session.resize(index, shape)
 
     def allocate_tensors(self) -> None:
         """Compiles the model for its inputs' present shapes."""
-        self._session.run(self._session.api.TfLiteInterpreterAllocateTensors, self._session.handle)
+        self._session.allocate()
 
     def set_tensor(self, tensor_index: SupportsIndex, value: ArrayLike) -> None:
         """Copies in a value of the tensor's own type and shape."""
-        with self._session.lock:
-            self._tensor(tensor_index).write(value)
+        if not self._try_write(tensor_index, value, 0):
+            with self._session:
+                Tensor(self._session, operator.index(tensor_index)).write(value)
 
     def invoke(self) -> None:
-        self._session.run(self._session.api.TfLiteInterpreterInvoke, self._session.handle)
+        self._invoke()
+
+    def _with_value(self, tensor_index: SupportsIndex, subgraph: int) -> Tensor:
+        session, index = self._session, operator.index(tensor_index)
+        tensor = Tensor(session, index, subgraph)
+        if not tensor.is_intermediate():
+            return tensor
+        if session.has_new_inputs and not self._preserves_all_tensors:
+            raise ValueError(
+                f"{tensor} has been fused away. Ask for it straight after invoke(), or pass "
+                "experimental_preserve_all_tensors=True."
+            )
+        session.keep(index, subgraph)
+        return Tensor(session, index, subgraph)
 
     def get_tensor(self, tensor_index: SupportsIndex, subgraph_index: int = 0) -> NDArray[Any]:
-        """A copy of an input, an output or a constant."""
-        with self._session.lock:
-            return self._tensor(tensor_index, subgraph_index).read()
+        """A copy. The first request for an intermediate tensor compiles and runs the model again."""
+        array = self._try_read(tensor_index, subgraph_index)
+        if array is not None:
+            return array
+        with self._session:
+            return self._with_value(tensor_index, subgraph_index).read()
 
     def tensor(self, tensor_index: SupportsIndex) -> Callable[[], NDArray[Any]]:
         """A function that gives the tensor's own memory as an array.
@@ -247,36 +254,52 @@ class Interpreter:
         While such an array lives, the interpreter refuses to resize, allocate or invoke.
         """
 
-        def view() -> NDArray[Any]:
-            with self._session.lock:
-                tensor = self._tensor(tensor_index)
-                memory = tensor.memory(owner=self._session)
-                self._session.views.add(memory)
-                return tensor.view(memory)
+        def view() -> "NDArray[Any]":  # Quoted, or each call of tensor() would evaluate it.
+            array = self._try_view(tensor_index)
+            if array is not None:
+                return array
+            with self._session:
+                return self._with_value(tensor_index, 0).view()
 
         return view
 
     def reset_all_variables(self) -> None:
         """Returns the state of recurrent layers to zero."""
-        session = self._session
-        with session.lock:
-            session.check(session.api.TfLiteInterpreterResetVariableTensors(session.handle))
+        self._session.reset_variables()
+
+    def _get_full_signature_list(self) -> dict[str, dict[str, dict[str, int]]]:
+        runners = {key: SignatureRunner(self, key) for key in self._session.signature_keys()}
+        return {
+            key: {"inputs": runner._inputs, "outputs": runner._outputs}
+            for key, runner in runners.items()
+        }
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         """The names of each signature's "inputs" and "outputs"."""
         return {
-            key: {"inputs": list(signature.inputs), "outputs": list(signature.outputs)}
-            for key, signature in self._numbering.signatures.items()
+            key: {side: list(indices) for side, indices in signature.items()}
+            for key, signature in self._get_full_signature_list().items()
         }
 
     def get_signature_runner(self, signature_key: str | None = None) -> SignatureRunner:
         """The key may be left out if the model has just one signature."""
-        keys = list(self._numbering.signatures)
+        keys = self._session.signature_keys()
         if signature_key is None and len(keys) == 1:
             signature_key = keys[0]
         if signature_key is None or signature_key not in keys:
             raise ValueError(
                 f"The model's signatures are {keys}; {signature_key!r} is none of them"
             )
-        with self._session.lock:
-            return SignatureRunner(self._session, signature_key)
+        return SignatureRunner(self, signature_key)
+
+
+class InterpreterWithCustomOps(Interpreter):
+    """Registerers are compiled against Google's C++ classes, so only an empty list will do."""
+
+    def __init__(self, custom_op_registerers: Sequence[object] | None = None, **options: Any):
+        if custom_op_registerers:
+            raise ValueError(
+                "Linnet cannot call `custom_op_registerers`. Use a delegate that has the "
+                "operators, or keep LiteRT and load linnet.delegate_path()."
+            )
+        super().__init__(**options)

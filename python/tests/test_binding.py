@@ -86,6 +86,17 @@ def test_an_array_that_does_not_fit_is_refused(path, outputs, error, message):
         linnet.Interpreter(path).get_signature_runner("decode").bind({}, outputs)
 
 
+def test_a_compiled_model_updates_a_shared_buffer_in_place(path):
+    model = linnet.CompiledModel.from_file(path)
+    names = model.get_signature_list()["prefill_4"]["inputs"]
+    inputs = {name: model.create_input_buffer_by_name("prefill_4", name) for name in names}
+    for start in 0, 4:
+        inputs["tokens"].write(np.int32([1, 2, 3, 4]) + start)
+        inputs["input_pos"].write(np.int32([start]))
+        model.run_by_name("prefill_4", inputs, {"kv_cache_0": inputs["kv_cache_0"]})
+    assert inputs["kv_cache_0"].read(CAPACITY, "f4").tolist() == [1, 2, 3, 4, 5, 6, 7, 8, 0, 0]
+
+
 @pytest.mark.parametrize("length", [1, 3, 6, CAPACITY])
 def test_generate(path, length):
     tokenizer = Tokenizer(models.WordLevel({f"w{i}": i for i in range(WORDS)}))

@@ -28,12 +28,6 @@ THREE, X, DOUBLED, Y = range(4)  # The tensors of the model "sixfold".
 ROW = np.array([[1, 2, 3, 4]], np.float32)
 
 
-@pytest.fixture
-def model(request):
-    folder = request.config.getoption("--build") / "runtime/tflite/c_api/tests"
-    return lambda name: folder / f"{name}.bin"
-
-
 def ready(path, api=ours, **options):
     interpreter = api.Interpreter(path, **options)
     interpreter.allocate_tensors()
@@ -82,8 +76,7 @@ def test_describes_tensors(kinds):
     content = serialize(describe(KINDS[kinds].graphs))
     found, expected = (api.Interpreter(model_content=content) for api in (ours, litert))
     for method in ("get_input_details", "get_output_details", "get_tensor_details"):
-        wanted = [{**each, "sparsity_parameters": {}} for each in getattr(expected, method)()]
-        assert plain(getattr(found, method)()) == plain(wanted)
+        assert plain(getattr(found, method)()) == plain(getattr(expected, method)())
 
 
 def sixfold(api, model):
@@ -129,6 +122,28 @@ def with_state(api, model):
     return before, run(interpreter, two)
 
 
+def intermediates(api, model):
+    interpreter = api.Interpreter(model("sixfold"), experimental_preserve_all_tensors=True)
+    interpreter.resize_tensor_input(X, [2, 4])
+    interpreter.allocate_tensors()
+    run(interpreter, np.vstack([ROW, -ROW]))
+    interpreter.set_tensor(X, np.zeros((2, 4), np.float32))
+    return interpreter.get_tensor(DOUBLED), interpreter.get_tensor_details()
+
+
+def set_state(api, model):
+    interpreter, state = ready(model("running_sum"), api), 3
+    run(interpreter, np.float32([[2]]))
+    before = interpreter.get_tensor(state)
+    interpreter.set_tensor(state, np.float32([[10]]))
+    return before, run(interpreter, np.float32([[1]]))
+
+
+def private_methods(api, model):
+    interpreter = api.Interpreter(model("signatures"))
+    return interpreter._get_ops_details(), sorted(interpreter._get_full_signature_list().items())
+
+
 def signatures(api, model):
     interpreter = api.Interpreter(model("signatures"))
     store, offset = map(interpreter.get_signature_runner, ("store", "offset"))
@@ -138,8 +153,21 @@ def signatures(api, model):
     return listed, results, offset.get_input_details(), offset.get_output_details()
 
 
+@pytest.mark.filterwarnings("ignore:.*preserve_all_tensors")
 @pytest.mark.parametrize(
-    "scenario", [sixfold, resized, scalar, in_place, sized_by_data, with_state, signatures]
+    "scenario",
+    [
+        sixfold,
+        resized,
+        scalar,
+        in_place,
+        sized_by_data,
+        with_state,
+        intermediates,
+        set_state,
+        private_methods,
+        signatures,
+    ],
 )
 def test_gives_litert_s_results(scenario, model):
     assert plain(scenario(ours, model)) == plain(scenario(litert, model))
@@ -197,14 +225,18 @@ def test_raises_litert_s_exception_and_names_the_cause(cause, model):
 
 def test_guards_what_it_does_not_keep_or_may_not_write(model):
     interpreter = ready(model("sixfold"))
+    run(interpreter, ROW)
+    interpreter.set_tensor(X, ROW)
     with pytest.raises(ValueError, match="fused away"):
         interpreter.get_tensor(DOUBLED)
+    with pytest.raises(ValueError, match="computes it"):
+        interpreter.set_tensor(DOUBLED, ROW)
     with pytest.raises(ValueError, match="constant"):
         interpreter.set_tensor(THREE, np.float32([1]))
     with pytest.raises(ValueError, match="read-only"):
         interpreter.tensor(THREE)()[0] = 1
-    with pytest.raises(ValueError, match="cannot preserve"):
-        ours.Interpreter(model("sixfold"), experimental_preserve_all_tensors=True)
+    assert run(interpreter, ROW)[0].tolist() == [[6, 12, 18, 24]]
+    assert interpreter.get_tensor(DOUBLED).tolist() == [[2, 4, 6, 8]]
 
 
 def test_a_view_keeps_its_memory(model):
@@ -231,12 +263,18 @@ def test_delegates_pass_both_ways(host, loader, model, tmp_path):
     assert (partition["device"], partition["operations"]) == ("nnapi-reference", [0, 1])
 
 
-def test_warns_of_a_delegate_that_fails(model, request):
+@pytest.mark.parametrize("api", [ours, litert])
+def test_raises_for_a_delegate_that_fails(api, model, request):
     plugin = request.config.getoption("--build") / "backends/delegate/libfaulty_delegate.so"
     delegates = [ours.load_delegate(plugin, {"fault": "prepare"})]
-    with pytest.warns(RuntimeWarning, match="no firmware"):
-        interpreter = ready(model("sixfold"), experimental_delegates=delegates)
-    assert run(interpreter, ROW)[0].tolist() == [[6, 12, 18, 24]]
+    with pytest.raises(RuntimeError, match="no firmware"):
+        ready(model("sixfold"), api, experimental_delegates=delegates)
+
+
+def test_an_opaque_delegate_supplies_an_operator(model):
+    delegates = [ours.load_delegate(model("custom").with_name("libopaque_delegate.so"))]
+    interpreter = ready(model("custom"), experimental_delegates=delegates)
+    assert run(interpreter, np.float32([1, 2]))[0].tolist() == [4, 8] * 3
 
 
 def test_the_reference_resolver_is_the_reference_device(model, tmp_path, monkeypatch):

@@ -17,6 +17,14 @@ struct Free {
 template <typename T>
 using Malloced = std::unique_ptr<T, Free>;
 
+// Throws std::bad_alloc.
+template <typename T>
+T* allocate_zeroed(size_t count = 1) {
+  auto* block = static_cast<T*>(std::calloc(std::max<size_t>(count, 1), sizeof(T)));
+  if (block == nullptr) throw std::bad_alloc();
+  return block;
+}
+
 // A null array is empty.
 template <typename Array>
 auto values_of(const Array* array) {

@@ -1,62 +1,87 @@
 #pragma once
 
 #include <cstdarg>
+#include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "runtime/abi/tensors.h"
-#include "runtime/base/buffer.h"
 
 namespace linnet::tflite {
 
-// A node that frees its arrays, which a kernel may have replaced.
-struct OwnedNode : TfLiteNode {
-  OwnedNode() : TfLiteNode{} {}
-  OwnedNode(const OwnedNode&) = delete;
-  OwnedNode& operator=(const OwnedNode&) = delete;
-  ~OwnedNode();
-};
-
-// The TfLiteContext that we hand to other people's kernels, with its tensors and their memory. It
-// refuses the calls that only delegates make, until a subclass fills them in.
+// The half of a TfLiteContext that keeps tensors, their memory, and the messages of kernels.
+// GraphContext adds the nodes. A tensor with data always has room for its `bytes`.
 class Context {
  public:
   explicit Context(int threads);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  virtual ~Context() = default;
+  virtual ~Context();
 
   static Context& of(const TfLiteContext* context) {
     return *static_cast<Context*>(context->impl_);
   }
-  // Receives the kernels' error messages.
-  virtual void report(const char* format, va_list args) = 0;
+  TfLiteContext& get() { return context_; }
 
- protected:
+  TfLiteTensor& operator[](int id) { return tensors_[id]; }
+  std::span<TfLiteTensor> tensors() { return tensors_; }
+  // It is -1 for a tensor of another context.
+  int index_of(const TfLiteTensor* tensor) const;
+  // Appends tensors without type or shape, and returns the first one's index. It leaves room for
+  // `spare` more, so that kernels can add some while they and the program hold pointers.
+  int add_tensors(size_t count, size_t spare = 0);
+
+  // Gives each tensor the program's memory for it, or else ours.
+  Status place(std::span<const int> ids);
+  // The same for those among them that TFLite would keep in its arena.
+  Status place_arena_tensors(std::span<const int> ids);
+  // Sets a shape. A tensor with data gets room for it, and loses its contents if it grows.
+  Status reshape(int id, const Shape& shape);
+  // From the next `place` on. Null data means our own memory again.
+  void use_callers_memory(int id, const TfLiteCustomAllocation& memory);
+  const TfLiteCustomAllocation& callers_memory(int id) { return memories_[id].callers; }
+  // Has new memory of this tensor filled with zeros. That of a variable always is.
+  void clear_when_placed(int id) { memories_[id].is_cleared = true; }
+
+  // Brings a tensor's value back from its delegate's device, if it is there.
+  Status ensure_readable(TfLiteTensor& tensor) {
+    return tensor.data_is_stale ? copy_back(tensor) : Status();
+  }
+
+  void report(const char* format, va_list args);
+  // What has been reported since the last call, as ": first; second", or nothing.
+  std::string take_messages();
+
   // The body of a callback. Runs something that returns a Status, and reports a failure.
   template <typename Function>
-  static TfLiteStatus answer(TfLiteContext* context, const Function& function) {
+  static TfLiteStatus answer(const TfLiteContext* context, const Function& function) {
     const Status status = without_exceptions(function);
     if (status.ok()) return kTfLiteOk;
-    context->ReportError(context, "%s", status.message().c_str());
+    context->ReportError(const_cast<TfLiteContext*>(context), "%s", status.message().c_str());
     return kTfLiteError;
   }
 
-  // Returns the first new tensor's index.
-  int add_tensors(size_t count);
-  // Makes room for the few tensors that kernels add while they hold pointers to others.
-  void reserve_spare_tensors();
-  // Gives memory to a tensor that TFLite would keep in its arena.
-  Status place(TfLiteTensor& tensor);
+ protected:
+  void forget_messages() { messages_.clear(); }
 
   TfLiteContext context_{};
-  TensorArray tensors_;
 
  private:
-  Status resize(TfLiteTensor& tensor, TfLiteIntArray* new_size);
+  struct Memory {
+    std::shared_ptr<void> own;
+    size_t own_bytes = 0;
+    TfLiteCustomAllocation callers = {};
+    bool is_cleared = false;
+  };
 
-  std::vector<Buffer> buffers_;  // Per tensor.
-  TfLiteExternalContext* external_contexts_[kTfLiteMaxExternalContexts] = {};
+  Status resize_for_kernel(TfLiteTensor* tensor, TfLiteIntArray* new_size);
+  Status make_room(int id, size_t old_bytes);
+  Status copy_back(TfLiteTensor& tensor);
+
+  std::vector<TfLiteTensor> tensors_;
+  std::map<int, Memory> memories_;
+  std::string messages_;
 };
 
 }  // namespace linnet::tflite

@@ -1,27 +1,35 @@
+// What the two hosts of TFLite delegates share: the C library, which shows them a file's own graph,
+// and backends/delegate, which shows them NNAPI's.
 #pragma once
 
-#include <functional>
-
-#include "runtime/device/device.h"
-
-struct TfLiteDelegate;
+#include <string_view>
 
 namespace linnet {
+
+class Device;
 
 inline constexpr const char* kDelegateDevice = "linnet-delegate";
 
 // The metadata by which our own delegate knows that Linnet is its host.
 inline constexpr std::string_view kHostMark = "linnet-host";
 
-class HostedDelegate : public Device {
- public:
-  // The first failure of the delegate's own to claim or prepare nodes, or success.
-  virtual Status failure() const = 0;
-  // `complain` hears, once, if the delegate fails to claim nodes from now on.
-  virtual void on_failure(std::function<void(const Status&)> complain) = 0;
-};
+// LINNET_DELEGATE as it was when first asked for. It is empty if not set.
+std::string_view delegate_setting();
 
-// Makes a device of a program's own delegate, which must outlive it. Defined by backends/delegate.
-Result<std::unique_ptr<HostedDelegate>> host_delegate(TfLiteDelegate& delegate);
+// Stands in reports and lists of devices for delegates that have already made their claims. It
+// refuses every node, since it is asked only about those that they have left.
+const Device& applied_delegates();
+
+// Marks this thread as running a delegate's code. A delegate may itself use Linnet, which must not
+// offer the same work to it again.
+class InsideDelegate {
+ public:
+  InsideDelegate();
+  InsideDelegate(const InsideDelegate&) = delete;
+  InsideDelegate& operator=(const InsideDelegate&) = delete;
+  ~InsideDelegate();
+
+  static bool is_active();
+};
 
 }  // namespace linnet

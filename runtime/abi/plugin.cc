@@ -3,7 +3,9 @@
 #include <dlfcn.h>
 
 #include <cfenv>
+#include <vector>
 
+#include "runtime/abi/hosting.h"
 #include "runtime/base/log.h"
 #include "runtime/base/resident.h"
 
@@ -55,6 +57,25 @@ Result<std::shared_ptr<TfLiteDelegate>> load_plugin(const char* path,
   LINNET_CHECK(*delegate != nullptr, path, " failed to create its delegate", message);
   if (!message.empty()) log(LogLevel::kWarning, cat(path, message));
   return std::shared_ptr<TfLiteDelegate>(*delegate, destroy);
+}
+
+Result<std::shared_ptr<TfLiteDelegate>> load_plugin(std::string_view setting) {
+  std::vector<std::string> items;
+  for (size_t end = 0; end != std::string_view::npos; setting.remove_prefix(end + 1)) {
+    end = setting.find(';');
+    items.emplace_back(setting.substr(0, end));
+  }
+  std::vector<const char*> keys, values;
+  for (std::string& item : std::span(items).subspan(1)) {
+    if (item.empty()) continue;
+    const size_t colon = item.find(':');
+    LINNET_CHECK(colon != std::string::npos, "the option '", item, "' is not key:value");
+    item[colon] = '\0';
+    keys.push_back(item.c_str());
+    values.push_back(item.c_str() + colon + 1);
+  }
+  const InsideDelegate inside;
+  return load_plugin(items[0].c_str(), keys, values);
 }
 
 }  // namespace linnet::tflite

@@ -15,4 +15,7 @@ Result<std::shared_ptr<TfLiteDelegate>> load_plugin(const char* path,
                                                     std::span<const char* const> keys,
                                                     std::span<const char* const> values);
 
+// The same from "LIB;key:value;key:value".
+Result<std::shared_ptr<TfLiteDelegate>> load_plugin(std::string_view setting);
+
 }  // namespace linnet::tflite

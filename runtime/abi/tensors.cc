@@ -34,35 +34,14 @@ size_t element_bytes(TfLiteType type) {
 
 }  // namespace
 
-TensorArray::~TensorArray() {
-  for (TfLiteTensor& tensor : tensors_) {
-    release_data(tensor);
-    std::free(tensor.dims);
-    std::free(const_cast<TfLiteIntArray*>(tensor.dims_signature));
-    if (const auto* affine = static_cast<TfLiteAffineQuantization*>(tensor.quantization.params)) {
-      std::free(affine->scale);
-      std::free(affine->zero_point);
-      delete affine;
-    }
-  }
-}
-
-int TensorArray::grow(size_t count) {
-  const size_t first = tensors_.size();
-  tensors_.resize(first + count, {.buffer_handle = kTfLiteNullBufferHandle});
-  return static_cast<int>(first);
-}
-
 void set_quantization(TfLiteTensor& tensor, std::span<const float> scales,
                       std::span<const int> zero_points, int axis) {
   if (scales.empty()) return;
-  auto scale_array = make_array(scales);
-  auto zero_point_array = make_array(zero_points);
-  tensor.quantization.params =
-      new TfLiteAffineQuantization{scale_array.get(), zero_point_array.get(), axis};
-  tensor.quantization.type = kTfLiteAffineQuantization;
-  scale_array.release();
-  zero_point_array.release();
+  auto* affine = allocate_zeroed<TfLiteAffineQuantization>();
+  tensor.quantization = {kTfLiteAffineQuantization, affine};
+  affine->scale = make_array(scales).release();
+  affine->zero_point = make_array(zero_points).release();
+  affine->quantized_dimension = axis;
   if (scales.size() == 1) tensor.params = {scales[0], zero_points[0]};
 }
 
@@ -76,25 +55,66 @@ void set_shape(TfLiteTensor& tensor, const Shape& shape) {
 }
 
 void lend(TfLiteTensor& tensor, void* data) {
+  if (owns_data(tensor)) std::free(tensor.data.data);
+  if (tensor.allocation_type == kTfLiteVariantObject) {
+    delete static_cast<VariantData*>(tensor.data.data);
+  }
   tensor.data.data = data;
   tensor.allocation = data;
 }
 
-void release_data(TfLiteTensor& tensor) {
-  if (owns_data(tensor)) std::free(tensor.data.data);
-  lend(tensor, nullptr);
-}
-
 bool reallocate(TfLiteTensor& tensor, size_t bytes) {
-  if (tensor.data.data != nullptr && !owns_data(tensor)) return false;
-  if (tensor.data.data == nullptr || bytes > tensor.bytes) {
-    void* data = std::realloc(tensor.data.data, std::max<size_t>(bytes, 1));
+  const bool is_own = owns_data(tensor) && tensor.data.data != nullptr;
+  if (!is_own || bytes > tensor.bytes) {
+    if (bytes > SIZE_MAX - kSpareBytes) return false;
+    void* data = std::realloc(is_own ? tensor.data.data : nullptr, bytes + kSpareBytes);
     if (data == nullptr) return false;
+    if (!is_own && tensor.data.data != nullptr) {
+      std::memcpy(data, tensor.data.data, std::min(bytes, tensor.bytes));
+    }
     tensor.data.data = data;
     tensor.allocation = nullptr;
   }
   tensor.bytes = bytes;
   return true;
+}
+
+void clear_variable(TfLiteTensor& tensor) {
+  const int zero = tensor.type == kTfLiteInt8 ? tensor.params.zero_point : 0;
+  if (tensor.data.data != nullptr) std::memset(tensor.data.data, zero, tensor.bytes);
+}
+
+void free_parts(TfLiteQuantization& quantization) {
+  if (quantization.params != nullptr && quantization.type == kTfLiteAffineQuantization) {
+    const auto& affine = *static_cast<TfLiteAffineQuantization*>(quantization.params);
+    std::free(affine.scale);
+    std::free(affine.zero_point);
+  }
+  if (quantization.params != nullptr && quantization.type == kTfLiteMultiAxisQuantization) {
+    std::free(static_cast<TfLiteMultiAxisQuantization*>(quantization.params)->quantized_dimensions);
+  }
+  if (quantization.type != kTfLiteNoQuantization) std::free(quantization.params);
+  quantization = {};
+}
+
+void free_parts(TfLiteSparsity& sparsity) {
+  std::free(sparsity.traversal_order);
+  std::free(sparsity.block_map);
+  for (int i = 0; sparsity.dim_metadata != nullptr && i < sparsity.dim_metadata_size; ++i) {
+    if (sparsity.dim_metadata[i].format != kTfLiteDimSparseCSR) continue;
+    std::free(sparsity.dim_metadata[i].array_segments);
+    std::free(sparsity.dim_metadata[i].array_indices);
+  }
+  std::free(sparsity.dim_metadata);
+}
+
+void free_parts(TfLiteTensor& tensor) {
+  release_data(tensor);
+  std::free(std::exchange(tensor.dims, nullptr));
+  std::free(const_cast<TfLiteIntArray*>(std::exchange(tensor.dims_signature, nullptr)));
+  free_parts(tensor.quantization);
+  if (tensor.sparsity != nullptr) free_parts(*tensor.sparsity);
+  std::free(std::exchange(tensor.sparsity, nullptr));
 }
 
 size_t byte_size(TfLiteType type, std::span<const int> dims) {

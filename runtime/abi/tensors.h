@@ -1,49 +1,40 @@
 #pragma once
 
-#include <vector>
-
 #include "runtime/graph/shape.h"
 #include "tensorflow/lite/c/common.h"
 
 namespace linnet::tflite {
 
-// TfLiteTensors in a row, with the shapes, quantization and dynamic memory that they own.
-class TensorArray {
- public:
-  TensorArray() = default;
-  TensorArray(const TensorArray&) = delete;
-  TensorArray& operator=(const TensorArray&) = delete;
-  ~TensorArray();
+// TFLite lets kernels read this far past a tensor.
+constexpr size_t kSpareBytes = 16;
 
-  // Appends tensors without type or shape, and returns the first one's index. May move the others.
-  int grow(size_t count);
-  void reserve(size_t capacity) { tensors_.reserve(capacity); }
-
-  size_t size() const { return tensors_.size(); }
-  TfLiteTensor* data() { return tensors_.data(); }
-  TfLiteTensor& operator[](size_t index) { return tensors_[index]; }
-
- private:
-  std::vector<TfLiteTensor> tensors_;
-};
-
-// For a new tensor of a TensorArray. There are as many zero points as scales, perhaps none.
+// For a tensor without quantization. There are as many zero points as scales, perhaps none.
 void set_quantization(TfLiteTensor& tensor, std::span<const float> scales,
                       std::span<const int> zero_points, int axis);
 
 // Sets `dims`, and `bytes` unless it holds strings. Allocates only if the rank changes.
 void set_shape(TfLiteTensor& tensor, const Shape& shape);
 
-// Points a tensor at memory that it does not own.
-void lend(TfLiteTensor& tensor, void* data);
-
-// Whether a tensor's memory is its own, from malloc.
-inline bool owns_data(const TfLiteTensor& tensor) {
-  return tensor.allocation_type == kTfLiteDynamic && tensor.allocation == nullptr;
+inline bool is_sized_by_malloc(const TfLiteTensor& tensor) {
+  return tensor.allocation_type == kTfLiteDynamic || tensor.allocation_type == kTfLitePersistentRo;
 }
-void release_data(TfLiteTensor& tensor);
-// Gives a dynamic tensor room for `bytes`, keeping its contents. False if it cannot.
+// Whether a tensor's memory is its own, from malloc. A lent one has its address in `allocation`.
+inline bool owns_data(const TfLiteTensor& tensor) {
+  return is_sized_by_malloc(tensor) && tensor.allocation != tensor.data.data;
+}
+// Points a tensor at memory that it does not own, and frees any that it does.
+void lend(TfLiteTensor& tensor, void* data);
+inline void release_data(TfLiteTensor& tensor) { lend(tensor, nullptr); }
+// Gives a dynamic tensor its own room for `bytes`, keeping its contents. False if it cannot.
 bool reallocate(TfLiteTensor& tensor, size_t bytes);
+
+// Gives a recurrent layer's state its starting value.
+void clear_variable(TfLiteTensor& tensor);
+
+// These free what their argument points to, all of which comes from malloc.
+void free_parts(TfLiteQuantization& quantization);
+void free_parts(TfLiteSparsity& sparsity);
+void free_parts(TfLiteTensor& tensor);
 
 // Saturates at SIZE_MAX. It is 0 for types whose elements have no fixed size.
 size_t byte_size(TfLiteType type, std::span<const int> dims);

@@ -2,6 +2,7 @@
 
 #include <ctime>
 
+#include "runtime/device/delegated_operation.h"
 #include "runtime/device/memory.h"
 #include "runtime/exec/frame.h"
 #include "runtime/ops/attributes.h"
@@ -272,7 +273,13 @@ class External final : public Caller {
     const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
     LINNET_TRY(operation_.run(inputs_, outputs_));
     if (profile != nullptr) {
-      profile->push_back({nullptr, operation_.name(), {node_.origin}, 0, start, Clock::now()});
+      LayerTime& time = profile->emplace_back(
+          LayerTime{nullptr, operation_.name(), {node_.origin}, 0, start, Clock::now()});
+      if (const DelegatedOperation* delegated = as_delegated(operation_)) {
+        time.device = delegated->device;
+        time.operations = delegated->operations;
+        time.macs = delegated->macs;
+      }
     }
     for (size_t i = 0; i < results_.size(); ++i) {
       const Value& result = results_[i];

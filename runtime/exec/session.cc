@@ -17,6 +17,13 @@ Session::Session(std::shared_ptr<const Program> program, Variables shared)
   memory_->was_called.resize(model.graphs.size());
 }
 
+Session::Session(std::shared_ptr<const Program> program, const Session& earlier)
+    : Session(std::move(program), earlier.memory_->variables) {
+  const std::vector<bool>& was_called = earlier.memory_->was_called;
+  std::copy_n(was_called.begin(), std::min(was_called.size(), memory_->was_called.size()),
+              memory_->was_called.begin());
+}
+
 Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 

@@ -17,6 +17,8 @@ class Session {
  public:
   // It makes the variables that `shared` lacks or leaves null.
   explicit Session(std::shared_ptr<const Program> program, Variables shared = {});
+  // Goes on where a session of another translation of the same model has stopped.
+  Session(std::shared_ptr<const Program> program, const Session& earlier);
   Session(Session&& other) noexcept;
   ~Session();
 

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/device/delegated_operation.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/cost.h"
 #include "runtime/ops/shape_rule.h"
@@ -11,6 +12,9 @@ namespace {
 
 using Shapes = std::vector<Shape>;
 using Placements = std::map<int, Placement>;  // By StagedGraph::source.
+
+// How far a survey goes. Each level includes those before it.
+enum class Depth { kForecast, kPrepareExternals, kMakePlans };
 
 // The address of a value that is present, but known only when the graph runs.
 std::byte unknown_data;
@@ -43,10 +47,10 @@ Graph with_trusted_shapes(Graph graph) {
 class Survey {
  public:
   // `placements` is null if only shapes are wanted. Each graph's first visit fills in its entry.
-  Survey(const Program& program, const StagedGraph& graph, bool makes_plans, Placements* placements)
+  Survey(const Program& program, const StagedGraph& graph, Depth depth, Placements* placements)
       : program_(program),
         graph_(graph),
-        makes_plans_(makes_plans),
+        depth_(depth),
         placements_(placements),
         is_first_visit_(placements != nullptr && !placements->contains(graph.source)) {
     values_.reserve(graph.slots.size());
@@ -81,6 +85,7 @@ class Survey {
   }
 
   const Status& failure() const { return failure_; }
+  std::map<int, int64_t>& macs() { return macs_; }
 
  private:
   Shapes shapes_of(std::span<const TensorId> ids) const {
@@ -127,7 +132,7 @@ class Survey {
       if (!instruction.stage->is_dynamic[i]) value.shape = shape;
       if (data != nullptr) value.data = const_cast<void*>(constants_.emplace_back(data).get());
     };
-    if (makes_plans_) {
+    if (depth_ == Depth::kMakePlans) {
       write_plan_key(arguments, key_);
       LINNET_ASSIGN(const auto plan, program_.plan_for(arguments, key_));
       if (is_first_visit_) placement_.append(plan->placement);
@@ -137,6 +142,7 @@ class Survey {
     } else {
       LINNET_ASSIGN(const Graph resolved, specialize(arguments, program_.model().weights.get()));
       if (is_first_visit_) forecast(resolved);
+      for (const Node& node : resolved.nodes) macs_[node.origin] += count_macs(resolved, node);
       for (size_t i = 0; i < resolved.outputs.size(); ++i) {
         const Tensor& output = resolved.tensors[resolved.outputs[i]];
         pass_on(i, output.shape, output.data);
@@ -155,7 +161,7 @@ class Survey {
       adopt_orphans(call, callee);
       return {};
     }
-    Survey survey(program_, callee, makes_plans_ && is_known, placements_);
+    Survey survey(program_, callee, is_known ? depth_ : Depth::kForecast, placements_);
     if (is_loop_body) survey.treat_as_loop_body();
     Shapes results = is_known ? survey.run(arguments) : survey.run(declared_inputs(callee));
     if (survey.failure().code() != Code::kInvalid) note(survey.failure());
@@ -194,7 +200,7 @@ class Survey {
       case Op::kReadVariable:
         return {program_.model().variables[node.get<Reference>().index].shape};
       case Op::kExternal: {
-        if (!makes_plans_ || !failure_.ok() || !all_static(arguments)) return {};
+        if (depth_ == Depth::kForecast || !failure_.ok() || !all_static(arguments)) return {};
         Result<Shapes> results =
             program_.model().externals[node.get<Reference>().index]->prepare(arguments);
         note(results.status());
@@ -205,8 +211,15 @@ class Survey {
     }
   }
 
+  void place_external(const Node& node) {
+    const auto* delegated = as_delegated(*program_.model().externals[node.get<Reference>().index]);
+    if (delegated == nullptr) return;
+    placement_.partitions.push_back({delegated->device, delegated->operations, delegated->macs});
+  }
+
   void visit_node(const Instruction& instruction) {
     if (instruction.node.op == Op::kAssignVariable) return;
+    if (is_first_visit_ && instruction.node.op == Op::kExternal) place_external(instruction.node);
     const Shapes shapes = infer_outputs(instruction);
     for (size_t i = 0; i < shapes.size(); ++i) {
       Shape& shape = values_[instruction.node.outputs[i]].shape;
@@ -226,7 +239,7 @@ class Survey {
 
   const Program& program_;
   const StagedGraph& graph_;
-  bool makes_plans_;
+  Depth depth_;
   Placements* placements_;
   bool is_first_visit_;
   // Per slot, as in StageArguments.
@@ -236,6 +249,7 @@ class Survey {
   std::vector<std::shared_ptr<const void>> constants_;
   std::string key_;
   Placement placement_;
+  std::map<int, int64_t> macs_;  // By Node::origin, where no plan is made.
   Status failure_;
 };
 
@@ -244,16 +258,25 @@ class Survey {
 Result<std::vector<Shape>> survey_shapes(const Program& program, int graph,
                                          std::span<const Shape> input_shapes) {
   LINNET_ASSIGN(const StagedGraph* staged, program.staged(graph));
-  Survey survey(program, *staged, true, nullptr);
+  Survey survey(program, *staged, Depth::kMakePlans, nullptr);
   Shapes shapes = survey.run(input_shapes);
   LINNET_TRY(survey.failure());
   return shapes;
 }
 
+Result<Outline> survey_outline(const Program& program, int graph,
+                               std::span<const Shape> input_shapes) {
+  LINNET_ASSIGN(const StagedGraph* staged, program.staged(graph));
+  Survey survey(program, *staged, Depth::kPrepareExternals, nullptr);
+  Shapes shapes = survey.run(input_shapes);
+  LINNET_TRY(survey.failure());
+  return Outline{std::move(shapes), std::move(survey.macs())};
+}
+
 Result<Report> survey_placement(const Program& program, int graph, bool makes_plans) {
   LINNET_ASSIGN(const StagedGraph* staged, program.staged(graph));
   Placements placements;
-  Survey survey(program, *staged, makes_plans, &placements);
+  Survey survey(program, *staged, makes_plans ? Depth::kMakePlans : Depth::kForecast, &placements);
   survey.run({});
   if (survey.failure().code() != Code::kInvalid) LINNET_TRY(survey.failure());
   Report report{std::move(placements.extract(graph).mapped())};

@@ -180,7 +180,7 @@ class DelegateGuest final : public TfliteGuest {
   static inline TfLiteRegistration kernel;
   static inline decltype(&wrap_kernel) replace;
   void* plugin_;
-  TfLiteDelegate disguise_{};
+  TfLiteDelegate disguise_{.flags = kTfLiteDelegateFlagsAllowDynamicTensors};
 };
 
 }  // namespace

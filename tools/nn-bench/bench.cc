@@ -7,7 +7,9 @@
 #include "runtime/abi/hosting.h"
 #include "runtime/ops/op.h"
 #include "tools/nn-bench/classify.h"
+#include "tools/nn-bench/detect.h"
 #include "tools/nn-bench/measure.h"
+#include "tools/nn-bench/picture.h"
 #include "tools/nn-bench/profile.h"
 #include "tools/nn-bench/reports.h"
 #include "tools/nn-bench/text.h"
@@ -85,7 +87,7 @@ Status check_full_delegation(const Trial& trial, const CompileOptions& options) 
     for (const Refusal& refusal : placement->refusals) {
       // Unless a device was named, any but the reference will do.
       const auto falls_back = [&](const Placement::Partition& partition) {
-        return (is_named ? partition.device != options.devices[0]
+        return (is_named ? &partition.device->info() != &options.devices[0]->info()
                          : partition.device == &reference_device()) &&
                std::count(partition.operations.begin(), partition.operations.end(),
                           refusal.operation) > 0;
@@ -111,6 +113,9 @@ class Bench {
   Status run() {
     LINNET_ASSIGN(const std::vector<const Device*> devices, trial_devices(flags_));
     LINNET_TRY(load());
+    if (flags_.list_signatures && workload_.source != nullptr)
+      print(signature_list(*workload_.source));
+    if (flags_.dry_run) return dry_run(devices[0]);
     for (const Device* device : devices) LINNET_TRY(run_trial(device));
     print(text_report(results_, flags_));
     using Writer = std::string (*)(const Results&);
@@ -137,8 +142,10 @@ class Bench {
     results_.model = workload_.name;
     results_.caveat = simulation_caveat();
     results_.inputs = without_values(workload_.inputs);
+    results_.picture = workload_.picture;
     results_.interface = "TFLite C API";
     if (!flags_.use_nnapi) return {};
+    LINNET_TRY(workload_.lack.within("--use_nnapi"));
     Result<NnapiModel> expressed = express_in_nnapi(workload_.graph(), *workload_.model);
     if (!expressed.ok()) return expressed.status().within("--use_nnapi");
     nnapi_model_ = std::move(*expressed);
@@ -155,36 +162,76 @@ class Bench {
     trial.threads = options.settings.threads;
     LINNET_ASSIGN(const cpu::Target target, cpu::select_target(options.settings.isa));
     trial.isa = target.isa;
-    LINNET_ASSIGN(Measurement measured, time_library(options));
-    trial.timing = std::move(measured.timing);
-    results_.outputs = without_values(measured.outputs);
-    if (!flags_.image.empty()) {
-      LINNET_ASSIGN(trial.guesses, top_five(measured.outputs, labels_));
-    }
+    Result<Measurement> measured = measure(*make_runner(options), workload_.inputs, flags_);
+    if (!measured.ok()) return explain(measured.status(), workload_, flags_);
+    trial.timing = std::move(measured->timing);
+    results_.outputs = without_values(measured->outputs);
+    if (!flags_.image.empty()) LINNET_TRY(interpret(measured->outputs, trial));
+    if (!flags_.output_filepath.empty() && results_.trials.size() == 1)
+      LINNET_TRY(save(measured->outputs));
 
     // Only now, so that start-up and memory are those of a process that has run nothing else.
-    return examine(options, measured.outputs, trial);
+    return examine(options, measured->outputs, trial);
+  }
+
+  Status dry_run(const Device* preferred) {
+    LINNET_ASSIGN(const CompileOptions options, configure(flags_, preferred));
+    const Status started = make_runner(options)->start();
+    if (!started.ok()) return explain(started, workload_, flags_);
+    print(cat(printable(workload_.name), " is ready to run.\n"));
+    return {};
+  }
+
+  Status interpret(std::span<const Tensor> outputs, Trial& trial) {
+    const std::vector<std::string>& labels = labels_.empty() ? workload_.metadata.labels : labels_;
+    trial.detections = detect(workload_, outputs, labels);
+    if (trial.detections && !flags_.html.empty()) {
+      LINNET_ASSIGN(results_.picture->thumbnail, thumbnail_of(flags_.image));
+    }
+    if (trial.detections) return {};
+    Result<std::vector<Guess>> guesses = top_five(outputs, labels);
+    // The model's own labels may be those of a segmentation.
+    if (!guesses.ok() && labels_.empty()) guesses = top_five(outputs, {});
+    LINNET_ASSIGN(trial.guesses, guesses);
+    return {};
+  }
+
+  // As benchmark_model does: one after another, with nothing between.
+  Status save(std::span<const Tensor> outputs) const {
+    std::string bytes;
+    for (const Tensor& output : outputs) {
+      LINNET_ASSIGN(const std::string own, workload_.bytes_of(output));
+      bytes += own;
+    }
+    return write_file(flags_.output_filepath, bytes);
   }
 
   Status examine(const CompileOptions& options, std::span<const Tensor> outputs, Trial& trial) {
     // The replica would repeat each line that the library has logged.
     const SilentLog silence;
-    LINNET_ASSIGN(const auto replica, Replica::create(workload_, options));
-    trial.placement = replica->program().report();
-    if (flags_.verify) {
-      LINNET_ASSIGN(trial.verdict, verify(*replica, outputs));
+    const bool hosts_file = !delegate_setting().empty() && !flags_.use_nnapi;
+    std::unique_ptr<Replica> replica;
+    if (flags_.verify || !hosts_file) {
+      LINNET_TRY(workload_.lack.within("--verify"));
+      LINNET_ASSIGN(auto by_layer, GraphReplica::create(workload_, options));
+      if (flags_.verify) {
+        LINNET_ASSIGN(trial.verdict, verify(*by_layer, outputs));
+      }
+      replica = std::move(by_layer);
     }
+    if (hosts_file) {
+      LINNET_ASSIGN(replica, make_hosting_replica(workload_));
+    }
+    trial.placement = replica->program().report();
     LINNET_ASSIGN(trial.failures, replica->find_failures());
     if (flags_.require_full_delegation) LINNET_TRY(check_full_delegation(trial, options));
     const bool writes_files = !(flags_.json + flags_.csv + flags_.trace + flags_.html).empty();
     return flags_.enable_op_profiling || writes_files ? profile(*replica, trial) : Status();
   }
 
-  Result<Measurement> time_library(const CompileOptions& options) const {
-    const std::unique_ptr<Runner> runner = flags_.use_nnapi
-                                               ? make_nnapi_runner(flags_, nnapi_model_, options)
-                                               : make_tflite_runner(flags_, workload_);
-    return measure(*runner, workload_.inputs, flags_);
+  std::unique_ptr<Runner> make_runner(const CompileOptions& options) const {
+    return flags_.use_nnapi ? make_nnapi_runner(flags_, nnapi_model_, options)
+                            : make_tflite_runner(flags_, workload_);
   }
 
   const Flags& flags_;
@@ -201,6 +248,7 @@ Status run(const Flags& flags) {
     setenv("LINNET_DELEGATE",
            cat(flags.external_delegate_path, ";", flags.external_delegate_options).c_str(), 1);
   }
+  if (!flags.ignored.empty()) print(cat("Without effect here: ", join(flags.ignored, " "), "\n\n"));
   if (!flags.list_devices) return Bench(flags).run();
   print(device_list(simulation_caveat()));
   return {};

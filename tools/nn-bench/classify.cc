@@ -19,10 +19,7 @@ int64_t count_classes(const Tensor& tensor) {
 
 }  // namespace
 
-Result<std::vector<std::string>> read_labels(const std::string& path) {
-  LINNET_ASSIGN(std::string text, read_file(path));
-  LINNET_CHECK(text.find('\0') == std::string::npos, "'", path,
-               "' is not UTF-8 text; save the labels as UTF-8, one a line");
+std::vector<std::string> split_labels(std::string text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   std::vector<std::string> labels = split(text, text.find('\n') == std::string::npos ? '\r' : '\n');
@@ -32,6 +29,14 @@ Result<std::vector<std::string>> read_labels(const std::string& path) {
     label.erase(0, label.find_first_not_of(kBlanks));
   }
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
+  return labels;
+}
+
+Result<std::vector<std::string>> read_labels(const std::string& path) {
+  LINNET_ASSIGN(std::string text, read_file(path));
+  LINNET_CHECK(text.find('\0') == std::string::npos, "'", path,
+               "' is not UTF-8 text; save the labels as UTF-8, one a line");
+  std::vector<std::string> labels = split_labels(std::move(text));
   LINNET_CHECK(!labels.empty(), "'", path, "' holds no labels");
   return labels;
 }
@@ -40,8 +45,9 @@ Result<std::vector<Guess>> top_five(std::span<const Tensor> outputs,
                                     std::span<const std::string> labels) {
   const int64_t classes = outputs.empty() ? 0 : count_classes(outputs[0]);
   if (classes == 0) {
-    LINNET_CHECK(labels.empty(),
-                 "--labels needs a classifier, whose first output is a list of scores");
+    LINNET_CHECK(
+        labels.empty(),
+        "--labels needs a detector, or a classifier whose first output is a list of scores");
     return std::vector<Guess>();
   }
   const Tensor& scores = outputs[0];

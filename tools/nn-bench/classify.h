@@ -5,6 +5,7 @@
 namespace linnet::bench {
 
 // One label a line, in UTF-8.
+std::vector<std::string> split_labels(std::string text);
 Result<std::vector<std::string>> read_labels(const std::string& path);
 
 // The likeliest classes of the first output, or none if the model is no classifier. There may be no

@@ -18,8 +18,9 @@ struct Flags {
   std::string input_layer_value_files;
   std::string image;
   std::string labels;
-  double input_mean = 127.5;
-  double input_std = 127.5;
+  std::optional<double> input_mean;
+  std::optional<double> input_std;
+  bool list_signatures = false;
 
   int num_threads = -1;
   int num_runs = 50;
@@ -27,6 +28,9 @@ struct Flags {
   double max_secs = 150;
   int warmup_runs = 1;
   double warmup_min_secs = 0.5;
+  double run_delay = -1;
+  double run_frequency = -1;
+  bool dry_run = false;
 
   bool use_nnapi = false;
   std::string nnapi_mode = "sync";
@@ -44,6 +48,10 @@ struct Flags {
   std::string csv;
   std::string trace;
   std::string html;
+  std::string output_filepath;
+
+  // Those of benchmark_model that were given, and have no effect.
+  std::vector<std::string> ignored;
 };
 
 // Gives nothing if the help or the version was asked for, and has been printed.

@@ -12,7 +12,7 @@ constexpr const char* kHead = R"(<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <style>
 :root { color-scheme: light dark; --faint: #8883; --soft: #777 }
 body { font: 15px/1.5 system-ui, sans-serif; max-width: 70rem; margin: 2rem auto; padding: 0 1rem }
@@ -23,6 +23,7 @@ table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th { color: var(--soft); font-weight: 500 }
 th, td { padding: .2rem .6rem; text-align: left; border-bottom: 1px solid var(--faint) }
 td { white-space: pre }
+td:nth-child(n+4):not(.r) { white-space: pre-wrap; overflow-wrap: anywhere }
 .r { text-align: right }
 .columns { display: flex; flex-wrap: wrap; gap: 0 3rem }
 figure { flex: 1 1 24rem; margin: 0 0 1rem }
@@ -33,7 +34,12 @@ figcaption, .axis { color: var(--soft); font-size: .85rem }
 .strip { display: flex; height: 2.5rem; margin-bottom: 1rem }
 .strip div { box-shadow: inset -1px 0 #fff8 }
 .dot { display: inline-block; width: .7em; height: .7em; border-radius: 50%; margin-right: .5em }
-.bar { min-width: 7rem }
+.picture { position: relative; align-self: start; margin-bottom: 1rem }
+.picture img { display: block; max-width: 100% }
+.picture div { position: absolute; box-sizing: border-box; border: 2px solid #ffd400 }
+.picture span { float: left; padding: 0 .3em; font-size: .75rem; white-space: pre; color: #000;
+  background: #ffd400 }
+.bar { width: 7rem; min-width: 4rem }
 .bar div { height: .7em; min-width: 1px }
 .right, .wrong { padding: .5rem 1rem; border-left: 4px solid #009e73; background: #009e7318 }
 .wrong { border-color: #d22; background: #dd222218 }
@@ -109,20 +115,51 @@ std::string layers(const Trial& trial) {
   double longest = 1e-9;
   for (const Layer& layer : trial.layers) longest = std::max(longest, layer.time);
   std::string strip = "<div class=strip>";
-  std::vector<std::string> bars;
   for (const Layer& layer : trial.layers) {
     const double percent = 100 * layer.time / longest;
     const char* colour = colour_of(layer.device);
     strip += cat(format("<div style='flex:%.3f;background:%s' title='", percent, colour),
                  escaped(cat(layer.kernel, ", ", duration_text(layer.time), ": ", layer.output)),
                  "'></div>");
-    bars.push_back(
-        format("<td class=bar><div style='width:%.1f%%;background:%s'></div>", percent, colour));
+  }
+  std::vector<std::string> bars;
+  for (const Layer* layer : trial.slowest_first()) {
+    bars.push_back(format("<td class=bar><div style='width:%.1f%%;background:%s'></div>",
+                          100 * layer->time / longest, colour_of(layer->device)));
   }
   return cat(strip, "</div>\n", to_html(layer_table(trial), bars));
 }
 
-std::string details(const Trial& trial, const std::string& suffix) {
+std::string base64(std::string_view bytes) {
+  constexpr std::string_view kDigits =
+      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  const auto byte = [&](size_t at) {
+    return at < bytes.size() ? static_cast<uint8_t>(bytes[at]) : 0;
+  };
+  std::string text;
+  for (size_t bit = 0; bit < 8 * bytes.size(); bit += 6) {
+    text += kDigits[(byte(bit / 8) << 8 | byte(bit / 8 + 1)) >> (10 - bit % 8) & 63];
+  }
+  return text.append(-text.size() % 4, '=');
+}
+
+std::string boxes(std::span<const Detection> detections, const Picture& picture) {
+  std::string html =
+      cat("<div class=columns><div class=picture><img alt='The picture, with its boxes' ",
+          "src='data:image/jpeg;base64,", base64(picture.thumbnail), "'>\n");
+  // The likeliest is drawn last, on top.
+  for (auto box = detections.rbegin(); box != detections.rend(); ++box) {
+    const Guess& guess = box->guess;
+    html += cat(
+        format("<div style='left:%.2f%%;top:%.2f%%;right:%.2f%%;bottom:%.2f%%'><span>",
+               100 * box->left, 100 * box->top, 100 * (1 - box->right), 100 * (1 - box->bottom)),
+        guess.label.empty() ? cat(guess.index) : escaped(guess.label),
+        format(" %.2f</span></div>\n", guess.score));
+  }
+  return cat(html, "</div>\n", to_html(detection_table(detections, picture)), "</div>\n");
+}
+
+std::string details(const Results& results, const Trial& trial, const std::string& suffix) {
   std::string html;
   const auto section = [&](const char* title, const std::string& body) {
     html += cat("<h2>", title, suffix, "</h2>\n", body);
@@ -132,6 +169,7 @@ std::string details(const Trial& trial, const std::string& suffix) {
                          escaped(verdict_text(*verdict)), "</p>\n"));
   }
   if (!trial.guesses.empty()) section("Top five", to_html(guess_table(trial)));
+  if (trial.detections) section("Boxes", boxes(*trial.detections, *results.picture));
   section("Where it ran", to_html(partition_table(trial)));
   for (const std::string& failure : trial.failures) {
     html += cat("<p class=wrong>", escaped(failure_text(failure)), "</p>\n");
@@ -156,7 +194,7 @@ std::string html_report(const Results& results) {
   for (const Trial& trial : results.trials) {
     const std::string suffix = results.trials.size() > 1 ? escaped(", with " + trial.name) : "";
     html += histogram(trial.timing.steady, suffix);
-    trials += details(trial, suffix);
+    trials += details(results, trial, suffix);
   }
   return cat(html, "</div>\n", trials, "</html>\n");
 }

@@ -23,12 +23,19 @@ Json json_of(const Layer& layer) {
           {"operations", layer.operations},
           {"output", layer.output},
           {"macs", layer.macs},
+          {"calls", layer.calls},
           {"time_us", layer.time},
           {"gmacs_per_second", layer.gmacs_per_second()}};
 }
 
 Json json_of(const Guess& guess) {
   return {{"class", guess.index}, {"label", guess.label}, {"score", guess.score}};
+}
+
+Json json_of(const Detection& box) {
+  Json json = json_of(box.guess);
+  json["box"] = {box.left, box.top, box.right, box.bottom};
+  return json;
 }
 
 Json json_of(const Distribution& times) {
@@ -62,6 +69,7 @@ Json json_of(const Trial& trial) {
                {"failures", trial.failures},
                {"layers", array_of(trial.layers)},
                {"top_five", array_of(trial.guesses)}};
+  if (trial.detections) json["boxes"] = array_of(*trial.detections);
   if (const std::optional<Verdict>& verdict = trial.verdict) {
     json["verification"] = {{"passed", verdict->fault.empty()},
                             {"layers", verdict->layers},
@@ -84,6 +92,7 @@ std::string json_report(const Results& results) {
                {"interface", results.interface},
                {"caveat", results.caveat},
                {"inputs", array_of(results.inputs)},
+               {"picture_scaling", results.picture ? results.picture->scaling : ""},
                {"outputs", array_of(results.outputs)},
                {"trials", array_of(results.trials)}},
               2);

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 #include <fstream>
+#include <thread>
 
 namespace linnet::bench {
 namespace {
@@ -65,10 +66,10 @@ struct Phase {
 };
 
 // Adds to `times` until there is at least one, and the phase's limits are met.
-Status repeat(Runner& runner, const Phase& phase, std::vector<double>& times) {
+Status repeat(Runner& runner, const Phase& phase, const Flags& flags, std::vector<double>& times) {
   ProgressBar bar(phase.name);
   const Clock::time_point start = Clock::now();
-  while (true) {
+  for (int runs = 1;; ++runs) {
     const double seconds = microseconds(Clock::now() - start) / 1e6;
     const double of_runs = static_cast<double>(times.size()) / std::max(phase.min_runs, 1);
     const double of_time = phase.min_secs > 0 ? seconds / phase.min_secs : 1;
@@ -77,6 +78,12 @@ Status repeat(Runner& runner, const Phase& phase, std::vector<double>& times) {
     bar.show(done);
     LINNET_ASSIGN(const double time, time_run(runner));
     times.push_back(time);
+    const double elapsed = microseconds(Clock::now() - start) / 1e6;
+    const double pause =
+        flags.run_frequency > 0 ? runs / flags.run_frequency - elapsed : flags.run_delay;
+    if (pause > 0)
+      std::this_thread::sleep_for(
+          std::chrono::duration<double>(std::min(pause, phase.max_secs - elapsed)));
   }
 }
 
@@ -99,9 +106,11 @@ Result<Measurement> measure(Runner& runner, std::span<const Tensor> inputs, cons
 
   std::vector<double> warmup = {timing.first_run};
   std::vector<double> steady;
-  LINNET_TRY(repeat(
-      runner, {"Warming up", flags.warmup_runs, flags.warmup_min_secs, flags.max_secs}, warmup));
-  LINNET_TRY(repeat(runner, {"Timing", flags.num_runs, flags.min_secs, flags.max_secs}, steady));
+  LINNET_TRY(repeat(runner,
+                    {"Warming up", flags.warmup_runs, flags.warmup_min_secs, flags.max_secs}, flags,
+                    warmup));
+  LINNET_TRY(
+      repeat(runner, {"Timing", flags.num_runs, flags.min_secs, flags.max_secs}, flags, steady));
   timing.warmup = Distribution(std::move(warmup));
   timing.steady = Distribution(std::move(steady));
   return result;

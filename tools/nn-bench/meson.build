@@ -1,16 +1,25 @@
 # All but `main`, so that the tests can link it with devices of their own.
-bench_dependencies = [nnapi_operations_dep, neuralnetworks_dep, tflite_c_dep, tflite_import_dep]
+bench_dependencies = [nnapi_operations_dep, neuralnetworks_dep, tflite_c_dep,
+                      tflite_interpreter_dep]
+metadata_header = custom_target(
+  input: 'model_metadata.fbs',
+  output: 'model_metadata_generated.h',
+  command: [flatc, '--cpp', '--scoped-enums', '-o', '@OUTDIR@', '@INPUT@'],
+)
 bench_dep = declare_dependency(
   link_with: static_library(
     'linnet_bench',
     'bench.cc',
     'bitmap.cc',
     'classify.cc',
+    'detect.cc',
     'flags.cc',
+    'hosting_replica.cc',
     'html_report.cc',
     'json_report.cc',
     'measure.cc',
     'mobilenet.cc',
+    'model_metadata.cc',
     'nnapi_model.cc',
     'nnapi_operations.cc',
     'nnapi_runner.cc',
@@ -26,11 +35,15 @@ bench_dep = declare_dependency(
     'tflite_runner.cc',
     'verify.cc',
     'workload.cc',
+    metadata_header,
     dependencies: bench_dependencies + [
+      flatbuffers_headers,
       json_dep,
       dependency('CLI11', include_type: 'system'),
       dependency('libexif'),  # Shared, since it is under the LGPL.
+      cpp.find_library('minizip', static: true),
       cpp.find_library('turbojpeg', static: true),
+      cpp.find_library('z', static: true),
     ],
     gnu_symbol_visibility: 'hidden',
     # What is timed is in the libraries, and this compiles much sooner.

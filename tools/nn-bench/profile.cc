@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/abi/hosting.h"
 #include "runtime/ops/op.h"
 #include "tools/nn-bench/measure.h"
 
@@ -10,8 +11,10 @@ namespace {
 
 constexpr size_t kMostRuns = 50;
 
-Layer describe_layer(const LayerTime& call, const Device& device, const Graph& partition) {
-  Layer layer{.device = device.info().name, .kernel = call.kernel, .operations = call.operations};
+Layer describe_layer(const LayerTime& call, const Graph& partition) {
+  Layer layer{.device = call.device != nullptr ? call.device->info().name : "linnet-cpu",
+              .kernel = call.kernel,
+              .operations = call.operations};
   std::vector<int>& operations = layer.operations;
   std::sort(operations.begin(), operations.end());
   operations.erase(std::unique(operations.begin(), operations.end()), operations.end());
@@ -32,17 +35,18 @@ Status profile(Replica& replica, Trial& trial) {
   // A layer is known by its partition and its place there, so that the turns of a loop add up.
   std::map<std::pair<const Graph*, size_t>, size_t> indices;
   std::vector<LayerTime> calls;
+  const Graph after_the_last;  // For delegates and string operators, which are in no partition.
   std::optional<Clock::time_point> start;
   const size_t runs = std::min(trial.timing.steady.sorted().size(), kMostRuns);
   std::vector<std::vector<double>> times;
   for (size_t run = 0; run < runs; ++run) {
-    const auto inspect = [&](const Device& device, const Graph& partition, const RunContext&) {
+    const auto account = [&](const Graph& partition) {
       for (size_t place = 0; place < calls.size(); ++place) {
         const LayerTime& call = calls[place];
         const auto [entry, is_new] = indices.try_emplace({&partition, place}, times.size());
         const size_t index = entry->second;
         if (is_new) {
-          trial.layers.push_back(describe_layer(call, device, partition));
+          trial.layers.push_back(describe_layer(call, partition));
           times.emplace_back(runs);
         }
         const double duration = microseconds(call.end - call.start);
@@ -51,11 +55,20 @@ Status profile(Replica& replica, Trial& trial) {
         start = start.value_or(call.start);
         trial.trace.push_back({index, microseconds(call.start - *start), duration});
         trial.layers[index].macs += call.macs;
+        ++trial.layers[index].calls;
       }
       calls.clear();
+    };
+    const auto inspect = [&](const Device& device, const Graph& partition, const RunContext&) {
+      // A device may work through another's kernels.
+      for (LayerTime& call : calls) {
+        if (call.device != nullptr && call.device != &applied_delegates()) call.device = &device;
+      }
+      account(partition);
       return Status();
     };
     LINNET_TRY(replica.run({.profile = &calls, .inspect = inspect}));
+    account(after_the_last);
   }
   for (size_t i = 0; i < times.size(); ++i) {
     trial.layers[i].time = Distribution(std::move(times[i])).median();

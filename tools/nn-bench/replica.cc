@@ -4,16 +4,17 @@
 
 namespace linnet::bench {
 
-Result<std::unique_ptr<Replica>> Replica::create(const Workload& workload, CompileOptions options) {
+Result<std::unique_ptr<GraphReplica>> GraphReplica::create(const Workload& workload,
+                                                           CompileOptions options) {
   options.keep_graphs = true;
   // Those belong to the library that was timed.
   options.settings.report.clear();
   options.settings.cache_dir.clear();
   LINNET_ASSIGN(auto program, Program::compile(workload.model, std::move(options), workload.entry));
-  return std::make_unique<Replica>(workload, std::move(program));
+  return std::make_unique<GraphReplica>(workload, std::move(program));
 }
 
-Replica::Replica(const Workload& workload, std::shared_ptr<const Program> program)
+GraphReplica::GraphReplica(const Workload& workload, std::shared_ptr<const Program> program)
     : session_(std::move(program)),
       entry_(workload.entry),
       outputs_(workload.graph().outputs.size()) {
@@ -24,12 +25,12 @@ Replica::Replica(const Workload& workload, std::shared_ptr<const Program> progra
   }
 }
 
-Status Replica::run(const RunOptions& options) {
+Status GraphReplica::run(const RunOptions& options) {
   std::fill(outputs_.begin(), outputs_.end(), Value{});
   return session_.run(inputs_, outputs_, options, entry_);
 }
 
-Result<std::vector<std::string>> Replica::find_failures() {
+Result<std::vector<std::string>> GraphReplica::find_failures() {
   const CompileOptions& options = program().options();
   std::vector<std::string> failures;
   for (const Device* device : options.devices) {

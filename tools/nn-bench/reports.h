@@ -1,11 +1,13 @@
 #pragma once
 
+#include "runtime/tflite/import/source.h"
 #include "tools/nn-bench/flags.h"
 #include "tools/nn-bench/results.h"
 
 namespace linnet::bench {
 
 std::string text_report(const Results& results, const Flags& flags);
+std::string signature_list(const tflite::SourceModel& model);
 std::string device_list(const std::string& caveat);
 std::string csv_report(const Results& results);
 std::string json_report(const Results& results);

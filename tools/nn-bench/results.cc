@@ -33,4 +33,11 @@ double Trial::layer_time() const {
   return sum;
 }
 
+std::vector<const Layer*> Trial::slowest_first() const {
+  std::vector<const Layer*> sorted;
+  for (const Layer& layer : layers) sorted.push_back(&layer);
+  std::ranges::stable_sort(sorted, std::greater(), &Layer::time);
+  return sorted;
+}
+
 }  // namespace linnet::bench

@@ -44,6 +44,8 @@ struct Layer {
   std::vector<int> operations;
   std::string output;
   int64_t macs = 0;
+  // In one run. The time and the multiply-adds are their sums.
+  int64_t calls = 0;
   // The median per run.
   double time = 0;
 
@@ -70,6 +72,20 @@ struct Guess {
   double score;
 };
 
+// The edges are fractions of the picture.
+struct Detection {
+  Guess guess;
+  double left, top, right, bottom;
+};
+
+// How the picture of --image was fed.
+struct Picture {
+  int width, height;
+  int input_width, input_height;
+  std::string scaling;
+  std::string thumbnail = {};  // A JPEG file, if a page is wanted.
+};
+
 // The model under one choice of devices.
 struct Trial {
   // The device that was asked for, or "default".
@@ -85,8 +101,10 @@ struct Trial {
   std::vector<Span> trace;
   std::optional<Verdict> verdict;
   std::vector<Guess> guesses;
+  std::optional<std::vector<Detection>> detections;
 
   double layer_time() const;
+  std::vector<const Layer*> slowest_first() const;
 };
 
 struct Results {
@@ -98,6 +116,7 @@ struct Results {
   // Without their values.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
+  std::optional<Picture> picture;
   std::vector<Trial> trials;
 };
 

@@ -75,6 +75,10 @@ Table overview_table(const Results& results) {
   table.rows.push_back({"Through", results.interface});
   table.rows.push_back({"CPU", cat(count_of(trial.threads, "thread"), ", ", trial.isa)});
   add_tensors(table, "Input", results.inputs);
+  if (const std::optional<Picture>& picture = results.picture) {
+    table.rows.push_back(
+        {"Picture", cat(picture->width, "×", picture->height, ", fed as ", picture->scaling)});
+  }
   add_tensors(table, "Output", results.outputs);
   return table;
 }
@@ -139,13 +143,27 @@ Table refusal_table(const Trial& trial) {
 }
 
 Table layer_table(const Trial& trial) {
-  Table table{"llrrrll", {"Device", "Operations", "Time", "Share", "GMAC/s", "Kernel", "Output"}};
+  Table table{"llrrrrll",
+              {"Device", "Operations", "Time", "Share", "Calls", "GMAC/s", "Kernel", "Output"}};
   const double total = trial.layer_time();
-  for (const Layer& layer : trial.layers) {
-    table.rows.push_back({layer.device, shortened(ranges_of(layer.operations), 16),
-                          duration_text(layer.time), percentage(layer.time, total),
-                          layer.macs > 0 ? format("%.1f", layer.gmacs_per_second()) : "",
-                          shortened(layer.kernel, 44), shortened(layer.output, 40)});
+  for (const Layer* layer : trial.slowest_first()) {
+    table.rows.push_back({layer->device, shortened(ranges_of(layer->operations), 16),
+                          duration_text(layer->time), percentage(layer->time, total),
+                          cat(layer->calls),
+                          layer->macs > 0 ? format("%.1f", layer->gmacs_per_second()) : "",
+                          shortened(layer->kernel, 44), shortened(layer->output, 40)});
+  }
+  return table;
+}
+
+Table detection_table(std::span<const Detection> detections, const Picture& picture) {
+  Table table{"rrrrrrl", {"Score", "Left", "Top", "Right", "Bottom", "Class"}};
+  for (const Detection& box : detections) {
+    const auto pixels = [](double edge, int size) { return format("%.0f", edge * size); };
+    table.rows.push_back({format("%.3f", box.guess.score), pixels(box.left, picture.width),
+                          pixels(box.top, picture.height), pixels(box.right, picture.width),
+                          pixels(box.bottom, picture.height), cat(box.guess.index),
+                          box.guess.label});
   }
   return table;
 }

@@ -23,7 +23,9 @@ Table timing_table(const Results& results);
 // Each row of these three starts with a device.
 Table partition_table(const Trial& trial);
 Table refusal_table(const Trial& trial);
-Table layer_table(const Trial& trial);
+Table layer_table(const Trial& trial);  // The slowest come first.
+// In the pixels of the picture as it was given.
+Table detection_table(std::span<const Detection> detections, const Picture& picture);
 Table guess_table(const Trial& trial);
 
 std::string failure_text(const std::string& failure);

@@ -16,7 +16,8 @@ std::string paragraph(const std::string& text) {
   return text.empty() ? "" : cat("  ", printable(text), "\n");
 }
 
-std::string details(const Trial& trial, const std::string& suffix, const Flags& flags) {
+std::string details(const Results& results, const Trial& trial, const std::string& suffix,
+                    const Flags& flags) {
   std::string text;
   const auto section = [&](const char* title, const std::string& body) {
     text += cat("\n", heading(title + suffix), body);
@@ -33,6 +34,8 @@ std::string details(const Trial& trial, const std::string& suffix, const Flags& 
   }
   if (trial.verdict) section("Check", paragraph(verdict_text(*trial.verdict)));
   if (!trial.guesses.empty()) section("Top five", to_text(guess_table(trial)));
+  if (trial.detections)
+    section("Boxes", to_text(detection_table(*trial.detections, *results.picture)));
   return text;
 }
 
@@ -72,13 +75,27 @@ std::string text_report(const Results& results, const Flags& flags) {
       cat(heading(results.model), to_text(overview_table(results)), "\n", heading("Speed"),
           paragraph(results.caveat), to_text(timing_table(results)));
   for (const Trial& trial : results.trials) {
-    text += details(trial, results.trials.size() > 1 ? ", with " + trial.name : "", flags);
+    text += details(results, trial, results.trials.size() > 1 ? ", with " + trial.name : "", flags);
   }
   text += "\n";
   for (const Trial& trial : results.trials) {
     text += benchmark_model_lines(trial.timing, results.caveat, flags);
   }
   return text;
+}
+
+std::string signature_list(const tflite::SourceModel& model) {
+  const auto names = [](std::span<const tflite::Signature::Binding> bindings) {
+    std::vector<std::string> all;
+    for (const tflite::Signature::Binding& binding : bindings) all.emplace_back(binding.name);
+    return join(all, ", ");
+  };
+  Table table{"lll", {"Signature", "Inputs", "Outputs"}};
+  for (const tflite::Signature& signature : model.signatures) {
+    table.rows.push_back(
+        {std::string(signature.key), names(signature.inputs), names(signature.outputs)});
+  }
+  return to_text(table) + "\n";
 }
 
 std::string device_list(const std::string& caveat) {

@@ -90,16 +90,8 @@ class TfliteRunner final : public Runner {
   Status check(TfLiteStatus status) const { return check(status == kTfLiteOk); }
 
   Status copy_strings(const Tensor& from, TfLiteTensor* to) const {
-    const auto string_at = [&](int64_t i) {
-      return (*workload_.strings)[from.values<int32_t>()[i]];
-    };
-    const int64_t count = from.shape.elements();
-    LINNET_ASSIGN(const size_t bytes, tflite::PackedStrings::bytes_for(count, string_at));
-    LINNET_TRY(check(TfLiteTensorRealloc(bytes, to)));
-    LINNET_CHECK(to->bytes == bytes && to->allocation_type == kTfLiteDynamic, "input '", from.name,
-                 "' is a constant");
-    tflite::PackedStrings::write(count, string_at, to->data.raw);
-    return {};
+    LINNET_ASSIGN(const std::string bytes, workload_.bytes_of(from));
+    return check(TfLiteTensorCopyFromBuffer(to, bytes.data(), bytes.size()));
   }
 
   const char* input_name(int index) const {

@@ -163,7 +163,7 @@ bool draws_random_numbers(const Graph& graph) {
 
 }  // namespace
 
-Result<Verdict> verify(Replica& replica, std::span<const Tensor> library_outputs) {
+Result<Verdict> verify(GraphReplica& replica, std::span<const Tensor> library_outputs) {
   Verdict verdict;
   bool repeatable = true;
   // A loop's body is judged on its first turn.

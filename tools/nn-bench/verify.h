@@ -7,6 +7,6 @@ namespace linnet::bench {
 
 // Runs a replica for the first time, and judges each layer, each partition, and the outputs that
 // the timed library gave.
-Result<Verdict> verify(Replica& replica, std::span<const Tensor> library_outputs);
+Result<Verdict> verify(GraphReplica& replica, std::span<const Tensor> library_outputs);
 
 }  // namespace linnet::bench

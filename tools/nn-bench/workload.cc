@@ -4,9 +4,11 @@
 #include <cmath>
 #include <random>
 
+#include "runtime/abi/hosting.h"
 #include "runtime/graph/elements.h"
 #include "runtime/tflite/import/reader.h"
 #include "runtime/tflite/import/translate.h"
+#include "runtime/tflite/interpreter/interpreter.h"
 #include "tools/nn-bench/mobilenet.h"
 #include "tools/nn-bench/picture.h"
 #include "tools/nn-bench/text.h"
@@ -172,7 +174,13 @@ Status make_inputs(const Flags& flags, Workload& workload) {
                  .within("--input_layer_value_range"));
   LINNET_TRY(read_value_files(flags.input_layer_value_files, workload)
                  .within("--input_layer_value_files"));
-  if (!flags.image.empty()) LINNET_TRY(load_picture(flags, workload.inputs).within("--image"));
+  if (!flags.image.empty()) {
+    if (workload.source != nullptr)
+      workload.metadata = read_metadata(*workload.source, workload.entry);
+    Result<Picture> picture = load_picture(flags, workload.metadata, workload.inputs);
+    if (!picture.ok()) return explain(picture.status().within("--image"), workload, flags);
+    workload.picture = std::move(*picture);
+  }
   for (Tensor& input : workload.inputs) {
     if (input.is_constant()) continue;
     if (input.type == DType::kString) {
@@ -186,7 +194,49 @@ Status make_inputs(const Flags& flags, Workload& workload) {
   return {};
 }
 
+Status translate(Workload& workload) {
+  tflite::Resources resources{workload.strings};
+  Result<Model> model = tflite::translate(*workload.source, {}, resources);
+  if (!model.ok() && !delegate_setting().empty()) {
+    workload.lack = model.status();
+    model = tflite::Interpreter(workload.source, {}).undelegated_model(false);
+  }
+  LINNET_TRY(model.status());
+  workload.model = std::make_shared<Model>(std::move(*model));
+  return {};
+}
+
 }  // namespace
+
+Result<std::string> Workload::bytes_of(const Tensor& tensor) const {
+  if (tensor.type != DType::kString) return std::string(tensor.values<char>(), tensor.bytes());
+  const auto string_at = [&](int64_t i) { return (*strings)[tensor.values<int32_t>()[i]]; };
+  const int64_t count = tensor.shape.elements();
+  LINNET_ASSIGN(const size_t size, tflite::PackedStrings::bytes_for(count, string_at));
+  std::string bytes(size, '\0');
+  tflite::PackedStrings::write(count, string_at, bytes.data());
+  return bytes;
+}
+
+Status explain(const Status& failure, const Workload& workload, const Flags& flags) {
+  std::string text = failure.message();
+  if (workload.source == nullptr || text.empty()) return failure;
+  const tflite::SourceSubgraph& graph = workload.source->subgraphs[workload.source_entry()];
+  size_t number = 0;
+  if (std::sscanf(text.c_str(), "operation %zu (", &number) == 1 &&
+      number < graph.operators.size() && !graph.operators[number].outputs.empty()) {
+    text =
+        cat("tensor '", graph.tensors[graph.operators[number].outputs[0]].name, "', from ", text);
+  }
+  for (size_t i = 0; i < graph.inputs.size() && flags.input_layer_shape.empty(); ++i) {
+    const std::span<const int32_t> signature = graph.tensors[graph.inputs[i]].shape_signature;
+    if (std::ranges::count(signature, -1) == 0) continue;
+    text += cat("; input '", workload.inputs[i].name, "' leaves its shape open and got ",
+                workload.inputs[i].shape, ", so try --input_layer_shape");
+    break;
+  }
+  return {failure.code(), text};
+}
 
 Result<Workload> load_workload(const Flags& flags) {
   Workload workload;
@@ -197,8 +247,7 @@ Result<Workload> load_workload(const Flags& flags) {
   } else {
     workload.name = flags.graph.substr(flags.graph.rfind('/') + 1);
     LINNET_ASSIGN(workload.source, tflite::read_model_file(flags.graph.c_str()));
-    LINNET_ASSIGN(Model model, tflite::translate(*workload.source, {}, workload.strings));
-    workload.model = std::make_shared<Model>(std::move(model));
+    LINNET_TRY(translate(workload));
     if (!flags.signature_to_run_for.empty()) {
       LINNET_TRY(choose_signature(flags.signature_to_run_for, workload));
     }

@@ -4,6 +4,8 @@
 #include "runtime/tflite/import/source.h"
 #include "runtime/tflite/import/string_pool.h"
 #include "tools/nn-bench/flags.h"
+#include "tools/nn-bench/model_metadata.h"
+#include "tools/nn-bench/results.h"
 
 namespace linnet::bench {
 
@@ -20,10 +22,21 @@ struct Workload {
   std::shared_ptr<tflite::StringPool> strings = std::make_shared<tflite::StringPool>();
   // Constants, in the graph's order.
   std::vector<Tensor> inputs;
+  // Both only with --image.
+  std::optional<Picture> picture;
+  ModelMetadata metadata;
+  // Why `model` cannot run by itself: it has stand-ins for operators that only the delegate has.
+  Status lack;
 
+  // As a TfLiteTensor holds them.
+  Result<std::string> bytes_of(const Tensor& tensor) const;
+  int source_entry() const { return signature != nullptr ? signature->subgraph : 0; }
   const Graph& graph() const { return model->graphs[entry]; }
 };
 
 Result<Workload> load_workload(const Flags& flags);
+
+// Adds to a library's error the tensor that it concerns, and the flag that might mend it.
+Status explain(const Status& failure, const Workload& workload, const Flags& flags);
 
 }  // namespace linnet::bench

@@ -1,7 +1,6 @@
-#include "runtime/abi/hosting.h"
-
 #include <gtest/gtest.h>
 
+#include "backends/delegate/device.h"
 #include "runtime/abi/arrays.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/attributes.h"
@@ -29,8 +28,7 @@ class Hosting : public testing::Test, protected TfLiteDelegate {
     FreeBufferHandle = [](TfLiteContext*, TfLiteDelegate* self, TfLiteBufferHandle*) {
       ++static_cast<Hosting*>(self)->freed_handles;
     };
-    device = must(host_delegate(*this));
-    device->on_failure([](const Status& failure) { FAIL() << failure.message(); });
+    device = delegate::device_for({std::shared_ptr<void>(), static_cast<TfLiteDelegate*>(this)});
   }
 
   // Empty if the delegate takes the last node.
@@ -39,7 +37,7 @@ class Hosting : public testing::Test, protected TfLiteDelegate {
   }
 
   TestGraph graph;
-  std::unique_ptr<HostedDelegate> device;
+  std::unique_ptr<Device> device;
   int unwanted = -1;
   std::vector<int> shown;
   std::vector<size_t> previewed;

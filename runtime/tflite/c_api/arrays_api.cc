@@ -19,17 +19,20 @@ Array* create(int size) {
   return array;
 }
 
+template <typename Array>
+Array* copy_of(const Array* source) {
+  Array* copy = source != nullptr ? create<Array>(source->size) : nullptr;
+  if (copy != nullptr) std::memcpy(copy, source, size_in_bytes<Array>(source->size));
+  return copy;
+}
+
 }  // namespace
 
 size_t TfLiteIntArrayGetSizeInBytes(int size) { return size_in_bytes<TfLiteIntArray>(size); }
 
 TfLiteIntArray* TfLiteIntArrayCreate(int size) { return create<TfLiteIntArray>(size); }
 
-TfLiteIntArray* TfLiteIntArrayCopy(const TfLiteIntArray* source) {
-  TfLiteIntArray* copy = source != nullptr ? create<TfLiteIntArray>(source->size) : nullptr;
-  if (copy != nullptr) std::memcpy(copy, source, size_in_bytes<TfLiteIntArray>(source->size));
-  return copy;
-}
+TfLiteIntArray* TfLiteIntArrayCopy(const TfLiteIntArray* source) { return copy_of(source); }
 
 int TfLiteIntArrayEqual(const TfLiteIntArray* a, const TfLiteIntArray* b) {
   return a == b || (a != nullptr && b != nullptr && TfLiteIntArrayEqualsArray(a, b->size, b->data));
@@ -47,5 +50,7 @@ int TfLiteFloatArrayGetSizeInBytes(int size) {
 }
 
 TfLiteFloatArray* TfLiteFloatArrayCreate(int size) { return create<TfLiteFloatArray>(size); }
+
+TfLiteFloatArray* TfLiteFloatArrayCopy(const TfLiteFloatArray* source) { return copy_of(source); }
 
 void TfLiteFloatArrayFree(TfLiteFloatArray* array) { std::free(array); }

@@ -1,10 +1,9 @@
 // The C functions that make delegates.
-#include <algorithm>
-
+#include "runtime/abi/callbacks.h"
 #include "runtime/abi/plugin.h"
-#include "runtime/device/device.h"
-#include "runtime/tflite/abi/own_delegate.h"
-#include "runtime/tflite/c_api/reporter.h"
+#include "runtime/base/immortal.h"
+#include "runtime/tflite/interpreter/reporter.h"
+#include "runtime/tflite/interpreter/xnnpack_request.h"
 #include "tensorflow/lite/delegates/external/external_delegate.h"
 #include "tensorflow/lite/delegates/nnapi/nnapi_delegate_c_api.h"
 #include "tensorflow/lite/delegates/xnnpack/xnnpack_delegate.h"
@@ -18,49 +17,114 @@ TfLiteStatus claim_nothing(TfLiteContext* /*context*/, TfLiteDelegate* /*delegat
   return kTfLiteOk;
 }
 
-// Stands for a plugin's delegate, and keeps it alive.
-class ExternalDelegate : public TfLiteDelegate {
- public:
-  explicit ExternalDelegate(std::shared_ptr<TfLiteDelegate> original)
-      : TfLiteDelegate{.data_ = original->data_, .flags = original->flags},
-        original_(std::move(original)) {
-    if (original_->Prepare == nullptr) return;
-    // A plugin may keep its state behind its own structure, so it must get that address.
-    Prepare = [](TfLiteContext* context, TfLiteDelegate* self) {
-      TfLiteDelegate* plugin = static_cast<ExternalDelegate*>(self)->original_.get();
-      return plugin->Prepare(context, plugin);
-    };
+// The program gets a plugin's own delegate, which may keep its state behind that address. So its
+// owner is kept here. A plugin may give out the same one several times.
+struct LoadedPlugins {
+  static LoadedPlugins& get() {
+    static const Immortal<LoadedPlugins> instance;
+    return instance.get();
   }
 
- private:
-  std::shared_ptr<TfLiteDelegate> original_;
+  Mutex mutex;
+  std::multimap<TfLiteDelegate*, std::shared_ptr<TfLiteDelegate>> owners;
 };
+
+struct OpaqueDelegate : TfLiteDelegate {
+  explicit OpaqueDelegate(const TfLiteOpaqueDelegateBuilder& given)
+      : TfLiteDelegate{.opaque_delegate_builder = &builder}, builder(given) {}
+
+  TfLiteOpaqueDelegateBuilder builder;
+};
+
+bool finalize(TfLiteXNNPackDelegateWeightsCache* handle) {
+  return kTfLiteOk == Reporter().run([&]() -> Status {
+    const std::shared_ptr<WeightsCache> cache = WeightsCache::find(handle);
+    LINNET_CHECK(cache != nullptr, "there is no such weights cache");
+    cache->finalize();
+    return {};
+  });
+}
 
 }  // namespace
 
 TfLiteDelegate TfLiteDelegateCreate() { return {}; }
 
+TfLiteOpaqueDelegate* TfLiteOpaqueDelegateCreate(const TfLiteOpaqueDelegateBuilder* builder) {
+  return builder != nullptr ? new (std::nothrow) OpaqueDelegate(*builder) : nullptr;
+}
+
+void TfLiteOpaqueDelegateDelete(TfLiteOpaqueDelegate* delegate) {
+  delete static_cast<OpaqueDelegate*>(delegate);
+}
+
+void* TfLiteOpaqueDelegateGetData(const TfLiteOpaqueDelegate* delegate) {
+  if (delegate == nullptr) return nullptr;
+  const TfLiteOpaqueDelegateBuilder* builder = builder_of(*delegate);
+  return builder != nullptr ? builder->data : delegate->data_;
+}
+
 // The caller provides the result's memory, and one that was built on older headers provides only
 // this much. So the function is defined with this type in place of the header's.
 struct SmallestXnnpackOptions {
-  std::byte bytes[24];
+  std::byte bytes[XnnpackRequest::kLeastOptionBytes];
 };
 TFL_CAPI_EXPORT SmallestXnnpackOptions
 default_xnnpack_options() __asm__("TfLiteXNNPackDelegateOptionsDefault");
 SmallestXnnpackOptions default_xnnpack_options() { return {}; }
 
-TfLiteDelegate* TfLiteXNNPackDelegateCreate(const TfLiteXNNPackDelegateOptions* options) {
+TfLiteDelegate* TfLiteXNNPackDelegateCreateWithThreadpool(
+    const TfLiteXNNPackDelegateOptions* options, TfLiteContext* context) {
   return Reporter().find<TfLiteDelegate>([&] {
-    const int threads = options != nullptr ? std::min(options->num_threads, kMaxThreads) : 0;
-    const std::string text = std::to_string(threads);
-    const DelegateOption option{"threads", text.c_str()};
-    return new OwnDelegate(std::span(&option, threads > 0 ? 1 : 0), claim_nothing);
+    return XnnpackRequest::create(options,
+                                  context != nullptr ? context->recommended_num_threads : 0);
   });
 }
 
-void TfLiteXNNPackDelegateDelete(TfLiteDelegate* delegate) {
-  delete static_cast<OwnDelegate*>(delegate);
+TfLiteDelegate* TfLiteXNNPackDelegateCreate(const TfLiteXNNPackDelegateOptions* options) {
+  return TfLiteXNNPackDelegateCreateWithThreadpool(options, nullptr);
 }
+
+void TfLiteXNNPackDelegateDelete(TfLiteDelegate* delegate) { delete XnnpackRequest::of(delegate); }
+
+const TfLiteXNNPackDelegateOptions* TfLiteXNNPackDelegateGetOptions(TfLiteDelegate* delegate) {
+  const XnnpackRequest* request = XnnpackRequest::of(delegate);
+  return request != nullptr ? &request->options : nullptr;
+}
+
+int TfLiteXNNPackDelegateGetFlags(TfLiteDelegate* delegate) {
+  const XnnpackRequest* request = XnnpackRequest::of(delegate);
+  return request != nullptr ? static_cast<int>(request->options.flags) : 0;
+}
+
+void* TfLiteXNNPackDelegateGetThreadPool(TfLiteDelegate* /*delegate*/) { return nullptr; }
+
+TfLiteXNNPackDelegateWeightsCache* TfLiteXNNPackDelegateWeightsCacheCreate() {
+  return Reporter().find<TfLiteXNNPackDelegateWeightsCache>(WeightsCache::create);
+}
+
+TfLiteXNNPackDelegateWeightsCache* TfLiteXNNPackDelegateWeightsCacheCreateWithSize(
+    size_t /*size*/) {
+  return TfLiteXNNPackDelegateWeightsCacheCreate();
+}
+
+bool TfLiteXNNPackDelegateWeightsCacheFinalizeSoft(TfLiteXNNPackDelegateWeightsCache* cache) {
+  return finalize(cache);
+}
+
+bool TfLiteXNNPackDelegateWeightsCacheFinalizeHard(TfLiteXNNPackDelegateWeightsCache* cache) {
+  return finalize(cache);
+}
+
+void TfLiteXNNPackDelegateWeightsCacheDelete(TfLiteXNNPackDelegateWeightsCache* cache) {
+  Reporter().run([&] {
+    WeightsCache::destroy(cache);
+    return Status();
+  });
+}
+
+bool TfLiteXNNPackDelegateCanUseInMemoryWeightCacheProvider() { return true; }
+
+const char* TfLiteXNNPackDelegateInMemoryFilePath() { return ":memory"; }
 
 TfLiteNnapiDelegateOptions TfLiteNnapiDelegateOptionsDefault() {
   return {
@@ -111,10 +175,17 @@ TfLiteDelegate* TfLiteExternalDelegateCreate(const TfLiteExternalDelegateOptions
     const auto count = static_cast<size_t>(options->count);
     LINNET_ASSIGN(auto delegate, load_plugin(options->lib_path, std::span(options->keys, count),
                                              std::span(options->values, count)));
-    return new ExternalDelegate(std::move(delegate));
+    const std::lock_guard lock(LoadedPlugins::get().mutex);
+    return LoadedPlugins::get().owners.emplace(delegate.get(), delegate)->first;
   });
 }
 
 void TfLiteExternalDelegateDelete(TfLiteDelegate* delegate) {
-  delete static_cast<ExternalDelegate*>(delegate);
+  Reporter().run([&] {
+    LoadedPlugins& plugins = LoadedPlugins::get();
+    decltype(plugins.owners)::node_type outlives_the_lock;
+    const std::lock_guard lock(plugins.mutex);
+    outlives_the_lock = plugins.owners.extract(delegate);
+    return Status();
+  });
 }

@@ -1,8 +1,8 @@
 // What the C API's opaque handles point to.
 #pragma once
 
-#include "runtime/tflite/c_api/interpreter.h"
-#include "tensorflow/lite/c/c_api_experimental.h"
+#include "runtime/tflite/interpreter/interpreter.h"
+#include "tensorflow/lite/c/c_api_linnet.h"
 
 struct TfLiteModel {
   std::shared_ptr<const linnet::tflite::SourceModel> source;

@@ -1,9 +1,8 @@
-// The C functions that define a TfLiteOperator, and those that its callbacks use. Each opaque
-// handle is a pointer to the plain structure.
+// The C functions that define a TfLiteOperator, and those for opaque tensors and nodes.
 #include "runtime/abi/arrays.h"
-#include "runtime/abi/context.h"
-#include "runtime/tflite/c_api/registry.h"
-#include "runtime/tflite/c_api/reporter.h"
+#include "runtime/abi/callbacks.h"
+#include "runtime/abi/tensors.h"
+#include "runtime/tflite/interpreter/reporter.h"
 #include "tensorflow/lite/c/c_api_opaque.h"
 
 using namespace linnet::tflite;
@@ -22,20 +21,14 @@ TfLiteStatus set(TfLiteOperator* op, Callback TfLiteOperator::*callback, Functio
   return kTfLiteOk;
 }
 
-TfLiteTensor* plain(const TfLiteOpaqueTensor* tensor) {
-  return reinterpret_cast<TfLiteTensor*>(const_cast<TfLiteOpaqueTensor*>(tensor));
-}
-TfLiteContext* plain(const TfLiteOpaqueContext* context) {
-  return reinterpret_cast<TfLiteContext*>(const_cast<TfLiteOpaqueContext*>(context));
-}
-const TfLiteNode* plain(const TfLiteOpaqueNode* node) {
-  return reinterpret_cast<const TfLiteNode*>(node);
+int index_at(const TfLiteIntArray* indices, int position) {
+  return position >= 0 && position < indices->size ? indices->data[position] : -1;
 }
 
-TfLiteOpaqueTensor* operand(const TfLiteOpaqueContext* context, const TfLiteIntArray* operands,
-                            int index) {
-  if (index < 0 || index >= operands->size || operands->data[index] < 0) return nullptr;
-  return reinterpret_cast<TfLiteOpaqueTensor*>(&plain(context)->tensors[operands->data[index]]);
+TfLiteStatus show(const TfLiteIntArray* array, const int** indices, int* count) {
+  *indices = array->data;
+  *count = array->size;
+  return kTfLiteOk;
 }
 
 }  // namespace
@@ -156,6 +149,53 @@ void TfLiteOpaqueTensorSetAllocationTypeToDynamic(TfLiteOpaqueTensor* tensor) {
   if (!is_missing(tensor)) make_dynamic(*plain(tensor));
 }
 
+void TfLiteOpaqueTensorSetNonCpuAllocation(TfLiteOpaqueTensor* tensor) {
+  if (is_missing(tensor)) return;
+  if (owns_data(*plain(tensor))) release_data(*plain(tensor));
+  plain(tensor)->allocation_type = kTfLiteNonCpu;
+}
+
+int TfLiteOpaqueTensorIsVariable(const TfLiteOpaqueTensor* tensor) {
+  return !is_missing(tensor) && plain(tensor)->is_variable;
+}
+
+TfLiteStatus TfLiteOpaqueTensorGetNumDimsSignature(const TfLiteOpaqueTensor* tensor,
+                                                   int32_t* rank) {
+  if (is_missing(tensor) || is_missing(rank)) return kTfLiteError;
+  const TfLiteIntArray* signature = plain(tensor)->dims_signature;
+  *rank = signature != nullptr ? signature->size : -1;
+  return kTfLiteOk;
+}
+
+TfLiteStatus TfLiteOpaqueTensorGetDimSignature(const TfLiteOpaqueTensor* tensor, int32_t dim_index,
+                                               int32_t* length) {
+  const std::span<const int> signature = values_of(TfLiteTensorGetDimsSignature(plain(tensor)));
+  if (is_missing(length) || dim_index < 0 || dim_index >= std::ssize(signature))
+    return kTfLiteError;
+  *length = signature[dim_index];
+  return kTfLiteOk;
+}
+
+TfLiteAllocationStrategy TfLiteOpaqueTensorGetAllocationStrategy(const TfLiteOpaqueTensor* tensor) {
+  return TfLiteTensorGetAllocationStrategy(plain(tensor));
+}
+
+TfLiteRunStability TfLiteOpaqueTensorGetBufferAddressStability(const TfLiteOpaqueTensor* tensor) {
+  return TfLiteTensorGetBufferAddressStability(plain(tensor));
+}
+
+TfLiteRunStability TfLiteOpaqueTensorGetDataStability(const TfLiteOpaqueTensor* tensor) {
+  return TfLiteTensorGetDataStability(plain(tensor));
+}
+
+TfLiteRunStep TfLiteOpaqueTensorGetDataKnownStep(const TfLiteOpaqueTensor* tensor) {
+  return TfLiteTensorGetDataKnownStep(plain(tensor));
+}
+
+TfLiteRunStep TfLiteOpaqueTensorGetShapeKnownStep(const TfLiteOpaqueTensor* tensor) {
+  return TfLiteTensorGetShapeKnownStep(plain(tensor));
+}
+
 int TfLiteOpaqueNodeNumberOfInputs(const TfLiteOpaqueNode* node) {
   return plain(node)->inputs->size;
 }
@@ -166,12 +206,12 @@ int TfLiteOpaqueNodeNumberOfOutputs(const TfLiteOpaqueNode* node) {
 
 const TfLiteOpaqueTensor* TfLiteOpaqueNodeGetInput(const TfLiteOpaqueContext* context,
                                                    const TfLiteOpaqueNode* node, int index) {
-  return operand(context, plain(node)->inputs, index);
+  return TfLiteOpaqueContextGetOpaqueTensor(context, index_at(plain(node)->inputs, index));
 }
 
 TfLiteOpaqueTensor* TfLiteOpaqueNodeGetOutput(TfLiteOpaqueContext* context,
                                               const TfLiteOpaqueNode* node, int index) {
-  return operand(context, plain(node)->outputs, index);
+  return TfLiteOpaqueContextGetOpaqueTensor(context, index_at(plain(node)->outputs, index));
 }
 
 void* TfLiteOpaqueNodeGetUserData(const TfLiteOpaqueNode* node) { return plain(node)->user_data; }
@@ -187,14 +227,34 @@ TfLiteStatus TfLiteOpaqueNodeGetCustomInitialData(const TfLiteOpaqueNode* node, 
   return kTfLiteOk;
 }
 
-TfLiteStatus TfLiteOpaqueContextResizeTensor(TfLiteOpaqueContext* context,
-                                             TfLiteOpaqueTensor* tensor, TfLiteIntArray* new_size) {
-  return plain(context)->ResizeTensor(plain(context), plain(tensor), new_size);
+TfLiteStatus TfLiteOpaqueNodeInputs(const TfLiteOpaqueNode* node, const int** indices, int* count) {
+  return show(plain(node)->inputs, indices, count);
 }
 
-void TfLiteOpaqueContextReportError(TfLiteOpaqueContext* context, const char* format, ...) {
-  va_list args;
-  va_start(args, format);
-  Context::of(plain(context)).report(format, args);
-  va_end(args);
+TfLiteStatus TfLiteOpaqueNodeOutputs(const TfLiteOpaqueNode* node, const int** indices,
+                                     int* count) {
+  return show(plain(node)->outputs, indices, count);
 }
+
+TfLiteStatus TfLiteOpaqueNodeTemporaries(const TfLiteOpaqueNode* node, const int** indices,
+                                         int* count) {
+  return show(plain(node)->temporaries, indices, count);
+}
+
+TfLiteStatus TfLiteOpaqueNodeSetTemporaries(TfLiteOpaqueNode* node, const int* indices, int count) {
+  TfLiteIntArray* array = TfLiteIntArrayCreate(count);
+  if (array == nullptr) return kTfLiteError;
+  std::copy_n(indices, count, array->data);
+  std::free(std::exchange(plain(node)->temporaries, array));
+  return kTfLiteOk;
+}
+
+int TfLiteOpaqueNodeGetInputTensorIndex(const TfLiteOpaqueNode* node, int position) {
+  return index_at(plain(node)->inputs, position);
+}
+
+int TfLiteOpaqueNodeGetOutputTensorIndex(const TfLiteOpaqueNode* node, int position) {
+  return index_at(plain(node)->outputs, position);
+}
+
+void* TfLiteKernelInitFailed() { return kernel_init_failed(); }

@@ -25,7 +25,7 @@ TfLiteTensor* tensor_named(const TfLiteSignatureRunner* runner, const Side& side
   if (is_missing(runner, caller)) return nullptr;
   return runner->interpreter.reporter().find<TfLiteTensor>([&]() -> Result<TfLiteTensor*> {
     LINNET_ASSIGN(const int id, id_named(*runner, side, name));
-    return runner->entry.tensor(id);
+    return runner->entry.subgraph().tensor(id);
   });
 }
 
@@ -44,7 +44,7 @@ TfLiteStatus set_memory(TfLiteSignatureRunner* runner, const Side& side, const c
   return runner->interpreter.reporter().run([&]() -> Status {
     LINNET_ASSIGN(const int id, id_named(*runner, side, name));
     LINNET_TRY(check_custom_allocation(allocation, flags));
-    return runner->entry.use_callers_memory(id, *allocation);
+    return runner->interpreter.use_callers_memory(runner->entry, id, *allocation);
   });
 }
 
@@ -76,12 +76,26 @@ TfLiteSignatureRunner* TfLiteInterpreterGetSignatureRunner(const TfLiteInterpret
       }
       known += cat(known.empty() ? "'" : ", '", signature.key, "'");
     }
-    LINNET_CHECK(!known.empty(), "the model has no signatures");
+    if (known.empty()) {
+      const Signature& placeholder = self.placeholder_signature();
+      LINNET_CHECK(signature_key == nullptr || placeholder.key == signature_key,
+                   "the model has no signatures");
+      return new TfLiteSignatureRunner{self, self.main(), placeholder};
+    }
     return invalid("the model has no signature '", signature_key, "', only ", known);
   });
 }
 
 void TfLiteSignatureRunnerDelete(TfLiteSignatureRunner* runner) { delete runner; }
+
+int32_t TfLiteLinnetSignatureRunnerGetSubgraphIndex(const TfLiteSignatureRunner* runner) {
+  return is_missing(runner) ? -1 : runner->entry.index();
+}
+
+int32_t TfLiteLinnetSignatureRunnerGetTensorIndex(const TfLiteSignatureRunner* runner,
+                                                  const TfLiteTensor* tensor) {
+  return is_missing(runner) ? -1 : runner->entry.subgraph().index_of(tensor);
+}
 
 size_t TfLiteSignatureRunnerGetInputCount(const TfLiteSignatureRunner* runner) {
   return is_missing(runner) ? 0 : runner->signature.inputs.size();
@@ -135,9 +149,7 @@ TfLiteStatus TfLiteSignatureRunnerSetCustomAllocationForOutputTensor(
 }
 
 TfLiteStatus TfLiteSignatureRunnerAllocateTensors(TfLiteSignatureRunner* runner) {
-  if (is_missing(runner)) return kTfLiteError;
-  return runner->interpreter.reporter().run(
-      [&] { return runner->interpreter.allocate(runner->entry); });
+  return is_missing(runner) ? kTfLiteError : runner->interpreter.allocate(runner->entry);
 }
 
 TfLiteStatus TfLiteSignatureRunnerInvoke(TfLiteSignatureRunner* runner) {

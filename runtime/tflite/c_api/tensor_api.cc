@@ -3,8 +3,8 @@
 
 #include "runtime/abi/arrays.h"
 #include "runtime/abi/tensors.h"
-#include "runtime/tflite/c_api/describe.h"
-#include "runtime/tflite/c_api/reporter.h"
+#include "runtime/tflite/interpreter/describe.h"
+#include "runtime/tflite/interpreter/reporter.h"
 #include "tensorflow/lite/c/c_api.h"
 
 using namespace linnet;
@@ -20,6 +20,38 @@ Status copy(const TfLiteTensor& tensor, void* to, const void* from, size_t size)
   LINNET_CHECK(to != nullptr && from != nullptr, "the buffer for '", tensor.name, "' is NULL");
   std::memmove(to, from, size);
   return {};
+}
+
+struct AllocationTraits {
+  TfLiteAllocationStrategy strategy;
+  TfLiteRunStability address, data;
+  TfLiteRunStep data_known, shape_known;
+};
+
+// All is unknown for custom and foreign memory.
+AllocationTraits traits_of(const TfLiteTensor* tensor, const char* caller = __builtin_FUNCTION()) {
+  constexpr auto kAlways = kTfLiteRunStabilityAcrossRuns, kOneRun = kTfLiteRunStabilitySingleRun,
+                 kNever = kTfLiteRunStabilityUnstable;
+  constexpr auto kInit = kTfLiteRunStepInit, kPrepare = kTfLiteRunStepPrepare,
+                 kEval = kTfLiteRunStepEval;
+  switch (is_missing(tensor, caller) ? kTfLiteCustom : tensor->allocation_type) {
+    case kTfLiteMemNone:
+      return {kTfLiteAllocationStrategyNone, kAlways, kAlways, kInit, kInit};
+    case kTfLiteMmapRo:
+      return {kTfLiteAllocationStrategyMMap, kAlways, kAlways, kInit, kInit};
+    case kTfLiteArenaRw:
+      return {kTfLiteAllocationStrategyArena, kNever, kOneRun, kEval, kPrepare};
+    case kTfLiteArenaRwPersistent:
+      return {kTfLiteAllocationStrategyArena, kNever, kAlways, kEval, kPrepare};
+    case kTfLiteDynamic:
+      return {kTfLiteAllocationStrategyMalloc, kOneRun, kOneRun, kEval, kEval};
+    case kTfLitePersistentRo:
+      return {kTfLiteAllocationStrategyMalloc, kOneRun, kOneRun, kPrepare, kPrepare};
+    case kTfLiteVariantObject:
+      return {kTfLiteAllocationStrategyNew, kAlways, kOneRun, kEval, kEval};
+    default:
+      return {};
+  }
 }
 
 }  // namespace
@@ -88,12 +120,27 @@ TfLiteStatus TfLiteTensorCopyToBuffer(const TfLiteTensor* tensor, void* output_d
   });
 }
 
-TfLiteStatus TfLiteTensorRealloc(size_t bytes, TfLiteTensor* tensor) {
-  if (is_missing(tensor)) return kTfLiteError;
-  if (tensor->allocation_type != kTfLiteDynamic) return kTfLiteOk;
-  return reallocate(*tensor, bytes) ? kTfLiteOk : kTfLiteError;
+const TfLiteIntArray* TfLiteTensorGetDimsSignature(const TfLiteTensor* tensor) {
+  if (is_missing(tensor)) return nullptr;
+  return values_of(tensor->dims_signature).empty() ? tensor->dims : tensor->dims_signature;
 }
 
-void TfLiteTensorDataFree(TfLiteTensor* tensor) {
-  if (!is_missing(tensor)) release_data(*tensor);
+TfLiteAllocationStrategy TfLiteTensorGetAllocationStrategy(const TfLiteTensor* tensor) {
+  return traits_of(tensor).strategy;
+}
+
+TfLiteRunStability TfLiteTensorGetBufferAddressStability(const TfLiteTensor* tensor) {
+  return traits_of(tensor).address;
+}
+
+TfLiteRunStability TfLiteTensorGetDataStability(const TfLiteTensor* tensor) {
+  return traits_of(tensor).data;
+}
+
+TfLiteRunStep TfLiteTensorGetDataKnownStep(const TfLiteTensor* tensor) {
+  return traits_of(tensor).data_known;
+}
+
+TfLiteRunStep TfLiteTensorGetShapeKnownStep(const TfLiteTensor* tensor) {
+  return traits_of(tensor).shape_known;
 }

@@ -56,7 +56,7 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
                                                               &registration) == kTfLiteOk,
                  "the host does not describe node ", index);
     SourceOperator op = view_of(*node, *registration);
-    // Linnet declares the version that an operator's options need.
+    op.has_late_params = is_guest;
     if (!is_guest) op.refusal = check_late_params(op);
     for (const std::span<const int> ids : {op.inputs, op.outputs, op.intermediates}) {
       for (const int id : ids) {
@@ -66,7 +66,8 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
     }
     const int position = static_cast<int>(host.operators_.size());
     // TFLite's stand-in for a missing custom operator has only an `invoke`, which fails.
-    const bool has_kernel = op.code != kTfLiteBuiltinCustom || registration->prepare != nullptr;
+    const bool has_kernel =
+        is_guest || op.code != kTfLiteBuiltinCustom || registration->prepare != nullptr;
     host.operators_.push_back({op, index, unpacks_constant(host, op), has_kernel});
     host.by_index_.resize(std::max<size_t>(host.by_index_.size(), size_t{1} + index), -1);
     host.by_index_[index] = position;

@@ -21,7 +21,7 @@ size_t operands_of(const SourceSubgraph& subgraph) {
   return 1 + subgraph.inputs.size() + subgraph.outputs.size();
 }
 
-Status run_externally(Operation& op) {
+Status run_externally(Operation& op, std::shared_ptr<ExternalOperation> external) {
   // The caller's code is shown the declared types, and a builtin may have given another.
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     if (op.inputs[i] == kNoTensor || op.declared_input(i).is_constant()) continue;
@@ -29,12 +29,10 @@ Status run_externally(Operation& op) {
     LINNET_CHECK(op.tensor(op.inputs[i]).type == declared, "input ", i, " is ",
                  op.tensor(op.inputs[i]).type, ", but is declared as ", declared);
   }
-  LINNET_ASSIGN(auto external,
-                op.scope.builder().externals().instantiate(op.scope.subgraph(), op.source));
   return op.emit_external(std::move(external));
 }
 
-constexpr OperatorRow kExternalRow{kTfLiteBuiltinCustom, Op::kExternal, run_externally};
+constexpr OperatorRow kExternalRow{kTfLiteBuiltinCustom, Op::kExternal};
 
 // The report lists operators by their nodes, so one that needs no work gets a node that folds.
 Status leave_trace(Operation& op) {
@@ -44,13 +42,13 @@ Status leave_trace(Operation& op) {
 
 }  // namespace
 
-ModelBuilder::ModelBuilder(const SourceModel& source, const ExternalOperators& externals,
-                           std::shared_ptr<StringPool> strings)
+ModelBuilder::ModelBuilder(const SourceModel& source, const Edits& edits, Resources& resources)
     : source_(source),
-      externals_(externals),
-      strings_(std::move(strings)),
+      edits_(edits),
+      resources_(resources),
       index_taken_(source.subgraphs.size()),
       was_read_(source.subgraphs.size()),
+      was_entered_(source.subgraphs.size()),
       allowance_(kFreeOperands) {
   model_.weights = source.weights;
   model_.graphs.resize(source.subgraphs.size());
@@ -88,27 +86,28 @@ Status ModelBuilder::charge_table(int64_t elements) {
   return {};
 }
 
+template <typename Key>
+int ModelBuilder::variable_for(std::map<Key, int>& known, const Key& key, const Tensor& start) {
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  resources_.variables.push_back(start);
+  return known[key] = static_cast<int>(resources_.variables.size() - 1);
+}
+
 TensorId ModelBuilder::table_handle(int32_t id) {
-  const auto [entry, is_new] =
-      table_handles_.try_emplace(id, handle_of(static_cast<int>(model_.variables.size())));
-  if (is_new) model_.variables.emplace_back();
-  return entry->second;
+  return handle_of(variable_for(resources_.by_table_id, id, {}));
 }
 
 int ModelBuilder::resource_variable(std::string_view container, std::string_view name) {
-  const auto [entry, is_new] = resources_.try_emplace({container, name}, model_.variables.size());
-  if (is_new) model_.variables.push_back({.name = std::string(name)});
-  return entry->second;
+  return variable_for(resources_.by_name, {container, name}, {.name = std::string(name)});
 }
 
 int ModelBuilder::state_variable(int subgraph, int32_t tensor, const Tensor& state) {
-  const auto [entry, is_new] = states_.try_emplace({subgraph, tensor}, model_.variables.size());
-  if (is_new) model_.variables.push_back(state);
-  return entry->second;
+  return variable_for(resources_.by_tensor, {subgraph, tensor}, state);
 }
 
 Result<Callee> ModelBuilder::translate_into(int index, int subgraph,
-                                            std::span<const TensorId> kinds, int depth) {
+                                            std::span<const TensorId> kinds, int depth,
+                                            const SubgraphEdit& boundary) {
   Graph graph;
   Scope scope(*this, subgraph, graph, depth);
   if (depth == 1) graph.tensors.reserve(scope.source().tensors.size());
@@ -122,7 +121,8 @@ Result<Callee> ModelBuilder::translate_into(int index, int subgraph,
       arguments[i] = graph.inputs.emplace_back(graph.add({.type = static_cast<DType>(kinds[i])}));
     }
   }
-  LINNET_ASSIGN(std::vector<TensorId> results, scope.run(arguments));
+  for (const int32_t input : boundary.more_inputs) LINNET_TRY(scope.add_input(input).status());
+  LINNET_ASSIGN(std::vector<TensorId> results, scope.run(arguments, boundary.more_outputs));
   for (TensorId& result : results) {
     if (!is_handle(result)) graph.outputs.push_back(std::exchange(result, kNoTensor));
   }
@@ -131,9 +131,13 @@ Result<Callee> ModelBuilder::translate_into(int index, int subgraph,
 }
 
 Status ModelBuilder::add_entry(int subgraph) {
+  if (was_entered_[subgraph]) return {};
+  was_entered_[subgraph] = true;
   const std::vector<TensorId> no_handles(source_.subgraphs[subgraph].inputs.size(), kNoTensor);
-  if (callees_.contains({subgraph, no_handles})) return {};
-  LINNET_ASSIGN(const Callee entry, translate_into(subgraph, subgraph, no_handles, 1));
+  const SubgraphEdit unedited;
+  const auto edit = edits_.find(subgraph);
+  LINNET_ASSIGN(const Callee entry, translate_into(subgraph, subgraph, no_handles, 1,
+                                                   edit != edits_.end() ? edit->second : unedited));
   if (std::any_of(entry.results.begin(), entry.results.end(), is_handle)) {
     return unsupported("an output of the model is a resource handle");
   }
@@ -142,7 +146,6 @@ Status ModelBuilder::add_entry(int subgraph) {
     if (source.tensors[output].type == kTfLiteVariant)
       return unsupported("an output of the model is a tensor list");
   }
-  callees_[{subgraph, no_handles}] = entry;
   return {};
 }
 
@@ -271,10 +274,10 @@ bool Scope::add_narrow_weights(Operation& op) {
   return true;
 }
 
-Status Scope::translate(const SourceOperator& source_op, int origin) {
-  const ExternalOperators& externals = builder_.externals();
-  const OperatorRow* row =
-      externals.claims && externals.claims(source_op) ? &kExternalRow : find_operator(source_op);
+Status Scope::translate(const OperatorUse& use) {
+  const SourceOperator& source_op = use.source;
+  const int origin = use.origin;
+  const OperatorRow* row = use.external != nullptr ? &kExternalRow : find_operator(source_op);
   if (row == nullptr) return unsupported("the operator is not supported");
   LINNET_TRY(source_op.refusal);
   Operation op{
@@ -298,7 +301,8 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
     LINNET_ASSIGN(op.outputs.back(), is_list ? graph_.add({}) : add_placeholder(index));
   }
   const size_t nodes_before = graph_.nodes.size();
-  LINNET_TRY(translate_with_conversions(*row, op));
+  LINNET_TRY(use.external != nullptr ? run_externally(op, *use.external)
+                                     : translate_with_conversions(*row, op));
   if (graph_.nodes.size() == nodes_before) LINNET_TRY(leave_trace(op));
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     LINNET_CHECK(op.outputs[i] != kNoTensor, "output ", i, " cannot be a resource handle");
@@ -309,22 +313,26 @@ Status Scope::translate(const SourceOperator& source_op, int origin) {
   return {};
 }
 
-Result<std::vector<TensorId>> Scope::run(std::span<const TensorId> arguments) {
+Result<std::vector<TensorId>> Scope::run(std::span<const TensorId> arguments,
+                                         std::span<const int32_t> more_outputs) {
   LINNET_TRY(builder_.charge(subgraph_));
   for (size_t i = 0; i < arguments.size(); ++i) values_[source().inputs[i]] = arguments[i];
-  for (int index = 0; index < std::ssize(source().operators); ++index) {
-    const SourceOperator& op = source().operators[index];
-    if (const Status status = translate(op, index); !status.ok()) {
+  const OperatorList operators = builder_.operators_of(subgraph_);
+  for (size_t position = 0; position < operators.size(); ++position) {
+    const OperatorUse use = operators[position];
+    if (const Status status = translate(use); !status.ok()) {
       // Naming every level of a runaway recursion would bury the cause.
       constexpr int kNamedLevels = 4;
-      return depth_ > kNamedLevels
-                 ? status
-                 : status.within(cat("operator ", index, " (", operator_name(op), ")"));
+      return depth_ > kNamedLevels ? status
+                                   : status.within(cat("operator ", use.origin, " (",
+                                                       operator_name(use.source), ")"));
     }
   }
   std::vector<TensorId> results;
-  for (const int32_t index : source().outputs) {
-    LINNET_ASSIGN(results.emplace_back(), value_of(index, -1));
+  for (const std::span<const int32_t> outputs : {source().outputs, more_outputs}) {
+    for (const int32_t index : outputs) {
+      LINNET_ASSIGN(results.emplace_back(), value_of(index, -1));
+    }
   }
   return results;
 }

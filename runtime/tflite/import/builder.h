@@ -15,8 +15,34 @@ constexpr bool is_handle(TensorId id) { return id < kNoTensor; }
 constexpr TensorId handle_of(int variable) { return kNoTensor - 1 - variable; }
 constexpr int variable_of(TensorId handle) { return kNoTensor - 1 - handle; }
 
-struct HashTable;
 struct Operation;
+
+struct OperatorUse {
+  const SourceOperator& source;
+  int origin;
+  const std::shared_ptr<ExternalOperation>* external;  // Null for one that we translate.
+};
+
+// A subgraph's operators, after the caller's edits.
+class OperatorList {
+ public:
+  OperatorList(const SourceModel& source, const Edits& edits, int subgraph)
+      : own_(source.subgraphs[subgraph].operators) {
+    if (const auto edit = edits.find(subgraph); edit != edits.end())
+      edited_ = edit->second.operators;
+  }
+
+  size_t size() const { return edited_.empty() ? own_.size() : edited_.size(); }
+  OperatorUse operator[](size_t position) const {
+    if (edited_.empty()) return {own_[position], static_cast<int>(position), nullptr};
+    const SubgraphEdit::Operator& op = edited_[position];
+    return {op, op.number, op.external != nullptr ? &op.external : nullptr};
+  }
+
+ private:
+  std::span<const SourceOperator> own_;
+  std::span<const SubgraphEdit::Operator> edited_;
+};
 
 // A subgraph, translated for the handles and lists that a caller passes to it.
 struct Callee {
@@ -26,8 +52,7 @@ struct Callee {
 
 class ModelBuilder {
  public:
-  ModelBuilder(const SourceModel& source, const ExternalOperators& externals,
-               std::shared_ptr<StringPool> strings);
+  ModelBuilder(const SourceModel& source, const Edits& edits, Resources& resources);
 
   // Leaves the handles among the arguments and results out of the graph's inputs and outputs.
   Result<Callee> callee(int subgraph, const Graph& caller, std::span<const TensorId> arguments,
@@ -47,29 +72,32 @@ class ModelBuilder {
   int state_variable(int subgraph, int32_t tensor, const Tensor& state);
   // A hash table has the handle of a variable that nothing uses.
   TensorId table_handle(int32_t id);
-  std::shared_ptr<HashTable>& table(TensorId handle) { return tables_[handle]; }
+  std::shared_ptr<HashTable>& table(TensorId handle) {
+    return resources_.tables[variable_of(handle)];
+  }
+  Tensor& variable(int index) { return resources_.variables[index]; }
 
   const SourceModel& source() const { return source_; }
-  const ExternalOperators& externals() const { return externals_; }
-  const std::shared_ptr<StringPool>& strings() const { return strings_; }
+  OperatorList operators_of(int subgraph) const { return {source_, edits_, subgraph}; }
+  const std::shared_ptr<StringPool>& strings() const { return resources_.strings; }
   Model& model() { return model_; }
 
  private:
   // Each of `kinds` is an argument's handle, the DType of a list's items, or else kNoTensor.
-  Result<Callee> translate_into(int graph, int subgraph, std::span<const TensorId> kinds,
-                                int depth);
+  Result<Callee> translate_into(int graph, int subgraph, std::span<const TensorId> kinds, int depth,
+                                const SubgraphEdit& boundary = {});
+  // Makes it if the key is new.
+  template <typename Key>
+  int variable_for(std::map<Key, int>& known, const Key& key, const Tensor& start);
 
   const SourceModel& source_;
-  const ExternalOperators& externals_;
-  std::shared_ptr<StringPool> strings_;
+  const Edits& edits_;
+  Resources& resources_;
   Model model_;
   std::vector<bool> index_taken_;
   std::vector<bool> was_read_;
+  std::vector<bool> was_entered_;
   std::map<std::pair<int, std::vector<TensorId>>, Callee> callees_;
-  std::map<std::pair<std::string_view, std::string_view>, int> resources_;
-  std::map<std::pair<int, int32_t>, int> states_;
-  std::map<int32_t, TensorId> table_handles_;
-  std::map<TensorId, std::shared_ptr<HashTable>> tables_;
   size_t allowance_ = 0;
   int64_t table_elements_ = 0;
 };
@@ -81,8 +109,8 @@ class Scope {
       : builder_(builder), subgraph_(subgraph), graph_(graph), depth_(depth) {}
 
   // Translates every operator, and returns the values of the outputs.
-  Result<std::vector<TensorId>> run(std::span<const TensorId> arguments);
-  Status translate(const SourceOperator& op, int origin);
+  Result<std::vector<TensorId>> run(std::span<const TensorId> arguments,
+                                    std::span<const int32_t> more_outputs = {});
 
   // A new graph input for a source tensor.
   Result<TensorId> add_input(int32_t index);
@@ -96,6 +124,7 @@ class Scope {
   int depth() const { return depth_; }
 
  private:
+  Status translate(const OperatorUse& use);
   Result<TensorId> value_of(int32_t index, int origin);
   Result<TensorId> first_value_of(int32_t index, int origin);
   // Appends the operator's second input, if its kernels take those weights without widening.

@@ -181,7 +181,7 @@ Result<Reference> access(const Operation& op, TensorId value) {
   LINNET_CHECK(is_handle(op.inputs[0]) && value >= 0, "it needs a resource handle and a tensor");
   if (op.tensor(value).type == DType::kString) return unsupported("a variable cannot hold strings");
   const int variable = variable_of(op.inputs[0]);
-  op.scope.builder().model().variables[variable].type = op.tensor(value).type;
+  op.scope.builder().variable(variable).type = op.tensor(value).type;
   return Reference{variable};
 }
 

@@ -72,8 +72,8 @@ class File {
   }
 
   Bytes finish(uint32_t version = 3) {
-    fb::FinishModelBuffer(
-        out_, fb::CreateModelDirect(out_, version, &codes_, &subgraphs_, &buffers_, &signatures_));
+    fb::FinishModelBuffer(out_, fb::CreateModelDirect(out_, version, &codes_, &subgraphs_,
+                                                      &buffers_, nullptr, &signatures_));
     return bytes_of({reinterpret_cast<const char*>(out_.GetBufferPointer()), out_.GetSize()});
   }
 

@@ -30,10 +30,6 @@ constexpr std::array kCustomFamilies = {custom_operators, signal_operators, list
 
 bool is_known(int32_t code) { return static_cast<size_t>(code) < kBuiltinCount; }
 
-const char* builtin_name(int32_t code) {
-  return fb::EnumNameBuiltin(static_cast<fb::Builtin>(code));
-}
-
 }  // namespace
 
 const OperatorRow* find_operator(const SourceOperator& op) {
@@ -47,6 +43,10 @@ const OperatorRow* find_operator(const SourceOperator& op) {
     }
   }
   return nullptr;
+}
+
+const char* builtin_name(int32_t code) {
+  return is_known(code) ? fb::EnumNameBuiltin(static_cast<fb::Builtin>(code)) : "";
 }
 
 std::string operator_name(const SourceOperator& op) {

@@ -83,6 +83,12 @@ class Reader {
     for (uint32_t i = 0; i < model.signatures.size(); ++i) {
       LINNET_TRY(read(*file_.signatures()->Get(i), model, model.signatures[i]));
     }
+    for (uint32_t i = 0; i < count(file_.metadata()); ++i) {
+      const fb::Metadata& entry = *file_.metadata()->Get(i);
+      // No result depends on metadata, so a damaged entry is only left out.
+      const auto data = buffer(entry.buffer());
+      if (data.ok()) model.metadata.emplace_back(view(entry.name()), *data);
+    }
     return {};
   }
 
@@ -135,6 +141,13 @@ class Reader {
     return std::span(reinterpret_cast<const uint8_t*>(bytes_.data()) + offset, size);
   }
 
+  Result<std::span<const std::byte>> buffer(uint32_t index) const {
+    LINNET_CHECK(index < count(file_.buffers()), "buffer ", index, " does not exist");
+    const fb::Buffer& stored = *file_.buffers()->Get(index);
+    LINNET_ASSIGN(const auto data, payload(stored.data(), stored.offset(), stored.size()));
+    return std::as_bytes(data);
+  }
+
   Status read(const fb::Subgraph& stored, SourceSubgraph& subgraph) {
     subgraph.name = view(stored.name());
     subgraph.tensors.resize(count(stored.tensors()));
@@ -163,11 +176,7 @@ class Reader {
       LINNET_TRY(external_weights_.attach(stored.external_buffer(), tensor));
       storage_.external_files.push_back(tensor.external_file);
     } else if (stored.buffer() != 0) {
-      LINNET_CHECK(stored.buffer() < count(file_.buffers()), "buffer ", stored.buffer(),
-                   " does not exist");
-      const fb::Buffer& buffer = *file_.buffers()->Get(stored.buffer());
-      LINNET_ASSIGN(const auto data, payload(buffer.data(), buffer.offset(), buffer.size()));
-      tensor.data = std::as_bytes(data);
+      LINNET_ASSIGN(tensor.data, buffer(stored.buffer()));
     }
     if (stored.quantization()) LINNET_TRY(read(*stored.quantization(), subgraph, tensor));
     if (stored.sparsity()) {
@@ -346,14 +355,20 @@ Result<std::shared_ptr<const SourceModel>> read_model(const std::shared_ptr<Mode
   const std::span<const std::byte> bytes = file->metadata().bytes();
   LINNET_ASSIGN(std::shared_ptr<SourceModel> model, read_owned(bytes, file, path));
   model->weights = file->weights();
+  model->file = file;
+  if (path != nullptr) model->path = path;
   if (file->is_small()) return model;
   model->owner = {model->owner.get(), ModelFile::Owner{model->owner, file}};
+  const auto leave_in_file = [&](std::span<const std::byte>& data) {
+    if (data.size() <= kLargestEagerConstantBytes) return;
+    data = {file->mapping() + (data.data() - bytes.data()), data.size()};
+  };
   for (SourceSubgraph& subgraph : model->subgraphs) {
     for (SourceTensor& tensor : subgraph.tensors) {
-      if (tensor.external_file || tensor.data.size() <= kLargestEagerConstantBytes) continue;
-      tensor.data = {file->mapping() + (tensor.data.data() - bytes.data()), tensor.data.size()};
+      if (!tensor.external_file) leave_in_file(tensor.data);
     }
   }
+  for (auto& [name, data] : model->metadata) leave_in_file(data);
   return model;
 }
 

@@ -4,10 +4,6 @@
 #include "runtime/base/status.h"
 #include "runtime/tflite/import/source.h"
 
-namespace linnet {
-class ModelFile;
-}
-
 namespace linnet::tflite {
 
 // Maps the file. In the model, every index of a tensor and every signature's subgraph is in range.

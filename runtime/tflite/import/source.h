@@ -16,6 +16,10 @@
 #include "tensorflow/lite/builtin_ops.h"
 #include "tensorflow/lite/c/builtin_op_data.h"
 
+namespace linnet {
+class ModelFile;
+}
+
 namespace linnet::tflite {
 
 // Stands in an operator's inputs for an optional one that is left out.
@@ -102,6 +106,10 @@ struct Signature {
 struct SourceModel {
   std::vector<SourceSubgraph> subgraphs;  // The first is the main one.
   std::vector<Signature> signatures;
+  // By name. Like a constant, an entry may still be in its file.
+  std::vector<std::pair<std::string_view, std::span<const std::byte>>> metadata;
+  std::shared_ptr<ModelFile> file;  // Null unless it was read from one.
+  std::string path;
   std::shared_ptr<const void> owner;  // Keeps the views alive; null where the caller does.
   std::shared_ptr<WeightStore> weights = make_weight_store();
 

@@ -157,10 +157,10 @@ Status bidirectional_lstm(Operation& op) {
 
 // Each run takes up the stream of numbers where the last one left it.
 Status emit_with_position(Operation& op, Node node) {
-  std::vector<Tensor>& variables = op.scope.builder().model().variables;
-  const Reference variable{static_cast<int32_t>(variables.size())};
-  variables.push_back({DType::kInt64, {1}});
-  const TensorId position = op.add(variables.back());
+  const Tensor counter{DType::kInt64, {1}};
+  const Reference variable{
+      op.scope.builder().state_variable(op.scope.subgraph(), op.source.outputs[0], counter)};
+  const TensorId position = op.add(counter);
   const TensorId next = op.temporary(DType::kInt64);
   node.inputs.push_back(position);
   node.outputs.push_back(next);

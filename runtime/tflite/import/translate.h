@@ -1,7 +1,7 @@
 // The one translator from TFLite's operators to the graph, for files and for a delegate's host.
 #pragma once
 
-#include <functional>
+#include <map>
 #include <string>
 
 #include "runtime/graph/graph.h"
@@ -10,12 +10,32 @@
 
 namespace linnet::tflite {
 
-// Operators that the caller implements. They take precedence over ours.
-struct ExternalOperators {
-  std::function<bool(const SourceOperator&)> claims;
-  // Called for each use of a claimed operator.
-  std::function<Result<std::shared_ptr<ExternalOperation>>(int subgraph, const SourceOperator&)>
-      instantiate;
+// How a caller has changed a subgraph.
+struct SubgraphEdit {
+  struct Operator : SourceOperator {
+    int number;                                        // For Node::origin.
+    std::shared_ptr<ExternalOperation> external = {};  // If set, it does the work.
+  };
+
+  // In place of the subgraph's own, unless there are none.
+  std::vector<Operator> operators;
+  // These follow the inputs and outputs of an entry point.
+  std::vector<int32_t> more_inputs;
+  std::vector<int32_t> more_outputs;
+};
+using Edits = std::map<int, SubgraphEdit>;
+
+struct HashTable;
+
+// What lasts from one translation of a model to the next, so that a later one finds the same
+// variables under the same indices, and the same tables and strings.
+struct Resources {
+  std::shared_ptr<StringPool> strings;  // Without it, strings and hash tables are refused.
+  std::vector<Tensor> variables = {};
+  std::map<std::pair<std::string_view, std::string_view>, int> by_name = {};
+  std::map<std::pair<int, int32_t>, int> by_tensor = {};  // With its subgraph.
+  std::map<int32_t, int> by_table_id = {};
+  std::map<int, std::shared_ptr<HashTable>> tables = {};  // By variable.
 };
 
 // The main subgraph and those of signatures become the graphs of the same index, with their inputs
@@ -25,14 +45,23 @@ struct ExternalOperators {
 // A tensor marked `is_variable` becomes a variable of the model with a static shape, and a resource
 // one without. A caller that keeps the former itself lists it among the subgraph's inputs and
 // outputs.
-//
-// Strings and hash tables need a pool, which no other translation may share.
-//
-// If operators are missing, the error lists them all.
-Result<Model> translate(const SourceModel& source, const ExternalOperators& externals = {},
-                        std::shared_ptr<StringPool> strings = nullptr);
+Result<Model> translate(const SourceModel& source, const Edits& edits, Resources& resources);
+Result<Model> translate(const SourceModel& source);
+
+bool is_supported(const SourceOperator& op);
+
+// Lists all the operators that are neither ours nor external. `translate` checks this too.
+enum class OperatorKinds { kBuiltin, kAll };
+Status check_none_missing(const SourceModel& source, const Edits& edits, OperatorKinds kinds);
+
+// TFLite's benchmarks add such subgraphs to a file, and nothing else runs them.
+inline bool is_for_validation(const SourceSubgraph& subgraph) {
+  return subgraph.name.starts_with("VALIDATION:");
+}
 
 // As "CONV_2D", or a custom operator's own name.
 std::string operator_name(const SourceOperator& op);
+// Empty for an unknown code.
+const char* builtin_name(int32_t code);
 
 }  // namespace linnet::tflite

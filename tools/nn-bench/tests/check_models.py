@@ -56,6 +56,13 @@ class PublishedModels(unittest.TestCase):
                     text = self.passes(FOLDER / f"{name}.tflite", nnapi, *files)
                     self.assertRegex(text, r"Score +Class\n.*( cat|tabby)")
 
+    def test_labels_and_boxes_come_from_the_metadata(self):
+        text = self.passes(FOLDER / "mobilenet_v2_224_i8.tflite", "--image", FOLDER / "chelsea.png")
+        self.assertRegex(text, r"Score +Class\n.*( cat|tabby)")
+        detector = FOLDER / "ssd_mobilenet_v1_coco_u8.tflite"
+        text = self.passes(detector, "--image", FOLDER / "astronaut.png")
+        self.assertRegex(text, r"Bottom +Class\n.* person")
+
 
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1])

@@ -1,9 +1,10 @@
-"""Runs nn-bench as users do. Arguments: it, its faulty twin, two delegates, and the models."""
+"""Runs nn-bench as users do. Arguments: it, its faulty twin, three delegates, and the models."""
 
 import csv
 import json
 import os
 import pty
+import re
 import struct
 import subprocess
 import sys
@@ -12,7 +13,9 @@ import unittest
 import zlib
 from pathlib import Path
 
-BENCH, FAULTY_BENCH, DELEGATE, FAULTY_DELEGATE, *_models = map(os.path.abspath, sys.argv[1:])
+BENCH, FAULTY_BENCH, DELEGATE, FAULTY_DELEGATE, OPAQUE_DELEGATE, *_models = map(
+    os.path.abspath, sys.argv[1:]
+)
 MODELS = {Path(path).stem: path for path in _models}
 CHAIN, COLOURS = MODELS["chain"], MODELS["colours"]
 BRIEFLY = ["--num_runs=3", "--min_secs=0", "--warmup_min_secs=0"]
@@ -159,6 +162,30 @@ class Commands(unittest.TestCase):
         self.assertEqual(placed(placement), [("linnet-delegate", [0, 1, 2]), ("linnet-cpu", [3])])
         self.fails("does not claim", CHAIN, foreign, "--require_full_delegation=true")
 
+    def test_an_opaque_delegate_runs_and_supplies_an_operator(self):
+        opaque = f"--external_delegate_path={OPAQUE_DELEGATE}"
+        for way in ["--use_nnapi=false", "--use_nnapi=true"]:
+            trial = self.trial(MODELS["sixfold"], opaque, "--verify", way)
+            self.assertEqual(placed(trial["placement"])[0], ("linnet-delegate", [0]))
+        values = "--input_layer_value_files=x:" + self.file("x", struct.pack("2f", 1, 2))
+        trial = self.trial(MODELS["custom"], opaque, values, "--output_filepath=y")
+        self.assertEqual(placed(trial["placement"]), [("linnet-delegate", [0, 1, 2])])
+        self.assertEqual([layer["kernel"] for layer in trial["layers"]], ["Opaque"])
+        self.assertEqual(struct.unpack("6f", (self.folder / "y").read_bytes()), (4, 8) * 3)
+
+    def test_flags_without_effect_are_named(self):
+        text = self.passes("--use_gpu", CHAIN, "--gpu_backend=cl", "--dry_run=true")
+        self.assertEqual(
+            text, "Without effect here: --gpu_backend --use_gpu\n\nchain.bin is ready to run.\n"
+        )
+        text = self.passes(MODELS["signatures"], "--list_signatures", "--run_frequency=1000")
+        self.assertRegex(text, r"offset +values +sums")
+
+    def test_profiles_put_the_slowest_first(self):
+        text = self.passes(CHAIN, "--enable_op_profiling", ON_REFERENCE)
+        shares = [float(share) for share in re.findall(r" ([\d.]+)% ", text)]
+        self.assertTrue(len(shares) > 1 and shares == sorted(shares, reverse=True), text)
+
     def test_verify_finds_a_delegates_wrong_layer(self):
         wrong = [f"--external_delegate_path={FAULTY_DELEGATE}", "--verify"]
         wrong.append("--external_delegate_options=fault:wrong")
@@ -290,7 +317,7 @@ class Commands(unittest.TestCase):
             ("absent.tflite", "absent.tflite"),
             ("path is empty", "--graph", ""),
             ("Repeat", MODELS["custom"]),
-            ("--use_gpu", CHAIN, "--use_gpu=true"),
+            ("--use_tpu", CHAIN, "--use_tpu=true"),
             ("--num_runs", CHAIN, "--num_runs=many"),
             ("--num_threads", CHAIN, "--num_threads=9999"),
             ("--nnapi_mode", CHAIN, "--nnapi_mode=burst"),

@@ -23,6 +23,7 @@ if not meson.is_cross_build()
                  override_options: test_options),
       tflite_delegate_library,
       faulty_delegate,
+      opaque_delegate,
       bench_models,
       tflite_test_models,
     ],

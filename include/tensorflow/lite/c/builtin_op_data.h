@@ -424,3 +424,9 @@ typedef struct {
   const uint8_t* attributes;
   size_t attributes_size;
 } TfLiteStablehloCompositeParams;
+
+// These operators have no options. C has no empty struct.
+typedef struct {
+  char unused;
+} TfLiteBatchToSpaceNDParams, TfLitePadParams, TfLitePadV2Params, TfLiteRankParams,
+    TfLiteSpaceToBatchNDParams, TfLiteTransposeParams;

@@ -48,7 +48,7 @@ TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateWithErrorReporter(
     const void* model_data, size_t model_size,
     void (*reporter)(void* user_data, const char* format, va_list args), void* user_data);
 
-// Maps the file, which must stay unchanged for as long.
+// If the file changes later, whatever still needs it fails.
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateFromFile(const char* model_path);
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateFromFileWithErrorReporter(
     const char* model_path, void (*reporter)(void* user_data, const char* format, va_list args),
@@ -69,7 +69,8 @@ TFL_CAPI_EXPORT void TfLiteInterpreterOptionsDelete(TfLiteInterpreterOptions* op
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetNumThreads(TfLiteInterpreterOptions* options,
                                                            int32_t num_threads);
 
-// The delegate stays the caller's, and must outlive the interpreters that use it.
+// The delegate stays the caller's, and must outlive the interpreters that use it. If it fails to
+// prepare, so does TfLiteInterpreterCreate.
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsAddDelegate(TfLiteInterpreterOptions* options,
                                                          TfLiteOpaqueDelegate* delegate);
 
@@ -101,8 +102,8 @@ TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetOutputTensorCount(const TfLiteInterp
 TFL_CAPI_EXPORT const TfLiteTensor* TfLiteInterpreterGetOutputTensor(
     const TfLiteInterpreter* interpreter, int32_t output_index);
 
-// Tensors by their number in the file. Those that are neither inputs, outputs nor
-// constants have a name, a type and a declared shape, but no data.
+// Tensors by their number in the file. Inputs, outputs, variables and constants have data. The
+// others have it only on request: see TfLiteLinnetInterpreterFetchTensor.
 TFL_CAPI_EXPORT const int* TfLiteInterpreterInputTensorIndices(
     const TfLiteInterpreter* interpreter);
 TFL_CAPI_EXPORT const int* TfLiteInterpreterOutputTensorIndices(
@@ -132,7 +133,8 @@ TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetSignatureCount(const TfLiteInterpret
 TFL_CAPI_EXPORT const char* TfLiteInterpreterGetSignatureKey(const TfLiteInterpreter* interpreter,
                                                              int32_t signature_index);
 
-// A NULL key means the first signature. The runner is of no use once the interpreter is gone.
+// A NULL key means the first signature or, without any, the main subgraph by its tensors' names.
+// The runner is of no use once the interpreter is gone.
 TFL_CAPI_EXPORT TfLiteSignatureRunner* TfLiteInterpreterGetSignatureRunner(
     const TfLiteInterpreter* interpreter, const char* signature_key);
 TFL_CAPI_EXPORT void TfLiteSignatureRunnerDelete(TfLiteSignatureRunner* runner);

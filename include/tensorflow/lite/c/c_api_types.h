@@ -15,7 +15,7 @@
 #define TFL_OPEN_ENUM
 #endif
 
-// Anything but kTfLiteOk is a failure. Linnet itself returns the first three and kTfLiteCancelled.
+// Anything but kTfLiteOk is a failure.
 typedef enum TfLiteStatus TFL_OPEN_ENUM {
   kTfLiteOk = 0,
   kTfLiteError = 1,

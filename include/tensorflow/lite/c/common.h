@@ -3,9 +3,11 @@
 #ifndef TENSORFLOW_LITE_C_COMMON_H_
 #define TENSORFLOW_LITE_C_COMMON_H_
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "tensorflow/lite/c/c_api_types.h"
 
@@ -40,6 +42,7 @@ TFL_CAPI_EXPORT void TfLiteIntArrayFree(TfLiteIntArray* array);
 
 TFL_CAPI_EXPORT int TfLiteFloatArrayGetSizeInBytes(int size);
 TFL_CAPI_EXPORT TfLiteFloatArray* TfLiteFloatArrayCreate(int size);
+TFL_CAPI_EXPORT TfLiteFloatArray* TfLiteFloatArrayCopy(const TfLiteFloatArray* source);
 TFL_CAPI_EXPORT void TfLiteFloatArrayFree(TfLiteFloatArray* array);
 
 // ---- Tensors
@@ -95,6 +98,14 @@ typedef struct TfLiteBlockwiseQuantization {
   int32_t quantized_dimension;
 } TfLiteBlockwiseQuantization;
 
+// The same along several axes.
+typedef struct TfLiteMultiAxisQuantization {
+  int32_t scales;
+  int32_t zero_points;
+  int32_t blocksize;
+  TfLiteIntArray* quantized_dimensions;
+} TfLiteMultiAxisQuantization;
+
 // A tensor's address, as a pointer to each element type.
 typedef union TfLitePtrUnion {
   int32_t* i32;
@@ -130,6 +141,31 @@ typedef enum TfLiteAllocationType TFL_OPEN_ENUM {
   kTfLiteNonCpu = 8,
 } TfLiteAllocationType;
 
+typedef enum TfLiteAllocationStrategy {
+  kTfLiteAllocationStrategyUnknown = 0,
+  kTfLiteAllocationStrategyNone = 1,
+  kTfLiteAllocationStrategyMMap = 2,
+  kTfLiteAllocationStrategyArena = 3,
+  kTfLiteAllocationStrategyMalloc = 4,
+  kTfLiteAllocationStrategyNew = 5,
+} TfLiteAllocationStrategy;
+
+// For how long something stays the same.
+typedef enum TfLiteRunStability {
+  kTfLiteRunStabilityUnknown = 0,
+  kTfLiteRunStabilityUnstable = 1,
+  kTfLiteRunStabilitySingleRun = 2,
+  kTfLiteRunStabilityAcrossRuns = 3,
+} TfLiteRunStability;
+
+// From which of an operator's callbacks on something is known.
+typedef enum TfLiteRunStep {
+  kTfLiteRunStepUnknown = 0,
+  kTfLiteRunStepInit = 1,
+  kTfLiteRunStepPrepare = 2,
+  kTfLiteRunStepEval = 3,
+} TfLiteRunStep;
+
 // Names a buffer that a delegate keeps on its device.
 typedef int TfLiteBufferHandle;
 enum { kTfLiteNullBufferHandle = -1 };
@@ -155,6 +191,15 @@ typedef struct TfLiteCustomAllocation {
   size_t bytes;
 } TfLiteCustomAllocation;
 
+// A stand-in for malloc, realloc and free. `reallocate` may be NULL.
+typedef struct TfLiteAllocator {
+  void* data;
+  void* (*allocate)(void* data, size_t bytes, size_t alignment);
+  void* (*reallocate)(void* data, void* block, size_t old_bytes, size_t new_bytes,
+                      size_t alignment);
+  void (*deallocate)(void* data, void* block, size_t bytes, size_t alignment);
+} TfLiteAllocator;
+
 typedef enum TfLiteCustomAllocationFlags {
   kTfLiteCustomAllocationFlagsNone = 0,
   kTfLiteCustomAllocationFlagsSkipAlignCheck = 1,
@@ -178,12 +223,51 @@ struct TfLiteTensor {
   const TfLiteIntArray* dims_signature;  // -1 for each dimension that the model leaves open.
 };
 
-// Gives a kTfLiteDynamic tensor room for `bytes`, keeping its contents. Other tensors stay as
-// they are.
+// These give a kTfLiteDynamic or kTfLitePersistentRo tensor room for `bytes`, and leave other
+// tensors as they are. Realloc keeps the contents. A NULL allocator means malloc.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorRealloc(size_t bytes, TfLiteTensor* tensor);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorReallocWithAllocator(size_t bytes, TfLiteTensor* tensor,
+                                                              TfLiteAllocator* allocator);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorResizeMaybeCopy(size_t bytes, TfLiteTensor* tensor,
+                                                         bool preserve_data);
+TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorResizeMaybeCopyWithAllocator(size_t bytes,
+                                                                      TfLiteTensor* tensor,
+                                                                      bool preserve_data,
+                                                                      TfLiteAllocator* allocator);
 
-// Takes a tensor's memory from it, and frees what TfLiteTensorRealloc gave.
+// These take a tensor's memory from it, and free what the functions above gave.
 TFL_CAPI_EXPORT void TfLiteTensorDataFree(TfLiteTensor* tensor);
+TFL_CAPI_EXPORT void TfLiteTensorDataFreeWithAllocator(TfLiteTensor* tensor,
+                                                       TfLiteAllocator* allocator);
+
+// Each frees what its argument points to. Only SparsityFree frees the argument too.
+TFL_CAPI_EXPORT void TfLiteQuantizationFree(TfLiteQuantization* quantization);
+TFL_CAPI_EXPORT void TfLiteSparsityFree(TfLiteSparsity* sparsity);
+TFL_CAPI_EXPORT void TfLiteTensorFree(TfLiteTensor* tensor);
+
+// Frees a tensor's parts, and gives it these. It then owns `dims`.
+TFL_CAPI_EXPORT void TfLiteTensorReset(TfLiteType type, const char* name, TfLiteIntArray* dims,
+                                       TfLiteQuantizationParams quantization, char* buffer,
+                                       size_t size, TfLiteAllocationType allocation_type,
+                                       const void* allocation, bool is_variable,
+                                       TfLiteTensor* tensor);
+
+// Copies type, shape, contents and buffer handle to a tensor of as many bytes.
+TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorCopy(const TfLiteTensor* source, TfLiteTensor* target);
+// The result has its own copy of all that the source owns. Free it with TfLiteTensorFree.
+TFL_CAPI_EXPORT TfLiteTensor TfLiteTensorClone(TfLiteTensor source);
+
+// `dims_signature`, or `dims` if the tensor has none.
+TFL_CAPI_EXPORT const TfLiteIntArray* TfLiteTensorGetDimsSignature(const TfLiteTensor* tensor);
+
+// What a tensor's allocation type implies.
+TFL_CAPI_EXPORT TfLiteAllocationStrategy
+TfLiteTensorGetAllocationStrategy(const TfLiteTensor* tensor);
+TFL_CAPI_EXPORT TfLiteRunStability
+TfLiteTensorGetBufferAddressStability(const TfLiteTensor* tensor);
+TFL_CAPI_EXPORT TfLiteRunStability TfLiteTensorGetDataStability(const TfLiteTensor* tensor);
+TFL_CAPI_EXPORT TfLiteRunStep TfLiteTensorGetDataKnownStep(const TfLiteTensor* tensor);
+TFL_CAPI_EXPORT TfLiteRunStep TfLiteTensorGetShapeKnownStep(const TfLiteTensor* tensor);
 
 // ---- Operators
 
@@ -220,8 +304,54 @@ struct TfLiteRegistration {
   uint64_t inplace_operator;
 };
 
+// The same structure, as it was in earlier releases.
+#define TFL_FIRST_REGISTRATION_FIELDS                                                    \
+  void* (*init)(TfLiteContext * context, const char* buffer, size_t length);             \
+  void (*free)(TfLiteContext * context, void* buffer);                                   \
+  TfLiteStatus (*prepare)(TfLiteContext * context, TfLiteNode * node);                   \
+  TfLiteStatus (*invoke)(TfLiteContext * context, TfLiteNode * node);                    \
+  const char* (*profiling_string)(const TfLiteContext* context, const TfLiteNode* node); \
+  int32_t builtin_code;                                                                  \
+  const char* custom_name;                                                               \
+  int version
+
+typedef struct TfLiteRegistration_V1 {
+  TFL_FIRST_REGISTRATION_FIELDS;
+} TfLiteRegistration_V1;
+
+typedef struct TfLiteRegistration_V2 {
+  TFL_FIRST_REGISTRATION_FIELDS;
+  TfLiteOperator* registration_external;
+} TfLiteRegistration_V2;
+
+typedef struct TfLiteRegistration_V3 {
+  TFL_FIRST_REGISTRATION_FIELDS;
+  TfLiteOperator* registration_external;
+  struct TfLiteAsyncKernel* (*async_kernel)(TfLiteContext* context, TfLiteNode* node);
+} TfLiteRegistration_V3;
+
+typedef TfLiteOperator TfLiteRegistrationExternal;
+
+// Bits of `inplace_operator`.
+enum {
+  kTfLiteInplaceOpNone = 0,
+  kTfLiteInplaceOpDataUnmodified = 1,
+  kTfLiteInplaceInputCanBeSharedWithCorrespondingOutput = 2,
+  kTfLiteInplaceOpInput0Shared = 4,
+  kTfLiteInplaceOpInput1Shared = 8,
+  kTfLiteInplaceOpInput2Shared = 16,
+};
+
+// What `init` returns to say that it has failed.
+TFL_CAPI_EXPORT void* TfLiteKernelInitFailed(void);
+
 // For operators: report through the context, or return from the calling function on failure.
 #define TF_LITE_KERNEL_LOG(context, ...) (context)->ReportError((context), __VA_ARGS__)
+
+#define TF_LITE_MAYBE_KERNEL_LOG(context, ...)             \
+  do {                                                     \
+    if (context) TF_LITE_KERNEL_LOG(context, __VA_ARGS__); \
+  } while (0)
 
 #define TF_LITE_ENSURE_MSG(context, condition, ...) \
   do {                                              \
@@ -234,6 +364,8 @@ struct TfLiteRegistration {
   TF_LITE_ENSURE_MSG(context, condition, "%s:%d: expected %s", __FILE__, __LINE__, #condition)
 #define TF_LITE_ENSURE_EQ(context, a, b) TF_LITE_ENSURE(context, (a) == (b))
 #define TF_LITE_ENSURE_TYPES_EQ(context, a, b) TF_LITE_ENSURE_EQ(context, a, b)
+#define TF_LITE_ENSURE_NEAR(context, a, b, epsilon) \
+  TF_LITE_ENSURE(context, (a) - (b) <= (epsilon) && (b) - (a) <= (epsilon))
 
 #define TF_LITE_ENSURE_STATUS(call)                       \
   do {                                                    \
@@ -241,7 +373,14 @@ struct TfLiteRegistration {
     if (tflite_status != kTfLiteOk) return tflite_status; \
   } while (0)
 
-#define TF_LITE_ENSURE_OK(context, call) TF_LITE_ENSURE_STATUS(call)
+// A format and its arguments may follow, to be reported on failure.
+#define TF_LITE_ENSURE_OK(context, call, ...)                                       \
+  do {                                                                              \
+    const TfLiteStatus tflite_status = (call);                                      \
+    if (tflite_status == kTfLiteOk) break;                                          \
+    if (sizeof #__VA_ARGS__ > 1) TF_LITE_MAYBE_KERNEL_LOG(context, "" __VA_ARGS__); \
+    return tflite_status;                                                           \
+  } while (0)
 
 // ---- Delegates
 
@@ -252,6 +391,7 @@ typedef enum TfLiteDelegateFlags {
   // The host works out the shapes inside the delegate's nodes before it prepares them.
   kTfLiteDelegateFlagsRequirePropagatedShapes = 2,
   kTfLiteDelegateFlagsPerOperatorProfiling = 4,
+  kTfLiteDelegateFlagsHintFullyDelegatedToSingleDelegate = 8,
 } TfLiteDelegateFlags;
 
 struct TfLiteDelegate {
@@ -279,6 +419,37 @@ typedef struct TfLiteDelegateParams {
   TfLiteIntArray* input_tensors;
   TfLiteIntArray* output_tensors;
 } TfLiteDelegateParams;
+
+// A delegate that reaches the graph only through the functions of c_api_opaque.h. Its callbacks
+// mean what they do in a TfLiteDelegate, and get `data` too.
+typedef struct TfLiteOpaqueDelegateBuilder {
+  void* data;
+  TfLiteStatus (*Prepare)(TfLiteOpaqueContext* context, TfLiteOpaqueDelegate* delegate, void* data);
+  TfLiteStatus (*CopyFromBufferHandle)(TfLiteOpaqueContext* context, TfLiteOpaqueDelegate* delegate,
+                                       void* data, TfLiteBufferHandle handle,
+                                       TfLiteOpaqueTensor* tensor);
+  TfLiteStatus (*CopyToBufferHandle)(TfLiteOpaqueContext* context, TfLiteOpaqueDelegate* delegate,
+                                     void* data, TfLiteBufferHandle handle,
+                                     TfLiteOpaqueTensor* tensor);
+  void (*FreeBufferHandle)(TfLiteOpaqueContext* context, TfLiteOpaqueDelegate* delegate, void* data,
+                           TfLiteBufferHandle* handle);
+  int64_t flags;
+} TfLiteOpaqueDelegateBuilder;
+
+// Create copies the builder.
+TFL_CAPI_EXPORT TfLiteOpaqueDelegate* TfLiteOpaqueDelegateCreate(
+    const TfLiteOpaqueDelegateBuilder* builder);
+TFL_CAPI_EXPORT void TfLiteOpaqueDelegateDelete(TfLiteOpaqueDelegate* delegate);
+TFL_CAPI_EXPORT void* TfLiteOpaqueDelegateGetData(const TfLiteOpaqueDelegate* delegate);
+
+// The kernel of an opaque delegate receives this in place of TfLiteDelegateParams.
+typedef struct TfLiteOpaqueDelegateParams {
+  TfLiteOpaqueDelegate* delegate;
+  void* delegate_data;
+  TfLiteIntArray* nodes_to_replace;
+  TfLiteIntArray* input_tensors;
+  TfLiteIntArray* output_tensors;
+} TfLiteOpaqueDelegateParams;
 
 // ---- The context
 
@@ -352,6 +523,46 @@ struct TfLiteContext {
 
 #ifdef __cplusplus
 }  // extern "C"
+
+#include <new>
+#include <utility>
+
+// A deep copy, to be freed with TfLiteQuantizationFree.
+TFL_CAPI_EXPORT TfLiteQuantization TfLiteQuantizationClone(const TfLiteQuantization& source);
+
+// The object that a kTfLiteVariantObject tensor owns.
+class VariantData {
+ public:
+  virtual ~VariantData() = default;
+  // Makes a copy, in the place of `earlier` if that is not null. It then has the same type.
+  virtual VariantData* CloneTo(VariantData* earlier) const = 0;
+};
+
+// A base that clones through the copy constructor of `Derived`.
+template <typename Derived>
+class AbstractVariantData : public VariantData {
+ public:
+  VariantData* CloneTo(VariantData* earlier) const override {
+    const Derived& self = static_cast<const Derived&>(*this);
+    if (earlier == nullptr) return new Derived(self);
+    void* place = static_cast<Derived*>(earlier);
+    earlier->~VariantData();
+    return new (place) Derived(self);
+  }
+};
+
+// Gives a kTfLiteVariant tensor a new object, in the place of the one that it may have.
+template <typename Object, typename... Arguments>
+TfLiteStatus TfLiteTensorVariantRealloc(TfLiteTensor* tensor, Arguments&&... arguments) {
+  if (tensor->type != kTfLiteVariant) return kTfLiteError;
+  void* place = tensor->data.data;
+  if (place != nullptr) static_cast<VariantData*>(place)->~VariantData();
+  VariantData* object = place != nullptr ? new (place) Object(std::forward<Arguments>(arguments)...)
+                                         : new Object(std::forward<Arguments>(arguments)...);
+  tensor->data.data = object;
+  tensor->allocation_type = kTfLiteVariantObject;
+  return kTfLiteOk;
+}
 #endif
 
 #endif  // TENSORFLOW_LITE_C_COMMON_H_

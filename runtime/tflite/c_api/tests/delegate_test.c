@@ -15,18 +15,12 @@ static void check_sixfold(TfLiteInterpreter* interpreter) {
   TfLiteInterpreterDelete(interpreter);
 }
 
-static TfLiteInterpreterOptions* options_with(TfLiteDelegate* delegate) {
-  TfLiteInterpreterOptions* options = new_options();
-  TfLiteInterpreterOptionsAddDelegate(options, delegate);
-  return options;
-}
-
 static void honours_a_request_for_xnnpack(void) {
   TfLiteXNNPackDelegateOptions request = TfLiteXNNPackDelegateOptionsDefault();
   request.num_threads = 2;
   TfLiteDelegate* delegate = TfLiteXNNPackDelegateCreate(&request);
   CHECK(delegate != NULL);
-  check_sixfold(load("sixfold", options_with(delegate)));
+  check_sixfold(load("sixfold", options_with_delegate(delegate)));
   TfLiteXNNPackDelegateDelete(delegate);
 }
 
@@ -64,7 +58,7 @@ static void honours_a_request_for_an_nnapi_device(void) {
   request.accelerator_name = "nnapi-reference";
   TfLiteDelegate* delegate = TfLiteNnapiDelegateCreate(&request);
   CHECK(delegate != NULL);
-  check_sixfold(load("sixfold", options_with(delegate)));
+  check_sixfold(load("sixfold", options_with_delegate(delegate)));
   TfLiteNnapiDelegateDelete(delegate);
   CHECK(error_count == 0);
 }
@@ -109,7 +103,7 @@ static const char* destroy_plugin(const Plugin* plugin) {
 
 static void our_delegate_follows_its_options_and_resized_inputs(void) {
   const Plugin plugin = create_plugin("devices", "nnapi-reference");
-  TfLiteInterpreter* interpreter = load("sixfold", options_with(plugin.delegate));
+  TfLiteInterpreter* interpreter = load("sixfold", options_with_delegate(plugin.delegate));
   CHECK(interpreter != NULL && resize(interpreter, INTS(3)));
   CHECK(has_shape(TfLiteInterpreterGetOutputTensor(interpreter, 0), INTS(3)));
   CHECK(maps(interpreter, FLOATS(1, 2, 3), FLOATS(6, 12, 18)));
@@ -121,7 +115,7 @@ static void our_delegate_follows_its_options_and_resized_inputs(void) {
 
 static void our_delegate_leaves_unknown_operators_to_the_host(void) {
   const Plugin plugin = create_plugin("threads", "2");
-  TfLiteInterpreterOptions* options = options_with(plugin.delegate);
+  TfLiteInterpreterOptions* options = options_with_delegate(plugin.delegate);
   TfLiteInterpreterOptionsAddCustomOp(options, "Repeat", &kRepeat, 1, 1);
   TfLiteInterpreter* interpreter = load("custom", options);
   CHECK(interpreter != NULL && resize(interpreter, INTS(2)));
@@ -133,7 +127,7 @@ static void our_delegate_leaves_unknown_operators_to_the_host(void) {
 
 static void our_delegate_sizes_outputs_by_their_data(void) {
   const Plugin plugin = create_plugin("devices", "linnet-cpu,nnapi-reference");
-  TfLiteInterpreter* interpreter = load("nonzero", options_with(plugin.delegate));
+  TfLiteInterpreter* interpreter = load("nonzero", options_with_delegate(plugin.delegate));
   CHECK(interpreter != NULL && resize(interpreter, INTS(3)));
   TfLiteTensor* mask = TfLiteInterpreterGetInputTensor(interpreter, 0);
   CHECK_OK(TfLiteTensorCopyFromBuffer(mask, ARRAY(bool, 0, 1, 0)));
@@ -148,7 +142,7 @@ static void our_delegate_sizes_outputs_by_their_data(void) {
 
 static void our_delegate_keeps_state_where_the_host_resets_it(void) {
   const Plugin plugin = create_plugin("devices", "linnet-cpu,nnapi-reference");
-  TfLiteInterpreter* interpreter = load("running_sum", options_with(plugin.delegate));
+  TfLiteInterpreter* interpreter = load("running_sum", options_with_delegate(plugin.delegate));
   CHECK(interpreter != NULL && resize(interpreter, INTS(1, 1)));
   CHECK(maps(interpreter, FLOATS(2), FLOATS(2)) && maps(interpreter, FLOATS(3), FLOATS(5)));
   CHECK_OK(TfLiteInterpreterResetVariableTensors(interpreter));
@@ -159,7 +153,7 @@ static void our_delegate_keeps_state_where_the_host_resets_it(void) {
 
 static void our_delegate_keeps_variables_across_resizes(void) {
   const Plugin plugin = create_plugin("threads", "1");
-  TfLiteInterpreter* interpreter = load("counter", options_with(plugin.delegate));
+  TfLiteInterpreter* interpreter = load("counter", options_with_delegate(plugin.delegate));
   CHECK(interpreter != NULL && resize(interpreter, INTS(1)));
   CHECK(maps(interpreter, FLOATS(10), FLOATS(12)) && maps(interpreter, FLOATS(10), FLOATS(13)));
   CHECK(resize(interpreter, INTS(2)) && maps(interpreter, FLOATS(10, 20), FLOATS(14, 24)));
@@ -183,7 +177,7 @@ static void loads_an_external_delegate(void) {
   CHECK_OK(TfLiteExternalDelegateOptionsInsert(&options, "threads", "1"));
   TfLiteDelegate* delegate = TfLiteExternalDelegateCreate(&options);
   CHECK(delegate != NULL);
-  check_sixfold(load("sixfold", options_with(delegate)));
+  check_sixfold(load("sixfold", options_with_delegate(delegate)));
   TfLiteExternalDelegateDelete(delegate);
 
   CHECK_OK(options.insert(&options, "threads", "many"));
@@ -194,85 +188,6 @@ static void loads_an_external_delegate(void) {
   CHECK(TfLiteExternalDelegateCreate(&options) == NULL);
   options = TfLiteExternalDelegateOptionsDefault("libm.so.6");
   CHECK(TfLiteExternalDelegateCreate(&options) == NULL);
-}
-
-static TfLiteDelegate* create_faulty(const char* fault) {
-  TfLiteExternalDelegateOptions options =
-      TfLiteExternalDelegateOptionsDefault(faulty_delegate_path);
-  TfLiteExternalDelegateOptionsInsert(&options, "fault", fault);
-  return TfLiteExternalDelegateCreate(&options);
-}
-
-// Its products are 1 too large, which shows who has computed them.
-static void hosts_a_foreign_delegate(void) {
-  TfLiteDelegate* delegate = create_faulty("wrong");
-  TfLiteInterpreter* interpreter = load("sixfold", options_with(delegate));
-  CHECK(resize(interpreter, INTS(1, 4)));
-  CHECK(maps(interpreter, FLOATS(1, 2, 3, 4), FLOATS(7, 13, 19, 25)));
-  CHECK(resize(interpreter, INTS(2)) && maps(interpreter, FLOATS(0, 5), FLOATS(1, 31)));
-  TfLiteInterpreterDelete(interpreter);
-
-  interpreter = load("sixfold", new_options());
-  CHECK(resize(interpreter, INTS(1)) && maps(interpreter, FLOATS(1), FLOATS(6)));
-  CHECK_OK(TfLiteInterpreterModifyGraphWithDelegate(interpreter, delegate));
-  CHECK(maps(interpreter, FLOATS(1), FLOATS(7)) && error_count == 0);
-  TfLiteInterpreterDelete(interpreter);
-  TfLiteExternalDelegateDelete(delegate);
-}
-
-static void a_hosted_delegate_takes_its_place_among_named_devices(void) {
-  static const struct {
-    const char* devices;
-    float result;
-  } kCases[] = {{"linnet-delegate", 7},
-                {"linnet-delegate,linnet-cpu", 7},
-                {"linnet-cpu,linnet-delegate", 6},
-                {"linnet-cpu", 6}};
-  TfLiteDelegate* delegate = create_faulty("wrong");
-  for (size_t i = 0; i < sizeof kCases / sizeof *kCases; ++i) {
-    setenv("LINNET_DEVICES", kCases[i].devices, 1);
-    TfLiteInterpreter* interpreter = load("sixfold", options_with(delegate));
-    unsetenv("LINNET_DEVICES");
-    CHECK(resize(interpreter, INTS(1)) && maps(interpreter, FLOATS(1), FLOATS(kCases[i].result)));
-    TfLiteInterpreterDelete(interpreter);
-  }
-  TfLiteExternalDelegateDelete(delegate);
-}
-
-static void runs_without_a_delegate_that_fails(void) {
-  static const char* const kFaults[][2] = {{"create", "NULL"}, {"prepare", "no firmware"}};
-  for (int i = 0; i < 2; ++i) {
-    TfLiteDelegate* delegate = create_faulty(kFaults[i][0]);
-    check_sixfold(load("sixfold", options_with(delegate)));
-    TfLiteExternalDelegateDelete(delegate);
-    CHECK(error_count == i + 1 && strstr(last_error, kFaults[i][1]) != NULL);
-  }
-  for (int i = 0; i < 2; ++i) {
-    TfLiteDelegate* delegate = create_faulty(i == 0 ? "kernel" : "invoke");
-    check_sixfold(load("sixfold", options_with(delegate)));
-    TfLiteExternalDelegateDelete(delegate);
-  }
-  TfLiteDelegate empty = TfLiteDelegateCreate();
-  TfLiteInterpreter* interpreter = load("sixfold", new_options());
-  CHECK(TfLiteInterpreterModifyGraphWithDelegate(interpreter, &empty) == kTfLiteDelegateError);
-  CHECK(strstr(last_error, "Prepare") != NULL);
-  check_sixfold(interpreter);
-}
-
-static void modifying_the_graph_tells_of_a_delegate_that_fails(void) {
-  static const char* const kFaults[][2] = {{"prepare", "no firmware"}, {"kernel", "out of tiles"}};
-  for (int i = 0; i < 4; ++i) {
-    const bool is_allocated = i >= 2;
-    TfLiteInterpreter* interpreter = load("sixfold", new_options());
-    if (is_allocated) CHECK_OK(TfLiteInterpreterAllocateTensors(interpreter));
-    TfLiteDelegate* delegate = create_faulty(kFaults[i % 2][0]);
-    CHECK(TfLiteInterpreterModifyGraphWithDelegate(interpreter, delegate) == kTfLiteDelegateError);
-    CHECK(error_count == i + 1 && strstr(last_error, kFaults[i % 2][1]) != NULL);
-    TfLiteExternalDelegateDelete(delegate);
-    if (is_allocated) CHECK(maps(interpreter, FLOATS(1, 2, 3, 4), FLOATS(6, 12, 18, 24)));
-    CHECK(resize(interpreter, INTS(2, 2)));
-    check_sixfold(interpreter);
-  }
 }
 
 const Test kDelegateTests[] = {
@@ -290,9 +205,5 @@ const Test kDelegateTests[] = {
     TEST(loads_an_external_delegate, kLinnetOnly),
     TEST(has_googles_nnapi_options, kRecentLibraries),
     TEST(honours_a_request_for_an_nnapi_device, kLinnetOnly),
-    TEST(hosts_a_foreign_delegate, kLinnetOnly),
-    TEST(a_hosted_delegate_takes_its_place_among_named_devices, kLinnetOnly),
-    TEST(runs_without_a_delegate_that_fails, kLinnetOnly),
-    TEST(modifying_the_graph_tells_of_a_delegate_that_fails, kLinnetOnly),
     {0},
 };

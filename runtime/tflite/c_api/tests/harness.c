@@ -4,6 +4,7 @@ int error_count;
 char last_error[1024];
 const char* delegate_path;
 const char* faulty_delegate_path;
+const char* opaque_delegate_path;
 
 static const char* model_directory;
 static bool has_failed;
@@ -27,6 +28,12 @@ const char* model_path(const char* name) {
 TfLiteInterpreterOptions* new_options(void) {
   TfLiteInterpreterOptions* options = TfLiteInterpreterOptionsCreate();
   TfLiteInterpreterOptionsSetErrorReporter(options, record_error, &error_count);
+  return options;
+}
+
+TfLiteInterpreterOptions* options_with_delegate(TfLiteDelegate* delegate) {
+  TfLiteInterpreterOptions* options = new_options();
+  TfLiteInterpreterOptionsAddDelegate(options, delegate);
   return options;
 }
 
@@ -80,9 +87,13 @@ int main(int argc, char** argv) {
   model_directory = argv[1];
   delegate_path = argv[2];
   faulty_delegate_path = argv[3];
+  char opaque[4096];
+  snprintf(opaque, sizeof opaque, "%s/libopaque_delegate.so", model_directory);
+  opaque_delegate_path = opaque;
   setvbuf(stdout, NULL, _IOLBF, 0);
   printf("# TFLite %s\n", TfLiteVersion());
-  const Test* const lists[] = {kInterpreterTests, kOperatorTests, kDelegateTests, kAllocationTests,
+  const Test* const lists[] = {kInterpreterTests, kOperatorTests, kDelegateTests,
+                               kHostingTests,     kInsightTests,  kAllocationTests,
                                kStateTests,       kStringTests,   kWeightTests};
   int count = 0, failures = 0;
   for (size_t i = 0; i < sizeof lists / sizeof *lists; ++i) {

@@ -35,6 +35,8 @@ typedef struct {
 extern const Test kInterpreterTests[];
 extern const Test kOperatorTests[];
 extern const Test kDelegateTests[];
+extern const Test kHostingTests[];
+extern const Test kInsightTests[];
 extern const Test kAllocationTests[];
 extern const Test kStateTests[];
 extern const Test kStringTests[];
@@ -54,9 +56,11 @@ void record_error(void* user_data, const char* format, va_list args);
 const char* model_path(const char* name);
 extern const char* delegate_path;
 extern const char* faulty_delegate_path;
+extern const char* opaque_delegate_path;
 
 // Options whose reporter is record_error.
 TfLiteInterpreterOptions* new_options(void);
+TfLiteInterpreterOptions* options_with_delegate(TfLiteDelegate* delegate);
 // Deletes the model and the options as soon as the interpreter exists, which may be NULL.
 TfLiteInterpreter* load(const char* name, TfLiteInterpreterOptions* options);
 

@@ -136,6 +136,30 @@ static void names_an_operator_that_nobody_has(void) {
   TfLiteInterpreterDelete(interpreter);
 }
 
+static void shows_no_operator_a_tensor_under_a_stale_type(void) {
+  CHECK(load("stale", options_with(&kRepeat)) == NULL && live_nodes == 0);
+  CHECK(strstr(last_error, "is uint8, but is declared as float32") != NULL);
+}
+
+static const TfLiteRegistration* find_builtin(void* calls, TfLiteBuiltinOperator op, int version) {
+  static const TfLiteRegistration kLinnets = {0};
+  ++*(int*)calls;
+  return op == kTfLiteBuiltinAdd && version == 1 ? &kLinnets : NULL;
+}
+
+static const TfLiteRegistration* find_custom(void* calls, const char* name, int version) {
+  ++*(int*)calls;
+  return strcmp(name, "Repeat") == 0 && version == 1 ? &kRepeat : NULL;
+}
+
+static void a_resolver_is_the_only_source_of_operators(void) {
+  int calls = 0;
+  TfLiteInterpreterOptions* options = new_options();
+  TfLiteInterpreterOptionsSetOpResolver(options, find_builtin, find_custom, &calls);
+  check_repeat(load("custom", TfLiteInterpreterOptionsCopy(options)), true);
+  CHECK(calls == 3 && load("sixfold", options) == NULL && strstr(last_error, "MUL") != NULL);
+}
+
 // Stands in for MUL, and subtracts instead.
 static TfLiteStatus subtract(TfLiteContext* context, TfLiteNode* node) {
   const TfLiteMulParams* params = node->builtin_data;
@@ -259,5 +283,7 @@ const Test kOperatorTests[] = {
     TEST(runs_an_opaque_operator, kRecentLibraries),
     TEST(cancels_only_the_invoke_in_progress, kRecentLibraries),
     TEST(gives_an_opaque_operator_its_user_data, kLinnetOnly),
+    TEST(shows_no_operator_a_tensor_under_a_stale_type, kLinnetOnly),
+    TEST(a_resolver_is_the_only_source_of_operators, kLinnetOnly),
     {0},
 };

@@ -49,6 +49,9 @@ static void passes_strings_through_a_custom_operator(void) {
   CHECK_OK(TfLiteOpaqueTensorWriteStrings((TfLiteOpaqueTensor*)input, words, 3, lengths));
   CHECK(gives(interpreter, "okok"));
   CHECK_OK(TfLiteOpaqueTensorWriteStrings((TfLiteOpaqueTensor*)input, words, 2, lengths));
+  CHECK(gives(interpreter, "oo"));
+  CHECK(resize(interpreter, INTS(3)));
+  CHECK_OK(TfLiteTensorCopyFromBuffer(input, &packed, 23));
   CHECK(TfLiteInterpreterInvoke(interpreter) == kTfLiteError);
   CHECK(strstr(last_error, "holds 2 strings, but its shape needs 3") != NULL);
   TfLiteInterpreterDelete(interpreter);

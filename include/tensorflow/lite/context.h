@@ -1,0 +1,1 @@
+c/common.h

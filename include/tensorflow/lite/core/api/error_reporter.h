@@ -1,0 +1,1 @@
+../../error_reporter.h

@@ -1,0 +1,1 @@
+../../kernels/register.h

@@ -1,0 +1,1 @@
+interpreter_builder.h
