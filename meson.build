@@ -137,7 +137,9 @@ subdir('runtime/tflite/c_api')
 if build_tools
   subdir('tools/nn-bench')
 endif
-pybind11_dep = dependency('pybind11', include_type: 'system', required: python_feature)
+# For a wheel pip brings a pybind11 that knows its Python, as the system's may not.
+pybind11_dep = dependency('pybind11', include_type: 'system', required: python_feature,
+                          method: get_option('wheel') ? 'config-tool' : 'auto')
 if pybind11_dep.found() and package_python.found()
   subdir('tools/linnet-run')
   subdir('python')

@@ -41,6 +41,9 @@ embedded_packages = ['libcli11-dev', 'libfarmhash-dev', 'libflatbuffers-dev', 'l
                      'libgemmlowp-dev', 'libgtest-dev', 'libkissfft-dev', 'libspdlog-dev',
                      'libstb-dev', 'libturbojpeg0-dev', 'libxxhash-dev', 'nlohmann-json3-dev',
                      'libminizip-dev', 'pybind11-dev', 'zlib1g-dev']
+if get_option('wheel')
+  embedded_packages += ['libdrm2', 'libexif12']
+endif
 notices = {'README.md': 'third-party.md'}
 foreach package : embedded_packages
   notices += {package + '.copyright': '/usr/share/doc' / package / 'copyright'}

@@ -97,11 +97,10 @@ std::byte* allocate(size_t size) {
 }  // namespace
 
 void populate(std::byte* begin, std::byte* end) {
-#ifdef MADV_POPULATE_WRITE
-  // Old kernels refuse it, which does no harm.
+  // MADV_POPULATE_WRITE, which old headers lack. Old kernels refuse it, which does no harm.
+  constexpr int kPopulateWrite = 23;
   std::byte* page = begin - reinterpret_cast<uintptr_t>(begin) % getpagesize();
-  if (begin < end) madvise(page, end - page, MADV_POPULATE_WRITE);
-#endif
+  if (begin < end) madvise(page, end - page, kPopulateWrite);
 }
 
 Buffer::Buffer(size_t size) : bytes_(allocate(size), Release{size}) {}

@@ -54,8 +54,8 @@ std::string to_text(std::span<const float> values) {
 std::pair<Normalization, std::string> choose_normalization(const Flags& flags,
                                                            const Normalization* stated) {
   Normalization chosen = stated != nullptr ? *stated : Normalization{{127.5}, {127.5}};
-  if (flags.input_mean) chosen.mean = {static_cast<float>(*flags.input_mean)};
-  if (flags.input_std) chosen.deviation = {static_cast<float>(*flags.input_std)};
+  if (flags.input_mean) chosen.mean.assign(1, static_cast<float>(*flags.input_mean));
+  if (flags.input_std) chosen.deviation.assign(1, static_cast<float>(*flags.input_std));
   const char* origin =
       stated != nullptr ? "from the model's metadata" : "a guess: see --input_mean and --input_std";
   return {chosen, cat("(pixel - ", to_text(chosen.mean), ") / ", to_text(chosen.deviation), ", ",
