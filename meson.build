@@ -128,6 +128,7 @@ core_dep = declare_dependency(
   dependencies: threads_dep,
 )
 
+subdir('runtime/ndk')
 subdir('runtime/nnapi')
 subdir('runtime/tflite/import')
 subdir('runtime/tflite/abi')

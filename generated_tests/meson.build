@@ -20,7 +20,7 @@ harness_options = {
   'include_directories': [root_include, public_include],
   'override_options': ['optimization=1'],
 }
-harness_dependencies = [dependency('dl'), flatbuffers_headers, threads_dep]
+harness_dependencies = [dependency('dl'), flatbuffers_headers, json_dep, threads_dep]
 harness = static_library(
   'harness',
   files(
@@ -29,6 +29,8 @@ harness = static_library(
     'harness/library.cc',
     'harness/model.cc',
     'harness/mutations.cc',
+    'harness/results.cc',
+    'harness/splits.cc',
     'harness/suites.cc',
     'harness/support_table.cc',
     'harness/thread_team.cc',

@@ -12,14 +12,16 @@ from typing import Any
 
 BASELINE = Path(__file__).resolve().with_name("abi.txt")
 INCLUDE = BASELINE.parents[1] / "include"
-# The C++ headers are inline code alone, and the links are other names for headers.
+# The C++ headers are inline code alone.
 HEADERS = [
     path
     for path in sorted(INCLUDE.rglob("*.h"))
-    if path == path.resolve() and "\nnamespace " not in path.read_text(encoding="utf-8")
+    if path == path.resolve()
+    and not re.search(r"\nnamespace |Another name for", path.read_text(encoding="utf-8"))
 ]
 PUBLIC = re.compile(
     r"ANeuralNetworks|ANEURALNETWORKS|AHardwareBuffer|AHARDWAREBUFFER|ARect|k?TfLite"
+    r"|AAsset|AASSET|ASharedMemory|ANDROID_LOG|__android_log"
 )
 # libm and the loader are parts of libc, and libgcc_s comes with libstdc++.
 ALLOWED_LIBRARIES = re.compile(r"(libc|libm|libstdc\+\+|libgcc_s|libdrm|ld-linux-[\w-]+)\.so\.\d+")

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .chains import chains
 from .variations import Example, variations
 from .writer import SpecWriter, Table
 
@@ -46,6 +47,13 @@ def compile_spec(operation: str, codes: dict[str, int]) -> Table:
     return writer.table()
 
 
+def compile_chains(codes: dict[str, int]) -> Table:
+    writer = SpecWriter("CHAINS", codes)
+    for variation in chains(examples):
+        writer.add(variation)
+    return writer.table() | {"is_chains": True}
+
+
 def write_depfile(depfile: Path, target: Path) -> None:
     """Lists every file that was read, so that the build needs no list of specs."""
     loaded = [Path(getattr(module, "__file__", None) or "/") for module in sys.modules.values()]
@@ -65,6 +73,7 @@ def main() -> None:
     operations = enumerators("OperationCode")
     codes = enumerators("OperandCode") | operations
     specs = [compile_spec(operation, codes) for operation in operations]
+    specs.append(compile_chains(codes))
     with tempfile.TemporaryDirectory() as folder:
         text = Path(folder, args.output.stem + ".json")
         text.write_text(json.dumps({"specs": specs}, separators=(",", ":")))

@@ -51,10 +51,14 @@ class Choices:
         self.labels.append(list(options)[index])
         return options[self.labels[-1]]
 
+    @property
+    def path(self) -> list[int]:
+        return [index for index, _ in self._taken]
+
     def following(self) -> Choices | None:
         for depth, (index, count) in reversed(list(enumerate(self._taken))):
             if index + 1 < count:
-                return Choices([i for i, _ in self._taken[:depth]] + [index + 1])
+                return Choices([*self.path[:depth], index + 1])
         return None
 
 

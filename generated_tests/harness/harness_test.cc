@@ -111,7 +111,7 @@ TEST(Suites, FailALibraryThatComputesNothingInOneMode) {
   nn.Execution_burstCompute.raw = [](ANeuralNetworksExecution*, ANeuralNetworksBurst*) {
     return 0;
   };
-  EXPECT_EQ(Verdicts(nn).failed, std::set<std::string>{"Burst"});
+  EXPECT_EQ(Verdicts(nn).failed, (std::set<std::string>{"Burst", "Caching"}));
 }
 
 TEST(Suites, LeaveOutWhatALibraryOfFeatureLevel3Lacks) {

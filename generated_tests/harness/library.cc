@@ -2,6 +2,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+
 namespace linnet::conformance {
 
 std::string result_name(int code) {
@@ -49,6 +51,14 @@ std::vector<Device> Library::devices() const {
     devices.push_back({name, device});
   }
   return devices;
+}
+
+bool Library::has_accelerator() const {
+  return std::ranges::any_of(devices(), [&](const Device& device) {
+    int32_t type = 0;
+    Device_getType(device.handle, &type);
+    return type != ANEURALNETWORKS_DEVICE_CPU;
+  });
 }
 
 }  // namespace linnet::conformance

@@ -63,6 +63,7 @@ class Library {
   explicit Library(const std::string& path);
 
   std::vector<Device> devices() const;
+  bool has_accelerator() const;
   // Whether it is of a feature level below 8, and so may not know a model's operations or types.
   bool is_older() const;
 
@@ -78,6 +79,7 @@ class Library {
   LINNET_FUNCTION(_getDeviceCount);
   LINNET_FUNCTION(_getDevice);
   LINNET_FUNCTION(Device_getName);
+  LINNET_FUNCTION(Device_getType);
   LINNET_FUNCTION(Memory_createFromFd);
   LINNET_LATER_FUNCTION(Memory_createFromDesc);
   LINNET_LATER_FUNCTION(Memory_copy);

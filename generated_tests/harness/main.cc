@@ -9,8 +9,11 @@
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
-#include <map>
+#include <fstream>
+#include <optional>
 
+#include "generated_tests/harness/results.h"
+#include "generated_tests/harness/splits.h"
 #include "generated_tests/harness/suites.h"
 #include "generated_tests/harness/support_table.h"
 
@@ -19,9 +22,10 @@ namespace {
 
 constexpr char kUsage[] = R"(Usage: nn-conformance [OPTION]... [--gtest_...]...
   --library PATH   the NNAPI library to test (default: the one built with this program)
-  --device NAME    test this device alone (default: each in turn)
+  --device NAME    test this device alone; "default" lets the runtime choose and split models
   --models GLOB    only models whose name matches, such as 'CONV_2D/*/int8*'
   --every N        only one model in N, and at least one of each operation
+  --html FILE      write the results as a page; for JUnit XML, see --gtest_output=xml:FILE
   --table          test nothing, but print which operations each device claims, as Markdown
 )";
 
@@ -41,15 +45,19 @@ struct Options {
   std::string library = own_library();
   std::string device;
   std::string models = "*";
+  std::string html;
   uint32_t every = 1;
   bool table = false;
 };
 
 Options parse_options(int argc, char** argv) {
-  constexpr option kOptions[] = {
-      {"library", required_argument, nullptr, 'l'}, {"device", required_argument, nullptr, 'd'},
-      {"models", required_argument, nullptr, 'm'},  {"every", required_argument, nullptr, 'e'},
-      {"table", no_argument, nullptr, 't'},         {}};
+  constexpr option kOptions[] = {{"library", required_argument, nullptr, 'l'},
+                                 {"device", required_argument, nullptr, 'd'},
+                                 {"models", required_argument, nullptr, 'm'},
+                                 {"every", required_argument, nullptr, 'e'},
+                                 {"html", required_argument, nullptr, 'h'},
+                                 {"table", no_argument, nullptr, 't'},
+                                 {}};
   Options options;
   opterr = 0;
   for (int key = 0; (key = getopt_long(argc, argv, "+", kOptions, nullptr)) != -1;) {
@@ -59,6 +67,8 @@ Options parse_options(int argc, char** argv) {
       options.device = optarg;
     } else if (key == 'm') {
       options.models = optarg;
+    } else if (key == 'h') {
+      options.html = optarg;
     } else if (key == 't') {
       options.table = true;
     } else if (key == 'e') {
@@ -95,10 +105,8 @@ std::vector<Spec> chosen_specs(const Options& options) {
 
 std::vector<Device> chosen_devices(const Library& nn, const Options& options) {
   std::vector<Device> devices = nn.devices();
-  if (options.device.empty()) {
-    if (!options.table) devices.push_back({"default"});
-    return devices;
-  }
+  if (!options.table) devices.push_back({"default"});
+  if (options.device.empty()) return devices;
   std::string names;
   for (const Device& device : devices) {
     if (device.name == options.device) return {device};
@@ -107,61 +115,62 @@ std::vector<Device> chosen_devices(const Library& nn, const Options& options) {
   throw Failure("there is no device " + options.device + "; the library has:" + names);
 }
 
-struct Tally {
-  size_t passed = 0;
-  size_t failed = 0;
-  size_t unsupported = 0;
+// What all tests share.
+struct Campaign {
+  const Library& nn;
+  std::optional<SplitWatcher> splits = {};
+  Results results = {};
 };
 
 // Runs one spec's models. A test for each model would be hundreds of thousands of tests.
 class SpecTest : public testing::Test {
  public:
-  SpecTest(const Library& nn, const Suite& suite, const Device& device, const Spec& spec,
-           Tally& tally)
-      : nn_(nn), suite_(suite), device_(device), spec_(spec), tally_(tally) {}
+  SpecTest(Campaign& campaign, const Suite& suite, const Device& device, const Spec& spec)
+      : campaign_(campaign),
+        suite_(suite),
+        device_(device),
+        spec_(spec),
+        tally_(campaign.results[device.name][suite.name][spec.operation] = {}) {}
 
   void TestBody() override {
     for (const Model& model : spec_.models) {
       if (suite_.applies(model)) run(model);
     }
-    EXPECT_EQ(failures_, 0u) << "The first failures:" << report_;
+    RecordProperty("passed", std::to_string(tally_.passed));
+    RecordProperty("not_supported", std::to_string(tally_.unsupported));
+    RecordProperty("split", std::to_string(tally_.split));
+    EXPECT_EQ(tally_.failed, 0u) << "The first failures:\n" << tally_.failures;
   }
 
  private:
   void run(const Model& model) {
+    bool has_passed = false;
     try {
-      ++(run_suite(suite_, nn_, device_, model) ? tally_.passed : tally_.unsupported);
+      has_passed = run_suite(suite_, campaign_.nn, device_, model);
+      ++(has_passed ? tally_.passed : tally_.unsupported);
     } catch (const Failure& failure) {
-      fail(model, failure.what());
+      if (tally_.failed++ < kFailuresShown)
+        tally_.failures += model.name + ": " + failure.what() + "\n";
     }
+    if (campaign_.splits && campaign_.splits->saw_split() && has_passed) ++tally_.split;
   }
 
-  void fail(const Model& model, const char* reason) {
-    ++tally_.failed;
-    if (failures_++ < kFailuresShown) report_ += "\n  " + model.name + ": " + reason;
-  }
-
-  const Library& nn_;
+  Campaign& campaign_;
   const Suite& suite_;
   const Device& device_;
   const Spec& spec_;
   Tally& tally_;
-  size_t failures_ = 0;
-  std::string report_;
 };
 
-using Tallies = std::map<std::string, Tally>;
-
-void register_tests(const Library& nn, const Suite& suite, const Device& device,
-                    const std::vector<Spec>& specs, Tallies& tallies) {
-  // In --gtest_filter, a hyphen starts the exclusions.
-  std::string group = std::string(suite.name) + "/" + device.name;
-  std::replace(group.begin(), group.end(), '-', '_');
-  Tally& tally = tallies[group];
+void register_tests(Campaign& campaign, const Suite& suite, const Device& device,
+                    const std::vector<Spec>& specs) {
+  const std::string group = group_name(suite.name, device.name);
   for (const Spec& spec : specs) {
+    // Only the runtime can split a model.
+    if (spec.is_chains && (device.handle != nullptr || !suite.takes_chains)) continue;
     if (std::none_of(spec.models.begin(), spec.models.end(), suite.applies)) continue;
     testing::RegisterTest(group.c_str(), spec.operation.c_str(), nullptr, nullptr, __FILE__,
-                          __LINE__, [&] { return new SpecTest(nn, suite, device, spec, tally); });
+                          __LINE__, [&] { return new SpecTest(campaign, suite, device, spec); });
   }
 }
 
@@ -175,19 +184,19 @@ int run(const Options& options) {
     std::fputs(support_table(nn, devices, specs).c_str(), stdout);
     return 0;
   }
-  Tallies tallies;
+  Campaign campaign{nn};
+  if (devices.back().handle == nullptr && nn.has_accelerator()) campaign.splits.emplace();
   for (const Suite& suite : suites()) {
-    for (const Device& device : devices) {
-      if (device.handle || suite.with_default_devices) {
-        register_tests(nn, suite, device, specs, tallies);
-      }
-    }
+    for (const Device& device : devices) register_tests(campaign, suite, device, specs);
   }
+  // Before the tests, so that a bad path costs no time.
+  std::ofstream page;
+  if (!options.html.empty()) page.open(options.html);
+  if (!page) throw Failure("cannot write " + options.html + ": " + std::strerror(errno));
   const int status = RUN_ALL_TESTS();
-  for (const auto& [group, tally] : tallies) {
-    if (tally.passed + tally.failed + tally.unsupported == 0) continue;
-    std::printf("%-44s %6zu models passed, %zu failed, %zu not supported\n", group.c_str(),
-                tally.passed, tally.failed, tally.unsupported);
+  std::fputs(summary(campaign.results).c_str(), stdout);
+  if (page.is_open() && !(page << html_page(campaign.results, options.library) << std::flush)) {
+    throw Failure("cannot write " + options.html + ": " + std::strerror(errno));
   }
   return status;
 }

@@ -67,7 +67,7 @@ std::vector<Spec> load_specs(const std::string& path) {
   std::vector<Spec> specs;
   uint32_t count = 0;
   for (const format::Spec* stored : *format::GetSpecs(file.data())->specs()) {
-    Spec& spec = specs.emplace_back(Spec{stored->operation()->str()});
+    Spec& spec = specs.emplace_back(Spec{stored->operation()->str(), stored->is_chains()});
     const std::vector<Operand> operands = read_operands(*stored);
     for (const format::Model* model : *stored->models()) {
       spec.models.push_back({

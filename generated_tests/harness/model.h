@@ -72,7 +72,8 @@ struct Model {
 
 struct Spec {
   std::string operation;
-  std::vector<Model> models;
+  bool is_chains = false;
+  std::vector<Model> models = {};
 };
 
 // Reads the generator's output.

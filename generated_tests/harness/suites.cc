@@ -33,9 +33,9 @@ bool outputs_declared(const Model& model) {
                                       [&](uint32_t i) { return graph.operands[i].data->empty(); });
 }
 
-// Android asks control flow for declared shapes, and a scalar has none to leave out.
+// A scalar has no shape to leave out.
 bool shapes_can_be_dynamic(const Model& model) {
-  return valid(model) && model.graphs.size() == 1 && !model.main().output(0).dimensions.empty();
+  return valid(model) && !model.main().output(0).dimensions.empty();
 }
 
 // Steps that the suites share.
@@ -48,12 +48,6 @@ Execution bound_execution(const BuiltModel& built, const Compilation& compilatio
   Execution execution(built.nn, built.model.main(), compilation);
   execution.bind_buffers();
   return execution;
-}
-
-void compute_and_check(const BuiltModel& built, const Compilation& compilation) {
-  Execution execution = bound_execution(built, compilation);
-  built.nn.Execution_compute(execution.get());
-  execution.check_buffers();
 }
 
 ThreadTeam& team() {
@@ -71,21 +65,28 @@ void if_supported(const Library& nn, const Device& device, const Model& model) {
 
 void nothing(const Library&, const BuiltModel&) {}
 
-// The suites.
+// The modes of execution.
 
-void synchronous(const Library&, const BuiltModel& built) {
-  compute_and_check(built, built.compile());
+using Mode = void (*)(const Library&, const BuiltModel&, const Compilation&);
+
+template <Mode kMode>
+void compiled(const Library& nn, const BuiltModel& built) {
+  kMode(nn, built, built.compile());
 }
 
-void asynchronous(const Library& nn, const BuiltModel& built) {
-  const Compilation compilation = built.compile();
+void synchronous(const Library& nn, const BuiltModel& built, const Compilation& compilation) {
+  Execution execution = bound_execution(built, compilation);
+  nn.Execution_compute(execution.get());
+  execution.check_buffers();
+}
+
+void asynchronous(const Library& nn, const BuiltModel& built, const Compilation& compilation) {
   Execution execution = bound_execution(built, compilation);
   nn.Event_wait(nn.Execution_startCompute.make(nn.Event_free, execution.get()).get());
   execution.check_buffers();
 }
 
-void burst(const Library& nn, const BuiltModel& built) {
-  const Compilation compilation = built.compile();
+void burst(const Library& nn, const BuiltModel& built, const Compilation& compilation) {
   const auto burst = nn.Burst_create.make(nn.Burst_free, compilation.get());
   Execution executions[] = {bound_execution(built, compilation),
                             bound_execution(built, compilation)};
@@ -95,8 +96,7 @@ void burst(const Library& nn, const BuiltModel& built) {
   }
 }
 
-void fenced(const Library& nn, const BuiltModel& built) {
-  const Compilation compilation = built.compile();
+void fenced(const Library& nn, const BuiltModel& built, const Compilation& compilation) {
   Execution first = bound_execution(built, compilation);
   Execution second = bound_execution(built, compilation);
   const auto& start = nn.Execution_startComputeWithDependencies;
@@ -109,8 +109,7 @@ void fenced(const Library& nn, const BuiltModel& built) {
   first.check_buffers();
 }
 
-void reusable(const Library& nn, const BuiltModel& built) {
-  const Compilation compilation = built.compile();
+void reusable(const Library& nn, const BuiltModel& built, const Compilation& compilation) {
   Execution execution = bound_execution(built, compilation);
   nn.Execution_setReusable(execution.get(), true);
   for (int round = 0; round < 2; ++round) {
@@ -119,18 +118,8 @@ void reusable(const Library& nn, const BuiltModel& built) {
   }
 }
 
-void own_compilations(const Library&, const BuiltModel& built) {
-  team().run([&] { compute_and_check(built, built.compile()); });
-}
-
-void shared_compilation(const Library&, const BuiltModel& built) {
-  const Compilation compilation = built.compile();
-  team().run([&] { compute_and_check(built, compilation); });
-}
-
-void device_memory(const Library& nn, const BuiltModel& built) {
+void device_memory(const Library& nn, const BuiltModel& built, const Compilation& compilation) {
   const Graph& graph = built.model.main();
-  const Compilation compilation = built.compile();
   const auto allocate = [&](const auto& add_role, uint32_t index) {
     const auto description = nn.MemoryDesc_create.make(nn.MemoryDesc_free);
     add_role(description.get(), compilation.get(), index, 1.0f);
@@ -162,6 +151,17 @@ void device_memory(const Library& nn, const BuiltModel& built) {
   }
 }
 
+// The other suites.
+
+void own_compilations(const Library&, const BuiltModel& built) {
+  team().run([&] { synchronous(built.nn, built, built.compile()); });
+}
+
+void shared_compilation(const Library&, const BuiltModel& built) {
+  const Compilation compilation = built.compile();
+  team().run([&] { synchronous(built.nn, built, compilation); });
+}
+
 class TemporaryDirectory {
  public:
   TemporaryDirectory() {
@@ -176,19 +176,35 @@ class TemporaryDirectory {
 };
 
 // The devices share one directory and a model's token, as they do in an application.
-void caching(const Library&, const BuiltModel& built) {
+void caching(const Library& nn, const BuiltModel& built) {
   static const TemporaryDirectory directory;
   CacheEntry entry{directory.path};
   std::memcpy(entry.token, &built.model.number, sizeof(built.model.number));
-  for (int round = 0; round < 2; ++round) compute_and_check(built, built.compile(&entry));
+  synchronous(nn, built, built.compile(&entry));
+  const Compilation cached = built.compile(&entry);
+  std::vector<Mode> modes = {synchronous, asynchronous, burst, reusable};
+  if (outputs_declared(built.model)) modes.insert(modes.end(), {fenced, device_memory});
+  for (const Mode mode : modes) {
+    try {
+      mode(nn, built, cached);
+    } catch (const Unsupported&) {
+      // The library is older than that mode.
+    }
+  }
 }
 
 void dynamic_shapes(const Library& nn, const Device& device, const Model& model) {
   Model undeclared = model;
-  for (uint32_t index : model.main().outputs) {
-    Indices& dimensions = undeclared.main().operands[index].dimensions;
-    const bool rank_known = model.number % 3 != 0;
-    dimensions.assign(rank_known ? dimensions.size() : 0, 0);
+  // Every other model does so in its branches or its loop's body too.
+  for (Graph& graph :
+       std::span(undeclared.graphs).last(model.number % 2 == 0 ? 1 : model.graphs.size())) {
+    for (uint32_t index : graph.outputs) {
+      Operand& output = graph.operands[index];
+      const bool is_condition =
+          &graph != &undeclared.main() && output.type == ANEURALNETWORKS_TENSOR_BOOL8;
+      const bool rank_known = model.number % 3 != 0;
+      if (!is_condition) output.dimensions.assign(rank_known ? output.dimensions.size() : 0, 0);
+    }
   }
   const BuiltModel built(nn, device, undeclared);
   require_support(built);
@@ -216,7 +232,7 @@ void quantization_coupling(const Library& nn, const BuiltModel& built) {
   const Model twin = signed_twin(built.model);
   const BuiltModel built_twin(nn, built.device, twin);
   if (!built_twin.is_supported()) throw Failure("the device takes this in uint8, but not in int8");
-  compute_and_check(built_twin, built_twin.compile());
+  synchronous(nn, built_twin, built_twin.compile());
 }
 
 // The result of the first call that fails, from building a model to computing it.
@@ -262,18 +278,18 @@ void invalid(const Library& nn, const Device& device, const Model& model) {
 }
 
 constexpr Suite kSuites[] = {
-    {"Sync", valid, if_supported<synchronous>, /*with_default_devices=*/true},
-    {"Async", valid, if_supported<asynchronous>},
-    {"Burst", valid, if_supported<burst>},
-    {"Fenced", outputs_declared, if_supported<fenced>},
-    {"Reusable", valid, if_supported<reusable>},
+    {"Sync", valid, if_supported<compiled<synchronous>>},
+    {"Async", valid, if_supported<compiled<asynchronous>>},
+    {"Burst", valid, if_supported<compiled<burst>>},
+    {"Fenced", outputs_declared, if_supported<compiled<fenced>>},
+    {"Reusable", valid, if_supported<compiled<reusable>>},
     {"ThreadsOwnCompilation", valid, if_supported<own_compilations>},
     {"ThreadsSharedCompilation", valid, if_supported<shared_compilation>},
-    {"DeviceMemory", outputs_declared, if_supported<device_memory>},
+    {"DeviceMemory", outputs_declared, if_supported<compiled<device_memory>>},
     {"Caching", valid, if_supported<caching>},
-    {"DynamicShapes", shapes_can_be_dynamic, dynamic_shapes, /*with_default_devices=*/true},
+    {"DynamicShapes", shapes_can_be_dynamic, dynamic_shapes},
     {"QuantizationCoupling", coupled, if_supported<quantization_coupling>},
-    {"Invalid", any, invalid},
+    {"Invalid", any, invalid, /*takes_chains=*/false},
 };
 
 }  // namespace

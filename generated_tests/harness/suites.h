@@ -11,8 +11,7 @@ struct Suite {
   const char* name;
   bool (*applies)(const Model& model);
   void (*run)(const Library& nn, const Device& device, const Model& model);
-  // It also runs with the choice of devices left to the runtime, which may split a model.
-  bool with_default_devices = false;
+  bool takes_chains = true;
 };
 
 std::span<const Suite> suites();

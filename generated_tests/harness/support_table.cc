@@ -66,6 +66,7 @@ std::string support_table(const Library& nn, std::span<const Device> devices,
   }
   std::vector<std::string> rows;
   for (const Spec& spec : specs) {
+    if (spec.is_chains) continue;
     const std::vector<std::string> types = tested_types(spec);
     std::string& row = rows.emplace_back("| " + spec.operation + " | " + join(types) + " |");
     for (const Device& device : devices) row += " " + cell(nn, device, spec, types) + " |";

@@ -3,8 +3,9 @@
  *
  * A program builds a model, compiles it once, and runs the compilation through executions:
  *
- *     Model_create, _addOperand, _setOperandValue, _addOperation, _identifyInputsAndOutputs,
- * _finish Compilation_create, _finish Execution_create, _setInput, _setOutput, _compute
+ * 1. Model_create, _addOperand, _setOperandValue, _addOperation, _identifyInputsAndOutputs, _finish
+ * 2. Compilation_create, _finish
+ * 3. Execution_create, _setInput, _setOutput, _compute
  *
  * Functions that return int give a ResultCode. Times are in nanoseconds.
  *

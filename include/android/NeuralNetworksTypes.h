@@ -6,6 +6,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Android's programs get these macros from any header. */
+#if __has_include(<android/api-level.h>)
+#include <android/api-level.h>
+#endif
+
 #ifdef __cplusplus
 extern "C" {
 #endif

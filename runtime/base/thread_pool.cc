@@ -13,6 +13,7 @@
 #include "runtime/base/futex.h"
 #include "runtime/base/scheduling.h"
 #include "runtime/base/settings.h"
+#include "runtime/base/spin.h"
 #include "runtime/base/thread.h"
 
 namespace linnet {
@@ -20,14 +21,7 @@ namespace {
 
 // Longer than the gap between two layers or two back-to-back runs, shorter than a video frame.
 constexpr std::chrono::microseconds kSpinTime{500};
-
-void relax_processor() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
+constexpr std::chrono::microseconds kTimeBeforeYielding{25};
 
 // A word that one thread waits on: first spinning, then asleep.
 class Signal {
@@ -46,18 +40,7 @@ class Signal {
   }
 
   void wait_while(uint32_t value) {
-    constexpr int kSpinsPerClockRead = 256;
-    std::chrono::steady_clock::time_point give_up;
-    for (int round = 0;; ++round) {
-      for (int spin = 0; spin < kSpinsPerClockRead; ++spin) {
-        if (get() != value) return;
-        relax_processor();
-      }
-      const auto now = std::chrono::steady_clock::now();
-      if (round == 0) give_up = now + kSpinTime;
-      if (now > give_up) break;
-      if (round > 4) sched_yield();  // The awaited thread may be queued on this very processor.
-    }
+    if (spin_while(value_, value, kSpinTime, kTimeBeforeYielding)) return;
     ++sleepers_;
     while (value_.load() == value) futex_wait(value_, value);
     --sleepers_;

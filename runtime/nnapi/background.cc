@@ -25,7 +25,8 @@ class Runner {
     has_task_ = 1;
     futex_wake_all(has_task_);
   }
-  BackgroundTask* take() {
+  BackgroundTask* take(bool may_spin) {
+    if (may_spin) spin_briefly_while(has_task_, 0);
     while (has_task_.exchange(0) == 0) futex_wait(has_task_, 0);
     return task_;
   }
@@ -87,12 +88,14 @@ constinit IdleRunners idle_runners;
 void* serve(void* first_task) {
   pthread_setname_np(pthread_self(), "linnet-async");
   Runner self;
-  for (auto* task = static_cast<BackgroundTask*>(first_task); task != nullptr; task = self.take()) {
+  for (auto* task = static_cast<BackgroundTask*>(first_task); task != nullptr;) {
+    const bool may_spin = task->may_spin;
     task->run();
     // First, so that the caller's next task finds this thread, and dlclose does.
     Runner* surplus = idle_runners.add(&self);
     task->announce_end();
     if (surplus != nullptr) surplus->stop();
+    task = self.take(may_spin);
   }
   return nullptr;
 }

@@ -1,14 +1,25 @@
 #pragma once
 
+#include "runtime/base/spin.h"
 #include "runtime/base/status.h"
 
 namespace linnet::nnapi {
 
+// Waking a thread takes longer than a small model does, so both sides first spin for about that
+// time.
+inline void spin_briefly_while(const Futex& word, uint32_t value) {
+  spin_while(word, value, std::chrono::microseconds(40), {});
+}
+
 class BackgroundTask {
  public:
+  explicit BackgroundTask(bool may_spin) : may_spin(may_spin) {}
+
   virtual void run() noexcept = 0;
   // Tells whoever waits, who may then destroy the task. By now the thread can take another.
   virtual void announce_end() noexcept = 0;
+
+  const bool may_spin;
 
  protected:
   ~BackgroundTask() = default;

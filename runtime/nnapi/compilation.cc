@@ -1,6 +1,7 @@
 #include "runtime/nnapi/compilation.h"
 
 #include "runtime/nnapi/devices.h"
+#include "runtime/nnapi/preflight.h"
 
 namespace linnet::nnapi {
 namespace {
@@ -101,7 +102,7 @@ Result<CompileOptions> Compilation::options() const {
   LINNET_ASSIGN(Settings settings, read_settings());
   if (!cache_directory_.empty()) settings.cache_dir = cache_directory_;
   // One thread never spins, and leaves the shared pool to more urgent executions.
-  if (settings.threads == 0 && (low_power_ || low_priority_)) settings.threads = 1;
+  if (settings.threads == 0 && is_frugal()) settings.threads = 1;
   LINNET_ASSIGN(CompileOptions options, options_for(std::move(settings), devices_));
   options.cache_token = cache_token_;
   return options;
@@ -113,6 +114,10 @@ Status Compilation::finish() {
   const auto start = std::chrono::steady_clock::now();
   LINNET_ASSIGN(CompileOptions chosen, options());
   LINNET_ASSIGN(auto program, Program::compile(model_->model(), std::move(chosen)));
+  if (program->report().entry.provisional) {
+    const std::map<int, Status> failures = find_sure_failures(model_->model()->graphs[0]);
+    if (!failures.empty()) return failures.begin()->second;
+  }
   if (timeout_ && std::chrono::steady_clock::now() - start > *timeout_) {
     return error(Code::kDeadline, "compiling took longer than the timeout of ", timeout_->count(),
                  " ns");

@@ -34,6 +34,8 @@ class Compilation {
   const MemoryDevice* memory_device_for(Side side, uint32_t index) const;
   // Whether such a device runs all of the model, as one partition.
   bool is_one_job() const;
+  // Its executions should spare the processor for others, or spare the battery.
+  bool is_frugal() const { return low_power_ || low_priority_; }
   bool may_fall_back() const { return !program_->options().devices_named; }
 
   const ModelBuilder& model() const { return *model_; }

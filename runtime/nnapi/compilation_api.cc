@@ -1,6 +1,8 @@
 // The calls that compile a model, or ask what could be compiled.
+#include "runtime/base/log.h"
 #include "runtime/nnapi/compilation.h"
 #include "runtime/nnapi/devices.h"
+#include "runtime/nnapi/preflight.h"
 
 using namespace linnet;
 using namespace linnet::nnapi;
@@ -33,10 +35,15 @@ int ANeuralNetworksModel_getSupportedOperationsForDevices(
     LINNET_TRY(builder.check_finished());
     LINNET_ASSIGN(Settings settings, read_settings());
     LINNET_ASSIGN(CompileOptions options, options_for(std::move(settings), named));
-    LINNET_ASSIGN(const auto refusals,
-                  Program::find_unsupported(builder.model(), std::move(options)));
+    LINNET_ASSIGN(const Placement placement,
+                  Program::forecast(builder.model(), std::move(options)));
     std::fill_n(supportedOps, builder.operation_count(), true);
-    for (const Refusal& refusal : refusals) supportedOps[refusal.operation] = false;
+    for (const Refusal& refusal : placement.orphans) supportedOps[refusal.operation] = false;
+    if (!placement.provisional) return {};
+    for (const auto& [operation, reason] : find_sure_failures(builder.model()->graphs[0])) {
+      log(LogLevel::kInfo, reason.message());
+      supportedOps[operation] = false;
+    }
     return {};
   });
 }

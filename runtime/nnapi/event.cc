@@ -54,7 +54,8 @@ class FenceEvent final : public Event {
 
 class BackgroundEvent final : public Event, private BackgroundTask {
  public:
-  BackgroundEvent(Work work, FenceKind kind) : work_(std::move(work)), kind_(kind) {}
+  BackgroundEvent(Work work, FenceKind kind, bool may_spin)
+      : BackgroundTask(may_spin), work_(std::move(work)), kind_(kind) {}
   ~BackgroundEvent() override { BackgroundEvent::join(); }
 
   Status start() {
@@ -109,6 +110,7 @@ class BackgroundEvent final : public Event, private BackgroundTask {
 
   // Waits for it. False if the deadline passes first.
   bool reaches(Stage stage, Deadline deadline) const {
+    if (may_spin && !deadline) spin_briefly_while(stage_, kStarted);
     for (uint32_t seen = stage_; seen < stage; seen = stage_) {
       if (!futex_wait(stage_, seen, deadline)) return false;
     }
@@ -194,8 +196,8 @@ Status wait_for_fence(int fd, Deadline deadline) {
   return {};
 }
 
-Result<std::shared_ptr<Event>> start_in_background(Work work, FenceKind kind) {
-  const auto event = std::make_shared<BackgroundEvent>(std::move(work), kind);
+Result<std::shared_ptr<Event>> start_in_background(Work work, FenceKind kind, bool may_spin) {
+  const auto event = std::make_shared<BackgroundEvent>(std::move(work), kind, may_spin);
   LINNET_TRY(event->start());
   return event;
 }

@@ -43,7 +43,7 @@ using FenceSink = std::function<void(UniqueFd)>;
 using Work = std::function<Status(const FenceSink&)>;
 
 // Gives `work` a thread to itself, since it may wait for other events for any length of time.
-Result<std::shared_ptr<Event>> start_in_background(Work work, FenceKind kind);
+Result<std::shared_ptr<Event>> start_in_background(Work work, FenceKind kind, bool may_spin);
 
 }  // namespace linnet::nnapi
 

@@ -81,6 +81,11 @@ Status Execution::bind(Side side, int32_t index, const ANeuralNetworksOperandTyp
                  "the memory has no role as ", side, " ", index, " of this compilation");
     LINNET_ASSIGN(shape, merge_shapes(shape, purpose->type.tensor.shape));
     length = memory->size();
+  } else if (memory->is_image()) {
+    LINNET_CHECK(offset == 0 && length == 0,
+                 "a hardware buffer that is no BLOB needs an offset and a length of 0");
+    memory = Memory::packed(std::move(memory));
+    length = memory->size();
   }
   LINNET_TRY(memory->check_range(offset, length));
   if (side == Side::kOutput) LINNET_TRY(memory->check_writable());
@@ -317,7 +322,8 @@ Result<std::shared_ptr<Event>> Execution::start(std::optional<Fencing> fencing) 
     return self->end(self->run(nullptr, fencing ? &*fencing : nullptr));
   };
   LINNET_TRY(begin());
-  auto event = without_exceptions([&] { return start_in_background(std::move(work), kind); });
+  auto event = without_exceptions(
+      [&] { return start_in_background(std::move(work), kind, !compilation_->is_frugal()); });
   if (!event.ok()) return end(event.status());
   if (kind == FenceKind::kJob) {
     const std::lock_guard lock(job_event_mutex_);

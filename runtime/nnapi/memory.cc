@@ -52,6 +52,17 @@ Memory::Memory(std::unique_ptr<DeviceMemory> on_device, size_t size, MemoryPurpo
       data_(on_device_->data()),
       size_(size) {}
 
+Memory::Memory(Buffer buffer, ImageLayout image) : Memory(std::move(buffer)) {
+  image_ = std::move(image);
+}
+
+std::shared_ptr<Memory> Memory::packed(std::shared_ptr<Memory> memory) {
+  if (!memory->image_ || memory->image_->packed_bytes() == memory->size_) return memory;
+  auto copy = std::make_shared<Memory>(Buffer(memory->image_->packed_bytes()), *memory->image_);
+  copy->padded_original_ = std::move(memory);
+  return copy;
+}
+
 Memory::~Memory() {
   if (!mapping_.empty()) munmap(mapping_.data(), mapping_.size());
 }
@@ -119,12 +130,16 @@ Status Memory::begin_access(Side side) const {
   if (may_shrink_ && is_past_end_of_file(&mapping_.back())) {
     return error(Code::kFailed, "the file behind a memory has been cut short");
   }
+  // Also before a write, which may cover only part of it.
+  if (padded_original_ != nullptr) image_->pack(padded_original_->data_, data_);
   if (!is_dma_buf()) return {};
   const int problem = sync_dma_buf(dma_buf_.get(), DMA_BUF_SYNC_START, side);
   return problem == 0 ? Status() : system_failure("a dma-buf cannot be synchronized", problem);
 }
 
 void Memory::end_access(Side side) const {
+  if (padded_original_ != nullptr && side == Side::kOutput)
+    image_->unpack(data_, padded_original_->data_);
   if (is_dma_buf()) sync_dma_buf(dma_buf_.get(), DMA_BUF_SYNC_END, side);
 }
 

@@ -8,6 +8,7 @@
 #include "runtime/base/futex.h"
 #include "runtime/base/unique_fd.h"
 #include "runtime/device/memory.h"
+#include "runtime/nnapi/image.h"
 #include "runtime/nnapi/operand_type.h"
 
 namespace linnet::nnapi {
@@ -40,11 +41,17 @@ class Memory {
   static Result<std::shared_ptr<Memory>> map(int fd, size_t offset, size_t size, bool writable);
   explicit Memory(Buffer buffer, std::optional<MemoryPurpose> purpose = {});
   Memory(std::unique_ptr<DeviceMemory> on_device, size_t size, MemoryPurpose purpose);
+  Memory(Buffer buffer, ImageLayout image);
   ~Memory();
+
+  // The memory itself, unless it is an image with padded rows. Then it is a copy without the
+  // padding, for one user, which each access keeps in step with the image.
+  static std::shared_ptr<Memory> packed(std::shared_ptr<Memory> memory);
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
   const std::optional<MemoryPurpose>& purpose() const { return purpose_; }
+  bool is_image() const { return image_.has_value(); }
   bool is_dma_buf() const { return dma_buf_.valid(); }
   // Whether it maps a file that has a name, by which any program may overwrite it.
   bool is_named_file() const { return is_named_file_; }
@@ -84,6 +91,8 @@ class Memory {
 
   Buffer buffer_;
   std::optional<MemoryPurpose> purpose_;
+  std::optional<ImageLayout> image_;
+  std::shared_ptr<Memory> padded_original_;
   std::span<std::byte> mapping_;
   UniqueFd dma_buf_;
   std::unique_ptr<DeviceMemory> on_device_;

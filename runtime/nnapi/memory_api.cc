@@ -145,7 +145,7 @@ int ANeuralNetworksMemory_copy(const ANeuralNetworksMemory* src, const ANeuralNe
   return api_call(__func__, [&] {
     NNAPI_NEED(src);
     NNAPI_NEED(dst);
-    return dst->object->copy_from(*src->object);
+    return Memory::packed(dst->object)->copy_from(*Memory::packed(src->object));
   });
 }
 

@@ -13,11 +13,13 @@ neuralnetworks = shared_library(
   'execution_api.cc',
   'extensions.cc',
   'hardware_buffer.cc',
+  'image.cc',
   'memory.cc',
   'memory_api.cc',
   'model.cc',
   'model_api.cc',
   'operand_type.cc',
+  'preflight.cc',
   dependencies: nnapi_operations_dep,
   cpp_args: '-fno-semantic-interposition',
   link_args: runtime_link_args + [
@@ -31,13 +33,17 @@ neuralnetworks_dep = declare_dependency(
   link_with: neuralnetworks,
   include_directories: public_include,
 )
-meson.override_dependency('neuralnetworks', neuralnetworks_dep)
+android_program_dep = declare_dependency(dependencies: [neuralnetworks_dep, ndk_dep])
+meson.override_dependency('neuralnetworks', android_program_dep)
 
-install_subdir('../../include/android', install_dir: get_option('includedir'), install_tag: 'devel')
+foreach name : ['NeuralNetworks', 'NeuralNetworksExtensions', 'NeuralNetworksTypes', 'hardware_buffer']
+  install_headers('../../include/android' / name + '.h', subdir: 'android')
+endforeach
 pkgconfig.generate(
   name: 'neuralnetworks',
   description: 'The Neural Networks API for Linux',
-  libraries: ['-L${libdir}', '-lneuralnetworks'],
+  subdirs: ['.', 'linnet/ndk'],
+  libraries: ['-L${libdir}', '-L${libdir}/linnet/ndk', '-lneuralnetworks', '-llinnet_ndk'],
 )
 
 if build_tests

@@ -7,6 +7,18 @@
 #include "runtime/nnapi/operations/operands.h"
 
 namespace linnet::nnapi {
+namespace {
+
+// There are too few of them for dynamic-range arithmetic to pay.
+void dequantize_depthwise_weights(Graph& graph, Node& node) {
+  if (node.op != Op::kDepthwiseConv2d || !node.has_input(0) || !node.has_input(1)) return;
+  if (!is_float(graph.input_of(node, 0).type) || !graph.input_of(node, 1).is_quantized()) return;
+  const TensorId real = graph.add({.shape = graph.input_of(node, 1).shape});
+  graph.nodes.push_back(
+      {Op::kDequantize, {std::exchange(node.inputs[1], real)}, {real}, {}, node.origin});
+}
+
+}  // namespace
 
 Status ModelBuilder::check_open() const {
   if (state_ == State::kOpen) return {};
@@ -76,6 +88,12 @@ Status ModelBuilder::set_value(int32_t index, const void* buffer, size_t length)
     set_source(index, {.omitted = true});
     return {};
   }
+  // TFLite's delegate declares some of its scalars as tensors of no rank.
+  Tensor& tensor = graph_.tensors[index];
+  if (!tensor.shape.has_rank() && operands_[index].code != ANEURALNETWORKS_MODEL &&
+      length == Tensor{tensor.type, {1}}.bytes()) {
+    tensor.shape = {1};
+  }
   LINNET_TRY(check_constant(index, length));
   if (length <= ANEURALNETWORKS_MAX_SIZE_OF_IMMEDIATELY_COPIED_VALUES) {
     set_source(index, {}, copy_constant(buffer, length));
@@ -89,6 +107,7 @@ Status ModelBuilder::set_value(int32_t index, std::shared_ptr<const Memory> memo
                                size_t length) {
   LINNET_TRY(check_operand(index));
   LINNET_CHECK(!memory->purpose(), "a memory from a descriptor cannot hold a constant");
+  LINNET_CHECK(!memory->is_image(), "a hardware buffer that is no BLOB cannot hold a constant");
   LINNET_TRY(check_constant(index, length));
   LINNET_TRY(memory->check_range(offset, length));
   const std::byte* bytes = memory->data() + offset;
@@ -297,6 +316,7 @@ Status ModelBuilder::append_graphs(Model& model, GraphIndices& indices) const {
     Result<Node> node = decode(operations_[origin], indices);
     if (!node.ok()) return node.status().within(cat("operation ", origin));
     node->origin = origin;
+    dequantize_depthwise_weights(graph, *node);
     graph.nodes.push_back(std::move(*node));
   }
   LINNET_TRY(sort_nodes(graph));

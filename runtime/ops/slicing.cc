@@ -53,7 +53,9 @@ Result<AxisSlice> strided_range(const Lists& lists, const StridedSlice& masks, i
   const int64_t distance = std::max<int64_t>(step > 0 ? stop - start : start - stop, 0);
   int64_t count = (distance + std::abs(step) - 1) / std::abs(step);
   if (has_bit(masks.shrink_axis_mask, entry)) {
-    LINNET_CHECK(start >= 0 && start < size && (!masks.strict || (step > 0 && count == 1)),
+    // Converters write x[-1] as a range from -1 to 0, and x[i] with an end of i + 1.
+    const bool is_one_index = count == 1 || bound(lists[1], entry) == bound(lists[0], entry) + 1;
+    LINNET_CHECK(start >= 0 && start < size && (!masks.strict || (step > 0 && is_one_index)),
                  "range ", entry, " is to be shrunk, but does not select one element");
     count = 1;
   }

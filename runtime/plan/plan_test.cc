@@ -179,7 +179,7 @@ TEST(Partition, AnOperationThatNoNamedDeviceTakesIsNamed) {
   EXPECT_EQ(status.code(), Code::kUnsupported);
   EXPECT_TRUE(status.message().starts_with("fake cannot run operation 1 (TANH)"));
   const std::vector<Refusal> refusals =
-      must(Program::find_unsupported(model_of(diamond()), options));
+      must(Program::forecast(model_of(diamond()), options)).orphans;
   ASSERT_EQ(refusals.size(), 1U);
   EXPECT_EQ(refusals[0].operation, 1);
 }

@@ -112,12 +112,11 @@ Result<std::shared_ptr<const Program>> Program::compile(std::shared_ptr<const Mo
   return program;
 }
 
-Result<std::vector<Refusal>> Program::find_unsupported(std::shared_ptr<const Model> model,
-                                                       CompileOptions options) {
+Result<Placement> Program::forecast(std::shared_ptr<const Model> model, CompileOptions options) {
   LINNET_TRY(validate(*model));
   const Program program(std::move(model), std::move(options));
   LINNET_ASSIGN(Report report, survey_placement(program, 0, false));
-  return std::move(report.entry.orphans);
+  return std::move(report.entry);
 }
 
 Result<std::vector<Shape>> Program::prepare(std::span<const Shape> input_shapes, int graph) const {

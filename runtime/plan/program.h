@@ -18,10 +18,9 @@ class Program {
   static Result<std::shared_ptr<const Program>> compile(std::shared_ptr<const Model> model,
                                                         CompileOptions options, int entry = 0);
 
-  // The refusals of those operations of the main graph that none of the devices takes, or whose
-  // subgraphs they cannot take. Compiles nothing.
-  static Result<std::vector<Refusal>> find_unsupported(std::shared_ptr<const Model> model,
-                                                       CompileOptions options);
+  // Where the main graph would run. Its orphans are the operations that none of the devices takes,
+  // or whose subgraphs they cannot take. Compiles nothing.
+  static Result<Placement> forecast(std::shared_ptr<const Model> model, CompileOptions options);
 
   // Plans a graph for these input shapes, and returns its output shapes. Those that depend on data
   // are not static.

@@ -160,4 +160,19 @@ Status resolve(Graph& graph, const Folding& folding) {
   return {};
 }
 
+bool is_resolvable(const Graph& graph, const Node& node) {
+  bool is_known = !has_trait(node, kRunByRuntime);
+  for_each_read(node, [&](TensorId id) { is_known &= graph.tensors[id].shape.is_static(); });
+  for_each_shape_input(node, [&](TensorId id) { is_known &= graph.tensors[id].is_constant(); });
+  return is_known;
+}
+
+Result<std::vector<Node>> resolve_node(Graph& graph, Node node) {
+  std::vector<Node> others = std::exchange(graph.nodes, {});
+  const Status status = Resolver(graph, {}).append(std::move(node));
+  std::swap(others, graph.nodes);
+  LINNET_TRY(status);
+  return others;
+}
+
 }  // namespace linnet

@@ -23,4 +23,10 @@ void fold_constants(Graph& graph, const Folding& folding = {});
 // folds nodes whose results are known or empty.
 Status resolve(Graph& graph, const Folding& folding = {});
 
+// Whether the node's inputs have static shapes, and those that its shape rule reads are constants.
+bool is_resolvable(const Graph& graph, const Node& node);
+
+// As `resolve`, for one such node, which need not be in the graph. Gives the nodes left to run.
+Result<std::vector<Node>> resolve_node(Graph& graph, Node node);
+
 }  // namespace linnet

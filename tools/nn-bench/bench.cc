@@ -146,10 +146,12 @@ class Bench {
     results_.interface = "TFLite C API";
     if (!flags_.use_nnapi) return {};
     LINNET_TRY(workload_.lack.within("--use_nnapi"));
-    Result<NnapiModel> expressed = express_in_nnapi(workload_.graph(), *workload_.model);
+    Result<NnapiModel> expressed = express_in_nnapi(*workload_.model, workload_.entry);
     if (!expressed.ok()) return expressed.status().within("--use_nnapi");
     nnapi_model_ = std::move(*expressed);
-    workload_.model = std::make_shared<Model>(Model{{nnapi_model_.graph}});
+    workload_.model = std::make_shared<Model>(Model{nnapi_model_.graphs});
+    workload_.inputs.insert(workload_.inputs.end(), nnapi_model_.states.begin(),
+                            nnapi_model_.states.end());
     workload_.entry = 0;
     results_.interface = cat("NNAPI, ", flags_.nnapi_mode, " mode");
     return {};
@@ -165,10 +167,11 @@ class Bench {
     Result<Measurement> measured = measure(*make_runner(options), workload_.inputs, flags_);
     if (!measured.ok()) return explain(measured.status(), workload_, flags_);
     trial.timing = std::move(measured->timing);
-    results_.outputs = without_values(measured->outputs);
-    if (!flags_.image.empty()) LINNET_TRY(interpret(measured->outputs, trial));
-    if (!flags_.output_filepath.empty() && results_.trials.size() == 1)
-      LINNET_TRY(save(measured->outputs));
+    const std::vector<Tensor> outputs(measured->outputs.begin(),
+                                      measured->outputs.end() - std::ssize(nnapi_model_.states));
+    results_.outputs = without_values(outputs);
+    if (!flags_.image.empty()) LINNET_TRY(interpret(outputs, trial));
+    if (!flags_.output_filepath.empty() && results_.trials.size() == 1) LINNET_TRY(save(outputs));
 
     // Only now, so that start-up and memory are those of a process that has run nothing else.
     return examine(options, measured->outputs, trial);

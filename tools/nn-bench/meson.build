@@ -23,6 +23,7 @@ bench_dep = declare_dependency(
     'nnapi_model.cc',
     'nnapi_operations.cc',
     'nnapi_runner.cc',
+    'nnapi_state.cc',
     'nnapi_writer.cc',
     'picture.cc',
     'profile.cc',

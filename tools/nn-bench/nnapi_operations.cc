@@ -1,7 +1,11 @@
 // How each of the graph's operations is written with NNAPI's positional operands.
+#include <cmath>
+
 #include "runtime/graph/elements.h"
 #include "runtime/graph/widening.h"
 #include "runtime/ops/attributes.h"
+#include "runtime/ops/detection_attributes.h"
+#include "runtime/ops/recurrent_layout.h"
 #include "runtime/ops/table.h"
 #include "tools/nn-bench/nnapi_writer.h"
 
@@ -284,6 +288,86 @@ Status mirror_pad(const Rewrite& op) {
   return op.write_with({op.writer.int32(op.node.get<MirrorPad>().symmetric ? 1 : 0)});
 }
 
+// The tensors before the scalars, the scalars, and for an LSTM its normalization weights.
+Status recurrent(const Rewrite& op) {
+  NnapiWriter& writer = op.writer;
+  const Op kind = op.node.op;
+  LINNET_CHECK(is_float(op.input(0).type), "NNAPI has no integer form of it over a sequence");
+  const bool is_lstm = kind == Op::kLstm || kind == Op::kUnidirectionalSequenceLstm ||
+                       kind == Op::kBidirectionalSequenceLstm;
+  Operands operands;
+  for (const TensorId id : op.node.inputs) {
+    if (id == kNoTensor) {
+      operands.push_back(writer.omitted());
+      continue;
+    }
+    const Tensor& tensor = writer.source().tensors[id];
+    LINNET_CHECK(is_float(tensor.type), "NNAPI has no dynamic-range weights");
+    operands.push_back(tensor.is_constant() ? writer.tensor(widened(tensor, DType::kFloat32))
+                                            : writer.operand(id));
+  }
+  const auto code = [&](Activation activation) {
+    constexpr int32_t kSigmoidCode = 6;
+    return activation == Activation::kSigmoid ? writer.int32(kSigmoidCode) : op.code(activation);
+  };
+  if (kind == Op::kSvdf) {
+    const auto& svdf = op.node.get<Svdf>();
+    operands.insert(operands.end(), {writer.int32(svdf.rank), code(svdf.activation)});
+    return op.write(kind, operands);
+  }
+  const auto& cell = op.node.get<Recurrent>();
+  Operands scalars = {code(cell.activation)};
+  if (is_lstm)
+    scalars.insert(scalars.end(), {writer.real(cell.cell_clip), writer.real(cell.projection_clip)});
+  if (kind == Op::kBidirectionalSequenceLstm) scalars.push_back(writer.boolean(cell.merge_outputs));
+  if (kind == Op::kUnidirectionalSequenceRnn) {
+    scalars.push_back(writer.int32(cell.time_major ? 1 : 0));
+  } else if (kind != Op::kLstm && kind != Op::kRnn) {
+    scalars.push_back(writer.boolean(cell.time_major));
+  }
+  if (kind == Op::kBidirectionalSequenceRnn) scalars.push_back(writer.boolean(cell.merge_outputs));
+  // The graph may leave off optional inputs at the end, and NNAPI may not.
+  constexpr int kBidirectionalLstmTensors = 48;
+  constexpr int kBidirectionalRnnTensors = 12;
+  const bool is_double = is_bidirectional(kind);
+  const int lstm_tensors = is_double ? kBidirectionalLstmTensors : kLstmNormalizationWeights;
+  const int rnn_tensors = is_double ? kBidirectionalRnnTensors : kRnnState + 1;
+  const int before = is_lstm ? lstm_tensors : rnn_tensors;
+  const int after = is_lstm ? kGateCount * (is_double ? 2 : 1) : 0;
+  while (std::ssize(operands) < before + after) operands.push_back(writer.omitted());
+  operands.insert(operands.begin() + before, scalars.begin(), scalars.end());
+  return op.write(kind, operands);
+}
+
+// TFLite keeps what is exactly on a threshold, and NNAPI drops it, so each moves by one float.
+Status detection(const Rewrite& op) {
+  NnapiWriter& writer = op.writer;
+  const auto& limits = op.node.get<Detection>();
+  LINNET_CHECK(limits.max_classes_per_detection == 1, "NNAPI counts a box's classes otherwise");
+  LINNET_CHECK(limits.score_threshold > 0, "NNAPI drops scores of 0");
+  LINNET_CHECK(op.input(0).shape.back() > limits.tflite_class_count,
+               "NNAPI needs a background class");
+  Operands operands;
+  for (size_t i = 0; i < op.node.inputs.size(); ++i) {
+    const bool is_quantized = op.input(i).is_quantized();
+    operands.push_back(is_quantized ? writer.tensor({.shape = op.input(i).shape}) : op.operand(i));
+    if (is_quantized) LINNET_TRY(writer.write(Op::kDequantize, {op.operand(i)}, {operands[i]}));
+  }
+  operands.insert(
+      operands.end(),
+      {writer.real(limits.scale_y), writer.real(limits.scale_x), writer.real(limits.scale_height),
+       writer.real(limits.scale_width), writer.boolean(limits.regular_nms),
+       writer.int32(limits.max_detections), writer.int32(1),
+       writer.int32(limits.max_detections_per_class),
+       writer.real(std::nextafter(limits.score_threshold, 0.0F)),
+       writer.real(std::nextafter(limits.iou_threshold, INFINITY)), writer.boolean(false)});
+  const TensorId classes = writer.tensor({DType::kInt32, op.output(2).shape});
+  const TensorId count = writer.tensor({DType::kInt32, op.output(3).shape});
+  LINNET_TRY(writer.write(op.node.op, operands, {op.result(0), op.result(1), classes, count}));
+  LINNET_TRY(writer.write(Op::kCast, {classes}, {op.result(2)}));
+  return writer.write(Op::kCast, {count}, {op.result(3)});
+}
+
 using Rule = Status (*)(const Rewrite&);
 
 Rule rule_for(Op op) {
@@ -314,6 +398,10 @@ Rule rule_for(Op op) {
       {gather, {kGather}},
       {pad_with_value, {kPadV2}},
       {mirror_pad, {kMirrorPad}},
+      {recurrent,
+       {kBidirectionalSequenceLstm, kBidirectionalSequenceRnn, kLstm, kRnn, kSvdf,
+        kUnidirectionalSequenceLstm, kUnidirectionalSequenceRnn}},
+      {detection, {kDetectionPostprocessing}},
       {plain,
        {kAbs, kDequantize, kExp, kFloor, kHardSwish, kLog, kLogistic, kNeg, kRelu, kRelu1, kRelu6,
         kRsqrt, kSin, kSqrt, kTanh}},
@@ -332,16 +420,12 @@ Rule rule_for(Op op) {
 
 Status check_expressible(Op op) {
   if (rule_for(op) != nullptr) return {};
-  if (op == Op::kDetectionPostprocessing) {
-    return unsupported("NNAPI's form treats thresholds and counts otherwise");
-  }
   return unsupported(!is_in_nnapi(op) ? "NNAPI has no such operation"
                                       : "nn-bench does not write NNAPI's form");
 }
 
 Status NnapiWriter::write(const Node& node) {
   LINNET_TRY(check_expressible(node.op));
-  origin_ = node.origin;
   return rule_for(node.op)({*this, node});
 }
 

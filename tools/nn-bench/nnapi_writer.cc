@@ -3,7 +3,6 @@
 #include <android/NeuralNetworksTypes.h>
 
 #include "runtime/graph/elements.h"
-#include "runtime/nnapi/operations/operands.h"
 #include "runtime/ops/shape_rule.h"
 
 namespace linnet::bench {
@@ -45,23 +44,33 @@ Tensor narrowed(const Tensor& tensor) {
   return constant_tensor(DType::kInt32, tensor.shape, narrow.data());
 }
 
-Result<std::vector<NnapiOperand>> operands_of(const NnapiModel& model,
-                                              std::span<const TensorId> ids) {
+}  // namespace
+
+NnapiWriter::NnapiWriter(const Graph& source, NnapiModel& model)
+    : source_(source),
+      model_(model),
+      index_(static_cast<int>(model.graphs.size())),
+      operand_of_(source.tensors.size(), kNoTensor) {
+  model.graphs.emplace_back();
+  model.calls.emplace_back();
+}
+
+Result<std::vector<NnapiOperand>> NnapiWriter::operands_of(std::span<const TensorId> ids) const {
   std::vector<NnapiOperand> operands;
   for (const TensorId id : ids) {
-    const Tensor& tensor = model.graph.tensors[id];
-    LINNET_CHECK(model.codes[id] != kNoCode, "NNAPI has no such ", tensor.type, " tensors");
-    LINNET_CHECK(tensor.shape.elements() > 0, "NNAPI cannot declare an empty tensor");
-    operands.push_back({model.codes[id], id});
+    const Tensor& tensor = graph_.tensors[id];
+    const bool is_omitted = calls_.omitted.contains(id);
+    LINNET_CHECK(calls_.codes[id] != kNoCode, "NNAPI has no such ", tensor.type, " tensors");
+    LINNET_CHECK(is_omitted || tensor.shape.elements() > 0, "NNAPI cannot declare an empty tensor");
+    operands.push_back(
+        {calls_.codes[id], id, is_omitted, calls_.graphs.contains(id) ? calls_.graphs.at(id) : -1});
   }
   return operands;
 }
 
-}  // namespace
-
 TensorId NnapiWriter::add(int32_t code, Tensor tensor) {
-  model_.codes.push_back(code);
-  return model_.graph.add(std::move(tensor));
+  calls_.codes.push_back(code);
+  return graph_.add(std::move(tensor));
 }
 
 TensorId NnapiWriter::operand(TensorId source_id) {
@@ -94,33 +103,50 @@ TensorId NnapiWriter::boolean(bool value) {
   return add(ANEURALNETWORKS_BOOL, constant_tensor(DType::kBool, {}, &value));
 }
 
+TensorId NnapiWriter::omitted() {
+  return *calls_.omitted.insert(add(ANEURALNETWORKS_TENSOR_FLOAT32, {.shape = {0}})).first;
+}
+
+TensorId NnapiWriter::reference(int graph) {
+  return calls_.graphs
+      .emplace(add(ANEURALNETWORKS_MODEL, {.type = DType::kUInt32, .shape = {}}), graph)
+      .first->first;
+}
+
 TensorId NnapiWriter::like(TensorId operand, const Shape& shape) {
-  const Tensor& model = model_.graph.tensors[operand];
+  const Tensor& model = graph_.tensors[operand];
   return tensor({model.type, shape, model.quantization, nullptr, model.name});
+}
+
+void NnapiWriter::append(const Node& node, const std::vector<TensorId>& inputs) {
+  graph_.nodes.push_back(node);
+  calls_.operands.push_back(inputs);
 }
 
 Status NnapiWriter::write(Op op, const std::vector<TensorId>& inputs,
                           const std::vector<TensorId>& outputs) {
-  Graph& graph = model_.graph;
-  LINNET_ASSIGN(const auto input_operands, operands_of(model_, inputs));
-  LINNET_ASSIGN(const auto output_operands, operands_of(model_, outputs));
-  LINNET_ASSIGN(Node node, decode_nnapi_operation(graph, op, input_operands, output_operands));
-  if (node.late_decoder != nullptr) LINNET_TRY((*node.late_decoder)(graph, node));
+  LINNET_ASSIGN(const auto input_operands, operands_of(inputs));
+  LINNET_ASSIGN(const auto output_operands, operands_of(outputs));
+  LINNET_ASSIGN(Node node, decode_nnapi_operation(graph_, op, input_operands, output_operands));
+  if (node.late_decoder != nullptr) LINNET_TRY((*node.late_decoder)(graph_, node));
   node.origin = origin_;
+  if (has_trait(node, kRunByRuntime)) {
+    append(node, inputs);
+    return {};
+  }
 
   std::vector<Shape> wanted;
   wanted.reserve(outputs.size());
   for (const TensorId id : outputs) {
-    wanted.push_back(std::exchange(graph.tensors[id].shape, Shape::unranked()));
+    wanted.push_back(std::exchange(graph_.tensors[id].shape, Shape::unranked()));
   }
-  const Status inferred = infer_shapes(graph, node);
+  const Status inferred = infer_shapes(graph_, node);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    const Shape given = std::exchange(graph.tensors[outputs[i]].shape, wanted[i]);
+    const Shape given = std::exchange(graph_.tensors[outputs[i]].shape, wanted[i]);
     if (inferred.ok() && given != wanted[i]) node.outputs[i] = like(outputs[i], given);
   }
   LINNET_TRY(inferred);
-  graph.nodes.push_back(node);
-  model_.operands.push_back(inputs);
+  append(node, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (node.outputs[i] != outputs[i]) LINNET_TRY(reshape(node.outputs[i], outputs[i]));
   }
@@ -128,14 +154,25 @@ Status NnapiWriter::write(Op op, const std::vector<TensorId>& inputs,
 }
 
 Status NnapiWriter::reshape(TensorId from, TensorId to) {
-  const Shape shape = model_.graph.tensors[to].shape;
+  const Shape shape = graph_.tensors[to].shape;
   return write(Op::kReshape, {from, integers({shape.begin(), shape.end()})}, {to});
 }
 
-NnapiModel NnapiWriter::finish() && {
-  for (const TensorId id : source_.inputs) model_.graph.inputs.push_back(operand(id));
-  for (const TensorId id : source_.outputs) model_.graph.outputs.push_back(operand(id));
-  return std::move(model_);
+Status NnapiWriter::finish() {
+  for (const TensorId id : source_.inputs) graph_.inputs.push_back(operand(id));
+  // NNAPI needs an operation to write each output, and none to be listed twice.
+  std::set<TensorId> written;
+  for (const Node& node : graph_.nodes) written.insert(node.outputs.begin(), node.outputs.end());
+  origin_ = -1;
+  for (const TensorId id : source_.outputs) {
+    const TensorId value = operand(id);
+    const bool needs_copy = written.erase(value) == 0;
+    graph_.outputs.push_back(needs_copy ? like(value, graph_.tensors[value].shape) : value);
+    if (needs_copy) LINNET_TRY(write(Op::kCast, {value}, {graph_.outputs.back()}));
+  }
+  model_.graphs[index_] = std::move(graph_);
+  model_.calls[index_] = std::move(calls_);
+  return {};
 }
 
 }  // namespace linnet::bench

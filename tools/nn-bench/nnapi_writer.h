@@ -1,20 +1,22 @@
 #pragma once
 
+#include "runtime/nnapi/operations/operands.h"
 #include "runtime/ops/op.h"
 #include "tools/nn-bench/nnapi_model.h"
 
 namespace linnet::bench {
 
-// Adds operands and operations to an NnapiModel, holding each to the library's own rules.
+// Adds one graph to an NnapiModel, holding each operation to the library's own rules.
 class NnapiWriter {
  public:
-  explicit NnapiWriter(const Graph& source)
-      : source_(source), operand_of_(source.tensors.size(), kNoTensor) {}
+  NnapiWriter(const Graph& source, NnapiModel& model);
 
+  int index() const { return index_; }
   const Graph& source() const { return source_; }
 
   // The operand that stands for a tensor of the source.
   TensorId operand(TensorId source_id);
+  void alias(TensorId source_id, TensorId other_id) { operand_of_[source_id] = operand(other_id); }
   // Gives that operand another type, before its first use.
   void retype(TensorId source_id, DType type);
   // These add a new operand. NNAPI has no tensors of rank 0, so such a one gets shape [1].
@@ -23,6 +25,8 @@ class NnapiWriter {
   TensorId int32(int32_t value);
   TensorId real(float value);
   TensorId boolean(bool value);
+  TensorId omitted();
+  TensorId reference(int graph);
   // A new operand of the same encoding, with no value.
   TensorId like(TensorId operand, const Shape& shape);
 
@@ -30,16 +34,23 @@ class NnapiWriter {
   Status write(Op op, const std::vector<TensorId>& inputs, const std::vector<TensorId>& outputs);
   Status reshape(TensorId from, TensorId to);
 
+  // Of the operations that follow.
+  void set_origin(int32_t origin) { origin_ = origin; }
   // Writes one of the source's nodes. Defined in nnapi_operations.cc.
   Status write(const Node& node);
-  NnapiModel finish() &&;
+  Status finish();
 
  private:
   TensorId add(int32_t code, Tensor tensor);
+  void append(const Node& node, const std::vector<TensorId>& inputs);
+  Result<std::vector<NnapiOperand>> operands_of(std::span<const TensorId> ids) const;
 
   const Graph& source_;
+  NnapiModel& model_;
+  const int index_;
   std::vector<TensorId> operand_of_;
-  NnapiModel model_;
+  Graph graph_;
+  NnapiCalls calls_;
   int32_t origin_ = -1;
 };
 

@@ -1,1 +1,2 @@
-c/builtin_op_data.h
+// Another name for this header.
+#include "tensorflow/lite/c/builtin_op_data.h"

@@ -1,1 +1,2 @@
-c/common.h
+// Another name for this header.
+#include "tensorflow/lite/c/common.h"

@@ -1,1 +1,2 @@
-op_resolver.h
+// Another name for this header.
+#include "tensorflow/lite/op_resolver.h"

@@ -1,1 +1,2 @@
-error_reporter.h
+// Another name for this header.
+#include "tensorflow/lite/error_reporter.h"

@@ -1,1 +1,2 @@
-string_util.h
+// Another name for this header.
+#include "tensorflow/lite/string_util.h"

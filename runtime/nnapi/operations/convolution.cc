@@ -24,9 +24,13 @@ void read_layer_tensors(NnapiOperands& operands) {
   const bool is_convolution = operands.op() != Op::kFullyConnected;
   const OperandTypes type = operands.tensor(operand::kReals, {is_convolution ? 4 : 2, 4});
   const bool quantized = (type & operand::kQuant8) != 0;
+  // TFLite's delegate passes on two forms that Android refuses: a per-channel FULLY_CONNECTED, and
+  // a float DEPTHWISE_CONV_2D with such weights.
+  const bool may_be_per_channel =
+      quantized || (type == operand::kFloat32 && operands.op() == Op::kDepthwiseConv2d);
+  const int rank = is_convolution ? 4 : 2;
   const OperandTypes weights =
-      is_convolution ? operands.tensor(type | (quantized ? operand::kQuant8PerChannel : 0), {4, 4})
-                     : operands.tensor(type, {2, 2});
+      operands.tensor(type | (may_be_per_channel ? operand::kQuant8PerChannel : 0), {rank, rank});
   operands.tensor(quantized ? operand::kInt32 : type, {1, 1});
   operands.output(type);
   if (weights == operand::kQuant8PerChannel) {

@@ -47,6 +47,10 @@ void read_pack(NnapiOperands& operands) {
         operands.input_tensor(i).shape.is_compatible_with(operands.input_tensor(1).shape),
         "the inputs must have one shape");
   }
+  const Shape& part = operands.input_tensor(1).shape;
+  const Shape& whole = operands.output_tensor(0).shape;
+  operands.require(!part.has_rank() || !whole.has_rank() || whole.rank() == part.rank() + 1,
+                   "the output must have one more axis than the inputs");
 }
 
 void read_split(NnapiOperands& operands) {

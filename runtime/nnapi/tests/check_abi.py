@@ -11,7 +11,17 @@ from pathlib import Path
 from typing import Any
 
 INCLUDE = Path(__file__).resolve().parents[3] / "include"
-HARDWARE_BUFFER_CALLS = ("acquire", "allocate", "describe", "lock", "release", "unlock")
+HARDWARE_BUFFER_CALLS = (
+    "acquire",
+    "allocate",
+    "describe",
+    "isSupported",
+    "lock",
+    "lockAndGetInfo",
+    "lockPlanes",
+    "release",
+    "unlock",
+)
 Abi = dict[str, Any]
 
 

@@ -46,6 +46,13 @@ static void reuse(void) { check(ANeuralNetworksExecution_compute(reusable)); }
 
 static void reuse_on_burst(void) { check(ANeuralNetworksExecution_burstCompute(reusable, burst)); }
 
+static void start_and_wait(void) {
+  ANeuralNetworksEvent* event;
+  check(ANeuralNetworksExecution_startCompute(reusable, &event));
+  check(ANeuralNetworksEvent_wait(event));
+  ANeuralNetworksEvent_free(event);
+}
+
 static void use_once(void) {
   ANeuralNetworksExecution* execution = bound_execution();
   check(ANeuralNetworksExecution_compute(execution));
@@ -105,6 +112,7 @@ int main(void) {
   printf("The core runs at %.2f GHz.\n", gigahertz);
   report("A reused execution", reuse, gigahertz);
   report("A reused execution, on a burst", reuse_on_burst, gigahertz);
+  report("A reused execution, asynchronous", start_and_wait, gigahertz);
   report("A new execution each time", use_once, gigahertz);
 
   ANeuralNetworksExecution_free(reusable);

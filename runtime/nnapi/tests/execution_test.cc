@@ -221,8 +221,65 @@ TEST(HardwareBuffer, SharesItsBytesWithAMemoryThatOutlivesIt) {
       memory_execution(compile(add_model()), memory, out.memory, kBytes, kBytes)));
   EXPECT_EQ(out.at(), kSum);
 
-  desc.format = 1;
+  desc.format = 0;
   EXPECT_EQ(AHardwareBuffer_allocate(&desc, &buffer), -EINVAL);
+}
+
+// A memory of a new image, and where its planes lie.
+Memory image_memory(uint32_t format, uint32_t width, uint32_t height,
+                    AHardwareBuffer_Planes& planes) {
+  const AHardwareBuffer_Desc desc{width, height, 1, format, 0, 0, 0, 0};
+  AHardwareBuffer* buffer = nullptr;
+  EXPECT_EQ(AHardwareBuffer_allocate(&desc, &buffer), 0);
+  EXPECT_EQ(AHardwareBuffer_lockPlanes(buffer, 0, -1, nullptr, &planes), 0);
+  Memory memory;
+  EXPECT_OK(ANeuralNetworksMemory_createFromAHardwareBuffer(buffer, memory.out()));
+  AHardwareBuffer_release(buffer);
+  return memory;
+}
+
+template <typename T>
+T& pixel(const AHardwareBuffer_Plane& plane, size_t y, size_t x) {
+  return *reinterpret_cast<T*>(static_cast<char*>(plane.data) + y * plane.rowStride +
+                               x * plane.pixelStride);
+}
+
+TEST(HardwareBuffer, ImagesAreReadAndWrittenWithTheirStrides) {
+  AHardwareBuffer_Planes in;
+  AHardwareBuffer_Planes out;
+  const Memory input = image_memory(AHARDWAREBUFFER_FORMAT_D32_FLOAT, 2, 2, in);
+  const Memory output = image_memory(AHARDWAREBUFFER_FORMAT_D32_FLOAT, 1, 4, out);
+  ASSERT_GT(in.planes[0].rowStride, 2 * sizeof(float));
+  const Compilation compilation = compile(add_model());
+  const Execution execution = memory_execution(compilation, input, output, 0, 0);
+  // Only now, since a buffer's contents count when the execution runs.
+  for (size_t i = 0; i < 4; ++i) pixel<float>(in.planes[0], i / 2, i % 2) = kA[i];
+  EXPECT_OK(ANeuralNetworksExecution_compute(execution));
+  for (size_t i = 0; i < 4; ++i) EXPECT_EQ(pixel<float>(out.planes[0], i, 0), kSum[i]);
+
+  EXPECT_EQ(ANeuralNetworksExecution_setInputFromMemory(new_execution(compilation), 0, nullptr,
+                                                        input, 0, kBytes),
+            ANEURALNETWORKS_BAD_DATA);
+  Model m;
+  EXPECT_EQ(ANeuralNetworksModel_setOperandValueFromMemory(m, m.tensor(), input, 0, kBytes),
+            ANEURALNETWORKS_BAD_DATA);
+}
+
+TEST(HardwareBuffer, YuvPlanesArePackedOneAfterAnother) {
+  AHardwareBuffer_Planes yuv;
+  const Memory planar = image_memory(AHARDWAREBUFFER_FORMAT_Y8Cb8Cr8_420, 4, 2, yuv);
+  const SharedMemory bytes(12);
+  std::memcpy(bytes.bytes, "YYYYyyyyBbRr", 12);
+  EXPECT_OK(ANeuralNetworksMemory_copy(bytes.memory, planar));
+  ASSERT_EQ(yuv.planeCount, 3);
+  EXPECT_EQ(pixel<char>(yuv.planes[0], 1, 0), 'y');
+  EXPECT_EQ(pixel<char>(yuv.planes[1], 0, 1), 'b');
+  EXPECT_EQ(pixel<char>(yuv.planes[2], 0, 0), 'R');
+
+  const Memory paired = image_memory(AHARDWAREBUFFER_FORMAT_YCbCr_P010, 2, 2, yuv);
+  EXPECT_OK(ANeuralNetworksMemory_copy(planar, paired));
+  EXPECT_EQ(pixel<char>(yuv.planes[1], 0, 0), 'B');
+  EXPECT_EQ(pixel<char>(yuv.planes[2], 0, 0), 'R');
 }
 
 TEST(Event, AnExecutionWaitsForEveryDependency) {

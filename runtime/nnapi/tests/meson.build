@@ -10,8 +10,8 @@ nnapi_test_support = static_library(
 
 test(
   'nnapi',
-  executable('nnapi_test', 'execution_codes_test.cc', 'execution_test.cc', 'limits_test.cc',
-             'model_codes_test.cc', 'settings_test.cc', 'sharing_test.cc',
+  executable('nnapi_test', 'client_forms_test.cc', 'execution_codes_test.cc', 'execution_test.cc',
+             'limits_test.cc', 'model_codes_test.cc', 'settings_test.cc', 'sharing_test.cc',
              link_with: nnapi_test_support,
              dependencies: nnapi_test_dep, override_options: test_options),
   timeout: 300,

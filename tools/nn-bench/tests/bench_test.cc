@@ -5,6 +5,7 @@
 #include "runtime/graph/elements.h"
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/cost.h"
+#include "runtime/ops/recurrent_attributes.h"
 #include "runtime/plan/resolve.h"
 #include "runtime/plan/test_graph.h"
 #include "tools/nn-bench/results.h"
@@ -33,7 +34,7 @@ class Rebuilding : public testing::Test {
     for (const Node& node : graph.nodes) {
       graph.outputs.insert(graph.outputs.end(), node.outputs.begin(), node.outputs.end());
     }
-    return express_in_nnapi(graph, {});
+    return express_in_nnapi({{graph}}, 0);
   }
 
   void expect_same_results(int steps = 0) {
@@ -134,6 +135,63 @@ TEST_F(Rebuilding, ArithmeticAndLayouts) {
       MirrorPad{true});
   add(kExpandDims, {row}, Axis{0});
   expect_same_results();
+}
+
+TEST_F(Rebuilding, RecurrentLayers) {
+  const auto with_outputs = [&](Op op, const std::vector<TensorId>& inputs, size_t count,
+                                const Attributes& attributes) {
+    graph.apply(op, inputs, std::vector<Tensor>(count), attributes);
+  };
+  const TensorId step = graph.input({2, 3});
+  const TensorId sequence = graph.input({2, 5, 3});
+  const TensorId state = graph.input({2, 4});
+  const auto joined = [](std::initializer_list<std::vector<TensorId>> parts) {
+    std::vector<TensorId> all;
+    for (const auto& part : parts) all.insert(all.end(), part.begin(), part.end());
+    return all;
+  };
+  const std::vector<TensorId> rnn = {weights({4, 3}), weights({4, 4}), weights({4}), state};
+  with_outputs(kRnn, joined({{step}, rnn}), 2, Recurrent{Activation::kSigmoid});
+  with_outputs(kUnidirectionalSequenceRnn, joined({{sequence}, rnn}), 2, Recurrent{});
+  with_outputs(kBidirectionalSequenceRnn, joined({{sequence}, rnn, rnn}), 3,
+               Recurrent{.merge_outputs = true});
+  const auto gates = [&](const Shape& shape) {
+    return std::vector{weights(shape), weights(shape), weights(shape), weights(shape)};
+  };
+  const std::vector<TensorId> lstm = joined({gates({4, 3}),
+                                             gates({4, 4}),
+                                             {kNoTensor, kNoTensor, kNoTensor},
+                                             gates({4}),
+                                             {kNoTensor, kNoTensor}});
+  with_outputs(kUnidirectionalSequenceLstm, joined({{sequence}, lstm, {state, state}, gates({4})}),
+               3, Recurrent{.cell_clip = 0.5F});
+  with_outputs(kBidirectionalSequenceLstm,
+               joined({{sequence}, lstm, lstm, {state, state, state, state}}), 6, Recurrent{});
+  expect_same_results();
+}
+
+TEST(RebuildingControlFlow, AnIfWhoseOtherBranchPassesItsInputOn) {
+  TestGraph negate;
+  negate.outputs = {negate.apply_one(kNeg, {negate.input({1})})};
+  TestGraph keep;
+  keep.outputs = {keep.input({1})};
+  TestGraph main;
+  const TensorId x = main.input({1});
+  const float zero = 0;
+  const TensorId limit = main.add(constant_tensor(DType::kFloat32, {1}, &zero));
+  const TensorId is_negative = main.apply(kLess, {x, limit}, {{DType::kBool}})[0];
+  main.outputs = {main.add({})};
+  main.nodes.push_back({kIf, {is_negative, x}, main.outputs, Subgraphs{1, 2}, 1});
+
+  const NnapiModel model = must(express_in_nnapi({{main, negate, keep}}, 0));
+  const CompileOptions options = must(options_from({}));
+  const std::unique_ptr<Runner> runner = make_nnapi_runner({}, model, options);
+  must(runner->start());
+  for (const float value : {-3.0F, 3.0F}) {
+    must(runner->set_inputs(std::vector{constant_tensor(DType::kFloat32, {1}, &value)}));
+    must(runner->run());
+    EXPECT_EQ(*static_cast<const float*>(must(runner->outputs())[0].data.get()), 3);
+  }
 }
 
 TEST_F(Rebuilding, NamesAllThatNnapiCannotExpress) {

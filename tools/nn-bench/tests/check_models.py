@@ -37,6 +37,24 @@ class PublishedModels(unittest.TestCase):
             with self.subTest(model.stem):
                 self.assertIn("Right: ", self.passes(model, "--verify", "--enable_op_profiling"))
 
+    def test_nnapi_gives_the_same_outputs_or_names_what_it_lacks(self):
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        rebuilt = []
+        for model in MODELS:
+            with self.subTest(model.stem):
+                flags = "--use_nnapi", "--verify", f"--output_filepath={folder / 'nnapi'}"
+                result = run_bench(model, *flags)
+                if result.returncode != 0:
+                    self.assertRegex(result.stderr, r"cannot express operation \d+ .*NNAPI has no")
+                    continue
+                rebuilt.append(model)
+                self.passes(model, f"--output_filepath={folder / 'tflite'}")
+                nnapi, tflite = ((folder / way).read_bytes() for way in ["nnapi", "tflite"])
+                if len(tflite) == 2 * len(nnapi):  # NNAPI's indices are int32.
+                    tflite = memoryview(tflite).cast("i")[::2].tobytes()
+                self.assertEqual(nnapi, tflite)
+        self.assertGreaterEqual(len(rebuilt), 20)
+
     def test_cut_files_are_refused(self):
         cut = Path(self.enterContext(tempfile.TemporaryDirectory())) / "cut.tflite"
         for model in MODELS:

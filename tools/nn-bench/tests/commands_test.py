@@ -96,6 +96,15 @@ class Commands(unittest.TestCase):
         trial = self.trial(CHAIN, "--num_runs=2000000000", "--max_secs=0.01")
         self.assertLess(trial["latency_us"]["runs"], 2000000000)
 
+    def test_nnapi_gets_loops_and_state(self):
+        for name in ["loop", "counter", "running_sum"]:
+            saved = []
+            for way in ["--use_nnapi=false", "--use_nnapi=true"]:
+                path = self.folder / self.file("outputs", b"")
+                self.passes(MODELS[name], way, "--verify", f"--output_filepath={path}")
+                saved.append(path.read_bytes())
+            self.assertEqual(saved[0], saved[1], name)
+
     def test_reports_what_the_library_itself_reports(self):
         modes = ["sync", "async", "burst", "fenced"]
         for flags in [[], *(["--use_nnapi=true", f"--nnapi_mode={mode}"] for mode in modes)]:

@@ -1,1 +1,2 @@
-c_api.h
+// Another name for this header.
+#include "tensorflow/lite/c/c_api.h"

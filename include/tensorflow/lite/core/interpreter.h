@@ -1,1 +1,2 @@
-../interpreter.h
+// Another name for this header.
+#include "tensorflow/lite/interpreter.h"

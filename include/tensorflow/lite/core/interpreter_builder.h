@@ -1,1 +1,2 @@
-../interpreter_builder.h
+// Another name for this header.
+#include "tensorflow/lite/interpreter_builder.h"

@@ -1,1 +1,2 @@
-../model_builder.h
+// Another name for this header.
+#include "tensorflow/lite/model_builder.h"

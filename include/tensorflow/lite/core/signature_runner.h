@@ -1,1 +1,2 @@
-../signature_runner.h
+// Another name for this header.
+#include "tensorflow/lite/signature_runner.h"

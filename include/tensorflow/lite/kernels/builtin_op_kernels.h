@@ -1,1 +1,2 @@
-register.h
+// Another name for this header.
+#include "tensorflow/lite/kernels/register.h"

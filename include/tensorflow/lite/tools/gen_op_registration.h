@@ -1,1 +1,2 @@
-../model.h
+// Another name for this header.
+#include "tensorflow/lite/interpreter_builder.h"

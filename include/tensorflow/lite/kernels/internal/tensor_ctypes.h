@@ -1,1 +1,2 @@
-../kernel_util.h
+// Another name for this header.
+#include "tensorflow/lite/kernels/kernel_util.h"

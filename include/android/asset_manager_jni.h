@@ -1,0 +1,7 @@
+/*
+ * Programs include this for the asset manager. There is no Java here, so call
+ * AAssetManager_fromFolder in place of AAssetManager_fromJava.
+ */
+#pragma once
+
+#include "asset_manager.h"

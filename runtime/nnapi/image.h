@@ -1,0 +1,35 @@
+// How the bytes of a hardware buffer are laid out.
+#pragma once
+
+#include <android/hardware_buffer.h>
+
+#include <vector>
+
+#include "runtime/base/status.h"
+
+namespace linnet::nnapi {
+
+struct Plane {
+  size_t offset;
+  size_t pixel_bytes;
+  size_t width;  // In pixels, as is the stride.
+  size_t stride;
+  size_t rows;
+
+  size_t row_bytes() const { return width * pixel_bytes; }
+  size_t stride_bytes() const { return stride * pixel_bytes; }
+};
+
+// NNAPI sees an image as its planes' rows, one after another with no padding.
+struct ImageLayout {
+  static Result<ImageLayout> of(const AHardwareBuffer_Desc& description);
+
+  size_t stored_bytes() const;
+  size_t packed_bytes() const;
+  void pack(const std::byte* stored, std::byte* packed) const;
+  void unpack(const std::byte* packed, std::byte* stored) const;
+
+  std::vector<Plane> planes;
+};
+
+}  // namespace linnet::nnapi
