@@ -167,6 +167,15 @@ Status division(const Rewrite& op) {
   return op.write_with({op.code(op.node.get<Division>().activation)});
 }
 
+// NNAPI's DIV of integers rounds down.
+Status floor_division(const Rewrite& op) {
+  const Operands operands = op.inputs_and({op.code(Activation::kNone)});
+  if (!is_float(op.output().type)) return op.write(Op::kDiv, operands);
+  const TensorId quotient = op.writer.like(op.result(), op.output().shape);
+  LINNET_TRY(op.writer.write(Op::kDiv, operands, {quotient}));
+  return op.write(Op::kFloor, {quotient});
+}
+
 Status square(const Rewrite& op) {
   TensorId x = op.operand(0);
   const TensorId none = op.code(Activation::kNone);
@@ -205,6 +214,10 @@ Status quantization(const Rewrite& op) {
 
 Status cast(const Rewrite& op) {
   LINNET_CHECK(!is_8_bit(op.output().type), "NNAPI saturates where TFLite keeps the low bits");
+  // NNAPI's bytes all have a scale, which a cast ignores.
+  if (op.input(0).type == DType::kUInt8 && !op.input(0).is_quantized()) {
+    op.writer.retype(op.node.inputs[0], DType::kUInt8, {.scale = 1});
+  }
   return plain(op);
 }
 
@@ -245,20 +258,79 @@ Status pack(const Rewrite& op) {
   return op.write(Op::kPack, operands);
 }
 
+// `count` positions of an operand, from `first` along an axis, in the shape of `to`.
+Status write_part(NnapiWriter& writer, TensorId from, const Shape& whole, int axis, int32_t first,
+                  int32_t count, TensorId to) {
+  std::vector<int32_t> begin(whole.rank());
+  std::vector<int32_t> size(whole.begin(), whole.end());
+  begin[axis] = first;
+  size[axis] = count;
+  return writer.write(Op::kSlice, {from, writer.integers(begin), writer.integers(size)}, {to});
+}
+
 // As slices, since NNAPI's SPLIT makes only equal parts.
 Status parts(const Rewrite& op) {
   const Shape& whole = op.input(0).shape;
   const int axis = (op.node.get<Axis>().axis + whole.rank()) % whole.rank();
-  std::vector<int32_t> begin(whole.rank());
-  std::vector<int32_t> size(whole.begin(), whole.end());
+  int32_t first = 0;
   for (size_t i = 0; i < op.node.outputs.size(); ++i) {
-    size[axis] = op.node.op == Op::kUnpack ? 1 : op.output(i).shape[axis];
-    LINNET_TRY(op.writer.write(Op::kSlice,
-                               {op.operand(0), op.writer.integers(begin), op.writer.integers(size)},
-                               {op.result(i)}));
-    begin[axis] += size[axis];
+    const int32_t count = op.node.op == Op::kUnpack ? 1 : op.output(i).shape[axis];
+    LINNET_TRY(write_part(op.writer, op.operand(0), whole, axis, first, count, op.result(i)));
+    first += count;
   }
   return {};
+}
+
+// NNAPI concatenates no integers, but it packs them. They are short lists of indices.
+Status concatenation(const Rewrite& op) {
+  if (op.output().type != DType::kInt32) return along_axis(op);
+  constexpr int32_t kMostParts = 64;
+  Shape part = op.output().shape;
+  const int axis = (op.node.get<Axis>().axis + part.rank()) % part.rank();
+  LINNET_CHECK(std::exchange(part[axis], 1) <= kMostParts, "NNAPI has no form of it for integers");
+  Operands operands = {op.writer.int32(axis)};
+  for (size_t i = 0; i < op.node.inputs.size(); ++i) {
+    const Shape& whole = op.input(i).shape;
+    for (int32_t position = 0; position < whole[axis]; ++position) {
+      operands.push_back(op.writer.like(op.result(), part));
+      LINNET_TRY(write_part(op.writer, op.operand(i), whole, axis, position, 1, operands.back()));
+    }
+  }
+  std::vector<int64_t> sizes(part.begin(), part.end());
+  sizes.insert(sizes.begin() + axis, op.output().shape[axis]);
+  LINNET_ASSIGN(const Shape shape, Shape::checked(sizes));
+  const TensorId packed = op.writer.like(op.result(), shape);
+  LINNET_TRY(op.writer.write(Op::kPack, operands, {packed}));
+  return op.writer.reshape(packed, op.result());
+}
+
+// As a GATHER of rows, by Horner's rule on the coordinates.
+Status gather_nd(const Rewrite& op) {
+  NnapiWriter& writer = op.writer;
+  const Shape& table = op.input(0).shape;
+  const Shape& indices = op.input(1).shape;
+  const int depth = indices.back();
+  LINNET_CHECK(depth > 0, "its indices are empty");
+  const auto new_list = [&] {
+    return writer.tensor({DType::kInt32, {static_cast<int32_t>(indices.elements() / depth)}});
+  };
+  const TensorId none = op.code(Activation::kNone);
+  TensorId row = kNoTensor;
+  for (int axis = 0; axis < depth; ++axis) {
+    const TensorId coordinate = new_list();
+    LINNET_TRY(write_part(writer, op.operand(1), indices, indices.rank() - 1, axis, 1, coordinate));
+    const TensorId outer = std::exchange(row, axis == 0 ? coordinate : new_list());
+    if (axis == 0) continue;
+    const TensorId scaled = new_list();
+    LINNET_TRY(writer.write(Op::kMul, {outer, writer.integers({table.begin() + axis, 1}), none},
+                            {scaled}));
+    LINNET_TRY(writer.write(Op::kAdd, {scaled, coordinate, none}, {row}));
+  }
+  const TensorId rows =
+      writer.like(op.operand(0), {static_cast<int32_t>(table.product(0, depth)),
+                                  static_cast<int32_t>(table.product(depth, table.rank()))});
+  LINNET_TRY(writer.reshape(op.operand(0), rows));
+  return op.write(Op::kGather, {rows, writer.int32(0), row});
 }
 
 Status strided_slice(const Rewrite& op) {
@@ -388,7 +460,10 @@ Rule rule_for(Op op) {
       {cast, {kCast}},
       {softmax, {kLogSoftmax, kSoftmax}},
       {local_response, {kLocalResponseNormalization}},
-      {along_axis, {kConcatenation, kL2Normalization}},
+      {along_axis, {kL2Normalization}},
+      {concatenation, {kConcatenation}},
+      {gather_nd, {kGatherNd}},
+      {floor_division, {kFloorDiv}},
       {by_blocks, {kDepthToSpace, kSpaceToDepth}},
       {reduction, {kMean, kReduceAll, kReduceAny, kReduceMax, kReduceMin, kReduceProd, kReduceSum}},
       {arg_reduction, {kArgMax, kArgMin}},

@@ -79,9 +79,11 @@ TensorId NnapiWriter::operand(TensorId source_id) {
   return id;
 }
 
-void NnapiWriter::retype(TensorId source_id, DType type) {
+void NnapiWriter::retype(TensorId source_id, DType type, Quantization quantization) {
+  if (operand_of_[source_id] != kNoTensor) return;
   Tensor retyped = source_.tensors[source_id];
   retyped.type = type;
+  retyped.quantization = std::move(quantization);
   operand_of_[source_id] = tensor(std::move(retyped));
 }
 

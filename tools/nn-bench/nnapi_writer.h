@@ -18,7 +18,7 @@ class NnapiWriter {
   TensorId operand(TensorId source_id);
   void alias(TensorId source_id, TensorId other_id) { operand_of_[source_id] = operand(other_id); }
   // Gives that operand another type, before its first use.
-  void retype(TensorId source_id, DType type);
+  void retype(TensorId source_id, DType type, Quantization quantization = {});
   // These add a new operand. NNAPI has no tensors of rank 0, so such a one gets shape [1].
   TensorId tensor(Tensor tensor);
   TensorId integers(std::span<const int32_t> values) { return tensor(int32_vector(values)); }

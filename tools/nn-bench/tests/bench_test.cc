@@ -137,6 +137,19 @@ TEST_F(Rebuilding, ArithmeticAndLayouts) {
   expect_same_results();
 }
 
+TEST_F(Rebuilding, ArithmeticOnIndices) {
+  const auto integers = [&](const Shape& shape, const std::vector<int32_t>& values) {
+    return graph.add(constant_tensor(DType::kInt32, shape, values.data()));
+  };
+  const Tensor index{DType::kInt32};
+  const TensorId x = graph.input({3, 4, 5});
+  const TensorId best = add_as(index, kArgMax, {graph.input({2, 1, 4})}, ArgReduction{.axis = 2});
+  add(kFloorDiv, {add(kSub, {best, integers({1}, {6})}, FusedActivation{}), integers({1}, {4})});
+  add(kFloorDiv, {x, weights({5})});
+  add(kGatherNd, {x, add(kConcatenation, {integers({2, 1}, {2, 1}), best}, Axis{1})});
+  expect_same_results();
+}
+
 TEST_F(Rebuilding, RecurrentLayers) {
   const auto with_outputs = [&](Op op, const std::vector<TensorId>& inputs, size_t count,
                                 const Attributes& attributes) {

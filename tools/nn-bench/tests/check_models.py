@@ -53,7 +53,7 @@ class PublishedModels(unittest.TestCase):
                 if len(tflite) == 2 * len(nnapi):  # NNAPI's indices are int32.
                     tflite = memoryview(tflite).cast("i")[::2].tobytes()
                 self.assertEqual(nnapi, tflite)
-        self.assertGreaterEqual(len(rebuilt), 20)
+        self.assertGreaterEqual(len(rebuilt), 21)
 
     def test_cut_files_are_refused(self):
         cut = Path(self.enterContext(tempfile.TemporaryDirectory())) / "cut.tflite"
