@@ -106,6 +106,7 @@ core_sources += files(
   'layers/map_layer.cc',
   'layers/matrix.cc',
   'layers/normalization.cc',
+  'layers/paired_depthwise.cc',
   'layers/portable.cc',
   'layers/positions.cc',
   'layers/ranking.cc',

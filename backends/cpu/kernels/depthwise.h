@@ -88,6 +88,22 @@ struct Depthwise3x3Rows {
   Finish finish;
 };
 
+// Output pixels side by side, where dot products take pairs of int16. It reads the input in place,
+// a vector of bytes at a time, and pairs up the taps. Finish::may_overflow must be false.
+struct PairedDepthwiseRun {
+  const uint8_t* const* x;  // Per tap, what lies under it for the first pixel.
+  int taps;
+  ptrdiff_t pixel_step;
+  // Per vector of bytes of channels: the biases, the weights of each pair, and the scales. Each of
+  // those is four vectors, which hold of every 16 channels the even ones of the first and of the
+  // second half, and then the odd ones.
+  const std::byte* packed;
+  uint8_t* y;
+  ptrdiff_t count;  // Of the output bytes. The last pixel may be cut short.
+  ptrdiff_t channels;
+  Finish finish;
+};
+
 struct FloatDepthwiseKernels {
   void (*row)(const FloatDepthwiseRow& row);
 };
@@ -101,6 +117,8 @@ struct IntegerDepthwiseKernels {
   void (*rows)(const IntegerDepthwiseRows& rows);
   // Null without dot products of bytes, or with too few registers.
   void (*rows_3x3)(const Depthwise3x3Rows& rows);
+  // Null with dot products of bytes, and for NEON.
+  void (*paired_run)(const PairedDepthwiseRun& run);
   // Null where dot products are better, or there is no tile for such a row.
   DepthwiseRowKernel<WideningDepthwiseRow> (*widening_row_for)(const WideningDepthwiseRow& row);
 };

@@ -14,10 +14,12 @@ struct Averaging {
   static constexpr int kWidth = kLanes;
 
   LINNET_INLINE static F32 start(F32 v) { return v; }
+  LINNET_INLINE static F32 flip(F32 v, uint8_t /*mask*/) { return v; }
   LINNET_INLINE static F32 read(const T* x) { return load_values(x); }
   LINNET_INLINE static F32 read(const T* x, int count) { return load_values(x, count); }
   LINNET_INLINE static F32 combine(F32 total, F32 v) { return total + v; }
-  LINNET_INLINE static void write(T* y, F32 total, int count, float share, const Rescale& rescale) {
+  LINNET_INLINE static void write(T* y, F32 total, int count, float share, const PoolRow& row) {
+    const Rescale& rescale = row.rescale;
     store_rescaled(y, 0, total, count, {0, share, -0.F, rescale.low, rescale.high, sizeof(T) == 1});
   }
 };
@@ -27,8 +29,8 @@ struct MaximumOfFloats : Averaging<float> {
   LINNET_INLINE static F32 start(F32 v) { return max(v, splat(-kInfinity)); }
   LINNET_INLINE static F32 combine(F32 total, F32 v) { return max(v, total); }
   LINNET_INLINE static void write(float* y, F32 total, int count, float /*share*/,
-                                  const Rescale& rescale) {
-    store_partial(y, clamp(total, splat(rescale.low), splat(rescale.high)), count);
+                                  const PoolRow& row) {
+    store_partial(y, clamp(total, splat(row.rescale.low), splat(row.rescale.high)), count);
   }
 };
 
@@ -39,13 +41,15 @@ struct MaximumOfBytes {
   static constexpr int kWidth = kVectorBytes;
 
   LINNET_INLINE static U8 start(U8 v) { return v; }
-  LINNET_INLINE static U8 read(const uint8_t* x, int /*count*/ = 0) { return load<U8>(x); }
+  LINNET_INLINE static U8 flip(U8 v, uint8_t mask) { return v ^ mask; }
+  LINNET_INLINE static U8 read(const uint8_t* x) { return load<U8>(x); }
+  LINNET_INLINE static U8 read(const uint8_t* x, int count) { return load_partial_bytes(x, count); }
   LINNET_INLINE static U8 combine(U8 total, U8 v) { return max(v, total); }
   LINNET_INLINE static void write(uint8_t* y, U8 total, int count, float /*share*/,
-                                  const Rescale& rescale) {
-    total = min(max(total, splat(static_cast<uint8_t>(rescale.low))),
-                splat(static_cast<uint8_t>(rescale.high)));
-    store_part<1, 0>(y, total, count);
+                                  const PoolRow& row) {
+    total = min(max(total, splat(static_cast<uint8_t>(row.rescale.low))),
+                splat(static_cast<uint8_t>(row.rescale.high)));
+    store_part<1, 0>(y, flip(total, row.output_flip), count);
   }
 };
 
@@ -67,10 +71,12 @@ void pool_with(PoolRow row, const void* input, int64_t height, void* output, voi
   with_taps(
       height, [&](int64_t taps) __attribute__((always_inline)) {
         const auto pool_down = [&](int64_t i, auto... count) __attribute__((always_inline)) {
-          auto total = Way::start(Way::read(x + i, count...));
+          const auto read = [&](int64_t k) __attribute__((always_inline)) {
+            return Way::flip(Way::read(x + k * row_size + i, count...), row.input_flip);
+          };
+          auto total = Way::start(read(0));
 #pragma GCC unroll 2
-          for (int64_t k = 1; k < taps; ++k)
-            total = Way::combine(total, Way::read(x + k * row_size + i, count...));
+          for (int64_t k = 1; k < taps; ++k) total = Way::combine(total, read(k));
           store(partials + i, total);
         };
         int64_t i = 0;
@@ -94,7 +100,7 @@ void pool_with(PoolRow row, const void* input, int64_t height, void* output, voi
             for (int64_t k = 1; k < taps; ++k) {
               total = Way::combine(total, load<typename Way::Vector>(pixel + k * row.channels + c));
             }
-            Way::write(y + c, total, lanes, share, row.rescale);
+            Way::write(y + c, total, lanes, share, row);
           };
           int64_t c = 0;
           for (const int64_t end = min(row.channels, left - Way::kWidth + 1); c < end;

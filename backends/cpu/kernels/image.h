@@ -16,6 +16,9 @@ struct PoolRow {
   int64_t stride;
   int64_t pad_before;
   Rescale rescale;  // Only its range and type apply.
+  // A maximum of bytes XORs them with these as it reads and as it writes.
+  uint8_t input_flip = 0;
+  uint8_t output_flip = 0;
 };
 
 // An output pixel lies `fraction` of the way between two of the input, given by their first

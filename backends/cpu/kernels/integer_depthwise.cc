@@ -1,5 +1,6 @@
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/kernels/depthwise_tiles.h"
+#include "backends/cpu/kernels/paired_depthwise.h"
 #include "backends/cpu/vector/requantize.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -292,7 +293,9 @@ struct Widening {
   }
 };
 constexpr auto widening_row_for = tiled_row_for<Widening>;
+constexpr bool kPairsTaps = false;
 #else
+constexpr bool kPairsTaps = kDotDepth == 2;
 DepthwiseRowKernel<WideningDepthwiseRow> widening_row_for(const WideningDepthwiseRow& /*row*/) {
   return nullptr;
 }
@@ -301,7 +304,11 @@ DepthwiseRowKernel<WideningDepthwiseRow> widening_row_for(const WideningDepthwis
 }  // namespace
 
 extern constinit const IntegerDepthwiseKernels integer_depthwise_kernels = {
-    interleave, fill, integer_rows, kDotDepth == 4 && kRegisters >= 32 ? rows_3x3 : nullptr,
+    interleave,
+    fill,
+    integer_rows,
+    kDotDepth == 4 && kRegisters >= 32 ? rows_3x3 : nullptr,
+    kPairsTaps ? paired_run : nullptr,
     widening_row_for};
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -7,6 +7,7 @@ namespace {
 // rows as it is loaded, and each piece is part of a square of its own.
 constexpr int kPieceBytes = 16;
 constexpr int kCacheLine = 64;
+constexpr int kWholeBandBytes = 8 * kCacheLine;
 
 template <typename T, int kBytes>
 struct VectorOf {
@@ -78,7 +79,7 @@ void transpose_in_tiles(const std::byte* from, ptrdiff_t from_stride, std::byte*
     }
   }
   // With few rows the target is written in order.
-  const ptrdiff_t height = rows * kSize <= 8 * kCacheLine ? rows : kBand;
+  const ptrdiff_t height = rows * kSize <= kWholeBandBytes ? rows : kBand;
   for (ptrdiff_t band = 0; band < rows; band += height) {
     for (ptrdiff_t j = 0; j < columns; j += kWidth) {
       const ptrdiff_t column = min(j, columns - kWidth);
@@ -168,7 +169,11 @@ void transpose_matrix(const std::byte* from, ptrdiff_t from_stride, std::byte* t
   if (min(rows, columns) * sizeof(T) < kPieceBytes) {
     return transpose_narrow<T>(from, from_stride, to, to_stride, rows, columns);
   }
-  if (from_stride % 2048 == 0 && rows > 16 && columns * sizeof(T) >= kCacheLine) {
+  // The first-level cache has eight ways of 4 KiB.
+  const ptrdiff_t spacing = min<ptrdiff_t>(from_stride & -from_stride, 4096);
+  const ptrdiff_t band = rows * sizeof(T) <= kWholeBandBytes ? rows : kCacheLine / sizeof(T);
+  const bool is_crowded = rows > 16 && (spacing >= 2048 || band * spacing > 8 * 4096);
+  if (is_crowded && columns * sizeof(T) >= kCacheLine) {
     return transpose_crowded<T>(from, from_stride, to, to_stride, rows, columns);
   }
   transpose_in_tiles<T, kVectorBytes>(from, from_stride, to, to_stride, rows, columns);

@@ -155,22 +155,6 @@ class IntegerDepthwiseLayer : public DepthwiseLayer {
         std::min({int64_t{layout_.rows}, range.end - row, shape_.y[1] - row % shape_.y[1]}));
   }
 
-  // The input rows under those, from tap `first` on. Others than that are padding.
-  void find_rows(const Memory& memory, int64_t row, int output_rows, int64_t first,
-                 std::span<const uint8_t*> found) const {
-    const WindowAxis& down = shape_.window.y;
-    // A division would be much of a small layer's time.
-    const int64_t image = row < shape_.y[1] ? 0 : row / shape_.y[1];
-    const int64_t top = (row - image * shape_.y[1]) * down.stride - down.pad_before;
-    for (int64_t tap = first; tap < first + std::ssize(found); ++tap) {
-      const int64_t line = top + tap * down.dilation;
-      const bool is_read = tap < shape_.height + output_rows - 1 && line >= 0 && line < shape_.x[1];
-      found[tap - first] =
-          is_read ? memory.at<uint8_t>(inputs[0], (image * shape_.x[1] + line) * input_row_size())
-                  : padding_row_.data();
-    }
-  }
-
   TapLayout layout_;
   std::vector<uint8_t> padding_row_;
 };
@@ -213,7 +197,7 @@ class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
     for (int64_t row = range.begin; row < range.end; row += task.rows) {
       task.rows = rows_at(row, range);
       task.y = memory.at<uint8_t>(outputs[0], row * output_row_size());
-      find_rows(memory, row, task.rows, 0, task.x);
+      find_rows(memory, row, task.rows, 0, padding_row_.data(), task.x);
       kernels_.integer_depthwise.rows_3x3(task);
     }
   }
@@ -280,7 +264,8 @@ class PlanarDepthwiseLayer final : public IntegerDepthwiseLayer {
     const int64_t end = std::clamp<int64_t>(shape_.x[2] - left, begin, columns);
     for (int index = 0; index < layout_.planes; ++index) {
       const uint8_t* sources[4];
-      find_rows(memory, row, output_rows, int64_t{index} * layout_.depth, sources);
+      find_rows(memory, row, output_rows, int64_t{index} * layout_.depth, padding_row_.data(),
+                sources);
       for (const uint8_t*& source : sources)
         source += std::clamp<int64_t>(left, 0, shape_.x[2]) * shape_.y[3];
       std::byte* plane = memory.scratch() + index * plane_bytes_;
@@ -326,6 +311,8 @@ void add_depthwise(Builder& builder, TensorId x, const Filter& filter, Convoluti
   x = repeat_channels(builder, x, shape);
   if (auto direct = direct_depthwise(builder, x, filter, shape, destination)) {
     builder.add(std::move(direct));
+  } else if (auto paired = paired_depthwise(builder, x, filter, shape, destination)) {
+    builder.add(std::move(paired));
   } else if (const Kernels* kernels =
                  Depthwise3x3Layer::kernels_for(builder.target(), filter, shape)) {
     builder.add(

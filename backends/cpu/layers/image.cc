@@ -61,6 +61,7 @@ class PoolLayer final : public ImageLayer {
     kernel_ = is_max ? kernels_.image.max_pool : kernels_.image.average_pool;
     row_ = {x_[2],  y_[2], x_[3], pool.width, pool.window.x.stride, pool.window.x.pad_before,
             rescale};
+    if (is_max && rescale.to_bytes && inputs[0] == node.inputs[0]) use_callers_bytes(builder);
     window_ = {x_[1], pool.window.y.stride, pool.window.y.pad_before, pool.height};
     if (x_[0] == 1) windows = {window_};
     scratch_bytes = scratch_for_row(x_);
@@ -78,6 +79,15 @@ class PoolLayer final : public ImageLayer {
   }
 
  private:
+  void use_callers_bytes(const Builder& builder) {
+    const TensorId x = builder.outer_input(inputs[0]);
+    const TensorId y = builder.outer(outputs[0]);
+    row_.input_flip = flip_of(builder.tensor(inputs[0]), x);
+    row_.output_flip = flip_of(builder.tensor(outputs[0]), y);
+    if (x != kNoTensor) inputs[0] = x;
+    if (y != kNoTensor) outputs[0] = y;
+  }
+
   Pooler kernel_;
   PoolRow row_;
   RowWindow window_;
@@ -102,7 +112,13 @@ void lower_pool(Builder& builder, const Node& node) {
   const bool is_global = y.shape[1] == 1 && y.shape[2] == 1 &&
                          pool.height - pool.window.y.pad_before >= x[1] &&
                          pool.width - pool.window.x.pad_before >= x[2];
-  if (!is_global) return builder.add(std::make_unique<PoolLayer>(builder, node, rescale));
+  if (!is_global) {
+    auto layer = std::make_unique<PoolLayer>(builder, node, rescale);
+    const bool writes_outer = layer->outputs[0] != node.outputs[0];
+    builder.add(std::move(layer));
+    if (writes_outer) builder.set_outer_written(node.outputs[0]);
+    return;
+  }
   rescale.scale = 1;
   if (rescale.to_bytes) {
     rescale.bias = static_cast<float>(stored_zero_point(builder.graph().input_of(node, 0)));

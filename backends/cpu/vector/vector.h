@@ -84,6 +84,14 @@ LINNET_INLINE V by_now(V value) {
   return value;
 }
 
+// Keeps g++ from regrouping a chain of integer additions into a tree, which runs out of registers.
+LINNET_INLINE I32 settled(I32 sum) {
+#ifdef __x86_64__
+  asm("" : "+v"(sum));
+#endif
+  return sum;
+}
+
 // For fewer than 64 bytes, without a call.
 LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
   int done = 0;
