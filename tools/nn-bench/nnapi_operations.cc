@@ -3,59 +3,12 @@
 
 #include "runtime/graph/elements.h"
 #include "runtime/graph/widening.h"
-#include "runtime/ops/attributes.h"
 #include "runtime/ops/detection_attributes.h"
-#include "runtime/ops/recurrent_layout.h"
 #include "runtime/ops/table.h"
-#include "tools/nn-bench/nnapi_writer.h"
+#include "tools/nn-bench/nnapi_rewrite.h"
 
 namespace linnet::bench {
 namespace {
-
-using Operands = std::vector<TensorId>;
-
-// One resolved node on its way into the writer.
-struct Rewrite {
-  NnapiWriter& writer;
-  const Node& node;
-
-  const Tensor& input(size_t index) const { return writer.source().input_of(node, index); }
-  const Tensor& output(size_t index = 0) const { return writer.source().output_of(node, index); }
-  TensorId operand(size_t index) const { return writer.operand(node.inputs[index]); }
-  TensorId result(size_t index = 0) const { return writer.operand(node.outputs[index]); }
-  TensorId code(Activation activation) const {
-    return writer.int32(static_cast<int32_t>(activation));
-  }
-  TensorId axis(int32_t axis, int rank) const {
-    return writer.int32(axis < 0 ? axis + rank : axis);
-  }
-
-  // The node's inputs, then these.
-  Operands inputs_and(const Operands& scalars) const {
-    Operands operands;
-    for (const TensorId id : node.inputs) {
-      if (id != kNoTensor) operands.push_back(writer.operand(id));
-    }
-    operands.insert(operands.end(), scalars.begin(), scalars.end());
-    return operands;
-  }
-
-  Status write(Op op, const Operands& inputs) const {
-    Operands outputs;
-    for (const TensorId id : node.outputs) outputs.push_back(writer.operand(id));
-    return writer.write(op, inputs, outputs);
-  }
-  Status write_with(const Operands& scalars) const { return write(node.op, inputs_and(scalars)); }
-
-  // Appends explicit paddings and strides, then more.
-  void append(Operands& operands, const Window& window, const Operands& more) const {
-    for (const int32_t value : {window.x.pad_before, window.x.pad_after, window.y.pad_before,
-                                window.y.pad_after, window.x.stride, window.y.stride}) {
-      operands.push_back(writer.int32(value));
-    }
-    operands.insert(operands.end(), more.begin(), more.end());
-  }
-};
 
 // The input, weights and bias of a layer. NNAPI needs a bias, in units of the products.
 Result<Operands> layer_operands(const Rewrite& op, TensorId x, const Shape& weights_shape) {
@@ -232,10 +185,6 @@ Status local_response(const Rewrite& op) {
                         op.writer.real(response.alpha), op.writer.real(response.beta)});
 }
 
-Status along_axis(const Rewrite& op) {
-  return op.write_with({op.axis(op.node.get<Axis>().axis, op.output().shape.rank())});
-}
-
 Status by_blocks(const Rewrite& op) {
   return op.write_with({op.writer.int32(op.node.get<BlockSize>().size)});
 }
@@ -252,101 +201,6 @@ Status arg_reduction(const Rewrite& op) {
   return op.write_with({op.writer.int32(op.node.get<ArgReduction>().axis)});
 }
 
-Status pack(const Rewrite& op) {
-  Operands operands = op.inputs_and({});
-  operands.insert(operands.begin(), op.axis(op.node.get<Axis>().axis, op.output().shape.rank()));
-  return op.write(Op::kPack, operands);
-}
-
-// `count` positions of an operand, from `first` along an axis, in the shape of `to`.
-Status write_part(NnapiWriter& writer, TensorId from, const Shape& whole, int axis, int32_t first,
-                  int32_t count, TensorId to) {
-  std::vector<int32_t> begin(whole.rank());
-  std::vector<int32_t> size(whole.begin(), whole.end());
-  begin[axis] = first;
-  size[axis] = count;
-  return writer.write(Op::kSlice, {from, writer.integers(begin), writer.integers(size)}, {to});
-}
-
-// As slices, since NNAPI's SPLIT makes only equal parts.
-Status parts(const Rewrite& op) {
-  const Shape& whole = op.input(0).shape;
-  const int axis = (op.node.get<Axis>().axis + whole.rank()) % whole.rank();
-  int32_t first = 0;
-  for (size_t i = 0; i < op.node.outputs.size(); ++i) {
-    const int32_t count = op.node.op == Op::kUnpack ? 1 : op.output(i).shape[axis];
-    LINNET_TRY(write_part(op.writer, op.operand(0), whole, axis, first, count, op.result(i)));
-    first += count;
-  }
-  return {};
-}
-
-// NNAPI concatenates no integers, but it packs them. They are short lists of indices.
-Status concatenation(const Rewrite& op) {
-  if (op.output().type != DType::kInt32) return along_axis(op);
-  constexpr int32_t kMostParts = 64;
-  Shape part = op.output().shape;
-  const int axis = (op.node.get<Axis>().axis + part.rank()) % part.rank();
-  LINNET_CHECK(std::exchange(part[axis], 1) <= kMostParts, "NNAPI has no form of it for integers");
-  Operands operands = {op.writer.int32(axis)};
-  for (size_t i = 0; i < op.node.inputs.size(); ++i) {
-    const Shape& whole = op.input(i).shape;
-    for (int32_t position = 0; position < whole[axis]; ++position) {
-      operands.push_back(op.writer.like(op.result(), part));
-      LINNET_TRY(write_part(op.writer, op.operand(i), whole, axis, position, 1, operands.back()));
-    }
-  }
-  std::vector<int64_t> sizes(part.begin(), part.end());
-  sizes.insert(sizes.begin() + axis, op.output().shape[axis]);
-  LINNET_ASSIGN(const Shape shape, Shape::checked(sizes));
-  const TensorId packed = op.writer.like(op.result(), shape);
-  LINNET_TRY(op.writer.write(Op::kPack, operands, {packed}));
-  return op.writer.reshape(packed, op.result());
-}
-
-// As a GATHER of rows, by Horner's rule on the coordinates.
-Status gather_nd(const Rewrite& op) {
-  NnapiWriter& writer = op.writer;
-  const Shape& table = op.input(0).shape;
-  const Shape& indices = op.input(1).shape;
-  const int depth = indices.back();
-  LINNET_CHECK(depth > 0, "its indices are empty");
-  const auto new_list = [&] {
-    return writer.tensor({DType::kInt32, {static_cast<int32_t>(indices.elements() / depth)}});
-  };
-  const TensorId none = op.code(Activation::kNone);
-  TensorId row = kNoTensor;
-  for (int axis = 0; axis < depth; ++axis) {
-    const TensorId coordinate = new_list();
-    LINNET_TRY(write_part(writer, op.operand(1), indices, indices.rank() - 1, axis, 1, coordinate));
-    const TensorId outer = std::exchange(row, axis == 0 ? coordinate : new_list());
-    if (axis == 0) continue;
-    const TensorId scaled = new_list();
-    LINNET_TRY(writer.write(Op::kMul, {outer, writer.integers({table.begin() + axis, 1}), none},
-                            {scaled}));
-    LINNET_TRY(writer.write(Op::kAdd, {scaled, coordinate, none}, {row}));
-  }
-  const TensorId rows =
-      writer.like(op.operand(0), {static_cast<int32_t>(table.product(0, depth)),
-                                  static_cast<int32_t>(table.product(depth, table.rank()))});
-  LINNET_TRY(writer.reshape(op.operand(0), rows));
-  return op.write(Op::kGather, {rows, writer.int32(0), row});
-}
-
-Status strided_slice(const Rewrite& op) {
-  const auto& slice = op.node.get<StridedSlice>();
-  LINNET_CHECK(slice.ellipsis_mask == 0 && slice.new_axis_mask == 0 && !slice.end_is_offset,
-               "NNAPI has no ellipsis, new axis or offset");
-  return op.write_with({op.writer.int32(slice.begin_mask), op.writer.int32(slice.end_mask),
-                        op.writer.int32(slice.shrink_axis_mask)});
-}
-
-Status gather(const Rewrite& op) {
-  const auto& gather = op.node.get<Gather>();
-  LINNET_CHECK(gather.batch_dims == 0, "NNAPI has no batch dimensions");
-  return op.write(Op::kGather, {op.operand(0), op.writer.int32(gather.axis), op.operand(1)});
-}
-
 Status pad_with_value(const Rewrite& op) {
   const Tensor& value = op.input(2);
   LINNET_CHECK(value.is_constant(), "its value is no constant");
@@ -358,57 +212,6 @@ Status pad_with_value(const Rewrite& op) {
 
 Status mirror_pad(const Rewrite& op) {
   return op.write_with({op.writer.int32(op.node.get<MirrorPad>().symmetric ? 1 : 0)});
-}
-
-// The tensors before the scalars, the scalars, and for an LSTM its normalization weights.
-Status recurrent(const Rewrite& op) {
-  NnapiWriter& writer = op.writer;
-  const Op kind = op.node.op;
-  LINNET_CHECK(is_float(op.input(0).type), "NNAPI has no integer form of it over a sequence");
-  const bool is_lstm = kind == Op::kLstm || kind == Op::kUnidirectionalSequenceLstm ||
-                       kind == Op::kBidirectionalSequenceLstm;
-  Operands operands;
-  for (const TensorId id : op.node.inputs) {
-    if (id == kNoTensor) {
-      operands.push_back(writer.omitted());
-      continue;
-    }
-    const Tensor& tensor = writer.source().tensors[id];
-    LINNET_CHECK(is_float(tensor.type), "NNAPI has no dynamic-range weights");
-    operands.push_back(tensor.is_constant() ? writer.tensor(widened(tensor, DType::kFloat32))
-                                            : writer.operand(id));
-  }
-  const auto code = [&](Activation activation) {
-    constexpr int32_t kSigmoidCode = 6;
-    return activation == Activation::kSigmoid ? writer.int32(kSigmoidCode) : op.code(activation);
-  };
-  if (kind == Op::kSvdf) {
-    const auto& svdf = op.node.get<Svdf>();
-    operands.insert(operands.end(), {writer.int32(svdf.rank), code(svdf.activation)});
-    return op.write(kind, operands);
-  }
-  const auto& cell = op.node.get<Recurrent>();
-  Operands scalars = {code(cell.activation)};
-  if (is_lstm)
-    scalars.insert(scalars.end(), {writer.real(cell.cell_clip), writer.real(cell.projection_clip)});
-  if (kind == Op::kBidirectionalSequenceLstm) scalars.push_back(writer.boolean(cell.merge_outputs));
-  if (kind == Op::kUnidirectionalSequenceRnn) {
-    scalars.push_back(writer.int32(cell.time_major ? 1 : 0));
-  } else if (kind != Op::kLstm && kind != Op::kRnn) {
-    scalars.push_back(writer.boolean(cell.time_major));
-  }
-  if (kind == Op::kBidirectionalSequenceRnn) scalars.push_back(writer.boolean(cell.merge_outputs));
-  // The graph may leave off optional inputs at the end, and NNAPI may not.
-  constexpr int kBidirectionalLstmTensors = 48;
-  constexpr int kBidirectionalRnnTensors = 12;
-  const bool is_double = is_bidirectional(kind);
-  const int lstm_tensors = is_double ? kBidirectionalLstmTensors : kLstmNormalizationWeights;
-  const int rnn_tensors = is_double ? kBidirectionalRnnTensors : kRnnState + 1;
-  const int before = is_lstm ? lstm_tensors : rnn_tensors;
-  const int after = is_lstm ? kGateCount * (is_double ? 2 : 1) : 0;
-  while (std::ssize(operands) < before + after) operands.push_back(writer.omitted());
-  operands.insert(operands.begin() + before, scalars.begin(), scalars.end());
-  return op.write(kind, operands);
 }
 
 // TFLite keeps what is exactly on a threshold, and NNAPI drops it, so each moves by one float.

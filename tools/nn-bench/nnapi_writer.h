@@ -36,7 +36,7 @@ class NnapiWriter {
 
   // Of the operations that follow.
   void set_origin(int32_t origin) { origin_ = origin; }
-  // Writes one of the source's nodes. Defined in nnapi_operations.cc.
+  // Writes one of the source's nodes. The rules are in nnapi_operations.cc.
   Status write(const Node& node);
   Status finish();
 
