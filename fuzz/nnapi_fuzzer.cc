@@ -345,7 +345,9 @@ class Player {
   }
 
   void memory_from_hardware_buffer(uint32_t width) {
-    const AHardwareBuffer_Desc wanted{width, 1, 1, AHARDWAREBUFFER_FORMAT_BLOB + 0U + next()};
+    const uint32_t format = (AHARDWAREBUFFER_FORMAT_BLOB + next()) % 64;
+    const AHardwareBuffer_Desc wanted{width, format == AHARDWAREBUFFER_FORMAT_BLOB ? 1U : 2U, 1,
+                                      format};
     AHardwareBuffer* buffer = nullptr;
     void* address = nullptr;
     AHardwareBuffer_allocate(&wanted, &buffer);

@@ -17,12 +17,32 @@ from .types import FLOAT32, INT8, UINT8, Quant, Shape, Type
 from .variations import Example, Variation
 
 # These only move or select values.
-MOVES = """DEPTH_TO_SPACE MAX_POOL_2D MIRROR_PAD PAD RESHAPE REVERSE SLICE SPACE_TO_DEPTH
-    STRIDED_SLICE TRANSPOSE""".split()
+MOVES = [
+    "DEPTH_TO_SPACE",
+    "MAX_POOL_2D",
+    "MIRROR_PAD",
+    "PAD",
+    "RESHAPE",
+    "REVERSE",
+    "SLICE",
+    "SPACE_TO_DEPTH",
+    "STRIDED_SLICE",
+    "TRANSPOSE",
+]
 # What every accelerator takes. A chain has two of these, and may have one of the others.
 CONVOLUTIONS = ["CONV_2D", "DEPTHWISE_CONV_2D"]
-OTHERS = """ADD AVERAGE_POOL_2D FULLY_CONNECTED GROUPED_CONV_2D MEAN MUL PRELU RESIZE_BILINEAR SUB
-    TRANSPOSE_CONV_2D""".split()
+OTHERS = [
+    "ADD",
+    "AVERAGE_POOL_2D",
+    "FULLY_CONNECTED",
+    "GROUPED_CONV_2D",
+    "MEAN",
+    "MUL",
+    "PRELU",
+    "RESIZE_BILINEAR",
+    "SUB",
+    "TRANSPOSE_CONV_2D",
+]
 COUNTS = {UINT8: 1300, INT8: 400, FLOAT32: 100}
 
 

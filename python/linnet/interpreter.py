@@ -241,7 +241,7 @@ class Interpreter:
         return Tensor(session, index, subgraph)
 
     def get_tensor(self, tensor_index: SupportsIndex, subgraph_index: int = 0) -> NDArray[Any]:
-        """A copy. The first request for an intermediate tensor compiles and runs the model again."""
+        """A copy. The first request for an intermediate tensor compiles and runs once more."""
         array = self._try_read(tensor_index, subgraph_index)
         if array is not None:
             return array

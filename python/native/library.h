@@ -8,32 +8,27 @@
 #include "tensorflow/lite/c/c_api_opaque.h"
 
 // By their names without "TfLite".
-#define LINNET_LIBRARY_FUNCTIONS(X)                                                                \
-  X(InterpreterAllocateTensors)                                                                    \
-  X(InterpreterCreate)                                                                             \
-  X(InterpreterDelete)                                                                             \
-  X(InterpreterGetInputTensorCount)                                                                \
-  X(InterpreterGetOutputTensorCount)                                                               \
-  X(InterpreterGetSignatureCount)                                                                  \
-  X(InterpreterGetSignatureKey)                                                                    \
-  X(InterpreterGetSignatureRunner) X(InterpreterInputTensorIndices) X(InterpreterInvoke) X(        \
-      InterpreterModifyGraphWithDelegate) X(InterpreterOptionsCreate) X(InterpreterOptionsDelete)  \
-      X(InterpreterOptionsSetErrorReporter) X(InterpreterOptionsSetNumThreads) X(                  \
-          InterpreterOutputTensorIndices) X(InterpreterResetVariableTensors)                       \
-          X(LinnetBuiltinOperatorName) X(LinnetInterpreterFetchTensor) X(                          \
-              LinnetInterpreterGetContext) X(LinnetInterpreterGetSubgraphCount)                    \
-              X(LinnetInterpreterOptionsSetPreserveAllTensors) X(LinnetInterpreterResizeTensor) X( \
-                  LinnetSignatureRunnerGetSubgraphIndex) X(LinnetSignatureRunnerGetTensorIndex)    \
-                  X(ModelCreateFromFileWithErrorReporter) X(ModelCreateWithErrorReporter)          \
-                      X(ModelDelete) X(OpaqueContextGetNumNodes) X(SignatureRunnerAllocateTensors) \
-                          X(SignatureRunnerDelete) X(SignatureRunnerGetInputCount)                 \
-                              X(SignatureRunnerGetInputName) X(SignatureRunnerGetInputTensor)      \
-                                  X(SignatureRunnerGetOutputCount) X(SignatureRunnerGetOutputName) \
-                                      X(SignatureRunnerGetOutputTensor) X(SignatureRunnerInvoke)   \
-                                          X(SignatureRunnerResizeInputTensor) X(                   \
-                                              SignatureRunnerSetCustomAllocationForInputTensor)    \
-                                              X(SignatureRunnerSetCustomAllocationForOutputTensor) \
-                                                  X(TensorCopyFromBuffer) X(TensorData)
+// clang-format off
+#define LINNET_LIBRARY_FUNCTIONS(X) \
+  X(InterpreterAllocateTensors) X(InterpreterCreate) X(InterpreterDelete) \
+  X(InterpreterGetInputTensorCount) X(InterpreterGetOutputTensorCount) \
+  X(InterpreterGetSignatureCount) X(InterpreterGetSignatureKey) X(InterpreterGetSignatureRunner) \
+  X(InterpreterInputTensorIndices) X(InterpreterInvoke) X(InterpreterModifyGraphWithDelegate) \
+  X(InterpreterOptionsCreate) X(InterpreterOptionsDelete) X(InterpreterOptionsSetErrorReporter) \
+  X(InterpreterOptionsSetNumThreads) X(InterpreterOutputTensorIndices) \
+  X(InterpreterResetVariableTensors) X(LinnetBuiltinOperatorName) \
+  X(LinnetInterpreterFetchTensor) X(LinnetInterpreterGetContext) \
+  X(LinnetInterpreterGetSubgraphCount) X(LinnetInterpreterOptionsSetPreserveAllTensors) \
+  X(LinnetInterpreterResizeTensor) X(LinnetSignatureRunnerGetSubgraphIndex) \
+  X(LinnetSignatureRunnerGetTensorIndex) X(ModelCreateFromFileWithErrorReporter) \
+  X(ModelCreateWithErrorReporter) X(ModelDelete) X(OpaqueContextGetNumNodes) \
+  X(SignatureRunnerAllocateTensors) X(SignatureRunnerDelete) X(SignatureRunnerGetInputCount) \
+  X(SignatureRunnerGetInputName) X(SignatureRunnerGetInputTensor) \
+  X(SignatureRunnerGetOutputCount) X(SignatureRunnerGetOutputName) \
+  X(SignatureRunnerGetOutputTensor) X(SignatureRunnerInvoke) X(SignatureRunnerResizeInputTensor) \
+  X(SignatureRunnerSetCustomAllocationForInputTensor) \
+  X(SignatureRunnerSetCustomAllocationForOutputTensor) X(TensorCopyFromBuffer) X(TensorData)
+// clang-format on
 
 namespace linnet::python {
 
