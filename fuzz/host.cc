@@ -19,6 +19,12 @@ constexpr size_t kLargestMapping = 2 << 20;
 
 }  // namespace
 
+// TFLite's dynamic tensors come from realloc, which should fail in the same way.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): ASan's name.
+extern "C" const char* __asan_default_options() {
+  return "allocator_may_return_null=1:max_allocation_size_mb=256";
+}
+
 // ASan's own would end the process where these throw.
 void* operator new(size_t size) {
   void* memory = size <= kLargestAllocation ? std::malloc(size) : nullptr;

@@ -345,7 +345,7 @@ class Player {
   }
 
   void memory_from_hardware_buffer(uint32_t width) {
-    const uint32_t format = (AHARDWAREBUFFER_FORMAT_BLOB + next()) % 64;
+    const uint32_t format = (AHARDWAREBUFFER_FORMAT_BLOB + 0U + next()) % 64;
     const AHardwareBuffer_Desc wanted{width, format == AHARDWAREBUFFER_FORMAT_BLOB ? 1U : 2U, 1,
                                       format};
     AHardwareBuffer* buffer = nullptr;
