@@ -89,6 +89,7 @@ self_contained_link_args = ['-Wl,--gc-sections', '-Wl,--exclude-libs,ALL']
 # For those that hold the runtime. See runtime/base/static_guards.cc.
 runtime_link_args = self_contained_link_args + [
   '-Wl,--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort',
+  cpp.get_supported_link_arguments('-Wl,-T,' + meson.current_source_dir() / 'runtime/rare_code.ld'),
 ]
 
 build_tests = get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
