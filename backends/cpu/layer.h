@@ -105,7 +105,7 @@ class Layer {
   std::vector<TensorId> outputs;
   // Independent units of work. For an image, its rows (of all batches).
   int64_t rows = 1;
-  // Rows are done fastest in multiples of this.
+  // Rows are done in groups of so many. For any row of a group it may read the inputs of all.
   int64_t row_multiple = 1;
   // A rough time on one core, to decide how many threads pay.
   double ns = 0;

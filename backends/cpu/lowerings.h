@@ -44,6 +44,7 @@ std::span<const Lowering> elementwise_lowerings();
 std::span<const Lowering> float_cell_lowerings();
 std::span<const Lowering> gather_lowerings();
 std::span<const Lowering> image_lowerings();
+std::span<const Lowering> pool_position_lowerings();
 std::span<const Lowering> integer_lstm_lowerings();
 std::span<const Lowering> layout_lowerings();
 std::span<const Lowering> map_lowerings();

@@ -10,6 +10,10 @@ int count_of(std::span<const Pipeline::Member> members) {
   return std::clamp<int>(static_cast<int>(members.size()), 1, Pipeline::kMostMembers);
 }
 
+int64_t first_missing(Range held, Range wanted) {
+  return held.begin <= wanted.begin ? std::max(wanted.begin, held.end) : wanted.begin;
+}
+
 // An upper bound of needed_rows' sizes for any strip, from windows that are never clipped.
 std::array<int64_t, Pipeline::kMostMembers> window_heights(
     std::span<const Pipeline::Member> members, int64_t strip_rows) {
@@ -27,7 +31,12 @@ std::array<int64_t, Pipeline::kMostMembers> window_heights(
   reaches[count_of(members) - 1] = {0, strip_rows, 1, false};
   for (int index = count_of(members) - 1; index >= 0; --index) {
     const int64_t all = members[index].layer->rows;
-    const auto [begin, end, slope, inherited] = reaches[index];
+    auto [begin, end, slope, inherited] = reaches[index];
+    const int64_t multiple = members[index].layer->row_multiple;
+    const bool is_aligned = slope * members.back().layer->row_multiple % multiple == 0;
+    const int64_t overhang = is_aligned ? (multiple - end % multiple) % multiple : multiple - 1;
+    const int64_t lead = is_aligned ? (multiple + begin % multiple) % multiple : multiple - 1;
+    end += overhang;
     const bool is_unbounded =
         inherited || end - begin >= all || std::abs(begin) > all || slope > all;
     heights[index] = is_unbounded ? all : end - begin;
@@ -39,7 +48,7 @@ std::array<int64_t, Pipeline::kMostMembers> window_heights(
         continue;
       }
       source.slope = slope * window.stride;
-      source.begin = std::min(source.begin, begin * window.stride - window.before);
+      source.begin = std::min(source.begin, (begin - lead) * window.stride - window.before);
       source.end = std::max(source.end, (end - 1) * window.stride - window.before + window.extent);
     }
   }
@@ -48,17 +57,26 @@ std::array<int64_t, Pipeline::kMostMembers> window_heights(
 
 }  // namespace
 
-Pipeline::Ranges needed_rows(std::span<const Pipeline::Member> members, Range strip) {
+Pipeline::Ranges needed_rows(std::span<const Pipeline::Member> members, Range strip,
+                             const Pipeline::Ranges& held) {
   Pipeline::Ranges needed;
   needed.fill({INT64_MAX, 0});
   needed[count_of(members) - 1] = strip;
   for (int index = count_of(members) - 1; index >= 0; --index) {
-    if (needed[index].size() <= 0) continue;
+    Range& rows = needed[index];
+    if (rows.size() <= 0) continue;
+    const Layer& layer = *members[index].layer;
+    int64_t first_new = first_missing(held[index], rows);
+    if (first_new >= rows.end) continue;
+    if (layer.row_multiple > 1) {
+      rows.end = std::min(round_up(rows.end, layer.row_multiple), layer.rows);
+      first_new -= first_new % layer.row_multiple;
+    }
     for (const Pipeline::Edge& edge : members[index].edges) {
       if (edge.distance > index) continue;
-      const Range rows = edge.window.needed_for(needed[index]);
+      const Range read = edge.window.needed_for({first_new, rows.end});
       Range& all = needed[index - edge.distance];
-      all = {std::min(all.begin, rows.begin), std::max(all.end, rows.end)};
+      all = {std::min(all.begin, read.begin), std::max(all.end, read.end)};
     }
   }
   return needed;
@@ -72,6 +90,7 @@ size_t lay_out_scratch(std::span<Pipeline::Member> members, int64_t strip_rows) 
   }
   for (int index = 0; index + 1 < count_of(members); ++index) {
     members[index].window_offset = bytes;
+    members[index].window_rows = heights[index];
     bytes += round_up(heights[index] * members[index].row_bytes + kArenaSlack, kBufferAlignment);
   }
   return bytes;
@@ -80,27 +99,29 @@ size_t lay_out_scratch(std::span<Pipeline::Member> members, int64_t strip_rows) 
 void Pipeline::run_strips(uintptr_t* addresses, std::byte* scratch, int share,
                           const Interruption* interruption) const {
   const Memory memory(addresses, scratch);
-  const Range mine = share_of(last().rows, share, shares);
+  const Range mine = share_of(last().rows, share, shares, last().row_multiple);
   Ranges held{};
   for (int64_t row = mine.begin; row < mine.end; row += strip_rows) {
     if (interruption != nullptr && interruption->is_due()) return;
     const Range strip{row, std::min(row + strip_rows, mine.end)};
-    const Ranges needed = needed_rows(members, strip);
+    const Ranges needed = needed_rows(members, strip, held);
     for (size_t index = 0; index + 1 < members.size(); ++index) {
       const Member& member = members[index];
       const Range rows = needed[index];
-      if (rows.size() <= 0) continue;
+      const Range fresh{first_missing(held[index], rows), rows.end};
+      if (rows.size() <= 0 || fresh.size() <= 0) continue;
       std::byte* window = scratch + member.window_offset;
-      const bool overlaps = held[index].begin <= rows.begin && rows.begin < held[index].end;
-      const int64_t kept = overlaps ? std::min(held[index].end, rows.end) - rows.begin : 0;
-      if (kept > 0 && rows.begin > held[index].begin) {
-        std::memmove(window, window + (rows.begin - held[index].begin) * member.row_bytes,
-                     kept * member.row_bytes);
+      int64_t& top = held[index].begin;
+      if (fresh.begin == rows.begin) top = rows.begin;
+      if (rows.end - top > member.window_rows) {
+        std::memmove(window, window + (rows.begin - top) * member.row_bytes,
+                     (fresh.begin - rows.begin) * member.row_bytes);
+        top = rows.begin;
       }
-      held[index] = rows;
+      held[index].end = rows.end;
       addresses[member.layer->outputs[0]] =
-          reinterpret_cast<uintptr_t>(window) - rows.begin * member.row_bytes;
-      if (kept < rows.size()) member.layer->run(memory, {rows.begin + kept, rows.end});
+          reinterpret_cast<uintptr_t>(window) - top * member.row_bytes;
+      member.layer->run(memory, fresh);
     }
     last().run(memory, strip);
   }

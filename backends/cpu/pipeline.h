@@ -23,6 +23,7 @@ struct Pipeline {
     size_t row_bytes = 0;
     // Its window, as an offset into the thread's scratch.
     size_t window_offset = 0;
+    int64_t window_rows = 0;
   };
   static constexpr int kMostMembers = 12;
   using Ranges = std::array<Range, kMostMembers>;
@@ -45,10 +46,13 @@ struct Pipeline {
                   const Interruption* interruption) const;
 };
 
-// The rows that each member must have in memory for the last one to do a strip.
-Pipeline::Ranges needed_rows(std::span<const Pipeline::Member> members, Range strip);
+// The rows that each member must have in memory for the last one to do a strip. Those that a member
+// holds already need no input.
+Pipeline::Ranges needed_rows(std::span<const Pipeline::Member> members, Range strip,
+                             const Pipeline::Ranges& held = {});
 
-// Places the windows for strips of this height, and returns Pipeline::scratch_bytes.
+// Places the windows for strips of this height, which is a multiple of the last member's
+// Layer::row_multiple. Returns Pipeline::scratch_bytes.
 size_t lay_out_scratch(std::span<Pipeline::Member> members, int64_t strip_rows);
 
 }  // namespace linnet::cpu

@@ -147,14 +147,15 @@ class Scheduler {
 
   // The tallest even strips whose windows sit well inside the cache.
   int64_t choose_strip_rows(std::span<Pipeline::Member> members, int64_t rows) const {
-    const auto fits = [&](int64_t pairs) {
-      return lay_out_scratch(members, 2 * pairs) <= l2_bytes_ / 3;
+    const int64_t step = std::max<int64_t>(members.back().layer->row_multiple, 2);
+    const auto fits = [&](int64_t steps) {
+      return lay_out_scratch(members, step * steps) <= l2_bytes_ / 3;
     };
     int64_t low = 1;
-    int64_t high = divide_up(std::min(rows, kTallestStrip), 2);
-    if (fits(high)) return 2 * high;
+    int64_t high = divide_up(std::min(rows, kTallestStrip), step);
+    if (fits(high)) return step * high;
     while (high - low > 1) (fits((low + high) / 2) ? low : high) = (low + high) / 2;
-    return 2 * low;
+    return step * low;
   }
 
   // The time of a thread with these rows. It repeats its neighbours' rows inside the pipeline, and

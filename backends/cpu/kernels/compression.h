@@ -31,6 +31,19 @@ LINNET_INLINE V decode(const std::byte* stored, int index) {
   }
 }
 
+// Decodes rows of `row_bytes` each, which become kCount times as many.
+template <typename V, int kCount>
+LINNET_INLINE void expand_rows(const std::byte* stored, ptrdiff_t rows, ptrdiff_t row_bytes,
+                               std::byte* words) {
+  for (; rows > 0; --rows, stored += row_bytes, words += kCount * row_bytes) {
+    for (ptrdiff_t at = 0; at < row_bytes; at += kVectorBytes) {
+      LINNET_UNROLL
+      for (int i = 0; i < kCount; ++i)
+        store(words + i * row_bytes + at, decode<V, kCount>(stored + at, i));
+    }
+  }
+}
+
 template <typename V, int kCount>
 void compress(const std::byte* words, std::byte* stored, ptrdiff_t step, int count) {
   constexpr int kBits = 8 * sizeof(Element) / kCount;

@@ -5,7 +5,7 @@
 
 // Register tiles for a DepthwiseRow. `Math` has these members:
 //   Row, Value, Sums, kChannels   a Value of inputs or weights, and Sums, each span kChannels
-//   input(row, x), finish(row, channel, sums, y)
+//   input(row, x), activate(row, tile), finish(row, channel, sums, y)
 
 namespace linnet::cpu::LINNET_ISA {
 
@@ -76,6 +76,7 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
       }
 #endif
     }
+    Math::activate(row, sums);
     auto* y = row.y + pixel * channels + channel;
     LINNET_UNROLL
     for (int p = 0; p < kPixels; ++p) {

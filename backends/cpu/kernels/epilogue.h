@@ -33,32 +33,48 @@ LINNET_INLINE void store_words(const V (&values)[kRows][kVectors], const GemmTas
 template <int kRows, int kVectors>
 LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& task, int row,
                                  int first_column, int columns) {
-  LINNET_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const ptrdiff_t column = first_column + v * kLanes;
-    const int lanes = min<ptrdiff_t>(task.residual_columns - column, kLanes);
-    if (task.residual != nullptr && lanes > 0) {
-      const std::byte* residual = task.residual + row * task.residual_step + 4 * column;
+  const auto update = [&](auto function_for) __attribute__((always_inline)) {
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const auto function = function_for(v);
       LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        sums[r][v] += load_partial(residual + r * task.residual_step, lanes);
+      for (int r = 0; r < kRows; ++r) sums[r][v] = function(sums[r][v]);
+    }
+  };
+  if (task.residual != nullptr) {
+    const ptrdiff_t step = task.residual_step;
+    const std::byte* residual = task.residual + row * step + 4 * ptrdiff_t{first_column};
+    const int count = task.residual_columns - first_column;
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const std::byte* first = residual + v * kVectorBytes;
+      if (count >= (v + 1) * kLanes) {
+        LINNET_UNROLL
+        for (int r = 0; r < kRows; ++r) sums[r][v] += load<F32>(first + r * step);
+      } else if (count > v * kLanes) {
+        LINNET_UNROLL
+        for (int r = 0; r < kRows; ++r)
+          sums[r][v] += load_partial(first + r * step, count - v * kLanes);
       }
     }
-    // Minima and maxima take the ports of the multiply-adds.
-    if (task.finish.min != -__builtin_inff() || task.finish.max != __builtin_inff()) {
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        sums[r][v] = clamp(sums[r][v], splat(task.finish.min), splat(task.finish.max));
-      }
-    }
-    if (task.finish.hard_swish) {
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = hard_swish(sums[r][v]);
-    } else if (task.slopes != nullptr) {
-      const F32 slope = load_partial(task.slopes + column, min(columns - v * kLanes, kLanes));
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = sums[r][v] < 0 ? sums[r][v] * slope : sums[r][v];
-    }
+  }
+  // Minima and maxima take the ports of the multiply-adds.
+  if (task.finish.min != -__builtin_inff()) {
+    const F32 low = splat(task.finish.min);
+    update([&](int /*v*/) { return [&](F32 sum) { return at_least(sum, low); }; });
+  }
+  if (task.finish.max != __builtin_inff()) {
+    const F32 high = splat(task.finish.max);
+    update([&](int /*v*/) { return [&](F32 sum) { return at_most(sum, high); }; });
+  }
+  if (task.finish.hard_swish) {
+    update([](int /*v*/) { return [](F32 sum) { return hard_swish(sum); }; });
+  } else if (task.slopes != nullptr) {
+    update([&](int v) {
+      const F32 slope =
+          load_partial(task.slopes + first_column + v * kLanes, min(columns - v * kLanes, kLanes));
+      return [slope](F32 sum) { return sum < 0 ? sum * slope : sum; };
+    });
   }
 }
 

@@ -5,9 +5,15 @@
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-LINNET_INLINE F32 finished(F32 sum, F32 low, F32 high, bool swishes) {
-  sum = clamp(sum, low, high);
-  return swishes ? hard_swish(sum) : sum;
+template <int kPixels>
+LINNET_INLINE void activate_pixels(const Finish& finish, F32 (&sums)[kPixels]) {
+  if (finish.min != -__builtin_inff() || finish.max != __builtin_inff()) {
+    LINNET_UNROLL
+    for (F32& sum : sums) sum = clamp(sum, splat(finish.min), splat(finish.max));
+  }
+  if (!finish.hard_swish) return;
+  LINNET_UNROLL
+  for (F32& sum : sums) sum = hard_swish(sum);
 }
 
 constexpr int kInnerPixels = 8;
@@ -31,11 +37,9 @@ void float_inner_pixels(const FloatDepthwiseRow& __restrict row, ptrdiff_t pixel
         for (int p = 0; p < kInnerPixels; ++p) sums[p] = fma(load<F32>(x + p * step), w, sums[p]);
       }
     }
+    activate_pixels(row.finish, sums);
     LINNET_UNROLL
-    for (int p = 0; p < kInnerPixels; ++p) {
-      store(row.y + (pixel + p) * channels + channel,
-            finished(sums[p], splat(row.finish.min), splat(row.finish.max), row.finish.hard_swish));
-    }
+    for (int p = 0; p < kInnerPixels; ++p) store(row.y + (pixel + p) * channels + channel, sums[p]);
   }
 }
 
@@ -72,13 +76,11 @@ void float_row_plain(const FloatDepthwiseRow& __restrict row) {
           }
         }
       }
+      activate_pixels(row.finish, sums);
       LINNET_UNROLL
       for (int p = 0; p < kPixels; ++p) {
         if (pixel + p >= row.output_width) break;
-        store_partial(
-            row.y + (pixel + p) * channels + channel,
-            finished(sums[p], splat(row.finish.min), splat(row.finish.max), row.finish.hard_swish),
-            lanes);
+        store_partial(row.y + (pixel + p) * channels + channel, sums[p], lanes);
       }
     }
   }
@@ -93,8 +95,11 @@ struct Floats {
   LINNET_INLINE static F32 input(const Row& /*row*/, const float* x) {
     return in_register(load<F32>(x));
   }
-  LINNET_INLINE static void finish(const Row& row, ptrdiff_t /*channel*/, F32 sums, float* y) {
-    store(y, finished(sums, splat(row.finish.min), splat(row.finish.max), row.finish.hard_swish));
+  LINNET_INLINE static void activate(const Row& row, auto& tile) {
+    activate_pixels(row.finish, tile);
+  }
+  LINNET_INLINE static void finish(const Row& /*row*/, ptrdiff_t /*channel*/, F32 sums, float* y) {
+    store(y, sums);
   }
 };
 

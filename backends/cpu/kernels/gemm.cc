@@ -2,6 +2,7 @@
 
 #include "backends/cpu/kernels/compression.h"
 #include "backends/cpu/kernels/epilogue.h"
+#include "backends/cpu/kernels/gemm_sparse.h"
 #include "backends/cpu/kernels/streaming.h"
 #include "backends/cpu/vector/requantize.h"
 
@@ -103,8 +104,6 @@ LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
 
 template <typename V>
 constexpr bool kIsInteger = std::is_same_v<V, I32>;
-template <typename V>
-constexpr int kHeaderRows = kIsInteger<V> ? 2 : 1;
 template <typename V>
 constexpr Stored kStored = kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults;
 
@@ -218,7 +217,7 @@ LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   }
   const std::byte* rows[kRows];
   panel.cursor.take(task.a, rows);
-  const std::byte* weights = panel.packed + kHeaderRows<V> * kVectors * kVectorBytes;
+  const std::byte* weights = panel.packed + kHeaderRows * kVectors * kVectorBytes;
   if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree)) {
     accumulate_row<kCompression, kPrefetches>(sums[0], task, rows[0], weights);
   } else {
@@ -330,17 +329,9 @@ template <typename V>
 template <typename V, int kCompression>
 void expand(const std::byte* stored, ptrdiff_t stored_rows, int columns, std::byte* words) {
   const ptrdiff_t row_bytes = (columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
-  __builtin_memcpy(words, stored, kHeaderRows<V> * row_bytes);
-  stored += kHeaderRows<V> * row_bytes;
-  words += kHeaderRows<V> * row_bytes;
-  for (; stored_rows > 0; --stored_rows, stored += row_bytes, words += kCompression * row_bytes) {
-    for (ptrdiff_t at = 0; at < row_bytes; at += kVectorBytes) {
-      LINNET_UNROLL
-      for (int i = 0; i < kCompression; ++i) {
-        store(words + i * row_bytes + at, decode<V, kCompression>(stored + at, i));
-      }
-    }
-  }
+  __builtin_memcpy(words, stored, kHeaderRows * row_bytes);
+  expand_rows<V, kCompression>(stored + kHeaderRows * row_bytes, stored_rows, row_bytes,
+                               words + kHeaderRows * row_bytes);
 }
 
 // A few rows of floats have too few sums in one panel to keep the processor busy, and their order
@@ -366,6 +357,7 @@ template <int kRows>
       weights += kPanelVectors * kVectorBytes;
     };
     for_each_sum([](F32& sum, F32 bias, int /*row*/) { sum = bias; });
+    weights += (kHeaderRows - 1) * kPanelRowBytes;
     for (int segment = 0; segment < task.a.segments; ++segment) {
       ptrdiff_t at = task.a.segment_offsets[segment];
       for (const ptrdiff_t end = at + 4 * ptrdiff_t{task.words_per_segment}; at != end; at += 4) {
@@ -407,16 +399,88 @@ LINNET_INLINE ptrdiff_t run_few_rows(const GemmTask& __restrict task, ptrdiff_t 
   return column;
 }
 
+// Whether skipping zeros beats the tiles. The cycles, for each word of a row, are a Zen 3's.
+template <typename V>
+LINNET_INLINE bool has_enough_zeros(const GemmTask& task, int panels) {
+  const auto vectors = static_cast<float>(panels * kPanelVectors);
+  const float dense = vectors * (kIsInteger<V> ? 0.72F : 0.55F);
+  const float unless_zero =
+      kIsInteger<V> ? 0.7F * vectors + 0.5F : max(0.55F * vectors + 0.5F, 4.F);
+  const float always =
+      (34 + 3 * vectors) / static_cast<float>(min(task.words_per_segment, kMaskWords));
+  return always < 0.7F * dense &&
+         always + unless_zero * sample_density(task.a, task.words_per_segment) < dense;
+}
+
+// Zero times a weight that is not finite is NaN, and must not be skipped.
+LINNET_INLINE bool has_finite_weights(const GemmTask& task, ptrdiff_t panel_bytes, int panels) {
+  I32 is_finite = splat(-1);
+  for (int v = 0; v < panels * kPanelVectors; ++v) {
+    is_finite &= load<F32>(task.panels + v / kPanelVectors * panel_bytes + kPanelRowBytes +
+                           v % kPanelVectors * kVectorBytes) == 0;
+  }
+  return all_of(is_finite);
+}
+
+template <typename V, int kRows>
+LINNET_INLINE void finish_sparse_rows(const GemmTask& task, Panel panel, const SparseSums<V>* sums,
+                                      int panel_index, int row_count) {
+  for (; row_count >= kRows; row_count -= kRows, sums += kRows, panel.row += kRows) {
+    V tile[kRows][kPanelVectors];
+    LINNET_UNROLL
+    for (int i = 0; i < kRows * kPanelVectors; ++i)
+      tile[i / kPanelVectors][i % kPanelVectors] =
+          sums[i / kPanelVectors][panel_index][i % kPanelVectors];
+    finish_tile(tile, task, panel);
+  }
+  if constexpr (kRows > 1) finish_sparse_rows<V, 1>(task, panel, sums, panel_index, row_count);
+}
+
+// Returns the columns that it has done, which are none unless the rows have enough zeros.
+template <typename V, int kCompression>
+[[gnu::noinline]] ptrdiff_t run_sparse_rows(const GemmTask& __restrict task,
+                                            ptrdiff_t panel_bytes) {
+  const int all_panels = task.columns / kPanelColumns;
+  const int groups = (all_panels + kMostSparsePanels - 1) / kMostSparsePanels;
+  if (!has_enough_zeros<V>(task, all_panels / groups)) return 0;
+  if (!kIsInteger<V> && !has_finite_weights(task, panel_bytes, all_panels)) return 0;
+  const int most_rows = (task.a.count - 1) / ((task.a.count - 1) / kMostSparseRows + 1) + 1;
+  SparseSums<V> sums[kMostSparseRows];
+  const std::byte* rows[kMostSparseRows][1];
+  for (int group = 0; group < groups; ++group) {
+    const int first = all_panels * group / groups;
+    const int panels = all_panels * (group + 1) / groups - first;
+    const std::byte* packed = task.panels + first * panel_bytes;
+    RowCursor cursor(task.a);
+    for (int row = 0; row < task.a.count; row += most_rows) {
+      const int count = min(task.a.count - row, most_rows);
+      for (int i = 0; i < count; ++i) cursor.take(task.a, rows[i]);
+      sum_sparse_rows<V, kCompression>(task, rows[0], count, packed, panel_bytes, panels, sums);
+      for (int p = 0; p < panels; ++p) {
+        const Panel panel{packed + p * panel_bytes, (first + p) * kPanelColumns, kPanelColumns,
+                          cursor, row};
+        finish_sparse_rows<V, 4>(task, panel, sums, p, count);
+        if (task.late != nullptr) finish_late<V>(task, panel, row, row + count);
+      }
+    }
+  }
+  return ptrdiff_t{all_panels} * kPanelColumns;
+}
+
 template <typename V, int kCompression>
 void multiply(const GemmTask& __restrict task) {
   const ptrdiff_t stored_rows = ptrdiff_t{task.a.segments} * task.words_per_segment / kCompression;
-  const ptrdiff_t column_bytes = 4 * (kHeaderRows<V> + stored_rows);
+  const ptrdiff_t column_bytes = 4 * (kHeaderRows + stored_rows);
   ptrdiff_t column =
       task.a.count <= 3 ? run_few_rows<V, kCompression>(task, column_bytes * kPanelColumns) : 0;
   if (column > 0 && task.late != nullptr) {
     run_late_epilogue(task,
                       {kStored<V>, 0, task.a.count, 0, static_cast<int>(column), task.panels,
                        ptrdiff_t{kPanelVectors} * kVectorBytes, column_bytes * kPanelColumns});
+  }
+  if constexpr (kSkipsZeros && (!kIsInteger<V> || kDotDepth == 2) && kCompression <= 2) {
+    if (task.may_be_sparse && task.a.count >= 8 && task.columns >= 2 * kPanelColumns)
+      column = run_sparse_rows<V, kCompression>(task, column_bytes * kPanelColumns);
   }
   for (; column < task.columns; column += kPanelColumns) {
     Panel panel{task.panels + column_bytes * column, static_cast<int>(column),
@@ -471,6 +535,13 @@ void add_column_sums(const std::byte* weights, ptrdiff_t step, int count, uint32
   store(biases, load<U32>(biases) + factor * sums);
 }
 
+void mark_non_finite(const std::byte* weights, ptrdiff_t step, int count, float* marks) {
+  I32 largest{};
+  for (; count > 0; --count, weights += step)
+    largest = max(largest, load<I32>(weights) & INT32_MAX);
+  store(marks, reinterpret<F32>(largest) * 0);
+}
+
 template <typename V, int kBits>
 constexpr GemmDescriptor describe() {
   constexpr int kCompression = (kIsInteger<V> ? 32 / kDotDepth : 32) / kBits;
@@ -493,6 +564,7 @@ extern constinit const GemmKernels gemm_kernels = {
     // Wider words hold weights less their zero point, and need no such term.
     .row_terms = kDotDepth == 4 ? row_terms : nullptr,
     .add_column_sums = add_column_sums,
+    .mark_non_finite = kSkipsZeros ? mark_non_finite : nullptr,
     .arrange = kArrange,
 };
 

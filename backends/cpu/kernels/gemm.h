@@ -48,9 +48,12 @@ struct LateEpilogue {
 };
 
 // Packed weights are panels of GemmKernels::panel_vectors vectors of columns; the last panel may
-// have fewer. A panel is rows of 32-bit words: the biases, the scales if it is quantized, then one
-// for each word of a left-hand row. A word is a float, or GemmKernels::dot_depth integers. For
-// dynamic range the biases are minus the sums of the columns.
+// have fewer. A panel is rows of 32-bit words: a header of two, then one for each word of a
+// left-hand row. A word is a float, or GemmKernels::dot_depth integers. The header has the biases,
+// which for dynamic range are minus the sums of the columns. Then come the scales of integers, or
+// for floats a NaN in each column whose weights may not all be finite.
+constexpr int kHeaderRows = 2;
+
 struct GemmTask {
   GemmRows a;
   int words_per_segment;
@@ -77,6 +80,8 @@ struct GemmTask {
   bool prefetches;
   // They come from main memory, so a single row fetches far ahead.
   bool streams;
+  // Many words of the rows may be zero.
+  bool may_be_sparse;
   // For compressed weights and more than kMostDecodingRows rows: room for one whole panel.
   std::byte* expansion;
 };
@@ -110,6 +115,9 @@ struct GemmKernels {
   // biases[i] += factor * (start + the sum of column i), modulo 2^32.
   void (*add_column_sums)(const std::byte* weights, ptrdiff_t step, int count, uint32_t start,
                           uint32_t factor, uint32_t* biases);
+  // For a vector of columns, from `count` rows of their floats: 0 if all are finite, or else NaN.
+  // Null if the kernels do not ask.
+  void (*mark_non_finite)(const std::byte* weights, ptrdiff_t step, int count, float* marks);
   // If not null, reorders each of `count` vectors of integer words, before they are compressed.
   void (*arrange)(std::byte* vectors, ptrdiff_t step, int count);
 };

@@ -119,6 +119,72 @@ void pool(PoolRow row, const void* x, int64_t height, void* y, void* scratch) {
   (row.rescale.to_bytes ? pool_with<OfBytes> : pool_with<OfFloats>)(row, x, height, y, scratch);
 }
 
+// Calls visit(index among the pooled values, lanes, for_each_tap) for each vector of a pooled row.
+// for_each_tap takes a function of a position in the window and an index into the image's rows.
+template <typename Visit>
+LINNET_INLINE void for_each_window(const PoolRow& row, WindowRows rows, Visit visit) {
+  for (int64_t pixel = 0; pixel < row.output_width; ++pixel) {
+    const int64_t origin = pixel * row.stride - row.pad_before;
+    const int64_t first = max<int64_t>(-origin, 0);
+    const int64_t end = min(row.taps, row.input_width - origin);
+    const auto visit_vector = [&](int64_t c, int lanes) __attribute__((always_inline)) {
+      visit(
+          pixel * row.channels + c, lanes, [&](auto visit_tap) __attribute__((always_inline)) {
+            for (int64_t y = rows.first; y < rows.end; ++y) {
+              for (int64_t x = first; x < end; ++x) {
+                visit_tap(static_cast<int32_t>(y * row.taps + x),
+                          ((y - rows.first) * row.input_width + origin + x) * row.channels + c);
+              }
+            }
+          });
+    };
+    int64_t c = 0;
+    for (; c + kLanes <= row.channels; c += kLanes) visit_vector(c, kLanes);
+    if (c < row.channels) visit_vector(c, static_cast<int>(row.channels - c));
+  }
+}
+
+LINNET_INLINE F32 load_lanes(const float* x, int lanes) {
+  return lanes == kLanes ? load<F32>(x) : load_partial(x, lanes);
+}
+
+void max_pool_with_positions(const PoolRow& __restrict row, const float* x, WindowRows rows,
+                             float* y, float* positions) {
+  for_each_window(
+      row, rows, [&](int64_t index, int lanes, auto for_each_tap) __attribute__((always_inline)) {
+        F32 largest = splat(-kInfinity);
+        I32 position{};
+        for_each_tap([&](int32_t tap, int64_t at) __attribute__((always_inline)) {
+          const F32 value = load_lanes(x + at, lanes);
+          position = value > largest ? splat(tap) : position;
+          largest = max(value, largest);
+        });
+        store_partial(y + index, clamp(largest, splat(row.rescale.low), splat(row.rescale.high)),
+                      lanes);
+        // MediaPipe adds a tenth, so that truncating the float cannot lose one.
+        store_partial(positions + index, to_float(position) + 0.1F, lanes);
+      });
+}
+
+int64_t max_unpool(const PoolRow& __restrict row, const float* pooled, const float* positions,
+                   WindowRows rows, float* image) {
+  I32 placed{};
+  for_each_window(
+      row, rows, [&](int64_t index, int lanes, auto for_each_tap) __attribute__((always_inline)) {
+        const F32 value = load_lanes(pooled + index, lanes);
+        const F32 given = clamp(load_lanes(positions + index, lanes), splat(-1.F), splat(0x1p30F));
+        const I32 position = lane_numbers() < lanes
+                                 ? __builtin_convertvector(given == given ? given : F32{}, I32)
+                                 : splat(-1);
+        for_each_tap([&](int32_t tap, int64_t at) __attribute__((always_inline)) {
+          const I32 is_here = position == tap;
+          store_partial(image + at, is_here ? value : load_lanes(image + at, lanes), lanes);
+          placed -= is_here;
+        });
+      });
+  return reduce_lanes(placed, [](I32 a, I32 b) { return a + b; })[0];
+}
+
 LINNET_INLINE F32 blend(F32 lower, F32 upper, float fraction) {
   return fma(upper, splat(fraction), lower * (1 - fraction));
 }
@@ -173,6 +239,8 @@ void blend_rows(const float* lower, const float* upper, float fraction, void* y,
 extern constinit const ImageKernels image_kernels = {
     pool<Averaging<float>, Averaging<uint8_t>>,
     pool<MaximumOfFloats, MaximumOfBytes>,
+    max_pool_with_positions,
+    max_unpool,
     blend_pixels,
     blend_rows,
 };

@@ -35,9 +35,22 @@ constexpr size_t kRowSlack = 256;
 // `x` is the first of the `height` rows under the window. Scratch holds an input row, as floats.
 using Pooler = void (*)(PoolRow row, const void* x, int64_t height, void* y, void* scratch);
 
+// The rows [first, end) of a pool's window that lie in the image.
+struct WindowRows {
+  int64_t first;
+  int64_t end;
+};
+
 struct ImageKernels {
   Pooler average_pool;
   Pooler max_pool;
+  // For floats. `x` is the first of the rows. A position counts the taps of a window, row by row.
+  void (*max_pool_with_positions)(const PoolRow& row, const float* x, WindowRows rows, float* y,
+                                  float* positions);
+  // The reverse, from a row of `output_width` pooled pixels into the rows from `image` on. Returns
+  // how many of the positions lie in their window and in the image.
+  int64_t (*max_unpool)(const PoolRow& row, const float* pooled, const float* positions,
+                        WindowRows rows, float* image);
   // Resizes one row of floats or bytes into scratch.
   void (*blend_pixels)(const void* x, bool from_bytes, const Blend* blends, int64_t pixels,
                        int64_t channels, float* row);

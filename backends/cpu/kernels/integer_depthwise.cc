@@ -285,6 +285,7 @@ struct Widening {
   LINNET_INLINE static I16 input(const Row& row, const uint8_t* x) {
     return widen_to_int16(x, row.input_zero_point);
   }
+  LINNET_INLINE static void activate(const Row& /*row*/, auto& /*tile*/) {}
   LINNET_INLINE static void finish(const Row& row, ptrdiff_t channel, Sums sums, uint8_t* y) {
     const Requantizer requantizer(row.finish);
     const I32 low = requantizer.scale(sums.low, load<F32>(row.scales + channel));

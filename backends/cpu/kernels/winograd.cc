@@ -1,134 +1,328 @@
 #include "backends/cpu/kernels/winograd.h"
 
 #include "backends/cpu/vector/math.h"
+#include "backends/cpu/vector/requantize.h"
 #include "backends/cpu/vector/values.h"
 
-// Channel counts are at least a vector, and the last vector of channels overlaps the one before it.
+// The last vector of channels overlaps the one before it.
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-LINNET_INLINE void spread_taps(F32 a, F32 b, F32 c, F32 (&out)[4]) {
-  out[0] = a;
-  out[1] = (a + c + b) * 0.5F;
-  out[2] = (a + c - b) * 0.5F;
-  out[3] = c;
+// F(4, 3) evaluates its polynomials at 0, +-a, +-b and infinity. Floats lose the fewest bits near
+// these points. Integers take 1 and 2.
+constexpr float kA = 0.625F;
+constexpr float kB = 1.5F;
+
+// The transforms in one dimension. Those of integers leave out all divisions, so their results are
+// 2 and 24 times too large.
+
+LINNET_INLINE void spread_taps(const F32 (&g)[3], F32 (&out)[4]) {
+  out[0] = g[0];
+  out[1] = (g[0] + g[2] + g[1]) * 0.5F;
+  out[2] = (g[0] + g[2] - g[1]) * 0.5F;
+  out[3] = g[2];
 }
 
-LINNET_INLINE void spread_inputs(F32 a, F32 b, F32 c, F32 d, F32 (&out)[4]) {
-  out[0] = a - c;
-  out[1] = b + c;
-  out[2] = c - b;
-  out[3] = b - d;
+LINNET_INLINE void spread_taps(const I16 (&g)[3], I16 (&out)[4]) {
+  out[0] = 2 * g[0];
+  out[1] = g[0] + g[2] + g[1];
+  out[2] = g[0] + g[2] - g[1];
+  out[3] = 2 * g[2];
 }
 
-void transform_filter(const float* filter, int channels, float* planes, ptrdiff_t plane_step) {
-  for (ptrdiff_t next = 0; next < channels; next += kLanes) {
-    const ptrdiff_t channel = min<ptrdiff_t>(next, channels - kLanes);
-    const auto tap = [&](ptrdiff_t index) {
-      return load<F32>(filter + index * channels + channel);
-    };
-    F32 columns[3][4];
-    for (int x = 0; x < 3; ++x) spread_taps(tap(x), tap(3 + x), tap(6 + x), columns[x]);
-    for (int y = 0; y < 4; ++y) {
-      F32 row[4];
-      spread_taps(columns[0][y], columns[1][y], columns[2][y], row);
-      for (int x = 0; x < 4; ++x) store(planes + (4 * y + x) * plane_step + channel, row[x]);
+LINNET_INLINE void spread_taps(const F32 (&g)[3], F32 (&out)[6]) {
+  const auto at_both_signs = [&](float point, float other, F32* pair) {
+    const F32 even = fma(g[2], splat(point * point), g[0]);
+    const float factor = 1 / (2 * point * point * (point * point - other * other));
+    pair[0] = fma(g[1], splat(point), even) * factor;
+    pair[1] = fma(g[1], splat(-point), even) * factor;
+  };
+  out[0] = g[0] * (1 / (kA * kA * kB * kB));
+  at_both_signs(kA, kB, out + 1);
+  at_both_signs(kB, kA, out + 3);
+  out[5] = g[2];
+}
+
+// No value grows more than seven times. gather_sums applies the factors that would go beyond that.
+LINNET_INLINE void spread_taps(const I16 (&g)[3], I16 (&out)[6]) {
+  out[0] = 6 * g[0];
+  out[1] = -2 * (g[0] + g[2] + g[1]);
+  out[2] = -2 * (g[0] + g[2] - g[1]);
+  out[3] = g[0] + 4 * g[2] + 2 * g[1];
+  out[4] = g[0] + 4 * g[2] - 2 * g[1];
+  out[5] = 6 * g[2];
+}
+
+template <typename V>
+LINNET_INLINE void spread_inputs(const V (&d)[4], V (&out)[4]) {
+  out[0] = d[0] - d[2];
+  out[1] = d[1] + d[2];
+  out[2] = d[2] - d[1];
+  out[3] = d[1] - d[3];
+}
+
+LINNET_INLINE void spread_inputs(const F32 (&d)[6], F32 (&out)[6]) {
+  const F32 even_a = fma(d[2], splat(-kB * kB), d[4]);
+  const F32 odd_a = fma(d[1], splat(-kB * kB), d[3]);
+  const F32 even_b = fma(d[2], splat(-kA * kA), d[4]);
+  const F32 odd_b = fma(d[1], splat(-kA * kA), d[3]);
+  out[0] = fma(fma(d[0], splat(-kB * kB), d[2]), splat(-kA * kA), even_a);
+  out[1] = fma(odd_a, splat(kA), even_a);
+  out[2] = fma(-odd_a, splat(kA), even_a);
+  out[3] = fma(odd_b, splat(kB), even_b);
+  out[4] = fma(-odd_b, splat(kB), even_b);
+  out[5] = fma(odd_a, splat(-kA * kA), fma(d[3], splat(-kB * kB), d[5]));
+}
+
+// No value grows more than ten times.
+LINNET_INLINE void spread_inputs(const I16 (&d)[6], I16 (&out)[6]) {
+  const I16 even_a = d[4] - 4 * d[2];
+  const I16 odd_a = d[3] - 4 * d[1];
+  const I16 even_b = d[4] - d[2];
+  const I16 odd_b = d[3] - d[1];
+  out[0] = 4 * (d[0] - d[2]) + even_b;
+  out[1] = even_a + odd_a;
+  out[2] = even_a - odd_a;
+  out[3] = even_b + 2 * odd_b;
+  out[4] = even_b - 2 * odd_b;
+  out[5] = d[5] - d[3] - 4 * odd_b;
+}
+
+template <typename V>
+LINNET_INLINE void gather_sums(const V (&m)[4], V (&out)[2]) {
+  out[0] = m[0] + m[1] + m[2];
+  out[1] = m[1] - m[2] - m[3];
+}
+
+LINNET_INLINE void gather_sums(const F32 (&m)[6], F32 (&out)[4]) {
+  const F32 even_a = m[1] + m[2];
+  const F32 odd_a = (m[1] - m[2]) * kA;
+  const F32 even_b = m[3] + m[4];
+  const F32 odd_b = (m[3] - m[4]) * kB;
+  out[0] = m[0] + even_a + even_b;
+  out[1] = odd_a + odd_b;
+  out[2] = fma(even_a, splat(kA * kA), even_b * (kB * kB));
+  out[3] = fma(odd_a, splat(kA * kA), fma(odd_b, splat(kB * kB), m[5]));
+}
+
+LINNET_INLINE void gather_sums(const U32 (&m)[6], U32 (&out)[4]) {
+  const U32 even_a = 2 * (m[1] + m[2]);
+  const U32 odd_a = 2 * (m[1] - m[2]);
+  const U32 even_b = m[3] + m[4];
+  const U32 odd_b = 2 * (m[3] - m[4]);
+  out[0] = m[0] + even_a + even_b;
+  out[1] = odd_a + odd_b;
+  out[2] = even_a + 4 * even_b;
+  out[3] = odd_a + 4 * (odd_b + m[5]);
+}
+
+// Applies a transform down each column, and then along each row. read(y, x) gives an element, and
+// write(y, values) takes a row.
+template <typename V, int kIn, int kOut, typename Transform, typename Read, typename Write>
+LINNET_INLINE void transform_tile(Transform transform, Read read, Write write) {
+  V halfway[kOut][kIn];
+  LINNET_UNROLL
+  for (int x = 0; x < kIn; ++x) {
+    V column[kIn];
+    V transformed[kOut];
+    LINNET_UNROLL
+    for (int y = 0; y < kIn; ++y) column[y] = read(y, x);
+    transform(column, transformed);
+    LINNET_UNROLL
+    for (int y = 0; y < kOut; ++y) halfway[y][x] = transformed[y];
+  }
+  LINNET_UNROLL
+  for (int y = 0; y < kOut; ++y) {
+    V transformed[kOut];
+    transform(halfway[y], transformed);
+    write(y, transformed);
+  }
+}
+
+#define LINNET_LAMBDA(...) [&](__VA_ARGS__) __attribute__((always_inline))
+
+// Calls visit(tile, channel, address in the first plane) for each vector.
+template <typename V, typename Visit>
+LINNET_INLINE void for_each_vector(const WinogradPlanes& planes, Visit visit) {
+  constexpr ptrdiff_t kElementBytes = sizeof(V{}[0]);
+  constexpr ptrdiff_t kChannels = kVectorBytes / kElementBytes;
+  const ptrdiff_t channels = planes.channels;
+  for (ptrdiff_t tile = 0; tile < planes.tiles; ++tile) {
+    for (ptrdiff_t next = 0; next < channels; next += kChannels) {
+      const ptrdiff_t channel = min(next, channels - kChannels);
+      visit(tile, channel, planes.first + (tile * channels + channel) * kElementBytes);
     }
   }
 }
 
+template <typename V, int kCount>
+LINNET_INLINE void store_in_planes(const V (&values)[kCount], std::byte*& target, ptrdiff_t step) {
+  LINNET_UNROLL
+  for (int x = 0; x < kCount; ++x, target = in_register(target + step)) store(target, values[x]);
+}
+
+template <typename V, int kTile>
+void transform_filter(const void* taps, const WinogradPlanes& __restrict planes) {
+  for_each_vector<V>(
+      planes, LINNET_LAMBDA(ptrdiff_t /*tile*/, ptrdiff_t channel, std::byte * target) {
+        transform_tile<V, 3, kTile + 2>(
+            LINNET_LAMBDA(const auto& in, auto& out) { spread_taps(in, out); },
+            LINNET_LAMBDA(ptrdiff_t y, ptrdiff_t x) {
+              return load<V>(static_cast<const std::byte*>(taps) +
+                             ((3 * y + x) * planes.channels + channel) * sizeof(V{}[0]));
+            },
+            LINNET_LAMBDA(int /*y*/, const auto& row) {
+              store_in_planes(row, target, planes.plane_step);
+            });
+      });
+}
+
+LINNET_INLINE I16 load_centred_bytes(const std::byte* bytes) {
+#ifdef __AVX2__
+  using Half = long long __attribute__((vector_size(kVectorBytes / 2)));
+  return reinterpret<I16>(LINNET_MM(cvtepu8_epi16)(load<Half>(bytes))) - 128;
+#else
+  using Half = uint8_t __attribute__((vector_size(kVectorBytes / 2)));
+  return __builtin_convertvector(load<Half>(bytes), I16) - 128;
+#endif
+}
+
+template <typename V, int kTile>
 float transform_input(const WinogradInput& __restrict input,
                       const WinogradPlanes& __restrict planes) {
-  const ptrdiff_t channels = planes.channels;
+  constexpr bool kIsFloat = std::is_same_v<V, F32>;
+  constexpr int kSide = kTile + 2;
+  constexpr ptrdiff_t kInputBytes = kIsFloat ? 4 : 1;
+  const ptrdiff_t pixel_bytes = planes.channels * kInputBytes;
+  V padding{};
+  if constexpr (!kIsFloat) padding += static_cast<int16_t>(input.zero_point - 128);
+  bool has_all_rows = true;
+  for (int y = 0; y < kSide; ++y) has_all_rows &= input.rows[y] != nullptr;
   LargestMagnitude largest;
-  for (ptrdiff_t tile = 0; tile < planes.tiles; ++tile) {
-    for (ptrdiff_t next = 0; next < channels; next += kLanes) {
-      const ptrdiff_t channel = min(next, channels - kLanes);
-      F32 columns[4][4];
-      LINNET_UNROLL
-      for (int x = 0; x < 4; ++x) {
-        const ptrdiff_t column = input.first_column + 2 * tile + x;
-        F32 pixels[4] = {};
-        if (column >= 0 && column < input.width) {
-          LINNET_UNROLL
-          for (int y = 0; y < 4; ++y) {
-            if (input.rows[y] != nullptr)
-              pixels[y] = load<F32>(input.rows[y] + column * channels + channel);
-          }
-        }
-        // A tile shares its first two columns with the one before it.
-        if (x >= 2 || tile == 0) largest.include(pixels);
-        spread_inputs(pixels[0], pixels[1], pixels[2], pixels[3], columns[x]);
-      }
-      float* target = planes.first + tile * channels + channel;
-      LINNET_UNROLL
-      for (int y = 0; y < 4; ++y) {
-        F32 row[4];
-        spread_inputs(columns[0][y], columns[1][y], columns[2][y], columns[3][y], row);
-        LINNET_UNROLL
-        for (int x = 0; x < 4; ++x, target = in_register(target + planes.plane_step))
-          store(target, row[x]);
-      }
-    }
-  }
+  for_each_vector<V>(
+      planes, LINNET_LAMBDA(ptrdiff_t tile, ptrdiff_t channel, std::byte * target) {
+        const ptrdiff_t left = input.first_column + kTile * tile;
+        const auto transform = LINNET_LAMBDA(bool is_inside) {
+          ptrdiff_t at = left * pixel_bytes + channel * kInputBytes;
+          transform_tile<V, kSide, kSide>(
+              LINNET_LAMBDA(const auto& in, auto& out) { spread_inputs(in, out); },
+              LINNET_LAMBDA(int y, int x) {
+                if (y == 0 && x > 0) at += pixel_bytes;
+                if (!is_inside &&
+                    (input.rows[y] == nullptr || left + x < 0 || left + x >= input.width))
+                  return padding;
+                if constexpr (kIsFloat) {
+                  const F32 value = load<F32>(input.rows[y] + at);
+                  // A tile shares its first two columns with the one before it.
+                  if (x >= 2 || !is_inside) largest.include(value);
+                  return value;
+                } else {
+                  return load_centred_bytes(input.rows[y] + at);
+                }
+              },
+              LINNET_LAMBDA(int /*y*/, const auto& row) {
+                store_in_planes(row, target, planes.plane_step);
+              });
+        };
+        const bool is_inside = has_all_rows && tile > 0 && left >= 0 && left + kSide <= input.width;
+        is_inside ? transform(true) : transform(false);
+      });
   return largest.value();
 }
 
-LINNET_INLINE void finish_pixel(F32 sum, const WinogradOutput& output, int row, ptrdiff_t pixel,
-                                ptrdiff_t channel, ptrdiff_t channels) {
-  sum += load<F32>(output.bias + channel);
+// Finishes the first `pixels` of one row of a tile.
+template <int kTile>
+LINNET_INLINE void finish_row(F32 (&sums)[kTile], const WinogradOutput& output, int row,
+                              ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
+  const auto update = LINNET_LAMBDA(auto function) {
+    LINNET_UNROLL
+    for (int x = 0; x < kTile; ++x) sums[x] = function(sums[x], x);
+  };
+  const F32 bias = load<F32>(static_cast<const float*>(output.bias) + channel);
+  update([&](F32 sum, int /*x*/) { return sum + bias; });
   if (const int lanes = min<ptrdiff_t>(output.residual_channels - channel, kLanes); lanes > 0) {
-    sum += load_partial(output.residuals[row] + pixel * output.residual_channels + channel, lanes);
+    update([&](F32 sum, int x) {
+      const ptrdiff_t index = (pixel + min(x, pixels - 1)) * output.residual_channels + channel;
+      return sum + load_partial(output.residuals[row] + index, lanes);
+    });
   }
-  sum = clamp(sum, splat(output.finish.min), splat(output.finish.max));
-  if (output.finish.hard_swish) sum = hard_swish(sum);
-  if (output.slopes != nullptr) sum = sum < 0 ? sum * load<F32>(output.slopes + channel) : sum;
-  store(output.rows[row] + pixel * channels + channel, sum);
+  update([&](F32 sum, int /*x*/) {
+    return clamp(sum, splat(output.finish.min), splat(output.finish.max));
+  });
+  if (output.finish.hard_swish) update([](F32 sum, int /*x*/) { return hard_swish(sum); });
+  if (output.slopes != nullptr) {
+    const F32 slope = load<F32>(output.slopes + channel);
+    update([&](F32 sum, int /*x*/) { return sum < 0 ? sum * slope : sum; });
+  }
+  std::byte* y = output.rows[row] + 4 * (pixel * channels + channel);
+  LINNET_UNROLL
+  for (int x = 0; x < kTile; ++x) {
+    if (x < pixels) store(y + 4 * x * channels, sums[x]);
+  }
 }
 
+template <int kTile>
+LINNET_INLINE void finish_row(U32 (&sums)[kTile], const WinogradOutput& output, int row,
+                              ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
+  // The sums are 4 or 9 * 64 times too large. This times 9 is 1, modulo 2^32.
+  constexpr uint32_t kNinth = 0x38e38e39;
+  const Requantizer requantizer(output.finish);
+  const I32 bias = load<I32>(static_cast<const int32_t*>(output.bias) + channel);
+  const F32 scale = load<F32>(output.scales + channel);
+  I32 scaled[kTile];
+  LINNET_UNROLL
+  for (int x = 0; x < kTile; ++x) {
+    const I32 sum =
+        kTile == 2 ? reinterpret<I32>(sums[x]) >> 2 : reinterpret<I32>(sums[x] * kNinth) >> 6;
+    scaled[x] = requantizer.scale(sum + bias, scale);
+  }
+  const U8 bytes =
+      requantizer.clamp(narrow(scaled[0], scaled[1], scaled[2 % kTile], scaled[3 % kTile]));
+  std::byte* y = output.rows[row] + pixel * channels + channel;
+  store_part<4, 0>(y, bytes, kLanes);
+  if (pixels > 1) store_part<4, 1>(y + channels, bytes, kLanes);
+  if (kTile > 2 && pixels > 2) store_part<4, 2>(y + 2 * channels, bytes, kLanes);
+  if (kTile > 2 && pixels > 3) store_part<4, 3>(y + 3 * channels, bytes, kLanes);
+}
+
+template <typename V, int kTile>
 void transform_output(const WinogradPlanes& __restrict planes,
-                      const WinogradOutput& __restrict output) {
-  const ptrdiff_t channels = planes.channels;
-  for (ptrdiff_t tile = 0; tile < planes.tiles; ++tile) {
-    for (ptrdiff_t next = 0; next < channels; next += kLanes) {
-      const ptrdiff_t channel = min(next, channels - kLanes);
-      const float* source = planes.first + tile * channels + channel;
-      F32 halves[4][2];
-      LINNET_UNROLL
-      for (int y = 0; y < 4; ++y) {
-        F32 row[4];
+                      const WinogradOutput& __restrict given) {
+  constexpr int kSide = kTile + 2;
+  const WinogradOutput output = given;
+  for_each_vector<V>(
+      planes, LINNET_LAMBDA(ptrdiff_t tile, ptrdiff_t channel, std::byte * source) {
+        const int pixels = static_cast<int>(output.pixels - kTile * tile);
+        // The planes lie row by row, so they are read as the transposed tile.
+        V columns[kTile][kTile];
+        transform_tile<V, kSide, kTile>(
+            LINNET_LAMBDA(const auto& in, auto& out) { gather_sums(in, out); },
+            LINNET_LAMBDA(int /*y*/, int /*x*/) {
+              const V sum = load<V>(source);
+              source = in_register(source + planes.plane_step);
+              return sum;
+            },
+            LINNET_LAMBDA(int x, const auto& column) {
+              LINNET_UNROLL
+              for (int y = 0; y < kTile; ++y) columns[y][x] = column[y];
+            });
         LINNET_UNROLL
-        for (int x = 0; x < 4; ++x, source = in_register(source + planes.plane_step))
-          row[x] = load<F32>(source);
-        halves[y][0] = row[0] + row[1] + row[2];
-        halves[y][1] = row[1] - row[2] - row[3];
-      }
-      LINNET_UNROLL
-      for (int x = 0; x < 2; ++x) {
-        const ptrdiff_t pixel = 2 * tile + x;
-        if (pixel >= output.pixels) break;
-        if (output.rows[0] != nullptr) {
-          finish_pixel(halves[0][x] + halves[1][x] + halves[2][x], output, 0, pixel, channel,
-                       channels);
+        for (int y = 0; y < kTile; ++y) {
+          if (output.rows[y] != nullptr)
+            finish_row(columns[y], output, y, kTile * tile, pixels, channel, planes.channels);
         }
-        if (output.rows[1] != nullptr) {
-          finish_pixel(halves[1][x] - halves[2][x] - halves[3][x], output, 1, pixel, channel,
-                       channels);
-        }
-      }
-    }
-  }
+      });
 }
 
-int64_t find_inaccurate(const float* outputs, const float* largest_weights, float largest_input,
+int64_t find_inaccurate(const float* outputs, const float* largest_weights, float excess,
                         int64_t first, int64_t channels) {
   for (; first < channels; first += kLanes) {
     const int lanes = lanes_for(channels - first);
-    const F32 least =
-        load_partial(largest_weights + first, lanes) * largest_input / kLargestCancellation;
+    const F32 least = load_partial(largest_weights + first, lanes) * excess;
     const F32 size = abs(load_partial(outputs + first, lanes));
     const I32 is_accurate = (least <= 1) | ((least <= size) & (size < kInfinity));
+    if (all_of(is_accurate)) continue;
     const I32 candidates = is_accurate ? splat(kLanes) : lane_numbers();
     const int lane = reduce_lanes(candidates, [](I32 a, I32 b) { return min(a, b); })[0];
     if (lane < lanes) return first + lane;
@@ -136,9 +330,30 @@ int64_t find_inaccurate(const float* outputs, const float* largest_weights, floa
   return channels;
 }
 
+template <int kTile>
+constexpr WinogradTransforms for_floats() {
+  return {.tile = kTile,
+          .largest_cancellation = 512 / kTile,
+          .filter = transform_filter<F32, kTile>,
+          .input = transform_input<F32, kTile>,
+          .output = transform_output<F32, kTile>};
+}
+
+template <int kTile>
+constexpr WinogradTransforms for_bytes() {
+  if constexpr (kDotDepth == 2) {
+    return {.tile = kTile,
+            .sum_limit = int64_t{1} << (kTile == 2 ? 29 : 25),
+            .filter = transform_filter<I16, kTile>,
+            .input = transform_input<I16, kTile>,
+            .output = transform_output<U32, kTile>};
+  }
+  return {};
+}
+
 }  // namespace
 
-extern constinit const WinogradKernels winograd_kernels = {transform_filter, transform_input,
-                                                           transform_output, find_inaccurate};
+extern constinit const WinogradKernels winograd_kernels = {
+    {for_floats<2>(), for_floats<4>()}, {for_bytes<2>(), for_bytes<4>()}, find_inaccurate};
 
 }  // namespace linnet::cpu::LINNET_ISA

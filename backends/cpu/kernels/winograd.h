@@ -5,51 +5,67 @@
 
 #include "backends/cpu/kernels/finish.h"
 
-// Winograd's F(2x2, 3x3): a tile of 4x4 inputs becomes 16 values per channel, each is multiplied by
-// a matrix of its own, and the 16 products give 2x2 outputs. That takes 16 multiplications for 36.
+// Winograd's F(m x m, 3x3), for m of 2 or 4: a tile of (m + 2)^2 inputs becomes as many values per
+// channel, each is multiplied by a matrix of its own, and the products give m x m outputs. That
+// takes 4 or 2.25 multiplications for each output, in place of 9.
+//
+// Bytes, less 128, are transformed to int16 and summed modulo 2^32. The results are exact.
 
 namespace linnet::cpu {
 
-// The transforms mix all inputs of a window with all weights of a filter, so an output is off by a
-// few ULPs of its largest input times its largest weight, even if those two never meet. It counts
-// as accurate if that product is at most this, or at most this many times the finite output.
-constexpr float kLargestCancellation = 256;
-
-// The transformed values of neighbouring tiles: [16][tile][channel].
+// The transformed values of neighbouring tiles: [plane][tile][channel].
 struct WinogradPlanes {
-  float* first;
-  ptrdiff_t plane_step;  // In floats.
+  std::byte* first;
+  ptrdiff_t plane_step;  // In bytes.
   int tiles;
   int channels;
 };
 
 struct WinogradInput {
-  const float* rows[4];  // Null for padding.
+  const std::byte* rows[6];  // Null for padding.
   int width;
   int first_column;
+  uint8_t zero_point;  // Of bytes.
 };
 
 struct WinogradOutput {
   // At the first tile's first pixel. Null for a row that is not wanted.
-  float* rows[2];
+  std::byte* rows[4];
   int pixels;
-  const float* bias;
+  const void* bias;  // float or int32_t.
   Finish finish;
-  // As in GemmTask.
-  const float* residuals[2];
+  // Floats: as in GemmTask.
+  const float* residuals[4];
   int residual_channels;
   const float* slopes;
+  // Bytes: for each channel. Finish::may_overflow must be false.
+  const float* scales;
+};
+
+// For one type and one size of tile. There must be at least a vector of channels.
+struct WinogradTransforms {
+  int tile;
+  // Floats: the transforms mix all inputs of a tile with all weights of a filter, so an output is
+  // off by some ULPs of the largest input times the largest weight, even if those two never meet.
+  // It counts as accurate if that product is at most this, or at most this many times the output.
+  float largest_cancellation;
+  // Bytes: each sum, without its bias, must be smaller than this.
+  int64_t sum_limit;
+  // From [3][3][channels] of floats or int16 to a row of channels in each plane.
+  void (*filter)(const void* taps, const WinogradPlanes& planes);
+  // For floats, returns the largest absolute value that it has read, or NaN if it has read one.
+  float (*input)(const WinogradInput& input, const WinogradPlanes& planes);
+  void (*output)(const WinogradPlanes& planes, const WinogradOutput& output);
 };
 
 struct WinogradKernels {
-  // From [3][3][channels] to 16 rows of channels, `plane_step` floats apart.
-  void (*transform_filter)(const float* filter, int channels, float* planes, ptrdiff_t plane_step);
-  // Returns the largest absolute value that it has read, or NaN if it has read one.
-  float (*transform_input)(const WinogradInput& input, const WinogradPlanes& planes);
-  void (*transform_output)(const WinogradPlanes& planes, const WinogradOutput& output);
+  WinogradTransforms floats[2];
+  // Unset where dot products take bytes.
+  WinogradTransforms bytes[2];
   // The first of a pixel's channels from `first` on that is not accurate, or else `channels`.
-  int64_t (*find_inaccurate)(const float* outputs, const float* largest_weights,
-                             float largest_input, int64_t first, int64_t channels);
+  // `excess` is the tile's largest input over WinogradTransforms::largest_cancellation.
+  int64_t (*find_inaccurate)(const float* outputs, const float* largest_weights, float excess,
+                             int64_t first, int64_t channels);
 };
 
 }  // namespace linnet::cpu

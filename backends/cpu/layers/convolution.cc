@@ -238,10 +238,10 @@ void add_convolution(Builder& builder, TensorId x, Filter filter, const Convolut
                                .pixels_per_image = shape.y.product(1, 3)},
                               destination);
   }
-  const bool uses_winograd = suits_winograd(builder, filter, shape);
-  if (uses_winograd || filter.is_filler || (!filter.is_quantized() && shape.is_padded()))
+  const std::optional<WinogradChoice> winograd = choose_winograd(builder, filter, shape);
+  if (!filter.is_quantized() && (winograd || filter.is_filler || shape.is_padded()))
     filter.magnitudes = {builder.temporary(DType::kFloat32, {shape.y[3]})};
-  if (uses_winograd) return add_winograd(builder, x, filter, shape, destination);
+  if (winograd) return add_winograd(builder, *winograd, x, filter, shape, destination);
   builder.add(std::make_unique<ConvolutionLayer>(builder, x, filter, shape, destination));
 }
 

@@ -160,6 +160,7 @@ Filter filter_of(Builder& builder, const Node& node) {
     filter.multipliers[channel] = static_cast<float>(
         std::min(layer_multiplier(node.op, x, weights, graph.output_of(node), channel), 256.0));
   }
+  shrink_huge_biases(builder, node, filter);
   return filter;
 }
 

@@ -35,8 +35,10 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Desti
   const int multiple = kernels_.gemm.row_multiple;
   block_rows_ = std::clamp<int64_t>(budget / packed_.expanded_bytes / multiple * multiple,
                                     2 * multiple, kMostBlockRows);
-  prefetches_ = packed_.matrix_bytes > l2_bytes / 8 &&
-                (packed_.matrix_bytes > l2_bytes / 2 || size.rows <= 2 * block_rows_);
+  const int64_t bytes = packed_.matrix_bytes * (size.uses_all_matrices ? size.matrices : 1);
+  prefetches_ = bytes > l2_bytes / 8 && (bytes > l2_bytes / 2 || size.rows <= 2 * block_rows_);
+  // Only a zero point at the bottom of the range makes the zeros of integers common.
+  may_be_sparse_ = !quantized_ || (widens_ && !stores_sums_ && filter.input_zero_point == 0);
   streams_ = size.rows == 1 && builder.constant_bytes() > 8 * builder.target().l2_bytes;
 }
 
@@ -129,6 +131,7 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
   task.stores_sums = stores_sums_;
   task.prefetches = prefetches_;
   task.streams = streams_;
+  task.may_be_sparse = may_be_sparse_;
   task.expansion = memory.scratch() + expansion_offset_;
   for (int64_t done = 0; done < rows.count; done += task.a.count) {
     // A short last block joins the one before it.
@@ -154,6 +157,24 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
                               row_terms);
     }
     packed_.multiply(task);
+  }
+}
+
+void Gemm::multiply_each_matrix(const Memory& memory, const GemmRows& rows, std::byte* y,
+                                int64_t step) const {
+  GemmTask task{.a = rows,
+                .words_per_segment = packed_.words_per_segment,
+                .panels = memory.at<std::byte>(packed_.tensor),
+                .columns = static_cast<int>(size_.columns),
+                .y = y,
+                .y_step = 4 * size_.columns,
+                .stores_sums = stores_sums_,
+                .prefetches = prefetches_};
+  for (int64_t matrix = 0; matrix < size_.matrices; ++matrix) {
+    packed_.multiply(task);
+    task.a.first += step;
+    task.panels += packed_.matrix_bytes;
+    task.y += step;
   }
 }
 

@@ -26,6 +26,8 @@ class Gemm {
     int64_t segment_length;
     // How many each matrix is multiplied by, if the caller knows.
     int64_t rows = INT64_MAX;
+    // For multiply_each_matrix.
+    bool uses_all_matrices = false;
   };
 
   // Weights as a kernel reads them.
@@ -83,6 +85,11 @@ class Gemm {
   void multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, Range columns,
                 const Place& place) const;
 
+  // Multiplies each matrix by rows of its own, and stores the plain sums from `y` on. From matrix
+  // to matrix, both advance by `step` bytes.
+  void multiply_each_matrix(const Memory& memory, const GemmRows& rows, std::byte* y,
+                            int64_t step) const;
+
  private:
   LateEpilogue late_epilogue(const Memory& memory, const Place& place, int64_t row,
                              int64_t channel) const;
@@ -97,6 +104,7 @@ class Gemm {
   bool has_late_epilogue_;
   bool prefetches_;
   bool streams_;
+  bool may_be_sparse_;
   TensorId float_bias_;  // Of a dynamic-range layer.
   int64_t block_rows_;
   // Times the sum of a row, it makes up for a zero point that byte weights cannot hold.

@@ -1,4 +1,5 @@
 #include <bit>
+#include <cmath>
 
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
@@ -33,14 +34,14 @@ class PackLayer final : public Layer {
       windows = {{.rows = size.columns, .stride = kernels.lanes, .extent = kernels.lanes}};
     }
     scratch_bytes = 2 * vector_bytes();
-    recipe = recipe_of("gemm panels", kernels.lanes, gemm_.dot_depth, gemm_.panel_vectors,
-                       descriptor.compression, filter.digest(), has_half_bias_, size.matrices,
-                       size.columns, size.segments, size.segment_length);
+    recipe =
+        recipe_of("gemm panels", kernels.lanes, gemm_.dot_depth, gemm_.panel_vectors,
+                  gemm_.mark_non_finite != nullptr, descriptor.compression, filter.digest(),
+                  has_half_bias_, size.matrices, size.columns, size.segments, size.segment_length);
   }
 
   void run(const Memory& memory, Range range) const override {
     const int64_t lanes = kernels_.lanes;
-    const int64_t header_rows = filter_.is_quantized() ? 2 : 1;
     const int count = static_cast<int>(words());
     const int stored_rows = count / descriptor_.compression;
     for (int64_t row = range.begin; row < range.end; ++row) {
@@ -49,10 +50,10 @@ class PackLayer final : public Layer {
       const int64_t pitch =
           lanes * std::min<int64_t>(gemm_.panel_vectors, vectors_ - (vector - in_panel));
       auto* header = memory.at<uint32_t>(
-          outputs[0], ((row - in_panel) * (header_rows + stored_rows) + in_panel) * lanes);
+          outputs[0], ((row - in_panel) * (kHeaderRows + stored_rows) + in_panel) * lanes);
       const int64_t first = row / vectors_ * size_.columns + vector * lanes;
       const int64_t columns = std::min(lanes, size_.columns - vector * lanes);
-      auto* stored = reinterpret_cast<std::byte*>(header + header_rows * pitch);
+      auto* stored = reinterpret_cast<std::byte*>(header + kHeaderRows * pitch);
       const bool compresses = descriptor_.compression > 1;
       std::byte* weights = compresses ? memory.scratch() + vector_bytes() : stored;
       const int64_t step = 4 * (compresses ? lanes : pitch);
@@ -65,6 +66,10 @@ class PackLayer final : public Layer {
         subtract_zero_point(weights, step, header);
         write_scales(first, columns, header + pitch);
         if (gemm_.arrange != nullptr) gemm_.arrange(weights, step, count);
+      } else if (gemm_.mark_non_finite != nullptr) {
+        gemm_.mark_non_finite(weights, step, count, reinterpret_cast<float*>(header + pitch));
+      } else {
+        std::fill_n(header + pitch, lanes, std::bit_cast<uint32_t>(NAN));
       }
       if (compresses) descriptor_.compress(weights, stored, 4 * pitch, stored_rows);
     }
@@ -115,15 +120,17 @@ class PackLayer final : public Layer {
     const bool is_dense = size_.segment_length == per_word * words_per_segment_;
     const bool is_whole = is_dense && columns == kernels_.lanes;
     const uint8_t signed_mask = filter_.unsigned_mask() ^ 0x80;
-    if (is_whole && (type == DType::kFloat32 || (per_word == 4 && signed_mask == 0))) return source;
+    const bool is_in_words = type == DType::kFloat32 || type == DType::kInt16;
+    if (is_whole && (is_in_words || (per_word == 4 && signed_mask == 0))) return source;
     if (!is_whole) std::memset(memory.scratch(), 0, vector_bytes());
     const int64_t pieces = is_dense ? 1 : columns * size_.segments;
     const int64_t length = is_dense ? columns * depth() : size_.segment_length;
     for (int64_t piece = 0; piece < pieces; ++piece) {
-      const auto* from = reinterpret_cast<const uint8_t*>(source) + piece * length;
+      const auto* from =
+          reinterpret_cast<const uint8_t*>(source) + piece * length * element_size(type);
       void* to = memory.scratch() + 4 * piece * words_per_segment_;
-      if (type == DType::kFloat32) {
-        std::memcpy(to, from, 4 * length);
+      if (is_in_words) {
+        std::memcpy(to, from, length * element_size(type));
       } else if (type == DType::kFloat16) {
         kernels_.convert.widen_halves(reinterpret_cast<const uint16_t*>(from),
                                       static_cast<float*>(to), length);
@@ -173,11 +180,10 @@ const GemmDescriptor& choose_descriptor(const GemmKernels& gemm, const Filter& f
 Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter& filter,
                          const Gemm::Size& size) {
   const GemmDescriptor& descriptor = choose_descriptor(kernels.gemm, filter, size);
-  const int64_t header_rows = filter.is_quantized() ? 2 : 1;
   const int64_t words =
       round_up(divide_up(size.segment_length, filter.is_quantized() ? kernels.dot_depth : 1),
                descriptor.compression);
-  const int64_t column_bytes = 4 * (header_rows + size.segments * words / descriptor.compression);
+  const int64_t column_bytes = 4 * (kHeaderRows + size.segments * words / descriptor.compression);
   const int64_t matrix_bytes = column_bytes * round_up(size.columns, kernels.lanes);
   const Gemm::Packed packed{.tensor = builder.temporary_bytes(size.matrices * matrix_bytes),
                             .multiply = descriptor.multiply,
@@ -185,7 +191,7 @@ Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter&
                             .panel_columns = int64_t{kernels.gemm.panel_vectors} * kernels.lanes,
                             .column_bytes = column_bytes,
                             .matrix_bytes = matrix_bytes,
-                            .expanded_bytes = 4 * (header_rows + size.segments * words)};
+                            .expanded_bytes = 4 * (kHeaderRows + size.segments * words)};
   builder.add(std::make_unique<PackLayer>(builder, kernels, descriptor, filter, size, packed));
   return packed;
 }

@@ -91,16 +91,100 @@ TEST(CpuProducts, Convolution) {
 }
 
 TEST(CpuProducts, Winograd) {
-  for (uint32_t seed = 0; seed < 20; ++seed) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
     LayerGraph graph(seed);
-    graph.type = DType::kFloat32;
     Convolution attributes{{}, graph.activation()};
-    const int height = 10 + graph.fit(attributes.window.y, 3);
-    const int width = 10 + graph.fit(attributes.window.x, 3);
-    const Shape filter{graph.pick({16, 19, 40}), 3, 3, graph.pick({16, 21, 33})};
+    const int height = graph.pick({0, 10}) + graph.fit(attributes.window.y, 3);
+    const int width = graph.pick({0, 10}) + graph.fit(attributes.window.x, 3);
+    const Shape filter{graph.pick({8, 16, 19, 40}), 3, 3, graph.pick({16, 21, 33})};
     const TensorId x = graph.image({graph.between(1, 2), height, width, filter[3]});
     ASSERT_TRUE(graph.agrees({graph.layer(Op::kConv2d, x, filter, 0, attributes)}, 1, kLongSums));
   }
+}
+
+// Each product is as large as bytes allow, on both sides of the depth at which F(4, 3) would wrap.
+TEST(CpuProducts, WinogradOfExtremeBytes) {
+  for (const int depth : {227, 228, 260}) {
+    RandomGraph graph(depth);
+    const auto lowest = [&](const Shape& shape) {
+      const std::vector<int8_t> values(shape.elements(), INT8_MIN);
+      Tensor tensor = constant_tensor(DType::kInt8, shape, values.data());
+      tensor.quantization = {1, 0};
+      return tensor;
+    };
+    const Tensor y{.type = DType::kInt8, .quantization = {depth * 1500.F, 0}};
+    ASSERT_TRUE(graph.agrees({graph.add(
+        Op::kConv2d,
+        {graph.input(lowest({1, 12, 12, depth})), graph.constant(lowest({16, 3, 3, depth}))}, y,
+        Convolution{{Padding::kSame}})}));
+  }
+}
+
+// Strips end inside tiles, and each layer's rows lie one further down than its reader's.
+TEST(CpuProducts, StreamedWinograd) {
+  for (uint32_t seed = 0; seed < 6; ++seed) {
+    LayerGraph graph(seed);
+    TensorId x = graph.image({1, graph.between(61, 70), 70, 16});
+    for (int i = 0; i < 3; ++i) {
+      const int size = graph.pick({1, 3, 3, 3});
+      x = graph.layer(Op::kConv2d, x, {16, size, size, 16}, 0,
+                      Convolution{{graph.pick({Padding::kSame, Padding::kValid})}});
+    }
+    ASSERT_TRUE(graph.agrees_layer_by_layer(x, 10 * kLongSums));
+  }
+}
+
+// As after a ReLU.
+Tensor mostly_zeros(LayerGraph& graph, const Shape& shape) {
+  Tensor encoding = graph.encoding(graph.type);
+  if (is_8_bit(graph.type))
+    encoding.quantization.zero_point = static_cast<int32_t>(range_of(graph.type).min);
+  Tensor x = graph.filled(encoding, shape);
+  const int percent = graph.pick({50, 80, 95, 100});
+  for (int64_t i = 0; i < shape.elements(); ++i) {
+    if (graph.chance(percent)) store_real(x, const_cast<void*>(x.data.get()), i, 0);
+  }
+  return x;
+}
+
+TEST(CpuProducts, RowsWithManyZeros) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    LayerGraph graph(seed);
+    const bool is_large = seed % 6 == 0;
+    const int size = is_large ? 1 : graph.pick({1, 1, 2});
+    const Shape filter{is_large ? 230 : graph.pick({32, 48, 70, 96, 117}), size, size,
+                       is_large ? 302 : graph.pick({24, 64, 65, 150})};
+    const TensorId x = graph.input(mostly_zeros(graph, {1, graph.between(3, 12), 9, filter[3]}));
+    ASSERT_TRUE(graph.agrees(
+        {graph.layer(Op::kConv2d, x, filter, 0, Convolution{{Padding::kSame}, graph.activation()})},
+        1, kLongSums));
+  }
+}
+
+TEST(CpuProducts, ZeroTimesAnInfiniteWeightIsNaN) {
+  RandomGraph graph(0);
+  const std::vector<float> zeros(size_t{16} * 128);
+  std::vector<float> weights(size_t{96} * 128, 1);
+  weights[50 * 128 + 7] = INFINITY;
+  const TensorId x = graph.input(constant_tensor(DType::kFloat32, {1, 4, 4, 128}, zeros.data()));
+  const TensorId filter =
+      graph.constant(constant_tensor(DType::kFloat32, {96, 1, 1, 128}, weights.data()));
+  EXPECT_TRUE(graph.agrees({graph.apply(Op::kConv2d, {x, filter}, Convolution{{Padding::kSame}})}));
+}
+
+// A converter's dead channels: a tiny scale, and a bias at the end of the range.
+TEST(CpuProducts, HugeBiasesNeedNoWideSums) {
+  RandomGraph graph(0);
+  const Tensor weights{.type = DType::kInt8,
+                       .quantization = {.channel_scales = {1e-9F, 3e-8F, 1e-7F, 1e-3F, 1e-3F}}};
+  const TensorId y =
+      graph.add(Op::kConv2d,
+                {graph.input({.type = DType::kInt8, .quantization = {1, -3}}, {1, 9, 9, 40}),
+                 graph.constant(graph.filled(weights, {5, 3, 3, 40})),
+                 graph.integers({INT32_MAX, INT32_MIN, INT32_MAX - 1000, INT32_MIN, 5})},
+                {.type = DType::kInt8, .quantization = {1, -100}}, Convolution{{Padding::kSame}});
+  EXPECT_TRUE(graph.agrees({y}));
+  EXPECT_TRUE(graph.has_layers({y}, "wide sums", 0));
 }
 
 TEST(CpuProducts, Depthwise) {

@@ -5,6 +5,7 @@
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/direct_convolution.h"
 #include "runtime/arithmetic/dynamic_range.h"
+#include "runtime/graph/constants.h"
 #include "runtime/ops/op.h"
 
 namespace linnet::cpu {
@@ -135,11 +136,22 @@ class WideSumsLayer final : public Layer {
   int64_t row_bytes_;
 };
 
+int64_t largest_sum(const Tensor& x, const Tensor& weights, int64_t depth) {
+  const int64_t largest_input = is_float(x.type) ? UINT8_MAX : reach_from(stored_zero_point(x));
+  return depth * largest_input * reach_from(stored_zero_point(weights));
+}
+
+// The products in each result of a convolution or matrix product.
+int64_t depth_of(const Graph& graph, const Node& node) {
+  const Shape& shape = graph.input_of(node, 1).shape;
+  return shape.product(node.op == Op::kBatchMatmul ? shape.rank() - 2 : 0, shape.rank()) /
+         std::max(graph.output_of(node).shape.back(), 1);
+}
+
 }  // namespace
 
 bool sums_may_wrap(const Tensor& x, const Tensor& weights, int64_t depth, const Tensor* bias) {
-  const int64_t largest_input = is_float(x.type) ? UINT8_MAX : reach_from(stored_zero_point(x));
-  const int64_t room = INT32_MAX - depth * largest_input * reach_from(stored_zero_point(weights));
+  const int64_t room = INT32_MAX - largest_sum(x, weights, depth);
   if (room < 0) return true;
   if (bias == nullptr || is_float(bias->type)) return false;
   if (!bias->is_constant()) return true;
@@ -150,12 +162,33 @@ bool sums_may_wrap(const Tensor& x, const Tensor& weights, int64_t depth, const 
 bool sums_may_wrap(const Graph& graph, const Node& node) {
   const Tensor& weights = graph.input_of(node, 1);
   if (is_float(weights.type)) return false;
-  const Shape& shape = weights.shape;
-  const int64_t per_matrix =
-      shape.product(node.op == Op::kBatchMatmul ? shape.rank() - 2 : 0, shape.rank());
-  const int64_t channels = std::max(graph.output_of(node).shape.back(), 1);
-  return sums_may_wrap(graph.input_of(node, 0), weights, per_matrix / channels,
+  return sums_may_wrap(graph.input_of(node, 0), weights, depth_of(graph, node),
                        node.has_input(2) ? &graph.input_of(node, 2) : nullptr);
+}
+
+void shrink_huge_biases(Builder& builder, const Node& node, Filter& filter) {
+  const Graph& graph = builder.graph();
+  if (!filter.may_wrap || !node.has_input(2) || !graph.input_of(node, 2).is_constant()) return;
+  const Tensor& given = graph.input_of(node, 2);
+  const int64_t reach =
+      largest_sum(graph.input_of(node, 0), graph.input_of(node, 1), depth_of(graph, node));
+  const int64_t room = INT32_MAX - reach;
+  if (room <= reach) return;
+  std::vector<int32_t> biases(given.values<int32_t>(),
+                              given.values<int32_t>() + given.shape.elements());
+  std::vector<float> multipliers(biases.size());
+  for (size_t channel = 0; channel < biases.size(); ++channel) {
+    const double multiplier = filter.multiplier(channel);
+    const double size = std::abs(static_cast<double>(biases[channel]));
+    const double gain = std::max(size / static_cast<double>(room), 1.0);
+    const bool saturates = static_cast<double>(room - reach) * multiplier > 256;
+    if (!saturates && static_cast<double>(reach) * multiplier * (gain - 1) > 1.0 / 16) return;
+    biases[channel] = static_cast<int32_t>(std::clamp<int64_t>(biases[channel], -room, room));
+    multipliers[channel] = static_cast<float>(saturates ? multiplier : multiplier * gain);
+  }
+  filter.bias = builder.constant(int32_vector(biases));
+  filter.multipliers = std::move(multipliers);
+  filter.may_wrap = false;
 }
 
 void add_with_wide_sums(Builder& builder, TensorId x, const Filter& filter,

@@ -15,6 +15,11 @@ bool sums_may_wrap(const Tensor& x, const Tensor& weights, int64_t depth, const 
 // The same for a resolved convolution or matrix product.
 bool sums_may_wrap(const Graph& graph, const Node& node);
 
+// Converters give a channel whose weights are all but zero a bias at the end of the range. If that
+// is the only reason for `filter.may_wrap`, this shrinks such biases, and raises their multipliers
+// to match. It moves no result by more than a sixteenth of a step.
+void shrink_huge_biases(Builder& builder, const Node& node, Filter& filter);
+
 // Has `add` lower a layer. If `filter.may_wrap`, a further layer then recomputes in 64 bits those
 // channels whose own weights and bias can overflow.
 void add_with_wide_sums(Builder& builder, TensorId x, const Filter& filter,

@@ -1,15 +1,24 @@
 #pragma once
 
+#include <optional>
+
 #include "backends/cpu/layers/convolution.h"
 
 namespace linnet::cpu {
 
-// A float 3x3 convolution with constant weights, and enough pixels and channels to repay the
-// transforms.
-bool suits_winograd(const Builder& builder, const Filter& filter, const ConvolutionShape& shape);
+struct WinogradTransforms;
 
-// `filter.magnitudes` must be set.
-void add_winograd(Builder& builder, TensorId x, const Filter& filter, const ConvolutionShape& shape,
-                  const Destination& destination);
+struct WinogradChoice {
+  const Kernels& kernels;
+  const WinogradTransforms& transforms;
+};
+
+// The transforms that should be fastest for a convolution, unless a plain GEMM is.
+std::optional<WinogradChoice> choose_winograd(const Builder& builder, const Filter& filter,
+                                              const ConvolutionShape& shape);
+
+// For floats, `filter.magnitudes` must be set.
+void add_winograd(Builder& builder, const WinogradChoice& choice, TensorId x, const Filter& filter,
+                  const ConvolutionShape& shape, const Destination& destination);
 
 }  // namespace linnet::cpu

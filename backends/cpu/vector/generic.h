@@ -29,7 +29,8 @@ LINNET_INLINE F32 sqrt(F32 a) {
 LINNET_INLINE F32 floor(F32 a) {
   return from_lanes<F32>([&](int i) { return __builtin_floorf(a[i]); });
 }
-LINNET_INLINE F32 clamp(F32 x, F32 low, F32 high) { return min(high, max(low, x)); }
+LINNET_INLINE F32 at_least(F32 x, F32 low) { return max(low, x); }
+LINNET_INLINE F32 at_most(F32 x, F32 high) { return min(high, x); }
 
 LINNET_INLINE I32 round_to_int(F32 a) {
 #ifdef __SSE2__

@@ -84,8 +84,9 @@ LINNET_INLINE I16 widen_to_int16(const uint8_t* p, uint8_t offset) {
 LINNET_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 LINNET_INLINE F32 sqrt(F32 a) { return vsqrtq_f32(a); }
 LINNET_INLINE F32 floor(F32 a) { return vrndmq_f32(a); }
-// FMIN and FMAX pass on a NaN from either side. That suits clamp, but not min and max.
-LINNET_INLINE F32 clamp(F32 x, F32 low, F32 high) { return vminq_f32(vmaxq_f32(x, low), high); }
+// FMIN and FMAX pass on a NaN from either side. That suits these, but not min and max.
+LINNET_INLINE F32 at_least(F32 x, F32 low) { return vmaxq_f32(x, low); }
+LINNET_INLINE F32 at_most(F32 x, F32 high) { return vminq_f32(x, high); }
 LINNET_INLINE I32 round_to_int(F32 a) { return vcvtnq_s32_f32(a); }
 
 LINNET_INLINE F32 load_partial(const void* p, int count) {

@@ -112,7 +112,8 @@ LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
 //                                 Bytes of `a` come from dot_operand, those of `w` are signed.
 //   kDotOffset                    what dot_operand takes from each unsigned byte: 0 or 128
 //   fma(a, b, c), sqrt(a), floor(a)
-//   clamp(x, low, high)           keeps NaN
+//   at_least(x, low), at_most(x, high)
+//                                 keep NaN
 //   round_to_int(a)               to nearest, ties to even; INT32_MIN or saturated on overflow
 //   load_partial(p, n)            n floats from 0 to kLanes, then zeros; touches nothing further
 //   store_partial(p, v, n)
@@ -140,6 +141,8 @@ LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
 #include "backends/cpu/vector/shuffles.h"
 
 namespace linnet::cpu::LINNET_ISA {
+
+LINNET_INLINE F32 clamp(F32 x, F32 low, F32 high) { return at_most(at_least(x, low), high); }
 
 // Stored bytes as `dot` takes them. Biases make up for the offset.
 template <typename V>

@@ -50,7 +50,8 @@ LINNET_INLINE F32 sqrt(F32 a) { return LINNET_MM(sqrt_ps)(a); }
 LINNET_INLINE F32 floor(F32 a) { return LINNET_MM(floor_ps)(a); }
 LINNET_INLINE F32 min(F32 a, F32 b) { return LINNET_MM(min_ps)(a, b); }
 LINNET_INLINE F32 max(F32 a, F32 b) { return LINNET_MM(max_ps)(a, b); }
-LINNET_INLINE F32 clamp(F32 x, F32 low, F32 high) { return min(high, max(low, x)); }
+LINNET_INLINE F32 at_least(F32 x, F32 low) { return max(low, x); }
+LINNET_INLINE F32 at_most(F32 x, F32 high) { return min(high, x); }
 LINNET_INLINE I32 round_to_int(F32 a) { return reinterpret<I32>(LINNET_MM(cvtps_epi32)(a)); }
 
 #if LINNET_VECTOR_BYTES == 64

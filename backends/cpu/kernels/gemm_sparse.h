@@ -1,0 +1,170 @@
+#pragma once
+
+// A GEMM that skips the zeros of its left-hand rows, of which a ReLU leaves half or more. Each row
+// walks the set bits of a mask, and adds that row of weights to up to twelve vectors of sums. It
+// reads the same panels in the same order as the dense tiles, so both give the same results.
+
+#include "backends/cpu/kernels/compression.h"
+#include "backends/cpu/kernels/epilogue.h"
+
+namespace linnet::cpu::LINNET_ISA {
+
+#if defined(__AVX2__) && !defined(__AVX512VL__)
+constexpr bool kSkipsZeros = true;
+LINNET_INLINE uint64_t zero_lanes(I32 words) {
+  return _mm256_movemask_ps(reinterpret<F32>(words == 0));
+}
+#else
+constexpr bool kSkipsZeros = false;
+LINNET_INLINE uint64_t zero_lanes(I32 /*words*/) { return 0; }
+#endif
+
+// The weights under one mask fill three quarters of the first-level cache.
+constexpr int kMaskWords = 64;
+constexpr int kMostSparsePanels = 6;
+constexpr int kMostSparseRows = 72;
+constexpr ptrdiff_t kPanelRowBytes = ptrdiff_t{kPanelVectors} * kVectorBytes;
+
+// Bit i says whether the i-th of up to kMaskWords words is not zero.
+LINNET_INLINE uint64_t nonzero_mask(const std::byte* words, int count) {
+  uint64_t zeros = 0;
+  if (count == kMaskWords) {
+    LINNET_UNROLL
+    for (int i = 0; i < kMaskWords; i += kLanes) zeros |= zero_lanes(load<I32>(words + 4 * i)) << i;
+    return ~zeros;
+  }
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) zeros |= zero_lanes(load<I32>(words + 4 * i)) << i;
+  if (i < count) zeros |= zero_lanes(reinterpret<I32>(load_partial(words + 4 * i, count - i))) << i;
+  return ~zeros & ((uint64_t{1} << count) - 1);
+}
+
+// The share of words that are not zero, in a few of the rows.
+LINNET_INLINE float sample_density(const GemmRows& rows, int words_per_segment) {
+  constexpr int kSamples = 3;
+  int nonzero = 0;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    const int row = rows.count * (2 * sample + 1) / (2 * kSamples);
+    const std::byte* words = rows.first + row * rows.step +
+                             (rows.x + row) / rows.width * rows.line_skip +
+                             rows.segment_offsets[rows.segments / 2];
+    for (int i = 0; i < words_per_segment; i += kMaskWords) {
+      nonzero +=
+          __builtin_popcountll(nonzero_mask(words + 4 * i, min(words_per_segment - i, kMaskWords)));
+    }
+  }
+  return static_cast<float>(nonzero) / static_cast<float>(kSamples * words_per_segment);
+}
+
+// Up to kMaskWords words of each row, and the weights that they meet.
+struct SparseBlock {
+  const std::byte* const* rows;
+  int row_count;
+  ptrdiff_t offset;
+  int words;
+  const std::byte* weights;
+  ptrdiff_t panel_step;
+  // Where each row's sums start: at the biases, or at its sums so far.
+  const std::byte* starts;
+  ptrdiff_t start_step;
+  // To fetch into the second-level cache meanwhile: so many bytes of each panel for each row.
+  const std::byte* upcoming;
+  ptrdiff_t upcoming_panel_step;
+  ptrdiff_t upcoming_bytes;
+};
+
+template <typename V>
+using SparseSums = V[kMostSparsePanels][kPanelVectors];
+
+template <typename V, int kPanels>
+[[gnu::noinline]] void add_sparse_block(const SparseBlock& __restrict block,
+                                        SparseSums<V>* __restrict all_sums) {
+  constexpr int kVectors = kPanels * kPanelVectors;
+  const std::byte* panels[kPanels];
+  LINNET_UNROLL
+  for (int p = 0; p < kPanels; ++p) panels[p] = in_register(block.weights + p * block.panel_step);
+  const std::byte* upcoming = block.upcoming;
+  uint64_t next_mask = nonzero_mask(block.rows[0] + block.offset, block.words);
+  for (int row = 0; row < block.row_count; ++row) {
+    const std::byte* words = block.rows[row] + block.offset;
+    uint64_t mask = next_mask;
+    // A row early, so that the processor learns soon where the loop below ends.
+    next_mask =
+        nonzero_mask(block.rows[min(row + 1, block.row_count - 1)] + block.offset, block.words);
+    for (const std::byte* end = upcoming + block.upcoming_bytes; upcoming < end; upcoming += 64) {
+      LINNET_UNROLL
+      for (int p = 0; p < kPanels; ++p)
+        __builtin_prefetch(upcoming + p * block.upcoming_panel_step, 0, 2);
+    }
+    V sums[kVectors];
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      sums[v] = load<V>(block.starts + row * block.start_step + v * kVectorBytes);
+    for (; mask != 0; mask &= mask - 1) {
+      const ptrdiff_t word = static_cast<unsigned>(__builtin_ctzll(mask));
+      const V a = splat(load<decltype(+V{}[0])>(words + 4 * word));
+      LINNET_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const V w = load<V>(panels[v / kPanelVectors] + word * kPanelRowBytes +
+                            v % kPanelVectors * kVectorBytes);
+        if constexpr (std::is_same_v<V, F32>) {
+          sums[v] = fma(a, w, sums[v]);
+        } else {
+          sums[v] = dot(sums[v], a, w);
+        }
+      }
+    }
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v)
+      all_sums[row][v / kPanelVectors][v % kPanelVectors] = sums[v];
+  }
+}
+
+template <typename V, int kPanels = kMostSparsePanels>
+LINNET_INLINE void add_sparse_block_of(int panels, const SparseBlock& block, SparseSums<V>* sums) {
+  if (panels == kPanels) return add_sparse_block<V, kPanels>(block, sums);
+  if constexpr (kPanels > 2) add_sparse_block_of<V, kPanels - 1>(panels, block, sums);
+}
+
+// The sums of some rows with neighbouring panels, the first of which is `packed`.
+template <typename V, int kCompression>
+void sum_sparse_rows(const GemmTask& task, const std::byte* const* rows, int row_count,
+                     const std::byte* packed, ptrdiff_t panel_bytes, int panels,
+                     SparseSums<V>* sums) {
+  SparseSums<V> biases;
+  for (int p = 0; p < panels; ++p)
+    __builtin_memcpy(biases[p], packed + p * panel_bytes, kPanelRowBytes);
+  [[maybe_unused]] V expanded[kCompression > 1 ? kMostSparsePanels : 1][kMaskWords + 1]
+                             [kPanelVectors];
+  SparseBlock block{.rows = rows,
+                    .row_count = row_count,
+                    .panel_step = kCompression > 1 ? ptrdiff_t{sizeof expanded[0]} : panel_bytes,
+                    .starts = reinterpret_cast<const std::byte*>(biases),
+                    .upcoming_panel_step = panel_bytes};
+  const std::byte* stored = packed + kHeaderRows * kPanelRowBytes;
+  const int blocks = (task.words_per_segment + kMaskWords - 1) / kMaskWords;
+  const int block_words = ((task.words_per_segment - 1) / blocks / kLanes + 1) * kLanes;
+  const ptrdiff_t block_bytes = block_words / kCompression * kPanelRowBytes;
+  if (task.prefetches) block.upcoming_bytes = ((block_bytes - 1) / row_count / 64 + 1) * 64;
+  for (int segment = 0; segment < task.a.segments; ++segment) {
+    for (int word = 0; word < task.words_per_segment; word += block_words) {
+      block.offset = task.a.segment_offsets[segment] + 4 * ptrdiff_t{word};
+      block.words = min(task.words_per_segment - word, block_words);
+      block.weights = stored;
+      if constexpr (kCompression > 1) {
+        for (int p = 0; p < panels; ++p) {
+          expand_rows<V, kCompression>(stored + p * panel_bytes, block.words / kCompression,
+                                       kPanelRowBytes, reinterpret_cast<std::byte*>(expanded[p]));
+        }
+        block.weights = reinterpret_cast<const std::byte*>(expanded);
+      }
+      stored += block.words / kCompression * kPanelRowBytes;
+      block.upcoming = stored == packed + panel_bytes ? packed + panels * panel_bytes : stored;
+      add_sparse_block_of<V>(panels, block, sums);
+      block.starts = reinterpret_cast<const std::byte*>(sums);
+      block.start_step = sizeof *sums;
+    }
+  }
+}
+
+}  // namespace linnet::cpu::LINNET_ISA
