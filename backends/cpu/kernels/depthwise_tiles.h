@@ -5,15 +5,29 @@
 
 // Register tiles for a DepthwiseRow. `Math` has these members:
 //   Row, Value, Sums, kChannels   a Value of inputs or weights, and Sums, each span kChannels
-//   input(row, x), activate(row, tile), finish(row, channel, sums, y)
+//   take_input(row, x, step), which also advances x; activate(row, tile), finish(row, channel,
+//   sums, y)
 
 namespace linnet::cpu::LINNET_ISA {
+
+// Loads a vector, and moves on by so many elements.
+template <typename V, typename Element>
+LINNET_INLINE V take(const Element*& address, ptrdiff_t step) {
+#ifdef LINNET_NEON
+  V value;
+  asm volatile("ld1 {%0.16b}, [%1], %2" : "=w"(value), "+r"(address) : "r"(step * sizeof(Element)));
+#else
+  const V value = load<V>(address);
+  address = in_register(address + step);
+#endif
+  return value;
+}
 
 #ifdef LINNET_NEON
 // Adds one input row to a tile, in an order that does not stall a core that runs in order: each tap
 // goes through all pixels, and loads are a tap ahead. With a stride of 2, even and odd columns take
 // turns, so that they fit in registers.
-template <typename Math, int kTaps, int kStride, int kPixels, typename Element>
+template <typename Math, int kTaps, int kStride, bool kKnowsInside, int kPixels, typename Element>
 LINNET_INLINE void add_line_by_taps(const typename Math::Row& row, const Element* x, ptrdiff_t step,
                                     uint32_t inside, const typename Math::Value (&w)[kTaps],
                                     typename Math::Sums (&sums)[kPixels]) {
@@ -22,9 +36,14 @@ LINNET_INLINE void add_line_by_taps(const typename Math::Row& row, const Element
   for (int phase = 0; phase < kStride; ++phase, x += step) {
     Value values[kPixels + kTaps];
     const Element* column = x;
+    const auto is_inside = [&](int i) { return (inside >> (phase + i * kStride) & 1) != 0; };
     const auto fetch = [&](int i) __attribute__((always_inline)) {
-      values[i] = (inside >> (phase + i * kStride) & 1) != 0 ? Math::input(row, column) : Value{};
-      column = in_register(column + kStride * step);
+      if (is_inside(i)) {
+        values[i] = Math::take_input(row, column, kStride * step);
+      } else {
+        values[i] = Value{};
+        column += kStride * step;
+      }
     };
     LINNET_UNROLL
     for (int i = 0; i < kPixels; ++i) fetch(i);
@@ -32,19 +51,23 @@ LINNET_INLINE void add_line_by_taps(const typename Math::Row& row, const Element
     for (int tap = phase; tap < kTaps; tap += kStride) {
       if (tap + kStride < kTaps) fetch(kPixels + tap / kStride);
       LINNET_UNROLL
-      for (int p = 0; p < kPixels; ++p)
-        sums[p] = add_in_order(sums[p], values[p + tap / kStride], w[tap]);
+      for (int p = 0; p < kPixels; ++p) {
+        const int i = p + tap / kStride;
+        if (!kKnowsInside || is_inside(i)) sums[p] = add_in_order(sums[p], values[i], w[tap]);
+      }
     }
   }
 }
 #endif
 
 // kPixels outputs, `dilation` apart from `pixel` on, so that they share their input columns. Bit i
-// of `inside` says whether the i-th of those is in the image.
-template <typename Math, int kTaps, int kStride, int kPixels, bool kAtEdge>
+// of `inside` says whether the i-th of those is in the image. Unless kInside is 0, it is that
+// mask, and the tile is whole.
+template <typename Math, int kTaps, int kStride, int kPixels, uint32_t kInside>
 LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrdiff_t pixel,
                                   uint32_t inside, int pixels) {
   using Value = typename Math::Value;
+  if (kInside != 0) inside = kInside;
   const ptrdiff_t channels = row.channels;
   const ptrdiff_t step = channels * row.dilation;
   const ptrdiff_t first = (pixel * kStride - row.pad_before) * channels;
@@ -57,22 +80,23 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
     for (ptrdiff_t line = 0; line < row.rows; ++line) {
       Value w[kTaps];
       LINNET_UNROLL
-      for (int tap = 0; tap < kTaps; ++tap, weights += channels) w[tap] = load<Value>(weights);
+      for (int tap = 0; tap < kTaps; ++tap) w[tap] = take<Value>(weights, channels);
       const auto* x = row.x + line * row.row_step + first + channel;
 #ifdef LINNET_NEON
-      add_line_by_taps<Math, kTaps, kStride>(row, x, step, kAtEdge ? inside : ~0U, w, sums);
+      add_line_by_taps<Math, kTaps, kStride, kInside != 0>(row, x, step, inside, w, sums);
 #else
       LINNET_UNROLL
       for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
-        if (!kAtEdge || (inside >> column & 1) != 0) {
-          const Value value = Math::input(row, x);
+        if ((inside >> column & 1) == 0) {
+          x = in_register(x + step);
+        } else {
+          const Value value = Math::take_input(row, x, step);
           LINNET_UNROLL
           for (int p = 0; p < kPixels; ++p) {
             const int tap = column - p * kStride;
             if (tap >= 0 && tap < kTaps) sums[p] = fma(value, w[tap], sums[p]);
           }
         }
-        x = in_register(x + step);
       }
 #endif
     }
@@ -80,7 +104,7 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
     auto* y = row.y + pixel * channels + channel;
     LINNET_UNROLL
     for (int p = 0; p < kPixels; ++p) {
-      if (kAtEdge && p >= pixels) break;
+      if (kInside == 0 && p >= pixels) break;
       Math::finish(row, channel, sums[p], y);
       y = in_register(y + step);
     }
@@ -90,6 +114,10 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
 template <typename Math, int kTaps, int kStride, int kPixels>
 [[gnu::noinline]] void tiled_row(const typename Math::Row& __restrict row) {
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
+  // The edges that SAME padding gives have code of their own, as small images have nothing else.
+  constexpr uint32_t kAll = (1U << kColumns) - 1;
+  constexpr uint32_t kAtLeft = kAll & kAll << (kTaps - kStride) / 2;
+  constexpr uint32_t kAtRight = kAll >> kTaps / 2;
   const ptrdiff_t dilation = row.dilation;
   const auto steps_below = [&](ptrdiff_t distance, ptrdiff_t most) {
     if (dilation > 1) distance = (distance + dilation - 1) / dilation;
@@ -101,12 +129,19 @@ template <typename Math, int kTaps, int kStride, int kPixels>
       const int begin = steps_below(-column, kColumns);
       const int end = steps_below(row.input_width - column, kColumns);
       const int pixels = steps_below(row.output_width - pixel, kPixels);
-      if (begin == 0 && end == kColumns && pixels == kPixels) {
-        depthwise_tile<Math, kTaps, kStride, kPixels, false>(row, pixel, 0, pixels);
-      } else {
-        depthwise_tile<Math, kTaps, kStride, kPixels, true>(
-            row, pixel, ((1U << end) - 1) & ~0U << begin, pixels);
+      const uint32_t inside = ((1U << end) - 1) & ~0U << begin;
+      const auto run_if_it_is = [&]<uint32_t kInside>() __attribute__((always_inline)) {
+        if (inside != kInside || pixels != kPixels) return false;
+        depthwise_tile<Math, kTaps, kStride, kPixels, kInside>(row, pixel, inside, pixels);
+        return true;
+      };
+      if (run_if_it_is.template operator()<kAll>() ||
+          run_if_it_is.template operator()<kAtRight>() ||
+          run_if_it_is.template operator()<kAtLeft>() ||
+          (kPixels == 7 && run_if_it_is.template operator()<kAtLeft & kAtRight>())) {
+        continue;
       }
+      depthwise_tile<Math, kTaps, kStride, kPixels, 0>(row, pixel, inside, pixels);
     }
   }
 }

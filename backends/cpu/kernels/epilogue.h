@@ -19,6 +19,13 @@ LINNET_INLINE void store_words(const V (&values)[kRows][kVectors], const GemmTas
   const int last_lanes = columns - (kVectors - 1) * kLanes;
   LINNET_UNROLL
   for (int r = 0; r < kRows; ++r, y += step) {
+#ifdef LINNET_NEON
+    if (kVectors % 2 == 0 && last_lanes == kLanes) {
+      store_pair<0>(y, values[r][0], values[r][1 % kVectors]);
+      if constexpr (kVectors == 4) store_pair<2 * kVectorBytes>(y, values[r][2], values[r][3]);
+      continue;
+    }
+#endif
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       if (v + 1 < kVectors || last_lanes == kLanes) {
@@ -31,16 +38,13 @@ LINNET_INLINE void store_words(const V (&values)[kRows][kVectors], const GemmTas
 }
 
 template <int kRows, int kVectors>
+LINNET_INLINE F32& sum_at(F32 (&sums)[kRows][kVectors], int index) {
+  return sums[index / kVectors][index % kVectors];
+}
+
+template <int kRows, int kVectors>
 LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& task, int row,
                                  int first_column, int columns) {
-  const auto update = [&](auto function_for) __attribute__((always_inline)) {
-    LINNET_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const auto function = function_for(v);
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = function(sums[r][v]);
-    }
-  };
   if (task.residual != nullptr) {
     const ptrdiff_t step = task.residual_step;
     const std::byte* residual = task.residual + row * step + 4 * ptrdiff_t{first_column};
@@ -59,22 +63,26 @@ LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& t
     }
   }
   // Minima and maxima take the ports of the multiply-adds.
-  if (task.finish.min != -__builtin_inff()) {
-    const F32 low = splat(task.finish.min);
-    update([&](int /*v*/) { return [&](F32 sum) { return at_least(sum, low); }; });
+  constexpr int kCount = kRows * kVectors;
+  if (const float low = task.finish.min; low != -__builtin_inff()) {
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i) sum_at(sums, i) = at_least(sum_at(sums, i), splat(low));
   }
-  if (task.finish.max != __builtin_inff()) {
-    const F32 high = splat(task.finish.max);
-    update([&](int /*v*/) { return [&](F32 sum) { return at_most(sum, high); }; });
+  if (const float high = task.finish.max; high != __builtin_inff()) {
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i) sum_at(sums, i) = at_most(sum_at(sums, i), splat(high));
   }
   if (task.finish.hard_swish) {
-    update([](int /*v*/) { return [](F32 sum) { return hard_swish(sum); }; });
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i) sum_at(sums, i) = hard_swish(sum_at(sums, i));
   } else if (task.slopes != nullptr) {
-    update([&](int v) {
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
       const F32 slope =
           load_partial(task.slopes + first_column + v * kLanes, min(columns - v * kLanes, kLanes));
-      return [slope](F32 sum) { return sum < 0 ? sum * slope : sum; };
-    });
+      LINNET_UNROLL
+      for (int r = 0; r < kRows; ++r) sums[r][v] = sums[r][v] < 0 ? sums[r][v] * slope : sums[r][v];
+    }
   }
 }
 

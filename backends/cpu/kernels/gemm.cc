@@ -160,21 +160,11 @@ LINNET_INLINE void finish_tile(F32 (&sums)[kRows][kVectors], const GemmTask& tas
   store_words(sums, task, panel.row, panel.first_column, panel.columns);
 }
 
-template <int kRows, int kVectors>
-LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
-                               const Panel& panel) {
-  if (task.stores_sums)
-    return store_words(sums, task, panel.row, panel.first_column, panel.columns);
-  if (task.finish.may_overflow) [[unlikely]] {
-    LINNET_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const I32 largest =
-          Requantizer::largest_sum(load<F32>(panel.packed + (kVectors + v) * kVectorBytes));
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = min(sums[r][v], largest);
-    }
-  }
-  const Requantizer requantizer(task.finish);
+// `requantize` makes bytes of four vectors of sums. The i-th is from vector i % kVectors of its
+// row.
+template <int kRows, int kVectors, typename Requantize>
+LINNET_INLINE void store_bytes(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
+                               const Panel& panel, Requantize requantize) {
   const ptrdiff_t step = task.y_step;
   const int columns = panel.columns;
   std::byte* y = task.y + panel.row * step + panel.first_column;
@@ -182,20 +172,49 @@ LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& tas
   constexpr int kParts = kVectors == 3 ? 1 : 4 / kVectors;
   LINNET_UNROLL
   for (int r = 0; r < kRows; r += kParts, y += kParts * step) {
-    I32 scaled[4];
+    I32 four[4];
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i) {
       const int row = r + i / kVectors;
-      const F32 factor = load<F32>(panel.packed + (kVectors + i % kVectors) * kVectorBytes);
-      const bool exists = row < kRows && i < kParts * kVectors;
-      scaled[i] = exists ? requantizer.scale(sums[row % kRows][i % kVectors], factor) : scaled[0];
+      four[i] = sums[row < kRows && i < kParts * kVectors ? row : r][i % kVectors];
     }
-    const U8 bytes = requantizer.clamp(narrow(scaled[0], scaled[1], scaled[2], scaled[3]));
+    const U8 bytes = from_block_order(requantize(four));
     store_part<kParts, 0>(y, bytes, columns);
     if (kParts > 1 && r + 1 < kRows) store_part<kParts, 1 % kParts>(y + step, bytes, columns);
     if (kParts > 2 && r + 2 < kRows) store_part<kParts, 2 % kParts>(y + 2 * step, bytes, columns);
     if (kParts > 2 && r + 3 < kRows) store_part<kParts, 3 % kParts>(y + 3 * step, bytes, columns);
   }
+}
+
+template <int kRows, int kVectors>
+LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
+                               const Panel& panel) {
+  if (task.stores_sums)
+    return store_words(sums, task, panel.row, panel.first_column, panel.columns);
+  const Requantizer requantizer(task.finish);
+  const auto factor = [&](int i) {
+    return load<F32>(panel.packed + (kVectors + i % kVectors) * kVectorBytes);
+  };
+  if (task.finish.may_overflow) [[unlikely]] {
+    return store_bytes(
+        sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+          return requantizer.in_blocks_with_care(four,
+                                                 {factor(0), factor(1), factor(2), factor(3)});
+        });
+  }
+  Requantizer::Multiplier multipliers[4];
+  LINNET_UNROLL
+  for (int i = 0; i < 4; ++i) multipliers[i] = Requantizer::multiplier(factor(i));
+  if (kLanes == 4 && kRows * kVectors >= 20 && !Requantizer::needs_clamp(task.finish)) {
+    return store_bytes(
+        sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+          return requantizer.unclamped(four, multipliers);
+        });
+  }
+  store_bytes(
+      sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+        return requantizer.in_blocks(four, multipliers);
+      });
 }
 
 template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefetches = false>
@@ -240,26 +259,26 @@ template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefe
 // Whether whole panels need only the usual epilogue.
 template <typename V>
 LINNET_INLINE bool is_plain(const GemmTask& task) {
-  return kIsInteger<V>
-             ? task.row_terms == nullptr && !task.stores_sums && !task.finish.may_overflow
-             : task.residual == nullptr && task.slopes == nullptr && !task.finish.hard_swish;
+  return kIsInteger<V> ? !task.stores_sums && !task.finish.may_overflow
+                       : task.slopes == nullptr && !task.finish.hard_swish;
 }
 
 // The same as run_tiles, for a compiler that knows this. In shallow tiles, tests for the other
-// cases would show.
-template <typename V, int kRows>
+// cases would show. The addend is the row terms of integers, or the residual of floats.
+template <typename V, int kRows, bool kHasAddend>
 [[gnu::noinline]] void run_plain_tiles(const GemmTask& __restrict general,
                                        Panel& __restrict progress, int end) {
   GemmTask task = general;
-  task.residual = nullptr;
+  if (!kHasAddend) task.residual = nullptr;
+  if (!kHasAddend) task.row_terms = nullptr;
   task.slopes = nullptr;
-  task.row_terms = nullptr;
   task.stores_sums = task.finish.hard_swish = task.finish.may_overflow = false;
   Panel panel = progress;
   panel.columns = kPanelColumns;
   for (; panel.row + kRows <= end; panel.row += kRows)
     run_tile<V, kRows, kPanelVectors>(task, panel);
-  progress = panel;
+  progress.cursor = panel.cursor;
+  progress.row = panel.row;
 }
 
 // One tile for all the rows that are left, so that the weights are read only once more.
@@ -284,10 +303,13 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
     const bool evens_out =
         kPanelVectors == 2 && end - panel.row > kRows && (left_over == 1 || left_over == 2);
     if (const int most = evens_out ? end - kRows : end; most - panel.row >= kRows) {
-      if (panel.upcoming != nullptr) {
+      if (kBroadcastsAreFree && panel.upcoming != nullptr) {
         run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, most);
       } else if (panel.columns == kPanelColumns && is_plain<V>(task)) {
-        run_plain_tiles<V, kRows>(task, panel, most);
+        const bool has_addend =
+            kIsInteger<V> ? task.row_terms != nullptr : task.residual != nullptr;
+        has_addend ? run_plain_tiles<V, kRows, true>(task, panel, most)
+                   : run_plain_tiles<V, kRows, false>(task, panel, most);
       } else {
         run_tiles<V, kRows, kVectors>(task, panel, most);
       }

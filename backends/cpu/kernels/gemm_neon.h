@@ -7,7 +7,7 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-// Each row takes a register of its own. Two are left for weights, and one for dot_operand.
+// Each row takes a register of its own. Four are left for weights, and one for dot_operand.
 constexpr int tile_rows(int vectors) { return vectors == 4 ? 5 : (vectors == 3 ? 6 : 8); }
 constexpr int kRowMultiple = 20;
 constexpr bool kBroadcastsAreFree = false;
@@ -25,20 +25,42 @@ LINNET_INLINE V broadcast_word(const std::byte* word) {
   return std::is_same_v<V, I32> ? dot_operand(a) : a;
 }
 
-// Adds the products of one word of each row. `w` is always a vector ahead of its use, which hides
-// the load from a core that runs in order.
+// The next weights to use. Those of whole pairs of vectors are loaded together.
+template <typename V, int kVectors>
+struct Weights {
+  static constexpr int kCount = kVectors % 2 == 0 ? 2 : 1;
+
+  LINNET_INLINE static Weights take(const std::byte*& address) {
+    Weights weights;
+    if constexpr (kCount == 2) {
+      asm volatile("ldp %q0, %q1, [%2], #32"
+                   : "=w"(weights.vectors[0]), "=w"(weights.vectors[1]), "+r"(address));
+    } else {
+      asm volatile("ldr %q0, [%1], #16" : "=w"(weights.vectors[0]), "+r"(address));
+    }
+    return weights;
+  }
+
+  V vectors[kCount];
+};
+
+// Adds the products of one word of each row. `w` is always loaded a step ahead of its use, which
+// hides the load from a core that runs in order.
 template <int kLane, bool kIsLast, typename V, int kRows, int kVectors>
-LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& w,
-                            const std::byte*& weights) {
+LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows],
+                            Weights<V, kVectors>& w, const std::byte*& weights) {
+  constexpr int kCount = Weights<V, kVectors>::kCount;
   LINNET_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    weights += kVectorBytes;
-    const V next = kIsLast && v + 1 == kVectors ? w : by_now(load<V>(weights));
+  for (int first = 0; first < kVectors; first += kCount) {
+    const auto next = kIsLast && first + kCount == kVectors ? w : w.take(weights);
     LINNET_UNROLL
-    for (int r = 0; r < kRows; ++r) sums[r][v] = add_by_lane<kLane, 0>(sums[r][v], a[r], w);
-    LINNET_UNROLL
-    for (int r = 0; r < kRows * (kLaneSteps<V> - 1); ++r) {
-      sums[r][v] = add_by_lane<kLane, 1>(sums[r][v], a[r], w);
+    for (int v = first; v < first + kCount; ++v) {
+      const V weight = w.vectors[v - first];
+      LINNET_UNROLL
+      for (int r = 0; r < kRows; ++r) sums[r][v] = add_by_lane<kLane, 0>(sums[r][v], a[r], weight);
+      LINNET_UNROLL
+      for (int r = 0; r < kRows * (kLaneSteps<V> - 1); ++r)
+        sums[r][v] = add_by_lane<kLane, 1>(sums[r][v], a[r], weight);
     }
     w = next;
   }
@@ -52,9 +74,9 @@ LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
   const ptrdiff_t whole = ptrdiff_t{task.words_per_segment} / kLanes * kVectorBytes;
   const int rest = task.words_per_segment & (kLanes - 1);
   V a[kRows];
-  V w;
+  Weights<V, kVectors> w;
   const auto start = [&](ptrdiff_t at, auto load_row) __attribute__((always_inline)) {
-    w = by_now(load<V>(weights));
+    w = w.take(weights);
     LINNET_UNROLL
     for (int r = 0; r < kRows; ++r) a[r] = by_now(load_row(rows[r] + at));
     LINNET_UNROLL
@@ -77,14 +99,14 @@ LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
       start(at, load<V>);
       add_lane<0, true>(sums, a, w, weights);
       if (rest == 1) continue;
-      w = load<V>(weights);
+      w = w.take(weights);
       add_lane<1, true>(sums, a, w, weights);
       if (rest == 2) continue;
-      w = load<V>(weights);
+      w = w.take(weights);
       add_lane<2, true>(sums, a, w, weights);
     } else {
       for (int word = 0; word < rest; ++word, at += 4) {
-        start(at, [](const std::byte* p) { return F32{load<float>(p)}; });
+        start(at, load_first_lane);
         add_lane<0, true>(sums, a, w, weights);
       }
     }

@@ -3,6 +3,10 @@
 #include "backends/cpu/kernels/paired_depthwise.h"
 #include "backends/cpu/vector/requantize.h"
 
+#ifdef __ARM_FEATURE_DOTPROD
+#include "backends/cpu/kernels/depthwise_neon.h"
+#endif
+
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
@@ -41,6 +45,17 @@ LINNET_INLINE void store_pixels(uint8_t* y, ptrdiff_t step, U8 bytes, int pixels
   if (kWhole || pixels > 3) store_part<4, 3>(y + 3 * step, bytes, lanes);
 }
 
+// Four pixels of one vector of channels.
+LINNET_INLINE U8 requantize_pixels(const Requantizer& requantizer, bool may_overflow, F32 factor,
+                                   const I32 (&sums)[4]) {
+  if (may_overflow) [[unlikely]]
+    return from_block_order(
+        requantizer.in_blocks_with_care(sums, {factor, factor, factor, factor}));
+  const Requantizer::Multiplier multiplier = Requantizer::multiplier(factor);
+  return from_block_order(
+      requantizer.in_blocks(sums, {multiplier, multiplier, multiplier, multiplier}));
+}
+
 // kTaps is 0 where only the weights know their number. Otherwise they stay in registers.
 template <int kRows, int kTaps>
 LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
@@ -52,8 +67,6 @@ LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
   const int lanes = static_cast<int>(min<ptrdiff_t>(kLanes, channels - channel));
   const I32 bias = load<I32>(packed);
   const F32 factor = load<F32>(packed + kVectorBytes);
-  const I32 largest =
-      task.finish.may_overflow ? Requantizer::largest_sum(factor) : splat(INT32_MAX);
   const int passes = load<int32_t>(packed + 2 * kVectorBytes);
   const auto weights = [&](int pass, int tap, int row) {
     return load<I32>(packed + pass * task.pass_bytes +
@@ -92,13 +105,9 @@ LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
     for (int i = 0; i < kRows * kPixels; i += 4) {
       const int r = i / kPixels;
       const int p = i % kPixels;
-      I32 scaled[4];
-      LINNET_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        const I32 sum = sums[r][p + j];
-        scaled[j] = requantizer.scale(kTaps > 0 ? sum : min(sum, largest), factor);
-      }
-      const U8 bytes = requantizer.clamp(narrow(scaled[0], scaled[1], scaled[2], scaled[3]));
+      const U8 bytes =
+          requantize_pixels(requantizer, kTaps == 0 && task.finish.may_overflow, factor,
+                            {sums[r][p], sums[r][p + 1], sums[r][p + 2], sums[r][p + 3]});
       uint8_t* target = y + r * task.y_row_step + p * channels;
       if (left >= kPixels && lanes == kLanes) [[likely]] {
         store_pixels<true>(target, channels, bytes, 4, lanes);
@@ -143,10 +152,10 @@ void integer_pixel(const IntegerDepthwiseRows& __restrict task) {
       }
     }
     const F32 factor = load<F32>(packed + kVectorBytes);
-    if (task.finish.may_overflow) sum = min(sum, Requantizer::largest_sum(factor));
-    const I32 scaled = requantizer.scale(sum, factor);
-    store_part<4, 0>(task.y + channel, requantizer.clamp(narrow(scaled, scaled, scaled, scaled)),
-                     static_cast<int>(min<ptrdiff_t>(kLanes, task.channels - channel)));
+    store_part<4, 0>(
+        task.y + channel,
+        requantize_pixels(requantizer, task.finish.may_overflow, factor, {sum, sum, sum, sum}),
+        static_cast<int>(min<ptrdiff_t>(kLanes, task.channels - channel)));
     packed = weights + task.taps * tap_bytes;
   }
 }
@@ -165,6 +174,8 @@ constexpr int block_bytes_3x3(int stride) {
 template <int kStride, int kRows, bool kOnePass>
 [[gnu::noinline]] void slide_3x3(const Depthwise3x3Rows& __restrict task, const std::byte* packed,
                                  ptrdiff_t channel, ptrdiff_t first, ptrdiff_t end, int passes) {
+  // Steps of a wide vector of channels are too long for the processor to foresee.
+  constexpr bool kPrefetches = kLanes > 4;
   const ptrdiff_t channels = task.channels;
   const int count = static_cast<int>(min<ptrdiff_t>(kVectorBytes, channels - channel));
   const Requantizer requantizer(task.finish);
@@ -174,9 +185,9 @@ template <int kStride, int kRows, bool kOnePass>
   const size_t row_size = task.input_width * channels;
   const auto next_column = [&](I32(&words)[4]) __attribute__((always_inline)) {
     if (static_cast<size_t>(at) < row_size) [[likely]] {
-      // The steps from pixel to pixel are too long for the processor to foresee.
       LINNET_UNROLL
-      for (int row = 0; row < 2 + kRows; ++row) __builtin_prefetch(rows[row] + at + 64);
+      for (int row = 0; row < (2 + kRows) * kPrefetches; ++row)
+        __builtin_prefetch(rows[row] + at + 64);
       const auto bytes = [&](int row) { return dot_operand(load<U8>(rows[row] + at)); };
       const U8 third = bytes(2);
       interleave_in_blocks(bytes(0), bytes(1), third, kRows == 2 ? bytes(3) : third, words);
@@ -198,6 +209,11 @@ template <int kStride, int kRows, bool kOnePass>
   LINNET_UNROLL
   for (int i = 0; i < 12 * kKeepsWeights; ++i) kept[i / 3][i % 3] = weights(i / 3, i % 3, 0);
 
+  Requantizer::Multiplier multipliers[4];
+  LINNET_UNROLL
+  for (int part = 0; part < 4; ++part)
+    multipliers[part] = Requantizer::multiplier(load<F32>(vector(part, 1)));
+
   I32 columns[3][4];
   next_column(columns[kStride]);
   if (kStride == 1) next_column(columns[2]);
@@ -214,7 +230,7 @@ template <int kStride, int kRows, bool kOnePass>
     }
     LINNET_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      __builtin_prefetch(y + row * y_row_step + 64, 1);
+      if (kPrefetches) __builtin_prefetch(y + row * y_row_step + 64, 1);
       I32 sums[4];
       LINNET_UNROLL
       for (int part = 0; part < 4; ++part) sums[part] = by_now(load<I32>(vector(part, 0)));
@@ -236,12 +252,7 @@ template <int kStride, int kRows, bool kOnePass>
           sums[i % 4] = dot(sums[i % 4], columns[i / 4][i % 4], weights(i % 4, i / 4, row, pass));
         }
       }
-      LINNET_UNROLL
-      for (int part = 0; part < 4; ++part)
-        sums[part] = requantizer.scale(sums[part], load<F32>(vector(part, 1)));
-      store_part<1, 0>(y + row * y_row_step,
-                       requantizer.clamp(narrow_in_blocks(sums[0], sums[1], sums[2], sums[3])),
-                       count);
+      store_part<1, 0>(y + row * y_row_step, requantizer.in_blocks(sums, multipliers), count);
     }
   }
 }
@@ -251,19 +262,30 @@ void rows_3x3_of(const Depthwise3x3Rows& __restrict task) {
   for (ptrdiff_t first = 0; first < task.output_width; first += task.stretch) {
     const ptrdiff_t end = min<ptrdiff_t>(first + task.stretch, task.output_width);
     const std::byte* packed = task.packed;
-    for (ptrdiff_t channel = 0; channel < task.channels; channel += kVectorBytes) {
+    for (ptrdiff_t channel = 0; channel < task.channels;
+         channel += kVectorBytes, packed += 4 * block_bytes_3x3(kStride)) {
       int passes = 1;
       LINNET_UNROLL
       for (int part = 0; part < 4; ++part) {
         passes =
             max(passes, load<int32_t>(packed + part * block_bytes_3x3(kStride) + 2 * kVectorBytes));
       }
+#ifdef __ARM_FEATURE_DOTPROD
+      if (kRows == 2 && passes == 1 && task.channels % kHalfChannels == 0) {
+        const auto slide =
+            Requantizer::needs_clamp(task.finish) ? slide_half_3x3<true> : slide_half_3x3<false>;
+        for (int half = 0; half < 2 && channel + half * kHalfChannels < task.channels; ++half) {
+          slide(task, packed + 2 * half * block_bytes_3x3(1), block_bytes_3x3(1),
+                channel + half * kHalfChannels, first, end);
+        }
+        continue;
+      }
+#endif
       if (passes == 1) {
         slide_3x3<kStride, kRows, true>(task, packed, channel, first, end, 1);
       } else {
         slide_3x3<kStride, kRows, false>(task, packed, channel, first, end, passes);
       }
-      packed += 4 * block_bytes_3x3(kStride);
     }
   }
 }
@@ -282,8 +304,10 @@ struct Widening {
   using Sums = WideSums;
   static constexpr int kChannels = 2 * kLanes;
 
-  LINNET_INLINE static I16 input(const Row& row, const uint8_t* x) {
-    return widen_to_int16(x, row.input_zero_point);
+  LINNET_INLINE static I16 take_input(const Row& row, const uint8_t*& x, ptrdiff_t step) {
+    const I16 value = widen_to_int16(x, row.input_zero_point);
+    x = in_register(x + step);
+    return value;
   }
   LINNET_INLINE static void activate(const Row& /*row*/, auto& /*tile*/) {}
   LINNET_INLINE static void finish(const Row& row, ptrdiff_t channel, Sums sums, uint8_t* y) {

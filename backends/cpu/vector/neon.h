@@ -101,6 +101,12 @@ LINNET_INLINE F32 load_partial(const void* p, int count) {
   return value;
 }
 
+LINNET_INLINE F32 load_first_lane(const void* p) {
+  F32 value;
+  asm("ldr %s0, %1" : "=w"(value) : "m"(*static_cast<const float*>(p)));
+  return value;
+}
+
 LINNET_INLINE U8 load_partial_bytes(const void* p, int count) {
   if (count == kVectorBytes) return load<U8>(p);
   U8 value{};
@@ -117,6 +123,17 @@ LINNET_INLINE void store_short(void* p, U8 value, int count) {
     value = vextq_u8(value, value, kSize);
   }
   if constexpr (kSize > kUnit) store_short<kSize / 2, kUnit>(p, value, count);
+}
+
+// g++ 12 pairs no stores of vectors for these cores.
+template <int kOffset, typename V>
+LINNET_INLINE void store_pair(std::byte* p, V first, V second) {
+  struct [[gnu::may_alias]] Pair {
+    std::byte bytes[2 * kVectorBytes];
+  };
+  asm("stp %q1, %q2, [%3, %4]"
+      : "=m"(reinterpret_cast<Pair*>(p)[kOffset / sizeof(Pair)])
+      : "w"(first), "w"(second), "r"(p), "i"(kOffset));
 }
 
 LINNET_INLINE void store_partial(void* p, F32 value, int count) {
@@ -147,9 +164,21 @@ LINNET_INLINE I32 widen_bytes(const void* p) {
 LINNET_INLINE I16 widen_signed_bytes(const void* p) { return vmovl_s8(load<int8x8_t>(p)); }
 LINNET_INLINE F32 widen_halves(const void* p) { return vcvt_f32_f16(load<float16x4_t>(p)); }
 
+// From intrinsics, g++ 12 copies the lower half before it narrows the upper one.
+LINNET_INLINE I16 narrow_pair(I32 low, I32 high) {
+  I16 both;
+  asm("sqxtn %0.4h, %1.4s" : "=w"(both) : "w"(low));
+  asm("sqxtn2 %0.8h, %1.4s" : "+w"(both) : "w"(high));
+  return both;
+}
+LINNET_INLINE U8 narrow_pair(I16 low, I16 high) {
+  U8 both;
+  asm("sqxtun %0.8b, %1.8h" : "=w"(both) : "w"(low));
+  asm("sqxtun2 %0.16b, %1.8h" : "+w"(both) : "w"(high));
+  return both;
+}
 LINNET_INLINE U8 narrow_in_blocks(I32 a, I32 b, I32 c, I32 d) {
-  return vqmovun_high_s16(vqmovun_s16(vqmovn_high_s32(vqmovn_s32(a), b)),
-                          vqmovn_high_s32(vqmovn_s32(c), d));
+  return narrow_pair(narrow_pair(a, b), narrow_pair(c, d));
 }
 LINNET_INLINE U8 from_block_order(U8 bytes) { return bytes; }
 LINNET_INLINE U8 to_block_order(U8 bytes) { return bytes; }

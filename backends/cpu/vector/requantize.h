@@ -5,25 +5,62 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-// Turns sums into stored bytes, in float32: within one step of the fixed-point reference.
+// Turns sums into stored bytes, within one step of the fixed-point reference.
 class Requantizer {
  public:
   LINNET_INLINE explicit Requantizer(const Finish& finish)
       : zero_point_(splat(finish.zero_point)),
+        zero_point_in_int16_(static_cast<int16_t>(finish.zero_point) - I16{}),
         min_(splat(static_cast<uint8_t>(finish.min))),
         max_(splat(static_cast<uint8_t>(finish.max))) {}
 
-  // Where Finish::may_overflow, sums must first be brought below this, which still saturates.
-  LINNET_INLINE static I32 largest_sum(F32 factor) {
-    return round_to_int(min(0x1p30F / factor, splat(0x1.fffffep30F)));
-  }
   LINNET_INLINE I32 scale(I32 sum, F32 factor) const {
     return round_to_int(fma(to_float(sum), factor, zero_point_));
   }
   LINNET_INLINE U8 clamp(U8 bytes) const { return min(max(bytes, min_), max_); }
 
+  // Four vectors of sums as bytes, in the order of narrow_in_blocks, for any factors.
+  LINNET_INLINE U8 in_blocks_with_care(const I32 (&sums)[4], const F32 (&factors)[4]) const {
+    const auto scaled = [&](int i) __attribute__((always_inline)) {
+      const F32 steps = fma(to_float(sums[i]), factors[i], zero_point_);
+      return round_to_int(min(steps, splat(255.F)));
+    };
+    return clamp(narrow_in_blocks(scaled(0), scaled(1), scaled(2), scaled(3)));
+  }
+
+  // The same unless Finish::may_overflow.
+#ifdef LINNET_NEON
+  // Converting to and from float32 is slow here. With 31 bits of fraction, a multiplier moves even
+  // the largest sum by no more than half a step.
+  using Multiplier = I32;
+  LINNET_INLINE static I32 multiplier(F32 factor) { return round_to_int(factor * 0x1p31F); }
+  LINNET_INLINE U8 unclamped(const I32 (&sums)[4], const I32 (&multipliers)[4]) const {
+    const auto pair = [&](int i) {
+      return vqaddq_s16(narrow_pair(vqrdmulhq_s32(sums[i], multipliers[i]),
+                                    vqrdmulhq_s32(sums[i + 1], multipliers[i + 1])),
+                        zero_point_in_int16_);
+    };
+    return narrow_pair(pair(0), pair(2));
+  }
+#else
+  using Multiplier = F32;
+  LINNET_INLINE static F32 multiplier(F32 factor) { return factor; }
+  LINNET_INLINE U8 unclamped(const I32 (&sums)[4], const F32 (&factors)[4]) const {
+    return narrow_in_blocks(scale(sums[0], factors[0]), scale(sums[1], factors[1]),
+                            scale(sums[2], factors[2]), scale(sums[3], factors[3]));
+  }
+#endif
+  LINNET_INLINE U8 in_blocks(const I32 (&sums)[4], const Multiplier (&multipliers)[4]) const {
+    return clamp(unclamped(sums, multipliers));
+  }
+  // Converters fit the scale to a ReLU6, so that saturation alone does its work.
+  LINNET_INLINE static bool needs_clamp(const Finish& finish) {
+    return finish.min > 0 || finish.max < 255;
+  }
+
  private:
   F32 zero_point_;
+  [[maybe_unused]] I16 zero_point_in_int16_;
   U8 min_;
   U8 max_;
 };
