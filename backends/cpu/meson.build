@@ -25,7 +25,8 @@ base_kernel_sources = files(
   'kernels/signal.cc',
   'kernels/transpose.cc',
 )
-base_sets = {'avxvnni': 'avx2', 'avx512vnni': 'avx512', 'avx512vnni256': 'avx2', 'neondot': 'neon'}
+base_sets = {'avxvnni': 'avx2', 'avx512vnni': 'avx512', 'avx512vnni256': 'avx2', 'neondot': 'neon',
+             'neoni8mm': 'neon'}
 
 # Namespace: vector bytes, compiler flags.
 instruction_sets = {'generic': [16, []]}
@@ -44,6 +45,7 @@ elif host_machine.cpu_family() == 'aarch64'
   instruction_sets += {
     'neon': [16, ['-DLINNET_NEON', '-mtune=cortex-a53']],
     'neondot': [16, ['-DLINNET_NEON', '-march=armv8.2-a+dotprod', '-mtune=cortex-a55']],
+    'neoni8mm': [16, ['-DLINNET_NEON', '-march=armv8.2-a+dotprod+i8mm', '-mtune=cortex-a55']],
   }
 endif
 

@@ -26,6 +26,7 @@ constexpr Peak kPeaks[] = {
     {"generic", false, {4, 2}, {4, 2}},    {"generic", true, {2, 1}, {2, 1}},
     {"neon", false, {8, 8}, {4, 4}},       {"neon", true, {4, 2.4}, {3.4, 2}},
     {"neondot", false, {8, 8}, {30, 4.7}}, {"neondot", true, {4, 2.4}, {11.4, 1.4}},
+    {"neoni8mm", false, {8, 8}, {55, 5}},  {"neoni8mm", true, {4, 2.4}, {20, 1.5}},
     {"avx2", false, {16, 8}, {26, 8}},     {"avxvnni", false, {16, 8}, {64, 12}},
     {"avx512", false, {32, 16}, {52, 16}}, {"avx512vnni", false, {32, 16}, {128, 24}},
 };

@@ -28,6 +28,7 @@ LINNET_DECLARE_KERNELS(avx512vnni)
 LINNET_DECLARE_KERNELS(avx512vnni256)
 LINNET_DECLARE_KERNELS(neon)
 LINNET_DECLARE_KERNELS(neondot)
+LINNET_DECLARE_KERNELS(neoni8mm)
 
 namespace {
 
@@ -65,6 +66,13 @@ double narrow_cost() { return __builtin_cpu_is("amdfam19h") ? 0.52 : 0.8; }
 double narrow_cost() { return 1; }
 #endif
 
+#ifdef __aarch64__
+bool has_i8mm() {
+  constexpr unsigned long kI8mm = 1 << 13;  // HWCAP2_I8MM, which glibc 2.28 lacks.
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 && (getauxval(AT_HWCAP2) & kI8mm) != 0;
+}
+#endif
+
 // From the lowest to the highest.
 constexpr Isa kIsas[] = {
     {"generic", [] { return true; }, &generic::kernels},
@@ -76,6 +84,7 @@ constexpr Isa kIsas[] = {
 #elif defined(__aarch64__)
     {"neon", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0; }, &neon::kernels},
     {"neondot", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }, &neondot::kernels},
+    {"neoni8mm", has_i8mm, &neoni8mm::kernels},
 #endif
 };
 

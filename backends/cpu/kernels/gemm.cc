@@ -6,7 +6,9 @@
 #include "backends/cpu/kernels/streaming.h"
 #include "backends/cpu/vector/requantize.h"
 
-#ifdef LINNET_NEON
+#ifdef __ARM_FEATURE_MATMUL_INT8
+#include "backends/cpu/kernels/gemm_i8mm.h"
+#elif defined(LINNET_NEON)
 #include "backends/cpu/kernels/gemm_neon.h"
 #endif
 
@@ -15,9 +17,19 @@ namespace {
 
 #ifndef LINNET_NEON
 // As many rows as leave a register for each vector of weights, a left-hand word and a temporary.
-constexpr int tile_rows(int vectors) { return vectors == kPanelVectors ? 6 : 8; }
+template <typename V>
+constexpr int tile_rows(int vectors) {
+  return vectors == kPanelVectors ? 6 : 8;
+}
 constexpr int kRowMultiple = 24;
 constexpr bool kBroadcastsAreFree = true;
+template <typename V>
+constexpr bool kPairsWords = false;
+constexpr auto kArrange = nullptr;
+#elif defined(__ARM_FEATURE_MATMUL_INT8)
+constexpr auto kArrange = pair_words;
+#else
+constexpr auto kArrange = kDotDepth == 2 ? arrange_weights : nullptr;
 #endif
 
 class RowCursor {
@@ -63,8 +75,6 @@ struct Panel {
 };
 
 #ifndef LINNET_NEON
-constexpr auto kArrange = nullptr;
-
 LINNET_INLINE F32 multiply_add(F32 sum, F32 a, F32 w) { return fma(a, w, sum); }
 LINNET_INLINE I32 multiply_add(I32 sum, I32 a, I32 w) { return dot(sum, a, w); }
 
@@ -107,6 +117,20 @@ constexpr bool kIsInteger = std::is_same_v<V, I32>;
 template <typename V>
 constexpr Stored kStored = kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults;
 
+// What a single row multiplies a row of weights by. A pair of words gives each column in two parts.
+template <typename V>
+LINNET_INLINE V row_operand(const std::byte* words, int word) {
+  if constexpr (kPairsWords<V>) {
+    using Pairs = uint64_t __attribute__((vector_size(kVectorBytes)));
+    return reinterpret<V>(load<uint64_t>(words + 8 * (word / 2)) - Pairs{});
+  }
+  return broadcast_word<V>(words + 4 * word);
+}
+
+// The words of a segment are a multiple of this.
+template <typename V, int kCompression>
+constexpr int kWordMultiple = kPairsWords<V>&& kCompression == 1 ? 2 : kCompression;
+
 // A single row, with weights that may be compressed. A few sums would each wait for their last
 // addition, so integers, whose order does not matter, are summed in several chains.
 template <int kCompression, bool kStreams, typename V, int kVectors>
@@ -118,13 +142,13 @@ LINNET_INLINE void accumulate_row(V (&sums)[kVectors], const GemmTask& task, con
   constexpr int kWords = kChains > kRows * kCompression ? kChains : kRows * kCompression;
   V chains[kChains][kVectors] = {};
   LINNET_UNROLL
-  for (int v = 0; v < kVectors; ++v) chains[0][v] = sums[v];
+  for (int v = 0; v < kVectors * !kPairsWords<V>; ++v) chains[0][v] = sums[v];
   const auto add_words = [&]<int kCount>(const std::byte* words) __attribute__((always_inline)) {
     constexpr ptrdiff_t kBytes = ptrdiff_t{kCount} / kCompression * kVectors * kVectorBytes;
     if constexpr (kStreams) prefetch_stream<kBytes>(weights);
     LINNET_UNROLL
     for (int word = 0; word < kCount; ++word) {
-      const V a = broadcast_word<V>(words + 4 * word);
+      const V a = row_operand<V>(words, word);
       LINNET_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const std::byte* stored = weights + (word / kCompression * kVectors + v) * kVectorBytes;
@@ -140,16 +164,23 @@ LINNET_INLINE void accumulate_row(V (&sums)[kVectors], const GemmTask& task, con
     for (; left >= kWords; left -= kWords, words += ptrdiff_t{4} * kWords) {
       add_words.template operator()<kWords>(words);
     }
-    for (; kWords > kCompression && left > 0;
-         left -= kCompression, words += ptrdiff_t{4} * kCompression) {
-      add_words.template operator()<kCompression>(words);
+    constexpr int kFewest = kWordMultiple<V, kCompression>;
+    for (; kWords > kFewest && left > 0; left -= kFewest, words += ptrdiff_t{4} * kFewest) {
+      add_words.template operator()<kFewest>(words);
     }
   }
   LINNET_UNROLL
   for (int v = 0; v < kVectors; ++v) {
-    sums[v] = chains[0][v];
+    constexpr int kApart = kPairsWords<V> ? 2 : 1;
     LINNET_UNROLL
-    for (int chain = 1; chain < kChains; ++chain) sums[v] += chains[chain][v];
+    for (int chain = kApart; chain < kChains; ++chain)
+      chains[chain % kApart][v] += chains[chain][v];
+    if constexpr (kPairsWords<V>) {
+      sums[v] += unzip<0>(chains[0][v], chains[1][v], LaneIndices()) +
+                 unzip<1>(chains[0][v], chains[1][v], LaneIndices());
+    } else {
+      sums[v] = chains[0][v];
+    }
   }
 }
 
@@ -237,7 +268,7 @@ LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   const std::byte* rows[kRows];
   panel.cursor.take(task.a, rows);
   const std::byte* weights = panel.packed + kHeaderRows * kVectors * kVectorBytes;
-  if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree)) {
+  if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree || kPairsWords<V>)) {
     accumulate_row<kCompression, kPrefetches>(sums[0], task, rows[0], weights);
   } else {
     accumulate<kPrefetches>(sums, task, rows, weights, panel.upcoming, panel.upcoming_step);
@@ -294,7 +325,7 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
     if (panel.columns <= (kVectors - 1) * kLanes)
       return run_rows<V, kCompression, kVectors - 1>(task, panel, end);
   }
-  constexpr int kRows = tile_rows(kVectors);
+  constexpr int kRows = tile_rows<V>(kVectors);
   if constexpr (kCompression > 1) {
     run_tiles<V, 1, kVectors, kCompression>(task, panel, end);
   } else if constexpr (kVectors == kPanelVectors) {
@@ -332,7 +363,7 @@ LINNET_INLINE void finish_late(const GemmTask& task, const Panel& panel, int fir
 
 template <typename V, int kCompression>
 LINNET_INLINE void run_panel(const GemmTask& task, Panel& panel) {
-  const int stretch = task.late != nullptr ? 2 * tile_rows(kPanelVectors) : task.a.count;
+  const int stretch = task.late != nullptr ? 2 * tile_rows<V>(kPanelVectors) : task.a.count;
   while (panel.row < task.a.count) {
     const int first = panel.row;
     const int end = min(first + stretch, task.a.count);
@@ -508,7 +539,8 @@ void multiply(const GemmTask& __restrict task) {
     Panel panel{task.panels + column_bytes * column, static_cast<int>(column),
                 static_cast<int>(min<ptrdiff_t>(kPanelColumns, task.columns - column)),
                 RowCursor(task.a), 0};
-    if (const int tiles = task.a.count / tile_rows(kPanelVectors); task.prefetches && tiles > 0) {
+    if (const int tiles = task.a.count / tile_rows<V>(kPanelVectors);
+        task.prefetches && tiles > 0) {
       constexpr int kCacheLine = 64;
       panel.upcoming = panel.packed + column_bytes * kPanelColumns;
       panel.upcoming_step = min((4 * kPanelColumns / kCompression - 1) / tiles + 1, kCacheLine);
@@ -567,7 +599,12 @@ void mark_non_finite(const std::byte* weights, ptrdiff_t step, int count, float*
 template <typename V, int kBits>
 constexpr GemmDescriptor describe() {
   constexpr int kCompression = (kIsInteger<V> ? 32 / kDotDepth : 32) / kBits;
-  return {kIsInteger<V>, kBits, kCompression, multiply<V, kCompression>, compress<V, kCompression>};
+  return {kIsInteger<V>,
+          kBits,
+          kCompression,
+          kWordMultiple<V, kCompression>,
+          multiply<V, kCompression>,
+          compress<V, kCompression>};
 }
 
 constexpr GemmDescriptor kDescriptors[] = {

@@ -93,8 +93,10 @@ constexpr int kMostDecodingRows = 3;
 struct GemmDescriptor {
   bool is_integer;
   int weight_bits;
-  // How many rows of words share one stored row. The words of a segment are a multiple of this.
+  // How many rows of words share one stored row.
   int compression;
+  // The words of a segment are a multiple of this.
+  int word_multiple;
   void (*multiply)(const GemmTask& task);
   // Makes `count` stored vectors, `step` bytes apart, of adjacent vectors of words.
   void (*compress)(const std::byte* words, std::byte* stored, ptrdiff_t step, int count);
@@ -118,7 +120,7 @@ struct GemmKernels {
   // For a vector of columns, from `count` rows of their floats: 0 if all are finite, or else NaN.
   // Null if the kernels do not ask.
   void (*mark_non_finite)(const std::byte* weights, ptrdiff_t step, int count, float* marks);
-  // If not null, reorders each of `count` vectors of integer words, before they are compressed.
+  // If not null, reorders `count` vectors of integer words, before they are compressed.
   void (*arrange)(std::byte* vectors, ptrdiff_t step, int count);
 };
 

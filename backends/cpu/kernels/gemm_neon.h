@@ -7,14 +7,28 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-// Each row takes a register of its own. Four are left for weights, and one for dot_operand.
-constexpr int tile_rows(int vectors) { return vectors == 4 ? 5 : (vectors == 3 ? 6 : 8); }
-constexpr int kRowMultiple = 20;
+#ifdef __ARM_FEATURE_MATMUL_INT8
+// See gemm_i8mm.h.
+template <typename V>
+constexpr bool kPairsWords = std::is_same_v<V, I32>;
+#else
+template <typename V>
+constexpr bool kPairsWords = false;
+#endif
+
+// Each row, or pair of rows, takes a register of its own. Four are left for weights, and one for
+// dot_operand.
+template <typename V>
+constexpr int tile_rows(int vectors) {
+  return vectors == 4 && !kPairsWords<V> ? 5 : (vectors >= 3 ? 6 : 8);
+}
+constexpr int kRowMultiple = kPairsWords<I32> ? 30 : 20;
 constexpr bool kBroadcastsAreFree = false;
 
 // For a single row: `a` is from broadcast_word.
 template <typename V>
 LINNET_INLINE V multiply_add(V sum, V a, V w) {
+  if constexpr (kPairsWords<V>) return dot(sum, a, w);
   sum = add_by_lane<0, 0>(sum, a, w);
   return kLaneSteps<V> > 1 ? add_by_lane<0, 1>(sum, a, w) : sum;
 }
@@ -68,9 +82,10 @@ LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows],
 
 // Loads four words of each row at once, and multiplies by lane.
 template <bool kPrefetches, typename V, int kRows, int kVectors>
-LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
-                              const std::byte* const (&rows)[kRows], const std::byte* weights,
-                              const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_step*/) {
+requires(!kPairsWords<V>) LINNET_INLINE
+    void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
+                    const std::byte* const (&rows)[kRows], const std::byte* weights,
+                    const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_step*/) {
   const ptrdiff_t whole = ptrdiff_t{task.words_per_segment} / kLanes * kVectorBytes;
   const int rest = task.words_per_segment & (kLanes - 1);
   V a[kRows];
@@ -116,6 +131,5 @@ LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
 inline void arrange_weights(std::byte* vectors, ptrdiff_t step, int count) {
   for (; count > 0; --count, vectors += step) store(vectors, arrange_for_lanes(load<I32>(vectors)));
 }
-constexpr auto kArrange = kDotDepth == 2 ? arrange_weights : nullptr;
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -117,24 +117,29 @@ LINNET_INLINE void gather_sums(const U32 (&m)[6], U32 (&out)[4]) {
   out[3] = odd_a + 4 * (odd_b + m[5]);
 }
 
+struct Extent {
+  int height;
+  int width;
+};
+
 // Applies a transform down each column, and then along each row. read(y, x) gives an element, and
 // write(y, values) takes a row.
-template <typename V, int kIn, int kOut, typename Transform, typename Read, typename Write>
+template <typename V, Extent kIn, Extent kOut, typename Transform, typename Read, typename Write>
 LINNET_INLINE void transform_tile(Transform transform, Read read, Write write) {
-  V halfway[kOut][kIn];
+  V halfway[kOut.height][kIn.width];
   LINNET_UNROLL
-  for (int x = 0; x < kIn; ++x) {
-    V column[kIn];
-    V transformed[kOut];
+  for (int x = 0; x < kIn.width; ++x) {
+    V column[kIn.height];
+    V transformed[kOut.height];
     LINNET_UNROLL
-    for (int y = 0; y < kIn; ++y) column[y] = read(y, x);
+    for (int y = 0; y < kIn.height; ++y) column[y] = read(y, x);
     transform(column, transformed);
     LINNET_UNROLL
-    for (int y = 0; y < kOut; ++y) halfway[y][x] = transformed[y];
+    for (int y = 0; y < kOut.height; ++y) halfway[y][x] = transformed[y];
   }
   LINNET_UNROLL
-  for (int y = 0; y < kOut; ++y) {
-    V transformed[kOut];
+  for (int y = 0; y < kOut.height; ++y) {
+    V transformed[kOut.width];
     transform(halfway[y], transformed);
     write(y, transformed);
   }
@@ -162,11 +167,11 @@ LINNET_INLINE void store_in_planes(const V (&values)[kCount], std::byte*& target
   for (int x = 0; x < kCount; ++x, target = in_register(target + step)) store(target, values[x]);
 }
 
-template <typename V, int kTile>
+template <typename V, int kHeight, int kWidth>
 void transform_filter(const void* taps, const WinogradPlanes& __restrict planes) {
   for_each_vector<V>(
       planes, LINNET_LAMBDA(ptrdiff_t /*tile*/, ptrdiff_t channel, std::byte * target) {
-        transform_tile<V, 3, kTile + 2>(
+        transform_tile<V, Extent{3, 3}, Extent{kHeight + 2, kWidth + 2}>(
             LINNET_LAMBDA(const auto& in, auto& out) { spread_taps(in, out); },
             LINNET_LAMBDA(ptrdiff_t y, ptrdiff_t x) {
               return load<V>(static_cast<const std::byte*>(taps) +
@@ -188,24 +193,24 @@ LINNET_INLINE I16 load_centred_bytes(const std::byte* bytes) {
 #endif
 }
 
-template <typename V, int kTile>
+template <typename V, int kHeight, int kWidth>
 float transform_input(const WinogradInput& __restrict input,
                       const WinogradPlanes& __restrict planes) {
   constexpr bool kIsFloat = std::is_same_v<V, F32>;
-  constexpr int kSide = kTile + 2;
+  constexpr Extent kInputs{kHeight + 2, kWidth + 2};
   constexpr ptrdiff_t kInputBytes = kIsFloat ? 4 : 1;
   const ptrdiff_t pixel_bytes = planes.channels * kInputBytes;
   V padding{};
   if constexpr (!kIsFloat) padding += static_cast<int16_t>(input.zero_point - 128);
   bool has_all_rows = true;
-  for (int y = 0; y < kSide; ++y) has_all_rows &= input.rows[y] != nullptr;
+  for (int y = 0; y < kInputs.height; ++y) has_all_rows &= input.rows[y] != nullptr;
   LargestMagnitude largest;
   for_each_vector<V>(
       planes, LINNET_LAMBDA(ptrdiff_t tile, ptrdiff_t channel, std::byte * target) {
-        const ptrdiff_t left = input.first_column + kTile * tile;
+        const ptrdiff_t left = input.first_column + kWidth * tile;
         const auto transform = LINNET_LAMBDA(bool is_inside) {
           ptrdiff_t at = left * pixel_bytes + channel * kInputBytes;
-          transform_tile<V, kSide, kSide>(
+          transform_tile<V, kInputs, kInputs>(
               LINNET_LAMBDA(const auto& in, auto& out) { spread_inputs(in, out); },
               LINNET_LAMBDA(int y, int x) {
                 if (y == 0 && x > 0) at += pixel_bytes;
@@ -225,19 +230,20 @@ float transform_input(const WinogradInput& __restrict input,
                 store_in_planes(row, target, planes.plane_step);
               });
         };
-        const bool is_inside = has_all_rows && tile > 0 && left >= 0 && left + kSide <= input.width;
+        const bool is_inside =
+            has_all_rows && tile > 0 && left >= 0 && left + kInputs.width <= input.width;
         is_inside ? transform(true) : transform(false);
       });
   return largest.value();
 }
 
 // Finishes the first `pixels` of one row of a tile.
-template <int kTile>
-LINNET_INLINE void finish_row(F32 (&sums)[kTile], const WinogradOutput& output, int row,
+template <int kWidth>
+LINNET_INLINE void finish_row(F32 (&sums)[kWidth], const WinogradOutput& output, int row,
                               ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
   const auto update = LINNET_LAMBDA(auto function) {
     LINNET_UNROLL
-    for (int x = 0; x < kTile; ++x) sums[x] = function(sums[x], x);
+    for (int x = 0; x < kWidth; ++x) sums[x] = function(sums[x], x);
   };
   const F32 bias = load<F32>(static_cast<const float*>(output.bias) + channel);
   update([&](F32 sum, int /*x*/) { return sum + bias; });
@@ -257,46 +263,45 @@ LINNET_INLINE void finish_row(F32 (&sums)[kTile], const WinogradOutput& output, 
   }
   std::byte* y = output.rows[row] + 4 * (pixel * channels + channel);
   LINNET_UNROLL
-  for (int x = 0; x < kTile; ++x) {
+  for (int x = 0; x < kWidth; ++x) {
     if (x < pixels) store(y + 4 * x * channels, sums[x]);
   }
 }
 
-template <int kTile>
-LINNET_INLINE void finish_row(U32 (&sums)[kTile], const WinogradOutput& output, int row,
+template <int kWidth>
+LINNET_INLINE void finish_row(U32 (&sums)[kWidth], const WinogradOutput& output, int row,
                               ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
   // The sums are 4 or 9 * 64 times too large. This times 9 is 1, modulo 2^32.
   constexpr uint32_t kNinth = 0x38e38e39;
   const Requantizer requantizer(output.finish);
   const I32 bias = load<I32>(static_cast<const int32_t*>(output.bias) + channel);
   const F32 scale = load<F32>(output.scales + channel);
-  I32 scaled[kTile];
+  I32 scaled[kWidth];
   LINNET_UNROLL
-  for (int x = 0; x < kTile; ++x) {
+  for (int x = 0; x < kWidth; ++x) {
     const I32 sum =
-        kTile == 2 ? reinterpret<I32>(sums[x]) >> 2 : reinterpret<I32>(sums[x] * kNinth) >> 6;
+        kWidth == 2 ? reinterpret<I32>(sums[x]) >> 2 : reinterpret<I32>(sums[x] * kNinth) >> 6;
     scaled[x] = requantizer.scale(sum + bias, scale);
   }
   const U8 bytes =
-      requantizer.clamp(narrow(scaled[0], scaled[1], scaled[2 % kTile], scaled[3 % kTile]));
+      requantizer.clamp(narrow(scaled[0], scaled[1], scaled[2 % kWidth], scaled[3 % kWidth]));
   std::byte* y = output.rows[row] + pixel * channels + channel;
   store_part<4, 0>(y, bytes, kLanes);
   if (pixels > 1) store_part<4, 1>(y + channels, bytes, kLanes);
-  if (kTile > 2 && pixels > 2) store_part<4, 2>(y + 2 * channels, bytes, kLanes);
-  if (kTile > 2 && pixels > 3) store_part<4, 3>(y + 3 * channels, bytes, kLanes);
+  if (kWidth > 2 && pixels > 2) store_part<4, 2>(y + 2 * channels, bytes, kLanes);
+  if (kWidth > 2 && pixels > 3) store_part<4, 3>(y + 3 * channels, bytes, kLanes);
 }
 
-template <typename V, int kTile>
+template <typename V, int kHeight, int kWidth>
 void transform_output(const WinogradPlanes& __restrict planes,
                       const WinogradOutput& __restrict given) {
-  constexpr int kSide = kTile + 2;
   const WinogradOutput output = given;
   for_each_vector<V>(
       planes, LINNET_LAMBDA(ptrdiff_t tile, ptrdiff_t channel, std::byte * source) {
-        const int pixels = static_cast<int>(output.pixels - kTile * tile);
+        const int pixels = static_cast<int>(output.pixels - kWidth * tile);
         // The planes lie row by row, so they are read as the transposed tile.
-        V columns[kTile][kTile];
-        transform_tile<V, kSide, kTile>(
+        V rows[kHeight][kWidth];
+        transform_tile<V, Extent{kWidth + 2, kHeight + 2}, Extent{kWidth, kHeight}>(
             LINNET_LAMBDA(const auto& in, auto& out) { gather_sums(in, out); },
             LINNET_LAMBDA(int /*y*/, int /*x*/) {
               const V sum = load<V>(source);
@@ -305,12 +310,12 @@ void transform_output(const WinogradPlanes& __restrict planes,
             },
             LINNET_LAMBDA(int x, const auto& column) {
               LINNET_UNROLL
-              for (int y = 0; y < kTile; ++y) columns[y][x] = column[y];
+              for (int y = 0; y < kHeight; ++y) rows[y][x] = column[y];
             });
         LINNET_UNROLL
-        for (int y = 0; y < kTile; ++y) {
+        for (int y = 0; y < kHeight; ++y) {
           if (output.rows[y] != nullptr)
-            finish_row(columns[y], output, y, kTile * tile, pixels, channel, planes.channels);
+            finish_row(rows[y], output, y, kWidth * tile, pixels, channel, planes.channels);
         }
       });
 }
@@ -330,23 +335,25 @@ int64_t find_inaccurate(const float* outputs, const float* largest_weights, floa
   return channels;
 }
 
-template <int kTile>
+template <int kWidth>
 constexpr WinogradTransforms for_floats() {
-  return {.tile = kTile,
-          .largest_cancellation = 512 / kTile,
-          .filter = transform_filter<F32, kTile>,
-          .input = transform_input<F32, kTile>,
-          .output = transform_output<F32, kTile>};
+  return {.height = 2,
+          .width = kWidth,
+          .largest_cancellation = 512.F / kWidth,
+          .filter = transform_filter<F32, 2, kWidth>,
+          .input = transform_input<F32, 2, kWidth>,
+          .output = transform_output<F32, 2, kWidth>};
 }
 
 template <int kTile>
 constexpr WinogradTransforms for_bytes() {
   if constexpr (kDotDepth == 2) {
-    return {.tile = kTile,
+    return {.height = kTile,
+            .width = kTile,
             .sum_limit = int64_t{1} << (kTile == 2 ? 29 : 25),
-            .filter = transform_filter<I16, kTile>,
-            .input = transform_input<I16, kTile>,
-            .output = transform_output<U32, kTile>};
+            .filter = transform_filter<I16, kTile, kTile>,
+            .input = transform_input<I16, kTile, kTile>,
+            .output = transform_output<U32, kTile, kTile>};
   }
   return {};
 }

@@ -5,9 +5,11 @@
 
 #include "backends/cpu/kernels/finish.h"
 
-// Winograd's F(m x m, 3x3), for m of 2 or 4: a tile of (m + 2)^2 inputs becomes as many values per
-// channel, each is multiplied by a matrix of its own, and the products give m x m outputs. That
-// takes 4 or 2.25 multiplications for each output, in place of 9.
+// Winograd's F(m x n, 3x3), for m and n of 2 or 4: a tile of (m + 2) x (n + 2) inputs becomes as
+// many values per channel, each is multiplied by a matrix of its own, and the products give m x n
+// outputs. That takes 4, 3 or 2.25 multiplications for each output, in place of 9.
+//
+// Floats stop at 2 x 4, which is about as accurate as a plain sum. 4 x 4 would double the error.
 //
 // Bytes, less 128, are transformed to int16 and summed modulo 2^32. The results are exact.
 
@@ -44,7 +46,8 @@ struct WinogradOutput {
 
 // For one type and one size of tile. There must be at least a vector of channels.
 struct WinogradTransforms {
-  int tile;
+  int height;
+  int width;
   // Floats: the transforms mix all inputs of a tile with all weights of a filter, so an output is
   // off by some ULPs of the largest input times the largest weight, even if those two never meet.
   // It counts as accurate if that product is at most this, or at most this many times the output.

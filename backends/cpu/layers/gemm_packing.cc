@@ -36,8 +36,9 @@ class PackLayer final : public Layer {
     scratch_bytes = 2 * vector_bytes();
     recipe =
         recipe_of("gemm panels", kernels.lanes, gemm_.dot_depth, gemm_.panel_vectors,
-                  gemm_.mark_non_finite != nullptr, descriptor.compression, filter.digest(),
-                  has_half_bias_, size.matrices, size.columns, size.segments, size.segment_length);
+                  gemm_.mark_non_finite != nullptr, descriptor.compression,
+                  descriptor.word_multiple, kernels.dot_offset, filter.digest(), has_half_bias_,
+                  size.matrices, size.columns, size.segments, size.segment_length);
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -182,7 +183,7 @@ Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter&
   const GemmDescriptor& descriptor = choose_descriptor(kernels.gemm, filter, size);
   const int64_t words =
       round_up(divide_up(size.segment_length, filter.is_quantized() ? kernels.dot_depth : 1),
-               descriptor.compression);
+               descriptor.word_multiple);
   const int64_t column_bytes = 4 * (kHeaderRows + size.segments * words / descriptor.compression);
   const int64_t matrix_bytes = column_bytes * round_up(size.columns, kernels.lanes);
   const Gemm::Packed packed{.tensor = builder.temporary_bytes(size.matrices * matrix_bytes),

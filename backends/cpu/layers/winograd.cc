@@ -14,7 +14,16 @@
 namespace linnet::cpu {
 namespace {
 
-constexpr int count_planes(int tile) { return (tile + 2) * (tile + 2); }
+// Of a tile's outputs. 1 x 1 stands for a plain GEMM.
+struct Tile {
+  int32_t height;
+  int32_t width;
+
+  int32_t planes() const { return (height + 2) * (width + 2); }
+  int64_t outputs() const { return int64_t{height} * width; }
+};
+
+Tile tile_of(const WinogradTransforms& transforms) { return {transforms.height, transforms.width}; }
 
 // [O,3,3,I] becomes [planes,O,I], of float32 or int16. For bytes, the second output is an int32
 // bias that takes in the input's zero point, and then a float32 scale, for each channel.
@@ -23,7 +32,7 @@ class TransformFilterLayer final : public Layer {
   TransformFilterLayer(Builder& builder, const WinogradChoice& choice, const Filter& filter,
                        const ConvolutionShape& shape)
       : choice_(choice), filter_(filter), channels_(shape.x[3]) {
-    const int planes = count_planes(choice.transforms.tile);
+    const int planes = tile_of(choice.transforms).planes();
     name = "transform weights";
     inputs = {filter.weights};
     outputs = {builder.temporary(filter.is_quantized() ? DType::kInt16 : DType::kFloat32,
@@ -102,10 +111,10 @@ class WinogradLayer final : public Layer {
       : choice_(choice),
         shape_(shape),
         destination_(destination),
-        tile_(choice.transforms.tile),
-        tiles_across_(divide_up(shape.y[2], tile_)),
+        tile_(tile_of(choice.transforms)),
+        tiles_across_(divide_up(shape.y[2], tile_.width)),
         gemm_(builder, transformed.planes,
-              {.matrices = count_planes(tile_),
+              {.matrices = tile_.planes(),
                .columns = shape.y[3],
                .segments = 1,
                .segment_length = shape.x[3],
@@ -116,7 +125,7 @@ class WinogradLayer final : public Layer {
     name = "winograd";
     inputs = {x};
     rows = int64_t{shape.y[0]} * shape.y[1];
-    row_multiple = tile_;
+    row_multiple = tile_.height;
     windows = {shape.row_window()};
     if (destination.residual != kNoTensor) {
       inputs.push_back(destination.residual);
@@ -124,18 +133,18 @@ class WinogradLayer final : public Layer {
     }
     if (destination.slopes != kNoTensor) inputs.push_back(destination.slopes);
     inputs.push_back(bias_);
-    gemm_.attach(*this, rows * shape.y[2] * count_planes(tile_) / (int64_t{tile_} * tile_));
+    gemm_.attach(*this, rows * shape.y[2] * tile_.planes() / tile_.outputs());
     if (!filter.is_quantized())
       direct_.emplace(builder, x, filter, shape, destination).attach(*this);
     const int64_t tile_bytes =
         std::max(shape.x[3] * gemm_.row_element_bytes(), 4 * int64_t{shape.y[3]});
     // An odd number of cache lines, so that the planes do not compete for the same cache sets.
-    plane_bytes_ =
-        round_up(std::min(kMostTiles, tiles_across_ * divide_up(int64_t{shape.y[1]}, tile_)) *
-                     tile_bytes,
-                 128) +
-        64;
-    scratch_bytes = planes_bytes() + sizeof(float) * tile_ * tile_ * shape.y[3] + kArenaSlack;
+    plane_bytes_ = round_up(std::min(kMostTiles,
+                                     tiles_across_ * divide_up(int64_t{shape.y[1]}, tile_.height)) *
+                                tile_bytes,
+                            128) +
+                   64;
+    scratch_bytes = planes_bytes() + sizeof(float) * tile_.outputs() * shape.y[3] + kArenaSlack;
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -144,8 +153,8 @@ class WinogradLayer final : public Layer {
     for (int64_t image = range.begin / height; image * height < range.end; ++image) {
       const Range wanted{std::max<int64_t>(range.begin - image * height, 0),
                          std::min(range.end - image * height, height)};
-      const int64_t end = divide_up(wanted.end, tile_) * tiles_across_;
-      for (int64_t tile = wanted.begin / tile_ * tiles_across_, count = 0; tile < end;
+      const int64_t end = divide_up(wanted.end, tile_.height) * tiles_across_;
+      for (int64_t tile = wanted.begin / tile_.height * tiles_across_, count = 0; tile < end;
            tile += count) {
         count = end - tile <= kMostTiles ? end - tile : kBlockTiles;
         run_block(memory, image, wanted, {tile, tile + count}, largest_weight);
@@ -168,7 +177,7 @@ class WinogradLayer final : public Layer {
   static constexpr int64_t kMostTiles = 64;
 
   // The products of a plane take the place of the one before it.
-  int64_t planes_bytes() const { return (count_planes(tile_) + 1) * plane_bytes_; }
+  int64_t planes_bytes() const { return (tile_.planes() + 1) * plane_bytes_; }
   WinogradPlanes spread(const Memory& memory, const Stretch& stretch) const {
     return {memory.scratch() + plane_bytes_ +
                 stretch.first_in_block * shape_.x[3] * gemm_.row_element_bytes(),
@@ -183,8 +192,8 @@ class WinogradLayer final : public Layer {
   void for_each_stretch(int64_t image, Range tiles, Visit visit) const {
     for (int64_t tile = tiles.begin, count = 0; tile < tiles.end; tile += count) {
       count = std::min(tiles.end - tile, tiles_across_ - tile % tiles_across_);
-      visit({image, tile / tiles_across_ * tile_, tile % tiles_across_ * tile_, tile - tiles.begin,
-             static_cast<int>(count)});
+      visit({image, tile / tiles_across_ * tile_.height, tile % tiles_across_ * tile_.width,
+             tile - tiles.begin, static_cast<int>(count)});
     }
   }
 
@@ -195,8 +204,8 @@ class WinogradLayer final : public Layer {
     WinogradInput input{.width = x[2],
                         .first_column = static_cast<int>(stretch.left - window.x.pad_before),
                         .zero_point = static_cast<uint8_t>(zero_point_)};
-    for (int64_t row = stretch.top; row < std::min<int64_t>(stretch.top + tile_, shape_.y[1]) + 2;
-         ++row) {
+    for (int64_t row = stretch.top;
+         row < std::min<int64_t>(stretch.top + tile_.height, shape_.y[1]) + 2; ++row) {
       const int64_t line = row - window.y.pad_before;
       if (line < 0 || line >= x[1]) continue;
       input.rows[row - stretch.top] = memory.at<std::byte>(
@@ -214,7 +223,7 @@ class WinogradLayer final : public Layer {
                           .scales = memory.at<float>(bias_, y[3])};
     if (destination_.slopes != kNoTensor) output.slopes = memory.at<float>(destination_.slopes);
     for (int64_t row = std::max(stretch.top, wanted.begin);
-         row < std::min(stretch.top + tile_, wanted.end); ++row) {
+         row < std::min(stretch.top + tile_.height, wanted.end); ++row) {
       const int64_t pixel = (stretch.image * y[1] + row) * y[2] + stretch.left;
       output.rows[row - stretch.top] =
           memory.at<std::byte>(outputs[0], pixel * y[3] * gemm_.input_bytes());
@@ -242,7 +251,7 @@ class WinogradLayer final : public Layer {
       transforms.output(products(memory, stretch), output);
       if (largest_input * largest_weight <= transforms.largest_cancellation) return;
       for (int tile = 0; tile < stretch.tiles; ++tile) {
-        const Stretch one{image, stretch.top, stretch.left + int64_t{tile} * tile_,
+        const Stretch one{image, stretch.top, stretch.left + int64_t{tile} * tile_.width,
                           stretch.first_in_block + tile, 1};
         redo_inaccurate(memory, one, output, largest_weight);
       }
@@ -252,7 +261,7 @@ class WinogradLayer final : public Layer {
   float largest_input_of(const Memory& memory, const Stretch& tile) const {
     const WinogradInput input = input_of(memory, tile);
     const int64_t first = std::max(input.first_column, 0);
-    const int64_t pixels = std::min(input.first_column + tile_ + 2, input.width) - first;
+    const int64_t pixels = std::min(input.first_column + tile_.width + 2, input.width) - first;
     float largest = 0;
     for (const std::byte* row : input.rows) {
       if (row == nullptr || pixels <= 0) continue;
@@ -271,13 +280,15 @@ class WinogradLayer final : public Layer {
     if (excess * largest_weight <= 1) return;
     const int64_t channels = shape_.y[3];
     // Once more, without the residual and the activation.
-    WinogradOutput plain{.pixels = tile_, .bias = output.bias};
-    for (int row = 0; row < tile_; ++row)
-      plain.rows[row] = memory.scratch() + planes_bytes() + sizeof(float) * row * tile_ * channels;
+    WinogradOutput plain{.pixels = tile_.width, .bias = output.bias};
+    for (int row = 0; row < tile_.height; ++row)
+      plain.rows[row] =
+          memory.scratch() + planes_bytes() + sizeof(float) * row * tile_.width * channels;
     choice_.transforms.output(products(memory, tile), plain);
-    for (int row = 0; row < tile_; ++row) {
+    for (int row = 0; row < tile_.height; ++row) {
       if (output.rows[row] == nullptr) continue;
-      for (int64_t x = tile.left; x < std::min<int64_t>(tile.left + tile_, shape_.y[2]); ++x) {
+      for (int64_t x = tile.left; x < std::min<int64_t>(tile.left + tile_.width, shape_.y[2]);
+           ++x) {
         const int64_t pixel = (tile.image * shape_.y[1] + tile.top + row) * shape_.y[2] + x;
         // Such outputs are NaN, and rightly so.
         if (std::isnan(excess) && std::isnan(direct_->largest_input(memory, pixel))) continue;
@@ -294,7 +305,7 @@ class WinogradLayer final : public Layer {
   WinogradChoice choice_;
   ConvolutionShape shape_;
   Destination destination_;
-  int32_t tile_;
+  Tile tile_;
   int64_t tiles_across_;
   Gemm gemm_;
   std::optional<DirectConvolution> direct_;
@@ -303,25 +314,27 @@ class WinogradLayer final : public Layer {
   int64_t plane_bytes_;
 };
 
-// A rough time for one image, with tiles of this size, or without them for 1.
+// A rough time for one image.
 double estimate_ns(const Kernels& kernels, const Filter& filter, const ConvolutionShape& shape,
-                   int tile) {
+                   Tile tile) {
   const double element_bytes = filter.is_quantized() ? 2 : 4;
   const double input_vectors = shape.x[3] * element_bytes / (4 * kernels.lanes);
   const double output_vectors = divide_up(shape.y[3], kernels.lanes);
   const double ns_per_product = filter.is_quantized() ? 0.11 : 0.17;
-  const double planes = count_planes(tile);
+  const double planes = tile.planes();
+  const bool is_plain = tile.outputs() == 1;
   // A plain GEMM skips the zeros that a ReLU has left. The transforms fill those in.
   const double density = !filter.is_quantized()
                              ? 0.9
                              : (filter.input_zero_point == 0 && output_vectors >= 8 ? 0.75 : 1);
-  const double ns_per_plane = tile == 1 ? density * ns_per_product * shape.x[3] * output_vectors
-                                        : ns_per_product * (shape.x[3] + 3) * output_vectors +
-                                              0.7 * input_vectors + 0.5 * output_vectors;
+  const double ns_per_plane = is_plain ? density * ns_per_product * shape.x[3] * output_vectors
+                                       : ns_per_product * (shape.x[3] + 3) * output_vectors +
+                                             0.7 * input_vectors + 0.5 * output_vectors;
   const double weight_bytes = planes * element_bytes * shape.x[3] * shape.y[3];
   const double ns_per_weight_byte = weight_bytes > 1e6 ? 0.04 : 0.01;
-  return planes * ns_per_plane * divide_up(shape.y[1], tile) * divide_up(shape.y[2], tile) +
-         ns_per_weight_byte * weight_bytes + (tile > 1 ? 15 * planes : 0);
+  return planes * ns_per_plane * divide_up(shape.y[1], tile.height) *
+             divide_up(shape.y[2], tile.width) +
+         ns_per_weight_byte * weight_bytes + (is_plain ? 0 : 15 * planes);
 }
 
 }  // namespace
@@ -332,7 +345,8 @@ std::optional<WinogradChoice> choose_winograd(const Builder& builder, const Filt
   if (filter.is_dynamic_range || filter.may_wrap || filter.may_overflow() ||
       !builder.tensor(filter.weights).is_constant() || shape.groups != 1 || shape.height != 3 ||
       shape.width != 3 || window.y.stride != 1 || window.x.stride != 1 || window.y.dilation != 1 ||
-      window.x.dilation != 1 || int64_t{count_planes(4)} * shape.x[3] * shape.y[3] > kMaxElements) {
+      window.x.dilation != 1 ||
+      int64_t{Tile{4, 4}.planes()} * shape.x[3] * shape.y[3] > kMaxElements) {
     return std::nullopt;
   }
   const int64_t lanes = std::min(shape.x[3] / (filter.is_quantized() ? 2 : 1), shape.y[3]);
@@ -343,11 +357,11 @@ std::optional<WinogradChoice> choose_winograd(const Builder& builder, const Filt
   const int64_t largest_sum =
       int64_t{9} * shape.x[3] * 128 * std::max(zero_point, 255 - zero_point);
   const WinogradTransforms* best = nullptr;
-  double least_ns = estimate_ns(*kernels, filter, shape, 1);
+  double least_ns = estimate_ns(*kernels, filter, shape, {1, 1});
   for (const WinogradTransforms& transforms :
        filter.is_quantized() ? kernels->winograd.bytes : kernels->winograd.floats) {
     if (filter.is_quantized() && largest_sum >= transforms.sum_limit) continue;
-    const double ns = estimate_ns(*kernels, filter, shape, transforms.tile);
+    const double ns = estimate_ns(*kernels, filter, shape, tile_of(transforms));
     // The weights grow, which a small gain is not worth.
     if (ns > 0.93 * least_ns) continue;
     least_ns = ns;

@@ -20,12 +20,20 @@ LINNET_INLINE F32 add_by_lane(F32 sum, F32 a, F32 w) {
 
 #ifdef __ARM_FEATURE_DOTPROD
 constexpr int kDotDepth = 4;
-// Unsigned bytes times signed ones came only with Armv8.6.
+#ifdef __ARM_FEATURE_MATMUL_INT8
+constexpr uint8_t kDotOffset = 0;
+
+LINNET_INLINE I32 dot(I32 sum, I32 a, I32 w) {
+  return vusdotq_s32(sum, vreinterpretq_u8_s32(a), vreinterpretq_s8_s32(w));
+}
+#else
+// Only I8MM multiplies unsigned bytes by signed ones.
 constexpr uint8_t kDotOffset = 128;
 
 LINNET_INLINE I32 dot(I32 sum, I32 a, I32 w) {
   return vdotq_s32(sum, vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(w));
 }
+#endif
 template <int kLane, int kStep>
 LINNET_INLINE I32 add_by_lane(I32 sum, I32 a, I32 w) {
   asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(w), "w"(a), "i"(kLane));
