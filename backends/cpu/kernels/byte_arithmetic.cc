@@ -41,49 +41,6 @@ LINNET_INLINE void combine_as_floats(const ByteOperation& operation, Function fu
 
 LINNET_INLINE float zero_of(const Instruction& x) { return static_cast<float>(x.zero_point); }
 
-#if defined(__AVX2__) || defined(LINNET_NEON)
-// The sum with five bits of fraction, which is within a twentieth of a step. The sizes of the two
-// factors must add up to less than 4.
-template <bool kHasScalar>
-void add_in_int16(const ByteOperation& operation, float a_factor, float b_factor, float offset) {
-  const auto fixed = [](float x) {
-    return static_cast<int16_t>(round_to_int(splat(x))[0]) - I16{};
-  };
-  const I16 factors[] = {fixed(a_factor * 0x1p13F), fixed(b_factor * 0x1p13F)};
-  const U8 scalar = splat(load<uint8_t>(operation.b)) ^ operation.program[1].flip;
-#ifdef LINNET_NEON
-  const I16 start = fixed(offset * 32);
-  const auto sum = [&](U16 a, U16 b) {
-    return vqaddq_s16(vqrdmulhq_s16(reinterpret<I16>(a), factors[0]) +
-                          vqrdmulhq_s16(reinterpret<I16>(b), factors[1]),
-                      start);
-  };
-  combine_bytes<kHasScalar>(operation, [&](U8 a, U8 b) -> U8 {
-    if (kHasScalar) b = scalar;
-    return vqrshrun_high_n_s16(
-        vqrshrun_n_s16(sum(vshll_n_u8(vget_low_u8(a), 7), vshll_n_u8(vget_low_u8(b), 7)), 5),
-        sum(vshll_high_n_u8(a, 7), vshll_high_n_u8(b, 7)), 5);
-  });
-#else
-  const I16 start = fixed(offset * 32 + 16);
-  const auto scaled = [&](Raw widened, int operand) {
-    return reinterpret<I16>(
-        LINNET_MM(mulhrs_epi16)(raw(reinterpret<I16>(widened) << 7), raw(factors[operand])));
-  };
-  const auto sum = [&](Raw a, Raw b) {
-    return raw(
-        reinterpret<I16>(LINNET_MM(adds_epi16)(raw(scaled(a, 0) + scaled(b, 1)), raw(start))) >> 5);
-  };
-  combine_bytes<kHasScalar>(operation, [&](U8 a, U8 b) {
-    if (kHasScalar) b = scalar;
-    return reinterpret<U8>(LINNET_MM(packus_epi16)(
-        sum(LINNET_MM(unpacklo_epi8)(raw(a), Raw{}), LINNET_MM(unpacklo_epi8)(raw(b), Raw{})),
-        sum(LINNET_MM(unpackhi_epi8)(raw(a), Raw{}), LINNET_MM(unpackhi_epi8)(raw(b), Raw{}))));
-  });
-#endif
-}
-#endif
-
 template <bool kHasScalar>
 void add(const ByteOperation& operation) {
   const Instruction& a = operation.program[0];
@@ -92,11 +49,6 @@ void add(const ByteOperation& operation) {
   const float a_factor = (b.opcode == Opcode::kSubtractFrom ? -a.scale : a.scale) / y.scale;
   const float b_factor = (b.opcode == Opcode::kSubtract ? -b.scale : b.scale) / y.scale;
   const F32 offset = splat(zero_of(y) - a_factor * zero_of(a) - b_factor * zero_of(b));
-#if defined(__AVX2__) || defined(LINNET_NEON)
-  if (__builtin_fabsf(a_factor) + __builtin_fabsf(b_factor) < 3.99F &&
-      __builtin_fabsf(offset[0]) < 1000)
-    return add_in_int16<kHasScalar>(operation, a_factor, b_factor, offset[0]);
-#endif
   const F32 scalar =
       splat(kHasScalar ? static_cast<float>(load<uint8_t>(operation.b) ^ b.flip) : 0);
   combine_as_floats<kHasScalar>(operation, [&](F32 left, F32 right) {

@@ -172,9 +172,10 @@ int64_t max_unpool(const PoolRow& __restrict row, const float* pooled, const flo
   for_each_window(
       row, rows, [&](int64_t index, int lanes, auto for_each_tap) __attribute__((always_inline)) {
         const F32 value = load_lanes(pooled + index, lanes);
+        // A NaN counts as 0.
         const F32 given = clamp(load_lanes(positions + index, lanes), splat(-1.F), splat(0x1p30F));
         const I32 position = lane_numbers() < lanes
-                                 ? __builtin_convertvector(given == given ? given : F32{}, I32)
+                                 ? __builtin_convertvector(given >= -1 ? given : F32{}, I32)
                                  : splat(-1);
         for_each_tap([&](int32_t tap, int64_t at) __attribute__((always_inline)) {
           const I32 is_here = position == tap;
