@@ -119,8 +119,11 @@ class Trial {
   }
 
   Status check_node(const Node& node, const std::vector<Tensor>& known) const {
+    return check_node(node, known, steps_allowed(node));
+  }
+  int steps_allowed(const Node& node) const { return model_.is_exact(node) ? 0 : 1; }
+  Status check_node(const Node& node, const std::vector<Tensor>& known, int steps) const {
     LINNET_ASSIGN(const auto expected, reference_results(node, known));
-    const int steps = model_.is_exact(node) ? 0 : 1;
     for (size_t i = 0; i < expected.size(); ++i) {
       LINNET_TRY(
           compare(expected[i], known[node.outputs[i]], steps, kTolerance).within(describe(node)));
@@ -138,7 +141,9 @@ class Trial {
       const Node& producer = model_.nodes[topology_.producer(id)];
       std::vector<Tensor> known = shown;
       known[id] = must(reference_results(producer, shown))[id - producer.outputs[0]];
-      if (check_node(node, known).ok()) return {};
+      // A transpose may trade places with its producer, whose rounding it then shows.
+      const int steps = steps_allowed(node.op == Op::kTranspose ? producer : node);
+      if (check_node(node, known, steps).ok()) return {};
     }
     return status;
   }
