@@ -68,7 +68,8 @@ Kernel::Kernel(const HostGraph& host, const TfLiteDelegateParams& params)
   }
   inputs_.resize(part_->inputs.size());
   outputs_.resize(part_->outputs.size());
-  parked_.resize(part_->outputs.size());
+  // Linnet may place such a tensor anew, and could then not take its old memory back.
+  if (!is_hosted_by_linnet(host_)) parked_.resize(part_->outputs.size());
 }
 
 // LiteRT's Python takes an empty tensor with an address for a broken one, yet the host gives every
