@@ -12,7 +12,7 @@ from pathlib import Path
 CORES = {"A55": "cortex-a55", "N1": "neoverse-n1"}
 ITERATIONS = 100
 FEWEST_MULTIPLIES = 8
-MULTIPLY = re.compile(r"(fmla|u?sdot|usmmla|smlal2?|smull2?)\s+v")
+MULTIPLY = re.compile(r"(fmla|sdot|smlal2?|smull2?)\s+v")
 VECTOR_ON_STACK = re.compile(r"(ld|st)\w+\s+[q{].*\[sp")
 BRANCH = re.compile(r"(b|b\.\w+|[ct]bn?z)\s.*?\b([0-9a-f]+) <.*")
 

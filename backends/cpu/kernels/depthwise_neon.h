@@ -20,12 +20,10 @@ template <bool kClamps>
     return packed + part * block_bytes + index * kVectorBytes;
   };
   const Requantizer requantizer(task.finish);
-  I32 biases[2];
   Requantizer::Multiplier multipliers[4];
   I32 weights[3][2][2];
   LINNET_UNROLL
   for (int part = 0; part < 2; ++part) {
-    biases[part] = load<I32>(vector(part, 0));
     multipliers[part] = multipliers[part + 2] = Requantizer::multiplier(load<F32>(vector(part, 1)));
     LINNET_UNROLL
     for (int i = 0; i < 6; ++i)
@@ -48,7 +46,7 @@ template <bool kClamps>
       words[0] = reinterpret<I32>(vzip1q_s16(upper, lower));
       words[1] = reinterpret<I32>(vzip2q_s16(upper, lower));
     } else {
-      words[0] = words[1] = reinterpret<I32>(dot_operand(splat(task.padding)));
+      words[0] = words[1] = reinterpret<I32>(dot_operand(splat(*in_register(&task.padding))));
     }
     at += channels;
   };
@@ -62,8 +60,10 @@ template <bool kClamps>
     next_column(right);
     I32 sums[4];
     LINNET_UNROLL
+    for (int i = 0; i < 4; ++i) sums[i] = by_now(load<I32>(vector(i % 2, 0)));
+    LINNET_UNROLL
     for (int i = 0; i < 4; ++i)
-      sums[i] = by_now(dot(biases[i % 2], left[i % 2], weights[0][i / 2][i % 2]));
+      sums[i] = by_now(dot(sums[i], left[i % 2], weights[0][i / 2][i % 2]));
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i)
       sums[i] = by_now(dot(sums[i], middle[i % 2], weights[1][i / 2][i % 2]));

@@ -10,19 +10,6 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-// Loads a vector, and moves on by so many elements.
-template <typename V, typename Element>
-LINNET_INLINE V take(const Element*& address, ptrdiff_t step) {
-#ifdef LINNET_NEON
-  V value;
-  asm volatile("ld1 {%0.16b}, [%1], %2" : "=w"(value), "+r"(address) : "r"(step * sizeof(Element)));
-#else
-  const V value = load<V>(address);
-  address = in_register(address + step);
-#endif
-  return value;
-}
-
 #ifdef LINNET_NEON
 // Adds one input row to a tile, in an order that does not stall a core that runs in order: each tap
 // goes through all pixels, and loads are a tap ahead. With a stride of 2, even and odd columns take
@@ -80,7 +67,7 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
     for (ptrdiff_t line = 0; line < row.rows; ++line) {
       Value w[kTaps];
       LINNET_UNROLL
-      for (int tap = 0; tap < kTaps; ++tap) w[tap] = take<Value>(weights, channels);
+      for (int tap = 0; tap < kTaps; ++tap, weights += channels) w[tap] = load<Value>(weights);
       const auto* x = row.x + line * row.row_step + first + channel;
 #ifdef LINNET_NEON
       add_line_by_taps<Math, kTaps, kStride, kInside != 0>(row, x, step, inside, w, sums);

@@ -93,7 +93,9 @@ struct Floats {
   static constexpr int kChannels = kLanes;
 
   LINNET_INLINE static F32 take_input(const Row& /*row*/, const float*& x, ptrdiff_t step) {
-    return in_register(take<F32>(x, step));
+    const F32 value = in_register(load<F32>(x));
+    x = in_register(x + step);
+    return value;
   }
   LINNET_INLINE static void activate(const Row& row, auto& tile) {
     activate_pixels(row.finish, tile);

@@ -53,12 +53,13 @@ LINNET_INLINE void accumulate(I32 (&sums)[kRows][kVectors], const GemmTask& task
             U64{load<uint64_t>(rows[2 * p] + at), load<uint64_t>(rows[partner(p)] + at)}));
       LINNET_UNROLL
       for (int v = 0; v < 2 * kVectors; v += 2) {
-        const auto w = Weights<I32, 2>::take(weights);
+        const I32 w[] = {by_now(load<I32>(weights)), by_now(load<I32>(weights + kVectorBytes))};
+        weights += 2 * kVectorBytes;
         LINNET_UNROLL
         for (int i = 0; i < 2 * kPairs; ++i) {
           asm volatile("usmmla %0.4s, %1.16b, %2.16b"
                        : "+w"(squares[i % kPairs][v + i / kPairs])
-                       : "w"(a[i % kPairs]), "w"(w.vectors[i / kPairs]));
+                       : "w"(a[i % kPairs]), "w"(w[i / kPairs]));
         }
       }
     } while ((at += 8) != end);

@@ -16,7 +16,7 @@ template <typename V>
 constexpr bool kPairsWords = false;
 #endif
 
-// Each row, or pair of rows, takes a register of its own. Four are left for weights, and one for
+// Each row, or pair of rows, takes a register of its own. Two are left for weights, and one for
 // dot_operand.
 template <typename V>
 constexpr int tile_rows(int vectors) {
@@ -39,42 +39,20 @@ LINNET_INLINE V broadcast_word(const std::byte* word) {
   return std::is_same_v<V, I32> ? dot_operand(a) : a;
 }
 
-// The next weights to use. Those of whole pairs of vectors are loaded together.
-template <typename V, int kVectors>
-struct Weights {
-  static constexpr int kCount = kVectors % 2 == 0 ? 2 : 1;
-
-  LINNET_INLINE static Weights take(const std::byte*& address) {
-    Weights weights;
-    if constexpr (kCount == 2) {
-      asm volatile("ldp %q0, %q1, [%2], #32"
-                   : "=w"(weights.vectors[0]), "=w"(weights.vectors[1]), "+r"(address));
-    } else {
-      asm volatile("ldr %q0, [%1], #16" : "=w"(weights.vectors[0]), "+r"(address));
-    }
-    return weights;
-  }
-
-  V vectors[kCount];
-};
-
-// Adds the products of one word of each row. `w` is always loaded a step ahead of its use, which
-// hides the load from a core that runs in order.
+// Adds the products of one word of each row. `w` is always a vector ahead of its use, which hides
+// the load from a core that runs in order.
 template <int kLane, bool kIsLast, typename V, int kRows, int kVectors>
-LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows],
-                            Weights<V, kVectors>& w, const std::byte*& weights) {
-  constexpr int kCount = Weights<V, kVectors>::kCount;
+LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& w,
+                            const std::byte*& weights) {
   LINNET_UNROLL
-  for (int first = 0; first < kVectors; first += kCount) {
-    const auto next = kIsLast && first + kCount == kVectors ? w : w.take(weights);
+  for (int v = 0; v < kVectors; ++v) {
+    weights += kVectorBytes;
+    const V next = kIsLast && v + 1 == kVectors ? w : by_now(load<V>(weights));
     LINNET_UNROLL
-    for (int v = first; v < first + kCount; ++v) {
-      const V weight = w.vectors[v - first];
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = add_by_lane<kLane, 0>(sums[r][v], a[r], weight);
-      LINNET_UNROLL
-      for (int r = 0; r < kRows * (kLaneSteps<V> - 1); ++r)
-        sums[r][v] = add_by_lane<kLane, 1>(sums[r][v], a[r], weight);
+    for (int r = 0; r < kRows; ++r) sums[r][v] = add_by_lane<kLane, 0>(sums[r][v], a[r], w);
+    LINNET_UNROLL
+    for (int r = 0; r < kRows * (kLaneSteps<V> - 1); ++r) {
+      sums[r][v] = add_by_lane<kLane, 1>(sums[r][v], a[r], w);
     }
     w = next;
   }
@@ -89,9 +67,9 @@ requires(!kPairsWords<V>) LINNET_INLINE
   const ptrdiff_t whole = ptrdiff_t{task.words_per_segment} / kLanes * kVectorBytes;
   const int rest = task.words_per_segment & (kLanes - 1);
   V a[kRows];
-  Weights<V, kVectors> w;
+  V w;
   const auto start = [&](ptrdiff_t at, auto load_row) __attribute__((always_inline)) {
-    w = w.take(weights);
+    w = by_now(load<V>(weights));
     LINNET_UNROLL
     for (int r = 0; r < kRows; ++r) a[r] = by_now(load_row(rows[r] + at));
     LINNET_UNROLL
@@ -114,10 +92,10 @@ requires(!kPairsWords<V>) LINNET_INLINE
       start(at, load<V>);
       add_lane<0, true>(sums, a, w, weights);
       if (rest == 1) continue;
-      w = w.take(weights);
+      w = load<V>(weights);
       add_lane<1, true>(sums, a, w, weights);
       if (rest == 2) continue;
-      w = w.take(weights);
+      w = load<V>(weights);
       add_lane<2, true>(sums, a, w, weights);
     } else {
       for (int word = 0; word < rest; ++word, at += 4) {

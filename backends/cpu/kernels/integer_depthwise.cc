@@ -214,6 +214,9 @@ template <int kStride, int kRows, bool kOnePass>
   for (int part = 0; part < 4; ++part)
     multipliers[part] = Requantizer::multiplier(load<F32>(vector(part, 1)));
 
+  // There are no registers left for them.
+  const auto& stored_multipliers = *in_register(&multipliers);
+
   I32 columns[3][4];
   next_column(columns[kStride]);
   if (kStride == 1) next_column(columns[2]);
@@ -252,7 +255,8 @@ template <int kStride, int kRows, bool kOnePass>
           sums[i % 4] = dot(sums[i % 4], columns[i / 4][i % 4], weights(i % 4, i / 4, row, pass));
         }
       }
-      store_part<1, 0>(y + row * y_row_step, requantizer.in_blocks(sums, multipliers), count);
+      store_part<1, 0>(y + row * y_row_step, requantizer.in_blocks(sums, stored_multipliers),
+                       count);
     }
   }
 }

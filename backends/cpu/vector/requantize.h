@@ -10,7 +10,8 @@ class Requantizer {
  public:
   LINNET_INLINE explicit Requantizer(const Finish& finish)
       : zero_point_(splat(finish.zero_point)),
-        zero_point_in_int16_(static_cast<int16_t>(finish.zero_point) - I16{}),
+        zero_point_in_int16_(
+            reinterpret<I16>(splat(static_cast<int32_t>(finish.zero_point) * 0x10001))),
         min_(splat(static_cast<uint8_t>(finish.min))),
         max_(splat(static_cast<uint8_t>(finish.max))) {}
 
