@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "runtime/base/unique_fd.h"
+#include "tools/nn-sim/stats.h"
 
 namespace linnet::sim {
 namespace {
@@ -69,6 +70,7 @@ bool valid_access(uint64_t flags) {
 // Programs need not align an ioctl's argument, since Linux works on a copy.
 template <typename Serve>
 int with_copy(uint32_t request, void* argument, Serve serve) {
+  count_ioctl();
   if (argument == nullptr) return -EFAULT;
   const size_t size = _IOC_SIZE(request);
   std::vector<uint64_t> copy(size / sizeof(uint64_t) + 1);
@@ -301,7 +303,10 @@ void Kernel::before_fork() {
 }
 
 void Kernel::after_fork(bool in_child) {
-  if (in_child) scheduler_.forget_waiters();
+  if (in_child) {
+    scheduler_.forget_waiters();
+    reset_stats();
+  }
   lock_.unlock();
 }
 
@@ -321,6 +326,7 @@ int Kernel::submit(Job job) {
   const JobFaults faults = faults_.next_job();
   if (faults_.vanished()) return -ENODEV;
   if (faults.refused) return -EINVAL;
+  count_job();
   scheduler_.push(std::move(job), faults);
   return 0;
 }

@@ -27,6 +27,9 @@ Runs COMMAND with a simulated NPU at /dev/accel/accel0. NPU is one of: %s.
 
   --strict         abort the process whose job the simulator refuses
   --linux VERSION  act as the driver of that release; by default %s
+  --sram BYTES     give the Ethos-U65 this much SRAM, such as 384K
+  --stats          at exit, print each process's ioctls, jobs, tasks, traffic
+                   and estimated cycles
   --fault FAULT    inject a fault; may be repeated
   --help, --version
 
@@ -88,7 +91,8 @@ Status read_options(int argc, char** argv, std::string& faults) {
   static constexpr option kOptions[] = {
       {"fault", required_argument, nullptr, 'f'}, {"linux", required_argument, nullptr, 'l'},
       {"strict", no_argument, nullptr, 's'},      {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'v'},     {}};
+      {"version", no_argument, nullptr, 'v'},     {"sram", required_argument, nullptr, 'm'},
+      {"stats", no_argument, nullptr, 't'},       {}};
   while (true) {
     const int position = optind;
     switch (getopt_long(argc, argv, "+:h", kOptions, nullptr)) {
@@ -102,6 +106,13 @@ Status read_options(int argc, char** argv, std::string& faults) {
         break;
       case 's':
         setenv(kStrictVariable, "1", 1);
+        break;
+      case 't':
+        setenv(kStatsVariable, "1", 1);
+        break;
+      case 'm':
+        LINNET_TRY(parse_sram_size(optarg).status());
+        setenv(kSramVariable, optarg, 1);
         break;
       case 'h':
         std::printf(kUsage, npu_names().c_str(), kDefaultLinux);
@@ -134,6 +145,8 @@ Result<char**> prepare(int argc, char** argv) {
   const LinuxVersion first{6, npu == std::string_view("rk3588") ? 18 : 19};
   LINNET_CHECK(version >= first, "Linux has had the driver for ", npu, " only since ", first[0],
                ".", first[1]);
+  LINNET_CHECK(npu != std::string_view("rk3588") || !chosen_sram_size(),
+               "--sram is for the Ethos-U65; the RK3588's buffer has a fixed size");
   LINNET_TRY(preload_simulator());
   // The host's own cores would outrun a board's NPU, which would then get no work.
   setenv("LINNET_CPU_GMACS", "10", /*replace=*/0);

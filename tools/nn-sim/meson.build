@@ -3,7 +3,7 @@ drm_headers = dependency('libdrm', include_type: 'system').partial_dependency(
   compile_args: true, includes: true)
 
 # Each NPU's folder adds to this.
-sim_sources = files('buffer.cc', 'faults.cc', 'kernel.cc', 'npus.cc', 'scheduler.cc')
+sim_sources = files('buffer.cc', 'faults.cc', 'kernel.cc', 'npus.cc', 'scheduler.cc', 'stats.cc')
 
 subdir('accel')
 subdir('bound')

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cstdlib>
 #include <span>
 
 namespace linnet::sim {
 namespace {
+
+constexpr uint32_t kLargestSram = 16 << 20;
 
 // In the order of their enumerations.
 constexpr std::string_view kFaultNames[] = {"deny",  "allocate", "refuse", "hang",
@@ -88,6 +91,22 @@ Result<LinuxVersion> parse_linux_version(std::string_view text) {
   LINNET_CHECK(!rest && std::ranges::min(version) >= 0, "\"", printable(text),
                "\" is not a version of Linux, such as 7.1.8");
   return version;
+}
+
+Result<uint32_t> parse_sram_size(std::string_view text) {
+  const int shift = text.ends_with('K') ? 10 : text.ends_with('M') ? 20 : 0;
+  const char* end = text.data() + text.size() - (shift != 0 ? 1 : 0);
+  uint32_t count = 0;
+  const auto [stop, problem] = std::from_chars(text.data(), end, count);
+  LINNET_CHECK(problem == std::errc() && stop == end && count <= kLargestSram >> shift, "\"",
+               printable(text), "\" is not a size of up to 16M, such as 98304 or 96K");
+  return count << shift;
+}
+
+std::optional<uint32_t> chosen_sram_size() {
+  const char* text = std::getenv(kSramVariable);
+  const Result<uint32_t> size = parse_sram_size(text != nullptr ? text : "");
+  return size.ok() ? std::optional(*size) : std::nullopt;
 }
 
 }  // namespace linnet::sim

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,8 @@ inline constexpr char kNpuVariable[] = "LINNET_SIMULATED_NPU";
 inline constexpr char kFaultsVariable[] = "NN_SIM_FAULTS";
 inline constexpr char kStrictVariable[] = "NN_SIM_STRICT";
 inline constexpr char kLinuxVariable[] = "NN_SIM_LINUX";
+inline constexpr char kStatsVariable[] = "NN_SIM_STATS";
+inline constexpr char kSramVariable[] = "NN_SIM_SRAM";
 
 // npus.cc makes each of them.
 inline constexpr std::string_view kNpuNames[] = {"ethos-u65", "rk3588"};
@@ -41,5 +44,10 @@ inline constexpr char kDefaultLinux[] = "7.2.13";
 
 // Reads "7.1" or "7.1.8".
 Result<LinuxVersion> parse_linux_version(std::string_view text);
+
+// Reads a number of bytes, such as "98304", "96K" or "2M".
+Result<uint32_t> parse_sram_size(std::string_view text);
+// What --sram has set, if anything.
+std::optional<uint32_t> chosen_sram_size();
 
 }  // namespace linnet::sim

@@ -19,6 +19,7 @@
 
 #include "runtime/base/unique_fd.h"
 #include "tools/nn-sim/kernel.h"
+#include "tools/nn-sim/stats.h"
 
 namespace linnet::sim {
 namespace {
@@ -48,6 +49,8 @@ Kernel* kernel() {
   }();
   return instance;
 }
+
+[[gnu::destructor]] void at_exit() { print_stats(); }
 
 // Returns what a system call would, with errno set, or nothing if the call is not the simulator's.
 template <typename Call>

@@ -13,6 +13,18 @@ namespace {
 constexpr int kWeightGroup = 32;
 constexpr int kDepthwiseGroup = 64;
 
+// What the estimate of cycles takes the bus to move in one.
+constexpr int kDramBytesPerCycle = 8;
+
+// Fetching, computing and writing overlap, and the commands come first.
+Work with_commands(Work work, int64_t commands) {
+  work.tasks = 1;
+  work.cycles =
+      commands + std::max(work.cycles, (work.dram_read + work.dram_written) / kDramBytesPerCycle);
+  work.dram_read += commands * static_cast<int64_t>(sizeof(Command));
+  return work;
+}
+
 struct Axis {
   int size;
   int taps;
@@ -114,6 +126,19 @@ class Convolution {
       }
     }
     return {};
+  }
+
+  // In a cycle, CORE takes one tap of a group of input channels, for a group of kernels.
+  Work work() const {
+    const int group = is_depthwise_ ? kDepthwiseGroup : kWeightGroup;
+    const int64_t passes = int64_t{y_.outputs} * x_.outputs * ((kernels_ + group - 1) / group);
+    const int64_t weights = kernel_bytes() * kernels_;
+    Work work = dpu_.work();
+    work.sram_written = int64_t{y_.size} * x_.size * channels_ + (reuses_weights_ ? 0 : weights);
+    work.sram_read = passes * kernel_bytes() + weights;
+    work.dram_read += work.sram_written;
+    work.cycles = std::max(work.cycles, passes * taps() * ((channels_ + group - 1) / group));
+    return work;
   }
 
  private:
@@ -286,12 +311,14 @@ Status Core::run(const Task& task) {
     LINNET_TRY(registers.verdict());
     dpu.set_faulty(faults_.wrong(dpu.takes_maximum() ? Operation::kPool : Operation::kElementwise));
     LINNET_TRY(dpu.connect(memory_));
+    work_ += with_commands(dpu.work(), count);
     return dpu.run_from_memory(memory_);
   }
   Convolution convolution(registers);
   LINNET_TRY(registers.verdict());
   LINNET_TRY(convolution.check_geometry());
   LINNET_TRY(convolution.check_cbuf(resident_));
+  work_ += with_commands(convolution.work(), count);
   return convolution.run(memory_, faults_);
 }
 

@@ -5,6 +5,7 @@
 #include "backends/npu/rocket/uapi.h"
 #include "tools/nn-sim/faults.h"
 #include "tools/nn-sim/rocket/task.h"
+#include "tools/nn-sim/stats.h"
 
 namespace linnet::sim::rk3588 {
 
@@ -24,11 +25,13 @@ class Core {
 
   // Refuses what a board would get wrong or hang on, and what the simulator does not understand.
   Status run(const Task& task);
+  const Work& work() const { return work_; }
 
  private:
   Memory& memory_;
   JobFaults faults_;
   std::optional<ResidentWeights> resident_;
+  Work work_;
 };
 
 }  // namespace linnet::sim::rk3588

@@ -125,6 +125,16 @@ int64_t Dpu::span_bytes(int64_t row_atoms, int64_t surface_atoms) const {
   return (last_surface * surface_atoms + (height_ - 1) * row_atoms + width_) * kAtomBytes;
 }
 
+// An atom passes in each cycle.
+Work Dpu::work() const {
+  const int64_t atoms = int64_t{width_} * height_ * ((channels_ + kAtomBytes - 1) / kAtomBytes);
+  const int tensors_read = (table_format_ == 0 ? 1 : 0) + (has_second_ ? 1 : 0);
+  const int channel_bytes = table_format_ == 0 ? 0 : table_format_ == rdma::kAddends ? 4 : 8;
+  return {.dram_read = tensors_read * atoms * kAtomBytes + channels_ * channel_bytes,
+          .dram_written = atoms * kAtomBytes,
+          .cycles = atoms};
+}
+
 Status Dpu::fetch_channel_table(Memory& memory) {
   per_channel_.assign(channels_, uniform_);
   if (table_format_ == 0) return {};

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "tools/nn-sim/rocket/task.h"
+#include "tools/nn-sim/stats.h"
 
 namespace linnet::sim::rk3588 {
 
@@ -17,6 +18,7 @@ class Dpu {
   int channels() const { return channels_; }
   int padded_channels() const { return padded_channels_; }
   bool takes_maximum() const { return takes_maximum_; }
+  Work work() const;
   // Flips a bit of each output.
   void set_faulty(bool faulty) { flipped_bits_ = faulty ? 0x10 : 0; }
 

@@ -185,6 +185,7 @@ Result<sim::Job> read_job(File& file, const rocket::Job& request) {
         return status.within(cat("task ", i));
       }
     }
+    count_work(core.work());
     return {};
   };
   return job;

@@ -52,6 +52,12 @@ class Launcher(unittest.TestCase):
         result = launch("--fault=deny", "ethos-u65", "--fault", "hang@2", "echo", "--strict")
         self.assertEqual(result.stdout, "--strict\n")
 
+    def test_only_a_process_that_used_the_npu_prints_stats(self):
+        self.assertEqual(launch("--stats", "ethos-u65", "true").stderr, "")
+        use = [sys.executable, "-B", "-c", "import device; device.Node().driver_name()"]
+        self.assertEqual(launch("ethos-u65", *use).stderr, "")
+        self.assertRegex(launch("--stats", "ethos-u65", *use).stderr, "^nn-sim: ioctls=1 jobs=0 ")
+
     def test_explains_mistakes_in_one_line(self):
         for arguments, status, reason in [
             ([], 125, "name an NPU"),
@@ -67,6 +73,9 @@ class Launcher(unittest.TestCase):
             (["--linux=7.x", "ethos-u65", "true"], 125, '"7.x" is not a version'),
             (["--linux=7.1.2.3", "ethos-u65", "true"], 125, "is not a version"),
             (["--linux=6.18.5", "ethos-u65", "true"], 125, "only since 6.19"),
+            (["--sram=96k", "ethos-u65", "true"], 125, '"96k" is not a size'),
+            (["--sram=17M", "ethos-u65", "true"], 125, "of up to 16M"),
+            (["--sram=96K", "rk3588", "true"], 125, "--sram is for the Ethos-U65"),
             (["ethos-u65", "/no/such/program"], 127, "cannot run /no/such/program"),
         ]:
             result = launch(*arguments)

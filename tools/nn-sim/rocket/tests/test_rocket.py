@@ -2,6 +2,9 @@
 
 import errno
 import os
+import re
+import subprocess
+import sys
 import unittest
 
 import numpy as np
@@ -104,6 +107,24 @@ class RocketTest(unittest.TestCase):
     def test_convolution(self):
         self.assertEqual(self.input.address, 0)
         self.assert_gives(SUMS, self.convolution())
+
+    def test_stats(self):
+        test = [sys.executable, "-B", __file__, "RocketTest.test_convolution"]
+        run = subprocess.run(test, env=os.environ | {"NN_SIM_STATS": "1"}, capture_output=True)
+        stats = {k: int(v) for k, v in re.findall(r"(\w+)=(\d+)", run.stderr.decode())}
+        commands = (self.convolution()[1] + 1) // 2 * 2
+        operands = INPUT.nbytes + WEIGHTS.nbytes
+        expected = {
+            "ioctls": 6 * 4 + 2,  # Six buffers made, written and closed; a submission and a wait.
+            "jobs": 1,
+            "tasks": 1,
+            "dram_read": operands + BIASES.nbytes + 8 * commands,
+            "dram_written": SUMS.size,
+            "sram_read": operands,
+            "sram_written": operands,
+            "cycles": commands + (operands + BIASES.nbytes + SUMS.size) // 8,
+        }
+        self.assertEqual({name: stats[name] for name in expected}, expected)
 
     def test_weight_offset_and_clamp(self):
         sums = SUMS + 3 * INPUT.sum(-1, keepdims=True)
