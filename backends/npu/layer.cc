@@ -1,5 +1,6 @@
 #include "backends/npu/layer.h"
 
+#include <map>
 #include <optional>
 
 #include "runtime/arithmetic/layer_arithmetic.h"
@@ -76,7 +77,6 @@ std::optional<LayerKind> kind_of(Op op) {
 }
 
 bool has_filter(LayerKind kind) { return kind <= LayerKind::kFullyConnected; }
-bool is_binary(LayerKind kind) { return kind >= LayerKind::kAdd && kind <= LayerKind::kMaximum; }
 
 size_t count_feature_maps(LayerKind kind, const Node& node) {
   if (kind == LayerKind::kConcatenate) return node.inputs.size();
@@ -183,17 +183,32 @@ Result<Layer> describe_layer(const Graph& graph, const Node& node) {
   return layer;
 }
 
-Result<std::array<uint8_t, 256>> table_of(const Layer& layer) {
+Result<std::array<uint8_t, 256>> table_of(const Graph& graph, std::span<const Node* const> nodes,
+                                          TensorId input) {
   std::array<uint8_t, 256> table;
-  for (size_t i = 0; i < table.size(); ++i) table[i] = range_of(layer.x().type).min + i;
-  const Shape shape{static_cast<int32_t>(table.size())};
-  const Graph graph{.tensors = {{layer.x().type, shape, layer.x().quantization},
-                                {layer.y().type, shape, layer.y().quantization}},
-                    .nodes = {{layer.node->op, {0}, {1}, layer.node->attributes}},
-                    .inputs = {0},
-                    .outputs = {1}};
+  for (size_t i = 0; i < table.size(); ++i) table[i] = range_of(graph.tensors[input].type).min + i;
+  Graph flat;
+  std::map<TensorId, TensorId> copies;
+  const auto flatten = [&](TensorId& id) {
+    const auto [copy, is_new] = copies.try_emplace(id);
+    if (is_new) {
+      Tensor tensor = graph.tensors[id];
+      if (id == input) tensor.data = nullptr;
+      tensor.shape = {tensor.is_constant() ? 1 : static_cast<int32_t>(table.size())};
+      copy->second = flat.add(std::move(tensor));
+    }
+    id = copy->second;
+  };
+  for (const Node* node : nodes) {
+    Node& copy =
+        flat.nodes.emplace_back(Node{node->op, node->inputs, node->outputs, node->attributes});
+    std::ranges::for_each(copy.inputs, flatten);
+    std::ranges::for_each(copy.outputs, flatten);
+  }
+  flat.inputs = {copies.at(input)};
+  flat.outputs = {flat.nodes.back().outputs[0]};
   const void* const inputs[] = {table.data()};
-  LINNET_ASSIGN(const auto outputs, evaluate(reference_device(), graph, inputs, {.threads = 1}));
+  LINNET_ASSIGN(const auto outputs, evaluate(reference_device(), flat, inputs, {.threads = 1}));
   std::memcpy(table.data(), outputs[0].data.get(), table.size());
   return table;
 }

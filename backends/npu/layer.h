@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "runtime/graph/graph.h"
 #include "runtime/ops/attributes.h"
@@ -30,6 +31,10 @@ enum class LayerKind {
   kResizeNearest,
   kResizeBilinear,
 };
+
+constexpr bool is_binary(LayerKind kind) {
+  return kind >= LayerKind::kAdd && kind <= LayerKind::kMaximum;
+}
 
 // As "average pool".
 const char* to_string(LayerKind kind);
@@ -87,8 +92,14 @@ struct Layer {
 // Refuses with the reason.
 Result<Layer> describe_layer(const Graph& graph, const Node& node);
 
-// The outputs of a kTable or kRequantize layer for each input from the lowest stored value up, as
-// the reference device gives them.
-Result<std::array<uint8_t, 256>> table_of(const Layer& layer);
+// What the last of some element-wise nodes gives on the reference device, for each value of their
+// 8-bit input from the lowest up. Their other operands are constants of one element.
+Result<std::array<uint8_t, 256>> table_of(const Graph& graph, std::span<const Node* const> nodes,
+                                          TensorId input);
+
+// Of a kTable or kRequantize layer.
+inline Result<std::array<uint8_t, 256>> table_of(const Layer& layer) {
+  return table_of(*layer.graph, {&layer.node, 1}, layer.node->inputs[0]);
+}
 
 }  // namespace linnet::npu

@@ -2,6 +2,7 @@ libdrm_dep = dependency('libdrm', include_type: 'system')
 
 # Each NPU's folder adds to this.
 npu_sources = files(
+  'chains.cc',
   'device.cc',
   'drm/buffer.cc',
   'drm/node.cc',

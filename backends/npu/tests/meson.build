@@ -5,7 +5,7 @@ npu_runtime_test = executable(
   override_options: test_options,
 )
 ethosu_compiler_test = executable(
-  'ethosu_compiler_test', '../ethosu/tests/compiler_test.cc', 'overflow_test.cc',
+  'ethosu_compiler_test', '../ethosu/tests/compiler_test.cc', 'chains_test.cc', 'overflow_test.cc',
   dependencies: [core_dep, gtest_dep, libdrm_dep],
   override_options: test_options,
 )
