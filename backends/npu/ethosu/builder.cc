@@ -1,12 +1,10 @@
 #include "backends/npu/ethosu/builder.h"
 
-#include "backends/npu/ethosu/blocks.h"
+#include "backends/npu/ethosu/timing.h"
 #include "runtime/base/buffer.h"
 
 namespace linnet::ethosu {
 namespace {
-
-constexpr size_t kMaxOperationsPerLayer = 4096;
 
 // An axis of the output and the two inputs of an element-wise operation.
 struct SharedAxis {
@@ -64,104 +62,32 @@ std::array<SharedAxis, 3> take_covered(std::vector<SharedAxis>& axes) {
   return covered;
 }
 
-FeatureMap map_over(const View& view, const std::array<SharedAxis, 3>& covered, size_t operand) {
-  FeatureMap map{.storage = view.storage,
-                 .is_signed = view.type == DType::kInt8,
-                 .zero_point = view.zero_point};
-  int64_t dense_stride = 1;
-  for (const Dimension dimension : {kC, kX, kY}) {
-    const int64_t stride = covered[dimension].strides[operand];
-    map.size[dimension] = stride != 0 ? covered[dimension].size : 1;
-    map.strides[dimension] = stride != 0 ? stride : dense_stride;
-    dense_stride = map.strides[dimension] * map.size[dimension];
-  }
-  return map;
+// The covered axes of one operand, as an image.
+View image_over(View view, const std::array<SharedAxis, 3>& covered, size_t operand) {
+  view.shape = {1, covered[kY].size, covered[kX].size, covered[kC].size};
+  view.strides = {0, covered[kY].strides[operand], covered[kX].strides[operand],
+                  covered[kC].strides[operand]};
+  return view;
 }
 
 }  // namespace
 
-View View::dense(int storage, const Tensor& form) {
-  return View{.storage = storage, .type = form.type, .zero_point = form.quantization.zero_point}
-      .reshaped(form.shape);
-}
-
-View View::reshaped(const Shape& other) const {
-  View result = *this;
-  result.shape = other;
-  for (int axis = 0; axis < other.rank(); ++axis) {
-    result.strides[axis] = other.product(axis + 1, other.rank());
-  }
-  return result;
-}
-
-View View::part(int axis, int32_t first, int32_t count, int32_t step) const {
-  View result = *this;
-  result.offset += first * strides[axis];
-  result.shape[axis] = count;
-  if (count > 1) result.strides[axis] *= step;
-  return result;
-}
-
-View View::broadcast_to(const Shape& other) const {
-  View result = *this;
-  result.shape = other;
-  for (int axis = 0; axis < other.rank(); ++axis) {
-    const int own = axis - (other.rank() - shape.rank());
-    result.strides[axis] = own >= 0 && shape[own] > 1 ? strides[own] : 0;
-  }
-  return result;
-}
-
-bool View::is_broadcast() const {
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (strides[axis] == 0 && shape[axis] > 1) return true;
-  }
-  return false;
-}
-
-FeatureMap View::image(int32_t batch) const {
-  return {.storage = storage,
-          .offset = offset + batch * strides[0],
-          .size = {shape[1], shape[2], shape[3]},
-          .strides = {strides[1], strides[2], 1},
-          .is_signed = type == DType::kInt8,
-          .zero_point = zero_point};
-}
-
 void Builder::begin(const npu::Layer& layer, std::shared_ptr<const Table> table) {
   layer_ = &layer;
   table_ = std::move(table);
-  first_operation_ = lowered_.operations.size();
 }
 
-View Builder::view(TensorId id) const {
-  return View::dense(home_of_(id).storage, layer_->graph->tensors[id]);
-}
-
-FeatureMap Builder::image(TensorId id, int32_t batch) const {
-  FeatureMap map = view(id).image(batch);
-  if (home_of_(id).layout == Layout::kNhwc) return map;
-  const int64_t width = map.size[kX];
-  map.layout = Layout::kBricks;
-  map.strides = {width * round_up(map.size[kC], kBrickChannels), kBrickChannels,
-                 width * kBrickChannels};
-  map.offset = batch * map.strides[kY] * map.size[kY];
-  return map;
-}
-
-View Builder::add_storage(const Storage& storage, const Tensor& form) {
+View Builder::add_storage(Storage storage, const Tensor& form) {
+  storage.bytes = static_cast<int64_t>(form.bytes());
   lowered_.storages.push_back(storage);
-  return View::dense(static_cast<int>(lowered_.storages.size()) - 1, form);
+  return View::of(static_cast<int>(lowered_.storages.size()) - 1, form);
 }
 
-View Builder::temporary(const Tensor& form) {
-  return add_storage({.bytes = form.shape.elements()}, form);
-}
+View Builder::temporary(const Tensor& form) { return add_storage({}, form); }
 
 View Builder::filled(const View& form, int32_t value) {
-  return add_storage({.kind = Storage::Kind::kConstant,
-                      .bytes = form.shape.elements(),
-                      .filler = static_cast<uint8_t>(value)},
+  const auto filler = static_cast<uint16_t>(is_8_bit(form.type) ? (value & 0xff) * 0x101 : value);
+  return add_storage({.kind = Storage::Kind::kConstant, .filler = filler},
                      {form.type, form.shape, {.zero_point = form.zero_point}});
 }
 
@@ -187,23 +113,35 @@ Status Builder::add(const Operation& whole) {
     }
     const bool is_long = std::max(size[dimension], operation.ifm.size[dimension]) > kMaxExtent;
     if (is_long || (is_slow && size[dimension] > 2)) {
-      return add_in_parts(operation, dimension, divide_up(size[dimension], 2));
+      return add_in_parts(operation, dimension, round_up(divide_up(size[dimension], 2), 2));
     }
   }
   if (size[kC] > kMaxExtent || (is_slow && size[kC] > kBrickChannels)) {
     return add_in_parts(operation, kC, round_up(size[kC] / 2, kBrickChannels));
   }
   if (is_slow) return unsupported("even its smallest part could outlast the driver's time limit");
-  if (lowered_.operations.size() - first_operation_ == kMaxOperationsPerLayer) {
-    return unsupported("its strides, sizes or groups need more than ", kMaxOperationsPerLayer,
+  if (lowered_.operations.size() == most_operations_) {
+    return unsupported("its strides, sizes or groups need more than ", most_operations_,
                        " commands");
   }
   lowered_.operations.push_back(operation);
   return {};
 }
 
+Status Builder::add_images(Operation operation, const View& y, const View& a, const View* b) {
+  for (int32_t batch = 0; batch < y.shape[0]; ++batch) {
+    operation.ifm = a.image(batch);
+    if (b != nullptr) operation.ifm2 = b->image(batch);
+    operation.ofm = y.image(batch);
+    LINNET_TRY(add(operation));
+  }
+  return {};
+}
+
 Status Builder::map(Operation operation, const View& y, const View& a, const View* b) {
   const std::array<const View*, 3> views = {&y, &a, b != nullptr ? b : &y};
+  const auto is_bricks = [](const View* view) { return view->layout == Layout::kBricks; };
+  if (std::ranges::any_of(views, is_bricks)) return add_images(std::move(operation), y, a, b);
   std::vector<SharedAxis> loops = shared_axes(views);
   const std::array<SharedAxis, 3> covered = take_covered(loops);
   int64_t count = 1;
@@ -211,13 +149,13 @@ Status Builder::map(Operation operation, const View& y, const View& a, const Vie
   const std::array<FeatureMap*, 3> maps = {&operation.ofm, &operation.ifm, &operation.ifm2};
   for (int64_t turn = 0; turn < count; ++turn) {
     for (size_t operand = 0; operand < (b != nullptr ? 3U : 2U); ++operand) {
-      FeatureMap& map = *maps[operand] = map_over(*views[operand], covered, operand);
-      map.offset = views[operand]->offset;
+      View image = image_over(*views[operand], covered, operand);
       int64_t rest = turn;
       for (const SharedAxis& loop : loops) {
-        map.offset += rest % loop.size * loop.strides[operand];
+        image.offset += rest % loop.size * loop.strides[operand];
         rest /= loop.size;
       }
+      *maps[operand] = image.image(0);
     }
     LINNET_TRY(add(operation));
   }
@@ -225,9 +163,11 @@ Status Builder::map(Operation operation, const View& y, const View& a, const Vie
 }
 
 Status Builder::copy(const View& from, const View& to, std::shared_ptr<const Table> table) {
+  if (table == nullptr && from.has_same_elements(to)) return {};
   View target = to;
+  target.type = from.type;
   target.zero_point = from.zero_point;
-  return map({.scale = kUnitScale, .range = range_of(to.type), .table = std::move(table)}, target,
+  return map({.scale = kUnitScale, .range = range_of(from.type), .table = std::move(table)}, target,
              from);
 }
 

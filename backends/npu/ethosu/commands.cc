@@ -1,22 +1,19 @@
 #include "backends/npu/ethosu/commands.h"
 
-#include "runtime/base/buffer.h"
-
 namespace linnet::ethosu {
 namespace {
 
 // Of transfers, and of operations.
 constexpr size_t kMaxRunning = 2;
 
-bool any_overlap(const std::vector<Range>& some, const std::vector<Range>& others) {
-  return std::any_of(some.begin(), some.end(), [&](const Range& range) {
-    return std::any_of(others.begin(), others.end(),
-                       [&](const Range& other) { return range.overlaps(other); });
-  });
+ElementSize element_size_of(const FeatureMap& map) {
+  return map.element_bytes == 1 ? ElementSize::k8Bits : ElementSize::k16Bits;
 }
 
 uint16_t input_precision(const FeatureMap& map) {
-  return ifm_precision::kSigned.put(map.is_signed) | ifm_precision::kLayout.put(map.layout);
+  return ifm_precision::kSigned.put(map.is_signed) |
+         ifm_precision::kElementSize.put(element_size_of(map)) |
+         ifm_precision::kLayout.put(map.layout);
 }
 
 // A padded average divides each sum by the pixels under its own window.
@@ -29,13 +26,6 @@ bool has_global_scale(const Operation& operation) {
          operation.elementwise != ElementwiseMode::kMaximum;
 }
 
-// Blocks go through the channels, then along the rows. This is the top row of one of them.
-int64_t top_of_block(const Extent& size, const Extent& block, int64_t index) {
-  const int64_t per_row = int64_t{divide_up(size[kX], block[kX])} * divide_up(size[kC], block[kC]);
-  const int64_t count = per_row * divide_up(size[kY], block[kY]);
-  return std::clamp<int64_t>(index < 0 ? count + index : index, 0, count - 1) / per_row * block[kY];
-}
-
 }  // namespace
 
 struct CommandWriter::MapRegisters {
@@ -45,7 +35,13 @@ struct CommandWriter::MapRegisters {
   WideRegister base0;  // Then three more, and the strides of x, y and c.
 };
 
-CommandWriter::CommandWriter(std::span<const Storage> storages) : storages_(storages) {
+bool CommandWriter::Accesses::conflicts_with(const Accesses& other) const {
+  return any_overlap(writes, other.writes) || any_overlap(writes, other.reads) ||
+         any_overlap(reads, other.writes);
+}
+
+CommandWriter::CommandWriter(std::span<const Storage> storages, const Range& stamp)
+    : storages_(storages), stamp_(stamp) {
   set(Register::kCoresM1, 0);
 }
 
@@ -75,23 +71,18 @@ void CommandWriter::set_region(Register name, int region) {
   set(name, region);
 }
 
-Range CommandWriter::range_of(const FeatureMap& map) const {
-  const Storage& storage = storages_[map.storage];
-  return {storage.region, storage.address + map.offset, map.reach()};
-}
-
 void CommandWriter::set_map(const MapRegisters& names, const FeatureMap& map) {
-  const Range range = range_of(map);
-  set_region(names.region, range.region);
+  const PlacedMap placed(map, storages_);
+  set_region(names.region, placed.region);
   set(names.zero_point, map.zero_point);
   const auto set_series = [&](auto first, std::initializer_list<int64_t> values) {
     auto code = static_cast<uint16_t>(first);
     for (const int64_t value : values) set(static_cast<decltype(first)>(code++), value);
   };
-  // One tile holds it all.
-  set_series(names.width0, {map.size[kX] - 1, map.size[kY] - 1, map.size[kY] - 1});
-  set_series(names.base0,
-             {range.address, 0, 0, 0, map.strides[kX], map.strides[kY], map.strides[kC]});
+  // The tiles on the right are not used.
+  set_series(names.width0, {map.size[kX] - 1, placed.top_rows - 1, map.size[kY] - 1});
+  set_series(names.base0, {placed.top_address, 0, placed.bottom_address, 0, map.strides[kX],
+                           map.strides[kY], map.strides[kC]});
 }
 
 void CommandWriter::set_inputs(const Operation& operation) {
@@ -101,7 +92,8 @@ void CommandWriter::set_inputs(const Operation& operation) {
   set(Register::kIfmDepthM1, operation.ifm.size[kC] - 1);
   set(Register::kIfmPrecision, input_precision(operation.ifm) |
                                    ifm_precision::kOperandScaling.put(operation.operand_scaling));
-  set(Register::kIfmUpscale, static_cast<int>(Upscale::kNone));
+  set(Register::kIfmUpscale,
+      static_cast<int>(operation.upscales ? Upscale::kNearest : Upscale::kNone));
   if (operation.opcode != Opcode::kElementwise) return;
 
   constexpr MapRegisters kIfm2Registers{Register::kIfm2Region, Register::kIfm2ZeroPoint,
@@ -123,8 +115,7 @@ void CommandWriter::set_inputs(const Operation& operation) {
   }
   set(Register::kIfm2Broadcast, broadcast);
   set(Register::kIfm2Precision, input_precision(ifm2));
-  if (operation.elementwise == ElementwiseMode::kAdd ||
-      operation.elementwise == ElementwiseMode::kSubtract) {
+  if (operation.is_sum()) {
     set(WideRegister::kOperandAScale, operation.scale_a);
     set(WideRegister::kOperandBScale, operation.scale_b);
   }
@@ -143,7 +134,7 @@ void CommandWriter::set_kernel(const Operation& operation) {
       field::kXLow.put(x.stride - 1) | field::kXHigh.put((x.stride - 1) / 2) |
           field::kYLow.put(y.stride - 1) | field::kYHigh.put((y.stride - 1) / 2) |
           field::kDilationXM1.put(x.dilation - 1) | field::kDilationYM1.put(y.dilation - 1) |
-          field::kPartKernelFirst.put(goes_kernel_first(operation)));
+          field::kPartKernelFirst.put(operation.goes_kernel_first()));
 }
 
 void CommandWriter::set_output(const Operation& operation, const Operands& operands) {
@@ -157,6 +148,7 @@ void CommandWriter::set_output(const Operation& operation, const Operands& opera
   const bool is_global = has_global_scale(operation);
   // No other rounding is used: Linux 7.1.7 to 7.2.6 misread the field, and reject kNatural.
   set(Register::kOfmPrecision, ofm_precision::kSigned.put(ofm.is_signed) |
+                                   ofm_precision::kElementSize.put(element_size_of(ofm)) |
                                    ofm_precision::kLayout.put(ofm.layout) |
                                    ofm_precision::kGlobalScale.put(is_global) |
                                    ofm_precision::kRounding.put(Rounding::kDouble));
@@ -164,9 +156,10 @@ void CommandWriter::set_output(const Operation& operation, const Operands& opera
     set(WideRegister::kOfmScale, operation.scale);
   } else {
     // Pools read no records, but the driver wants these set all the same.
-    set_region(Register::kScaleRegion, operands.scales.region);
-    set(WideRegister::kScaleBase, operands.scales.address);
-    set(WideRegister::kScaleLength, operands.scales.bytes);
+    const Range& scales = operation.weights ? operands.scales : stamp_;
+    set_region(Register::kScaleRegion, scales.region);
+    set(WideRegister::kScaleBase, scales.address);
+    set(WideRegister::kScaleLength, scales.bytes);
   }
   if (operation.weights) {
     set_region(Register::kWeightRegion, operands.weights.region);
@@ -186,33 +179,19 @@ void CommandWriter::set_blocking(const Operation& operation, const Blocking& blo
   set(Register::kIfmBufferEnd, blocking.ifm_end);
   set(Register::kAccumulatorStart, blocking.accumulator_start);
   if (operation.reads_ifm2()) set(Register::kIfm2BufferStart, blocking.ifm2_start);
-  set(Register::kAccumulatorFormat, static_cast<int>(AccumulatorFormat::kInt32));
-  set(Register::kBlockDependency, block_dependency(operation, blocking.block));
-}
-
-// All or nothing: the first blocks start early only if they read no row of the last ones before.
-int CommandWriter::block_dependency(const Operation& operation, const Extent& block) const {
-  if (!previous_) return 0;
-  const FeatureMap& written = previous_->ofm;
-  const bool awaits_ifm = range_of(operation.ifm).overlaps(range_of(written));
-  const bool awaits_ifm2 =
-      operation.reads_ifm2() && range_of(operation.ifm2).overlaps(range_of(written));
-  if (!awaits_ifm && !awaits_ifm2) return kMaxBlockDependency;
-  const FeatureMap& read = awaits_ifm ? operation.ifm : operation.ifm2;
-  if ((awaits_ifm && awaits_ifm2) || read != written || read.size != operation.ifm.size) return 0;
-  const KernelAxis& rows = operation.kernel[kY];
-  const int64_t last_row =
-      top_of_block(operation.ofm.size, block, kMaxBlockDependency - 1) + block[kY] - 1;
-  const int64_t rows_read = last_row * rows.stride + rows.span() + 1;
-  const int64_t rows_done = top_of_block(written.size, previous_->block, -kMaxBlockDependency);
-  return rows_read <= rows_done ? kMaxBlockDependency : 0;
+  set(Register::kAccumulatorFormat,
+      static_cast<int>(operation.has_wide_sums() ? AccumulatorFormat::kInt40
+                                                 : AccumulatorFormat::kInt32));
+  set(Register::kBlockDependency,
+      previous_
+          ? block_dependency(operation, blocking.block, previous_->ofm, previous_->block, storages_)
+          : 0);
 }
 
 void CommandWriter::await(Accesses accesses, Opcode wait, std::deque<Accesses>& others,
                           std::deque<Accesses>& own) {
   const auto conflict = std::find_if(others.rbegin(), others.rend(), [&](const Accesses& other) {
-    return any_overlap(accesses.writes, other.writes) ||
-           any_overlap(accesses.writes, other.reads) || any_overlap(accesses.reads, other.writes);
+    return accesses.conflicts_with(other);
   });
   if (conflict != others.rend()) {
     put(wait, static_cast<int>(conflict - others.rbegin()));
@@ -228,7 +207,10 @@ void CommandWriter::transfer(const Range& from, int region, int64_t address) {
   set_region(Register::kDmaDestinationRegion, region);
   set(WideRegister::kDmaDestination, address);
   set(WideRegister::kDmaLength, from.bytes);
-  await({{from}, {{region, address, from.bytes}}}, Opcode::kKernelWait, operations_, transfers_);
+  Accesses accesses{{from}, {{region, address, from.bytes}}};
+  // Nothing says that two transfers keep their order.
+  if (!transfers_.empty() && accesses.conflicts_with(transfers_.back())) put(Opcode::kDmaWait, 0);
+  await(std::move(accesses), Opcode::kKernelWait, operations_, transfers_);
   put(Opcode::kDmaStart);
 }
 
@@ -238,9 +220,12 @@ void CommandWriter::run(const Operation& operation, const Blocking& blocking,
   if (operation.opcode != Opcode::kElementwise) set_kernel(operation);
   set_output(operation, operands);
   set_blocking(operation, blocking);
-  Accesses accesses{{range_of(operation.ifm), operands.scales, operands.weights},
-                    {range_of(operation.ofm)}};
-  if (operation.reads_ifm2()) accesses.reads.push_back(range_of(operation.ifm2));
+  Accesses accesses{{operands.scales, operands.weights}, {}};
+  operation.for_each_map([&](const FeatureMap& map) {
+    std::ranges::copy(
+        PlacedMap(map, storages_).tiles(),
+        std::back_inserter(&map == &operation.ofm ? accesses.writes : accesses.reads));
+  });
   if (operation.table) {
     accesses.reads.push_back({kShram, table_address(0), int64_t{kTableCount} * kTableBytes});
   }
@@ -249,13 +234,14 @@ void CommandWriter::run(const Operation& operation, const Blocking& blocking,
                         : operation.opcode == Opcode::kElementwise
                             ? static_cast<int>(operation.elementwise)
                             : 0);
-  previous_ = {operation.ofm, blocking.block};
+  previous_ = {{operation.ofm, storages_}, blocking.block};
 }
 
-void CommandWriter::finish(const Range& from, int region, int64_t address) {
+void CommandWriter::finish(int region, int64_t address) {
   put(Opcode::kKernelWait, 0);
   operations_.clear();
-  transfer(from, region, address);
+  if (!transfers_.empty()) put(Opcode::kDmaWait, 0);
+  transfer(stamp_, region, address);
   put(Opcode::kDmaWait, 0);
   put(Opcode::kStop, 0xffff);
 }

@@ -5,26 +5,16 @@
 #include <span>
 
 #include "backends/npu/ethosu/blocks.h"
+#include "backends/npu/ethosu/overlap.h"
 
 namespace linnet::ethosu {
 
 // In place of a region: the SHRAM of the only core.
 constexpr int kShram = dma_region::kShram.put(true) | dma_region::kRegion.put(3);
 
-struct Range {
-  int region = -1;
-  int64_t address = 0;
-  int64_t bytes = 0;
-
-  bool overlaps(const Range& other) const {
-    return region == other.region && bytes > 0 && other.bytes > 0 &&
-           address < other.address + other.bytes && other.address < address + bytes;
-  }
-};
-
 // Where an operation's constants are when it runs.
 struct Operands {
-  Range scales;
+  Range scales = {};
   Range weights = {};
   int table_slot = 0;
 };
@@ -33,12 +23,13 @@ struct Operands {
 // this adds the waits between transfers and operations that touch the same bytes.
 class CommandWriter {
  public:
-  explicit CommandWriter(std::span<const Storage> storages);
+  // `stamp` is among the constants.
+  CommandWriter(std::span<const Storage> storages, const Range& stamp);
 
   void transfer(const Range& from, int region, int64_t address);
   void run(const Operation& operation, const Blocking& blocking, const Operands& operands);
-  // Ends the job with a transfer that starts once all else is done.
-  void finish(const Range& from, int region, int64_t address);
+  // Ends the job by copying the stamp there, once all else is done.
+  void finish(int region, int64_t address);
 
   const std::vector<uint32_t>& words() const { return words_; }
   // A bit for each region that the job uses.
@@ -48,10 +39,12 @@ class CommandWriter {
   struct Accesses {
     std::vector<Range> reads;
     std::vector<Range> writes;
+
+    bool conflicts_with(const Accesses& other) const;
   };
   struct MapRegisters;
   struct Previous {
-    FeatureMap ofm;
+    PlacedMap ofm;
     Extent block;
   };
 
@@ -61,18 +54,17 @@ class CommandWriter {
   void set(WideRegister name, const Scale& scale);
   void set_region(Register name, int region);
 
-  Range range_of(const FeatureMap& map) const;
   void set_map(const MapRegisters& names, const FeatureMap& map);
   void set_inputs(const Operation& operation);
   void set_kernel(const Operation& operation);
   void set_output(const Operation& operation, const Operands& operands);
   void set_blocking(const Operation& operation, const Blocking& blocking);
-  int block_dependency(const Operation& operation, const Extent& block) const;
   // Waits for the last of `others` that conflicts, and then joins `own`.
   void await(Accesses accesses, Opcode wait, std::deque<Accesses>& others,
              std::deque<Accesses>& own);
 
   std::span<const Storage> storages_;
+  Range stamp_;
   std::vector<uint32_t> words_;
   std::map<uint16_t, int64_t> registers_;
   uint32_t regions_ = 0;

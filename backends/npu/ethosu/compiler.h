@@ -1,13 +1,13 @@
 #pragma once
 
 #include "backends/npu/backend.h"
+#include "backends/npu/ethosu/constants.h"
 #include "backends/npu/ethosu/device.h"
 #include "backends/npu/ethosu/uapi.h"
 
 namespace linnet::ethosu {
 
-// The regions besides kSramRegion. Those after it hold one port each.
-constexpr int kConstantRegion = 0;
+// The region between kConstantRegion and kSramRegion. Those after them hold one port each.
 constexpr int kScratchRegion = 1;
 
 // The driver reports a job that it had to stop as finished. So the last command of job N copies

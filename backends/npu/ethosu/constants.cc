@@ -1,17 +1,15 @@
 #include "backends/npu/ethosu/constants.h"
 
-#include "backends/npu/ethosu/blocks.h"
 #include "backends/npu/ethosu/weight_coder.h"
 #include "runtime/base/buffer.h"
 
 namespace linnet::ethosu {
 namespace {
 
-constexpr int kAlignment = 16;
 constexpr int kNoTap = -1;
 
-// The taps of each subkernel, row by row, padded to a multiple of `multiple`.
-std::vector<std::vector<int>> subkernels_of(const Operation& operation, int multiple) {
+// The taps of each subkernel, row by row, with its padding.
+std::vector<std::vector<int>> subkernels_of(const Operation& operation) {
   const KernelAxis& rows = operation.kernel[kY];
   const KernelAxis& columns = operation.kernel[kX];
   const int height = kMaxSubkernel / rows.dilation;
@@ -25,7 +23,7 @@ std::vector<std::vector<int>> subkernels_of(const Operation& operation, int mult
           taps.push_back(y * columns.taps + x);
         }
       }
-      taps.resize(round_up(taps.size(), multiple), kNoTap);
+      taps.resize(round_up(taps.size(), operation.tap_group()), kNoTap);
     }
   }
   return subkernels;
@@ -38,9 +36,9 @@ class WeightOrder {
   explicit WeightOrder(const Operation& operation)
       : operation_(operation),
         is_depthwise_(operation.opcode == Opcode::kDepthwise),
-        is_kernel_first_(goes_kernel_first(operation)),
+        is_kernel_first_(operation.goes_kernel_first()),
         inputs_(operation.inputs()),
-        subkernels_(subkernels_of(operation, is_depthwise_ || is_kernel_first_ ? 4 : 1)) {}
+        subkernels_(subkernels_of(operation)) {}
 
   std::vector<int16_t> list(int32_t block_depth) {
     const int32_t outputs = operation_.ofm.size[kC];
@@ -64,8 +62,10 @@ class WeightOrder {
   }
 
   void list_block() {
-    const int32_t input_block = is_kernel_first_ ? 16 : 32;
-    const int32_t inputs_per_tap = is_depthwise_ ? 1 : is_kernel_first_ ? kMicroblockDepth : 32;
+    const int32_t input_block = is_kernel_first_ ? 16 : operation_.inputs_at_once();
+    const int32_t inputs_per_tap = is_depthwise_      ? 1
+                                   : is_kernel_first_ ? kMicroblockDepth
+                                                      : input_block;
     for (int32_t start = 0; start < inputs_; start += input_block) {
       const int32_t end = std::min(start + input_block, inputs_);
       for (const std::vector<int>& taps : subkernels_) {
@@ -134,7 +134,9 @@ int64_t Constants::add(const Storage& constant) {
     return add(std::span(static_cast<const uint8_t*>(constant.data), constant.bytes));
   }
   const int64_t address = std::ssize(bytes_);
-  bytes_.resize(address + round_up(constant.bytes, kAlignment), constant.filler);
+  while (std::ssize(bytes_) < address + round_up(constant.bytes, kAlignment)) {
+    bytes_.push_back(constant.filler >> (bytes_.size() % 2 * 8));
+  }
   return address;
 }
 
@@ -154,6 +156,24 @@ EncodedWeights Constants::add_weights(const Operation& operation, int32_t block_
   compress_weights(WeightOrder(operation).list(block_depth), bytes_);
   encoded.weight_bytes = std::ssize(bytes_) - encoded.address - encoded.scale_bytes;
   return encoded;
+}
+
+double estimate_channel_bytes(const Operation& operation) {
+  const int32_t depth = operation.ofm.size[kC];
+  // Channels of few weights need more of them to outweigh the stream's header.
+  const int32_t count = std::min(depth, operation.inputs() == 1 ? 128 : kBrickChannels);
+  Operation sample = operation.part(kC, 0, count);
+  sample.first_channel = 0;
+  sample.weights = std::make_shared<Weights>(Weights{[&](int32_t output, int16_t* weights) {
+    operation.weights->read(operation.first_channel + output * depth / count, weights);
+  }});
+  std::vector<uint8_t> stream;
+  compress_weights(WeightOrder(sample).list(count), stream);
+  return static_cast<double>(stream.size()) / count + kScaleRecordBytes;
+}
+
+int64_t room_for_weights(double estimate) {
+  return round_up(static_cast<int64_t>(estimate * 1.04) + kAlignment, kAlignment);
 }
 
 }  // namespace linnet::ethosu

@@ -16,6 +16,8 @@ struct EncodedWeights {
   int64_t bytes() const { return scale_bytes + weight_bytes; }
 };
 
+constexpr int kConstantRegion = 0;
+
 // The contents of the region that jobs only read. Everything starts on a multiple of 16 bytes.
 class Constants {
  public:
@@ -32,5 +34,11 @@ class Constants {
   std::map<Table, int64_t> tables_;
   std::map<std::tuple<const Weights*, int32_t, int32_t, int32_t>, EncodedWeights> weights_;
 };
+
+// About what an output channel's weights and scale take, from encoding a sample of them.
+double estimate_channel_bytes(const Operation& operation);
+
+// The SRAM to set aside for weights of that estimated size.
+int64_t room_for_weights(double estimate);
 
 }  // namespace linnet::ethosu

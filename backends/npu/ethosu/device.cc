@@ -4,6 +4,7 @@
 
 #include "backends/npu/device.h"
 #include "backends/npu/ethosu/compiler.h"
+#include "backends/npu/ethosu/trials.h"
 #include "runtime/base/log.h"
 
 namespace linnet::ethosu {
@@ -115,6 +116,9 @@ class EthosBackend final : public npu::Backend {
   Status check(npu::LayerKind /*kind*/) const override { return {}; }
   Result<double> estimate(const npu::Layer& layer) const override {
     return ethosu::estimate(layer, target_);
+  }
+  std::vector<npu::Trial> own_trials() const override {
+    return ethosu::own_trials(target_.sram_bytes);
   }
   Result<npu::Binary> compile(const Graph& partition,
                               std::span<const npu::Layer> layers) const override {

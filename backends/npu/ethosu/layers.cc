@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "runtime/arithmetic/layer_arithmetic.h"
 #include "runtime/arithmetic/rescaling.h"
 #include "runtime/graph/elements.h"
 #include "runtime/ops/axes.h"
@@ -18,20 +19,14 @@ constexpr int32_t kMaxFilterSpan = 64;
 constexpr int32_t kMaxFilterPadding = 31;
 constexpr int32_t kMaxPoolSpan = 256;
 constexpr int32_t kMaxPaddedAverageSpan = 8;
-// Of one output's weights, without their signs. The sum then fits 32 bits.
+// Of one output's weights, without their signs. The sum then fits 32 bits, or 39 for 16-bit inputs.
 constexpr int64_t kMaxWeightSum = int64_t{127} * 65536;
+constexpr int64_t kMaxBias = int64_t{1} << 38;
 
-// Sets the feature maps for each batch, and adds the operation.
-Status add_per_batch(Operation operation, const Layer& layer, Builder& builder,
-                     bool uses_zero_points = true) {
-  for (int32_t batch = 0; batch < layer.y().shape[0]; ++batch) {
-    operation.ifm = builder.image(layer.node->inputs[0], batch);
-    if (operation.reads_ifm2()) operation.ifm2 = builder.image(layer.node->inputs[1], batch);
-    operation.ofm = builder.image(layer.node->outputs[0], batch);
-    if (!uses_zero_points) operation.ifm.zero_point = operation.ofm.zero_point = 0;
-    LINNET_TRY(builder.add(operation));
-  }
-  return {};
+// For operations on the stored values.
+View without_zero_point(View view) {
+  view.zero_point = 0;
+  return view;
 }
 
 // The NPU dilates by 1 or 2. For the rest, the taps are spread out with zeros.
@@ -52,6 +47,17 @@ Result<KernelAxis> filter_axis(const WindowAxis& axis, int32_t taps) {
                     axis.pad_before, axis.pad_after};
 }
 
+// The 64-bit sums of 16x8 layers take a 16-bit multiplier, and are rounded once. So does the NPU,
+// up to a shift of 31. Beyond that its two roundings may differ from that one by a step.
+Result<Scale> channel_scale(const Layer& layer, int32_t output) {
+  LINNET_ASSIGN(const Scale scale, scale_of(layer.multiplier(output)));
+  if (!has_wide_sums(layer.x(), layer.filter.biases)) return scale;
+  if (scale.shift < 16 || scale.multiplier == 0) {
+    return unsupported("it rescales by ", layer.multiplier(output));
+  }
+  return Scale{std::min((scale.multiplier + (1 << 15)) >> 16, 0x7fffU), scale.shift - 16};
+}
+
 Status check_weights(const Layer& layer) {
   const npu::Filter& filter = layer.filter;
   if (filter.inputs > kMaxExtent) {
@@ -60,14 +66,17 @@ Status check_weights(const Layer& layer) {
   const int32_t taps = filter.height * filter.width;
   const bool may_overflow = int64_t{taps} * filter.inputs * 255 > kMaxWeightSum;
   for (int32_t output = 0; output < filter.outputs; ++output) {
-    LINNET_TRY(scale_of(layer.multiplier(output)).status());
+    LINNET_TRY(channel_scale(layer, output).status());
+    if (filter.bias(output) < -kMaxBias || filter.bias(output) > kMaxBias) {
+      return unsupported("its bias could overflow 40 bits");
+    }
     int64_t sum = 0;
     for (int32_t tap = 0; may_overflow && tap < taps; ++tap) {
       for (int32_t input = 0; input < filter.inputs; ++input) {
         sum += std::abs(filter.weight(output, tap / filter.width, tap % filter.width, input));
       }
     }
-    if (sum > kMaxWeightSum) return unsupported("its sums could overflow 32 bits");
+    if (sum > kMaxWeightSum) return unsupported("its sums could overflow the accumulators");
   }
   return {};
 }
@@ -87,7 +96,7 @@ std::shared_ptr<const Weights> weights_of(const Layer& layer, int32_t spread_wid
   };
   return std::make_shared<Weights>(
       Weights{read, [&layer](int32_t output) { return layer.filter.bias(output); },
-              [&layer](int32_t output) { return *scale_of(layer.multiplier(output)); }});
+              [&layer](int32_t output) { return *channel_scale(layer, output); }});
 }
 
 // A depthwise layer with a depth multiplier is a convolution with a group for each input.
@@ -116,7 +125,7 @@ Status lower_filter(const Layer& layer, Builder& builder) {
     return builder.add(operation);
   }
   const int32_t groups = groups_of(layer);
-  if (groups == 1) return add_per_batch(operation, layer, builder);
+  if (groups == 1) return builder.add_images(operation, builder.y(), builder.x());
   const int32_t outputs = filter.outputs / groups;
   for (int32_t batch = 0; batch < layer.y().shape[0]; ++batch) {
     for (int32_t group = 0; group < groups; ++group) {
@@ -156,14 +165,26 @@ Status lower_pool(const Layer& layer, Builder& builder) {
   }
   if (!is_max) operation.scale = reciprocal_of(operation.taps());
   // TFLite pools the stored values. Equal zero points cancel in a maximum.
-  const bool cancel = layer.x().quantization.zero_point == layer.y().quantization.zero_point;
-  return add_per_batch(operation, layer, builder, is_max && cancel);
+  if (is_max && layer.x().quantization.zero_point == layer.y().quantization.zero_point) {
+    return builder.add_images(operation, builder.y(), builder.x());
+  }
+  return builder.add_images(operation, without_zero_point(builder.y()),
+                            without_zero_point(builder.x()));
 }
 
-// An average pool over the rows and columns of [outer][rows][middle][columns][inner].
-Status lower_mean(const Layer& layer, Builder& builder) {
-  LINNET_ASSIGN(const AxisSet axes, axes_of(*layer.graph, *layer.node));
+bool is_mean_of_images(const Layer& layer) {
   const Shape& shape = layer.x().shape;
+  return shape.rank() == 4 && axes_of(*layer.graph, *layer.node)->bits == 0b0110 &&
+         std::max(shape[1], shape[2]) <= kMaxPoolSpan;
+}
+
+// The shape of a mean's input, as [outer][rows][middle][columns][inner].
+Result<std::array<int64_t, 5>> mean_axes(const Layer& layer) {
+  const Shape& shape = layer.x().shape;
+  if (is_mean_of_images(layer)) {
+    return std::array<int64_t, 5>{shape[0], shape[1], 1, shape[2], shape[3]};
+  }
+  LINNET_ASSIGN(const AxisSet axes, axes_of(*layer.graph, *layer.node));
   std::array<int64_t, 5> sizes = {1, 1, 1, 1, 1};
   int slot = 4;
   for (int axis = shape.rank() - 1; axis >= 0; --axis) {
@@ -172,6 +193,12 @@ Status lower_mean(const Layer& layer, Builder& builder) {
     if (slot < 0) return unsupported("it reduces more than two separate runs of axes");
     sizes[slot] *= shape[axis];
   }
+  return sizes;
+}
+
+// An average pool over the rows and columns.
+Status lower_mean(const Layer& layer, Builder& builder) {
+  LINNET_ASSIGN(const auto sizes, mean_axes(layer));
   auto [outer, rows, middle, columns, inner] = sizes;
   const int64_t count = rows * columns;
   if (rows == 1 && columns > kMaxPoolSpan) {
@@ -191,27 +218,27 @@ Status lower_mean(const Layer& layer, Builder& builder) {
     return view.reshaped({static_cast<int32_t>(n), static_cast<int32_t>(h), static_cast<int32_t>(w),
                           static_cast<int32_t>(c)});
   };
-  if (rows == 1) {
+  if (rows == 1 && !is_mean_of_images(layer)) {
     operation.ifm = as(builder.x(), 1, middle, columns, inner).image(0);
     operation.ofm = as(builder.y(), 1, middle, 1, inner).image(0);
     return builder.add(operation);
   }
-  const View x = as(builder.x(), outer, rows, middle * columns, inner);
-  const View y = as(builder.y(), outer, 1, middle, inner);
-  operation.kernel[kX].stride = static_cast<int32_t>(columns);
-  for (int32_t batch = 0; batch < outer; ++batch) {
-    operation.ifm = x.image(batch);
-    operation.ofm = y.image(batch);
-    LINNET_TRY(builder.add(operation));
-  }
-  return {};
+  operation.kernel[kX].stride = middle > 1 ? static_cast<int32_t>(columns) : 1;
+  return builder.add_images(operation, as(builder.y(), outer, 1, middle, inner),
+                            as(builder.x(), outer, rows, middle * columns, inner));
 }
 
-// As TFLite, it brings both operands to a 2^20th of twice the larger scale.
+// As TFLite, it brings both operands to a 2^20th of twice the larger scale, or for 16 bits a
+// 2^15th.
 Status scale_sum(const Tensor& ifm, const Tensor& ifm2, const Tensor& y, Operation& operation) {
   const double larger = std::max(ifm.quantization.scale, ifm2.quantization.scale);
   const double smaller = std::min(ifm.quantization.scale, ifm2.quantization.scale);
-  LINNET_ASSIGN(operation.scale, scale_of(2 * larger / (0x1p20 * y.quantization.scale)));
+  const double fineness = is_8_bit(y.type) ? 0x1p20 : 0x1p15;
+  LINNET_ASSIGN(operation.scale, scale_of(2 * larger / (fineness * y.quantization.scale)));
+  if (larger == smaller && !is_8_bit(y.type)) {
+    operation.scale_a = operation.scale_b = {1U << 14, 0};
+    return {};
+  }
   // The faster 16-bit scaling gives the same results where the first rounding has nothing to do.
   if (larger == smaller && operation.scale.multiplier % 4096 == 0 && operation.scale.shift >= 4) {
     operation.scale_a = operation.scale_b = {1U << 15, 0};
@@ -221,7 +248,7 @@ Status scale_sum(const Tensor& ifm, const Tensor& ifm2, const Tensor& y, Operati
   const bool scales_ifm = ifm.quantization.scale < ifm2.quantization.scale;
   operation.operand_scaling = scales_ifm != operation.swaps_operands ? OperandScaling::kOperandA
                                                                      : OperandScaling::kOperandB;
-  LINNET_ASSIGN(operation.scale_a, scale_of(smaller * 0x1p20 / (2 * larger)));
+  LINNET_ASSIGN(operation.scale_a, scale_of(smaller * fineness / (2 * larger)));
   operation.scale_b = {0, 0};
   return {};
 }
@@ -252,17 +279,14 @@ Result<View> operand_of(const Layer& layer, Builder& builder, size_t index) {
   View view = builder.x(index);
   if (compares(layer) && !same_encoding(layer.x(index), layer.y())) {
     const View scaled = builder.temporary({layer.y().type, view.shape, layer.y().quantization});
-    LINNET_TRY(builder.copy(view, scaled, requantizing_table(layer.x(index), layer.y())));
+    LINNET_ASSIGN(const auto table, requantizing_table(layer.x(index), layer.y()));
+    LINNET_TRY(builder.copy(view, scaled, table));
     view = scaled;
   }
   return view.broadcast_to(layer.y().shape);
 }
 
 Status lower_binary(const Layer& layer, Builder& builder) {
-  if (works_on_images(layer)) {
-    LINNET_ASSIGN(const Operation operation, binary_operation(layer, builder, false));
-    return add_per_batch(operation, layer, builder);
-  }
   LINNET_ASSIGN(View first, operand_of(layer, builder, 0));
   LINNET_ASSIGN(View second, operand_of(layer, builder, 1));
   // Only IFM2 can be broadcast.
@@ -284,40 +308,40 @@ Status lower_binary(const Layer& layer, Builder& builder) {
 
 // An average pool over one pixel, which can scale, clamp and look up.
 Status lower_unary(const Layer& layer, Builder& builder) {
-  Operation operation = builder.finishing(Opcode::kPool);
   if (layer.node->op == Op::kQuantize) {
+    Operation operation = builder.finishing(Opcode::kPool);
     LINNET_ASSIGN(operation.scale, scale_of(conversion_rescaling(layer.x(), layer.y())));
-  } else {
-    LINNET_ASSIGN(const Table table, npu::table_of(layer));
-    operation.table = std::make_shared<Table>(table);
-    operation.scale = kUnitScale;
+    return builder.map(operation, builder.y(), builder.x());
   }
-  const bool uses_zero_points = operation.table == nullptr;
-  if (works_on_images(layer)) return add_per_batch(operation, layer, builder, uses_zero_points);
-  return uses_zero_points ? builder.map(operation, builder.y(), builder.x())
-                          : builder.copy(builder.x(), builder.y(), operation.table);
+  if (!is_8_bit(layer.x().type)) return unsupported("its table takes 8 bits");
+  LINNET_ASSIGN(const Table table, npu::table_of(layer));
+  return builder.copy(builder.x(), builder.y(), std::make_shared<Table>(table));
 }
 
 }  // namespace
 
-bool works_on_images(const Layer& layer) {
+Flexibility flexibility_of(const Layer& layer) {
+  const auto both = [](bool is_flexible) { return Flexibility{is_flexible, is_flexible}; };
+  // Bricks have four axes, and cannot be broadcast to more.
+  if (is_binary(layer.kind)) return both(layer.y().shape.rank() <= 4);
   switch (layer.kind) {
     case LayerKind::kConvolution:
     case LayerKind::kDepthwise:
-      return groups_of(layer) == 1;
+      return both(groups_of(layer) == 1);
+    case LayerKind::kFullyConnected:
+      return both(false);
+    case LayerKind::kMean:
+      return {is_mean_of_images(layer), is_mean_of_images(layer) && layer.y().shape.rank() == 4};
     case LayerKind::kMaxPool:
     case LayerKind::kAveragePool:
-      return true;
-    case LayerKind::kAdd:
-    case LayerKind::kSubtract:
-    case LayerKind::kMultiply:
     case LayerKind::kRequantize:
     case LayerKind::kTable:
-      // Thin tensors are faster as long rows.
-      return layer.y().shape.rank() == 4 && layer.y().shape.back() >= kBrickChannels &&
-             layer.x(0).shape == layer.x(layer.input_count - 1).shape;
+      return both(true);
+    case LayerKind::kResizeNearest:
+    case LayerKind::kResizeBilinear:
+      return flexibility_of_resize(layer);
     default:
-      return false;
+      return flexibility_of_movement(layer);
   }
 }
 
@@ -329,7 +353,8 @@ bool can_apply_table(const Layer& layer) {
 Status lower_layer(const Layer& layer, Builder& builder) {
   if (layer.node->op != Op::kQuantize) {
     for (size_t i = 0; i < layer.input_count; ++i) {
-      if (layer.x(i).type != layer.y().type) return unsupported("it mixes uint8 and int8");
+      if (layer.x(i).type == layer.y().type) continue;
+      return unsupported("it mixes ", layer.x(i).type, " and ", layer.y().type);
     }
   }
   switch (layer.kind) {

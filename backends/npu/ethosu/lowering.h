@@ -7,9 +7,7 @@
 
 namespace linnet::ethosu {
 
-// Turns layers into operations of at most `longest_ns` each, which point into the layers. A reshape
-// shares its input's storage, a table joins the layer before it, and images between layers are
-// bricks.
+// Turns layers into operations of at most `longest_ns` each, which point into the layers.
 Result<Lowered> lower(const Graph& partition, std::span<const npu::Layer> layers,
                       double longest_ns);
 

@@ -24,8 +24,8 @@ Status lower_concatenation(const Layer& layer, Builder& builder) {
   int32_t first = 0;
   for (size_t i = 0; i < layer.input_count; ++i) {
     const View share = share_of(builder.y(), axis, first, layer.x(i));
-    LINNET_TRY(builder.copy(builder.x(i).reshaped(share.shape), share,
-                            requantizing_table(layer.x(i), layer.y())));
+    LINNET_ASSIGN(const auto table, requantizing_table(layer.x(i), layer.y()));
+    LINNET_TRY(builder.copy(builder.x(i).reshaped(share.shape), share, table));
     first += share.shape[axis];
   }
   return {};
@@ -72,15 +72,49 @@ Status lower_pad(const Layer& layer, Builder& builder) {
   return builder.copy(builder.x(), inside);
 }
 
+// Whether the pieces of a tensor along an axis would each start with a brick.
+bool cuts_between_bricks(const Layer& layer, std::span<const TensorId> pieces) {
+  return layer.node->get<Axis>().axis != 3 ||
+         std::ranges::all_of(pieces.first(pieces.size() - 1), [&](TensorId id) {
+           return layer.graph->tensors[id].shape[3] % kBrickChannels == 0;
+         });
+}
+
 }  // namespace
 
-std::shared_ptr<const Table> requantizing_table(const Tensor& x, const Tensor& y) {
-  if (same_encoding(x, y)) return nullptr;
+std::optional<std::array<int32_t, kMaxRank>> box_origin(const Layer& layer) {
+  if (layer.node->op != Op::kSlice && layer.node->op != Op::kStridedSlice) return std::nullopt;
+  const Slicing slicing = *slicing_of(*layer.graph, *layer.node);
+  std::array<int32_t, kMaxRank> origin = {};
+  Shape counts;
+  for (int axis = 0; axis < layer.x().shape.rank(); ++axis) {
+    const AxisSlice& slice = slicing.axes[axis];
+    if (slice.step != 1 && slice.count > 1) return std::nullopt;
+    origin[axis] = slice.start;
+    counts.push_back(slice.count);
+  }
+  return counts == layer.y().shape ? std::optional(origin) : std::nullopt;
+}
+
+Flexibility flexibility_of_movement(const Layer& layer) {
+  const Node& node = *layer.node;
+  if (node.op == Op::kConcatenation) return {true, cuts_between_bricks(layer, node.inputs)};
+  if (node.op == Op::kSplit) return {cuts_between_bricks(layer, node.outputs), true};
+  if (layer.kind == LayerKind::kPad) {
+    return {true, (*pad_amounts_of(*layer.graph, node))[3] == PadAmount()};
+  }
+  const auto origin = box_origin(layer);
+  return {origin && (*origin)[3] % kBrickChannels == 0, origin.has_value()};
+}
+
+Result<std::shared_ptr<const Table>> requantizing_table(const Tensor& x, const Tensor& y) {
+  if (same_encoding(x, y)) return std::shared_ptr<const Table>();
+  if (!is_8_bit(x.type)) return unsupported("its 16-bit tensors differ in scale");
   const auto table = std::make_shared<Table>();
   for (int i = 0; i < kTableBytes; ++i) {
     (*table)[i] = requantize_for_join(range_of(x.type).min + i, x, y);
   }
-  return table;
+  return std::shared_ptr<const Table>(table);
 }
 
 Status lower_movement(const Layer& layer, Builder& builder) {
@@ -89,7 +123,6 @@ Status lower_movement(const Layer& layer, Builder& builder) {
   if (layer.kind == LayerKind::kPad) return lower_pad(layer, builder);
   if (op == Op::kSplit || op == Op::kUnpack) return lower_split(layer, builder);
   if (layer.kind == LayerKind::kSlice) return lower_slice(layer, builder);
-  if (builder.x().storage == builder.y().storage) return {};
   return builder.copy(builder.x(), builder.y().reshaped(layer.x().shape));
 }
 

@@ -1,29 +1,58 @@
 #include "backends/npu/ethosu/operation.h"
 
+#include "runtime/base/buffer.h"
+
 namespace linnet::ethosu {
-namespace {
 
-int64_t offset_along(const FeatureMap& map, Dimension dimension, int32_t position) {
-  if (dimension != kC) return position * map.strides[dimension];
-  if (map.layout == Layout::kNhwc) return position;
-  return position / kBrickChannels * map.strides[kC] + position % kBrickChannels;
+int64_t FeatureMap::offset_along(Dimension dimension, int32_t position) const {
+  if (dimension != kC || layout == Layout::kNhwc) return position * strides[dimension];
+  return position / kBrickChannels * strides[kC] +
+         int64_t{position % kBrickChannels} * element_bytes;
 }
-
-}  // namespace
 
 FeatureMap FeatureMap::part(Dimension dimension, int32_t first, int32_t count) const {
   FeatureMap result = *this;
-  result.offset += offset_along(*this, dimension, first);
+  result.offset += offset_along(dimension, first);
   result.size[dimension] = count;
   return result;
 }
 
-int64_t FeatureMap::reach() const {
-  int64_t last = 0;
-  for (const Dimension dimension : {kY, kX, kC}) {
-    last += offset_along(*this, dimension, size[dimension] - 1);
+int32_t FeatureMap::stored_depth() const {
+  return layout == Layout::kBricks ? round_up(size[kC], kBrickChannels) : size[kC];
+}
+
+int64_t FeatureMap::row_reach() const {
+  return offset_along(kX, size[kX] - 1) + offset_along(kC, stored_depth() - 1) + element_bytes;
+}
+
+bool Operation::goes_kernel_first() const {
+  if (opcode != Opcode::kConvolution) return false;
+  const int64_t depth = inputs();
+  return depth <= kMicroblockDepth ||
+         round_up(depth, kMicroblockDepth) * round_up(taps(), taps_at_once()) <
+             round_up(depth, inputs_at_once()) * taps();
+}
+
+Extent Operation::input_block(const Extent& block) const {
+  Extent result = block;
+  for (const Dimension dimension : {kY, kX}) {
+    const KernelAxis& axis = kernel[dimension];
+    const int32_t side =
+        (block[dimension] - 1) * axis.stride + std::min(axis.span(), kMaxSubkernel);
+    result[dimension] = round_up(upscales ? side / 2 + 1 : side, kMicroblockSide);
   }
-  return last + 1;
+  if (opcode == Opcode::kConvolution) {
+    result[kC] = round_up(std::min(inputs(), goes_kernel_first() ? 16 : inputs_at_once()),
+                          kMicroblockDepth / ifm.element_bytes);
+  }
+  return result;
+}
+
+Interval Operation::padded_input(Dimension dimension, const Interval& outputs) const {
+  if (upscales) return {outputs.begin / 2, divide_up(outputs.end, 2)};
+  const KernelAxis& axis = kernel[dimension];
+  return {outputs.begin * axis.stride - axis.pad_before,
+          (outputs.end - 1) * axis.stride - axis.pad_before + axis.span()};
 }
 
 Operation Operation::part(Dimension dimension, int32_t first, int32_t count) const {
@@ -35,13 +64,12 @@ Operation Operation::part(Dimension dimension, int32_t first, int32_t count) con
     if (opcode != Opcode::kConvolution) result.ifm = ifm.part(kC, first, count);
     return result;
   }
+  const Interval padded = padded_input(dimension, {first, first + count});
+  const Interval read = padded.within(ifm.size[dimension]);
   KernelAxis& axis = result.kernel[dimension];
-  const int32_t begin = first * axis.stride - axis.pad_before;
-  const int32_t end = begin + (count - 1) * axis.stride + axis.span();
-  axis.pad_before = std::max(-begin, 0);
-  axis.pad_after = std::max(end - ifm.size[dimension], 0);
-  result.ifm =
-      ifm.part(dimension, begin + axis.pad_before, end - axis.pad_after - begin - axis.pad_before);
+  axis.pad_before = read.begin - padded.begin;
+  axis.pad_after = padded.end - read.end;
+  result.ifm = ifm.part(dimension, read.begin, read.size());
   if (count == 1 && axis.stride > kMaxStride) axis.stride = 1;
   return result;
 }

@@ -1,6 +1,6 @@
 // A resize repeats: every so many outputs read the input in the same way, a few pixels further on.
 // Each such phase is one copy, or one depthwise convolution of up to 2x2 taps, into every so many
-// pixels of the output. The NPU's own upscaling is not used: the driver misjudges how far it reads.
+// pixels of the output. A nearest resize to twice the size is the NPU's own upscaling.
 #include <cmath>
 #include <numeric>
 
@@ -106,6 +106,7 @@ Result<Blend> blend_of(const Phase& row, const Phase& column) {
 
 Status add_blend(const Layer& layer, const Phase& row, const Phase& column, const View& target,
                  Builder& builder) {
+  if (!is_8_bit(layer.x().type)) return unsupported("it blends only 8 bits");
   LINNET_ASSIGN(const Blend blend, blend_of(row, column));
   // With a shift of at most 31, the NPU rounds only once, and halves go up.
   Scale scale{static_cast<uint32_t>(std::lround(0x1p30 / blend.sum)), 30};
@@ -117,7 +118,7 @@ Status add_blend(const Layer& layer, const Phase& row, const Phase& column, cons
       Weights{[blend, taps = operation.taps()](int32_t, int16_t* weights) {
                 std::copy_n(blend.weights.begin(), taps, weights);
               },
-              [](int32_t) { return 0; }, [scale](int32_t) { return scale; }});
+              [](int32_t) { return int64_t{0}; }, [scale](int32_t) { return scale; }});
   const Shape& shape = layer.x().shape;
   const View source = builder.x()
                           .part(1, row.source, shape[1] - row.source)
@@ -131,11 +132,40 @@ Status add_blend(const Layer& layer, const Phase& row, const Phase& column, cons
   return {};
 }
 
+bool spreads_one_pixel(const Layer& layer) {
+  return layer.x().shape[1] == 1 && layer.x().shape[2] == 1;
+}
+
+bool doubles_each_pixel(const Layer& layer) {
+  if (layer.kind != npu::LayerKind::kResizeNearest) return false;
+  for (const int axis : {1, 2}) {
+    const int32_t outputs = layer.y().shape[axis];
+    if (outputs != int64_t{2} * layer.x().shape[axis] || outputs > kMaxExtent) return false;
+    const ResizeAxis positions(layer.node->get<Resize>(), outputs / 2, outputs);
+    for (int32_t position = 0; position < outputs; ++position) {
+      if (positions.nearest(position) != position / 2) return false;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
+Flexibility flexibility_of_resize(const Layer& layer) {
+  const bool is_one_operation = spreads_one_pixel(layer) || doubles_each_pixel(layer);
+  return {is_one_operation, is_one_operation};
+}
+
 Status lower_resize(const Layer& layer, Builder& builder) {
-  if (layer.x().shape[1] == 1 && layer.x().shape[2] == 1) {
+  if (spreads_one_pixel(layer)) {
     return builder.spread(builder.x().broadcast_to(layer.y().shape), builder.y());
+  }
+  if (doubles_each_pixel(layer)) {
+    View target = builder.y();
+    target.zero_point = builder.x().zero_point;
+    return builder.add_images(
+        {.upscales = true, .scale = kUnitScale, .range = range_of(target.type)}, target,
+        builder.x());
   }
   const std::vector<Phase> rows = phases_of(layer, 1);
   const std::vector<Phase> columns = phases_of(layer, 2);

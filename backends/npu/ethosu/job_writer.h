@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/npu/ethosu/cascade.h"
+#include "backends/npu/ethosu/commands.h"
+#include "backends/npu/ethosu/constants.h"
+
+namespace linnet::ethosu {
+
+// Writes the commands of a job's cascades, and encodes their weights and tables among the
+// constants. Every storage has its place.
+void write_cascades(std::span<const Operation> operations, std::span<const Cascade> cascades,
+                    std::span<const Storage> storages, Constants& constants, CommandWriter& writer);
+
+}  // namespace linnet::ethosu
