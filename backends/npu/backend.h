@@ -71,6 +71,7 @@ class Backend {
   // The version must tell apart NPUs that need different binaries.
   virtual const DeviceInfo& info() const = 0;
 
+  virtual bool takes_int16() const { return false; }
   // Refuses a kind of layer that the compiler never takes.
   virtual Status check(LayerKind kind) const = 0;
   // Nanoseconds on the NPU, or the reason for refusing the layer.

@@ -33,7 +33,7 @@ class NpuDevice final : public MemoryDevice {
   const DeviceInfo& info() const override { return backend_->info(); }
 
   Result<double> estimate(const Graph& graph, const Node& node) const override {
-    LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node));
+    LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node, backend_->takes_int16()));
     LINNET_TRY(backend_->check(kind));
     if (!is_resolved(graph, node)) return 0.0;
     LINNET_ASSIGN(const Layer layer, describe_layer(graph, node));

@@ -83,8 +83,13 @@ size_t count_feature_maps(LayerKind kind, const Node& node) {
   return is_binary(kind) ? 2 : 1;
 }
 
-Status check_feature_map(const Tensor& tensor) {
-  if (!is_8_bit(tensor.type)) return unsupported("it takes uint8 and int8, not ", tensor.type);
+Status check_feature_map(const Tensor& tensor, bool takes_int16) {
+  if (takes_int16 && tensor.type == DType::kInt16) {
+    if (tensor.quantization.zero_point != 0) return unsupported("int16 must have no zero point");
+  } else if (!is_8_bit(tensor.type)) {
+    return unsupported("it takes ", takes_int16 ? "uint8, int8 and int16" : "uint8 and int8",
+                       ", not ", tensor.type);
+  }
   if (!(tensor.quantization.scale > 0) || tensor.quantization.is_per_channel()) {
     return unsupported("a feature map must be quantized with one scale");
   }
@@ -103,7 +108,8 @@ Status check_filter(const Graph& graph, const Node& node) {
   if (!node.has_input(2)) return {};
   const Tensor& bias = graph.input_of(node, 2);
   if (!bias.is_constant()) return unsupported("the bias is not constant");
-  return bias.type == DType::kInt32 ? Status() : unsupported("the bias is ", bias.type);
+  const bool is_wide = bias.type == DType::kInt64 && graph.input_of(node, 0).type == DType::kInt16;
+  return bias.type == DType::kInt32 || is_wide ? Status() : unsupported("the bias is ", bias.type);
 }
 
 Filter filter_of(LayerKind kind, const Graph& graph, const Node& node) {
@@ -147,13 +153,14 @@ const char* to_string(LayerKind kind) {
   return kNames[static_cast<int>(kind)];
 }
 
-Result<LayerKind> kind_of(const Graph& graph, const Node& node) {
+Result<LayerKind> kind_of(const Graph& graph, const Node& node, bool takes_int16) {
   const std::optional<LayerKind> kind = kind_of(node.op);
   if (!kind) return unsupported("the NPU has no ", node.op);
   for (size_t i = 0; i < count_feature_maps(*kind, node); ++i) {
-    LINNET_TRY(check_feature_map(graph.input_of(node, i)));
+    LINNET_TRY(check_feature_map(graph.input_of(node, i), takes_int16));
   }
-  for (const TensorId id : node.outputs) LINNET_TRY(check_feature_map(graph.tensors[id]));
+  for (const TensorId id : node.outputs)
+    LINNET_TRY(check_feature_map(graph.tensors[id], takes_int16));
   if (has_filter(*kind)) LINNET_TRY(check_filter(graph, node));
   if (node.op == Op::kPadV2 && !graph.input_of(node, 2).is_constant()) {
     return unsupported("the padding's value is not constant");
@@ -166,7 +173,7 @@ double Layer::multiplier(int32_t output) const {
 }
 
 Result<Layer> describe_layer(const Graph& graph, const Node& node) {
-  LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node));
+  LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node, true));
   Layer layer{kind, &graph, &node, count_feature_maps(kind, node)};
   layer.range = activation_range(fused_activation(node), layer.y());
   if (has_filter(kind)) {

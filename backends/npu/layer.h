@@ -6,7 +6,7 @@
 #include "runtime/graph/graph.h"
 #include "runtime/ops/attributes.h"
 
-// A graph's nodes as NPUs see them: a few kinds of layer over 8-bit feature maps.
+// A graph's nodes as NPUs see them: a few kinds of layer over quantized feature maps.
 
 namespace linnet::npu {
 
@@ -39,8 +39,8 @@ constexpr bool is_binary(LayerKind kind) {
 // As "average pool".
 const char* to_string(LayerKind kind);
 
-// The kind of a node, or why no NPU takes it. This much is known before shapes are.
-Result<LayerKind> kind_of(const Graph& graph, const Node& node);
+// The kind of a node, or why an NPU does not take it. This much is known before shapes are.
+Result<LayerKind> kind_of(const Graph& graph, const Node& node, bool takes_int16);
 
 // The constants of a convolution, depthwise or fully connected layer, as [output][y][x][input].
 struct Filter {
@@ -61,13 +61,16 @@ struct Filter {
                                                          : weights->values<uint8_t>()[index];
     return stored - weights->quantization.zero_point;
   }
-  int32_t bias(int32_t output) const {
-    return biases != nullptr ? biases->values<int32_t>()[output] : 0;
+  // Within 32 bits, unless the feature maps have 16.
+  int64_t bias(int32_t output) const {
+    if (biases == nullptr) return 0;
+    return biases->type == DType::kInt64 ? biases->values<int64_t>()[output]
+                                         : biases->values<int32_t>()[output];
   }
 };
 
-// A resolved node whose feature maps are quantized per tensor to 8 bits, and none of them empty.
-// It points into its graph.
+// A resolved node whose feature maps are quantized per tensor to 8 or 16 bits, and none of them
+// empty. It points into its graph.
 struct Layer {
   LayerKind kind;
   const Graph* graph;

@@ -13,6 +13,9 @@ constexpr Window kValid{Padding::kValid};
 constexpr Window kStrided{Padding::kSame, {.stride = 2}, {.stride = 2}};
 constexpr Window kDilated{Padding::kSame, {.dilation = 2}, {.dilation = 2}};
 
+// How many of a type's steps make one of 8 bits.
+int32_t fineness_of(DType type) { return is_8_bit(type) ? 1 : 256; }
+
 // Collects the graphs of one trial. Sizes are odd, so that blocks and bricks have remainders.
 class GraphList {
  public:
@@ -139,6 +142,9 @@ std::vector<Graph> graphs_for(LayerKind kind, DType type, bool per_channel) {
           return g.apply(Op::kConcatenation, {x, g.input(image, 0.03F)}, Axis{axis});
         });
       }
+      list.add(image, [](TrialGraph& g, TensorId x) {
+        return g.apply(Op::kConcatenation, {x, x}, Axis{2});
+      });
       break;
     case LayerKind::kPad:
       list.with_integers(Op::kPad, image, {{0, 0, 1, 2, 2, 1, 0, 3}});
@@ -173,6 +179,21 @@ std::vector<Graph> dilated_graphs(LayerKind kind, DType type) {
   return list.take();
 }
 
+std::vector<Graph> conversion_graphs() {
+  std::vector<Graph> graphs;
+  for (const DType narrow : {DType::kUInt8, DType::kInt8}) {
+    for (const auto& [from, to] : {std::pair{narrow, DType::kInt16}, {DType::kInt16, narrow}}) {
+      TrialGraph g(from);
+      graphs.push_back(g.finish(g.convert(g.input({1, 7, 9, 19}), to)));
+    }
+  }
+  return graphs;
+}
+
+bool changes_size(const Layer& layer) {
+  return is_8_bit(layer.x().type) != is_8_bit(layer.y().type);
+}
+
 bool is_per_channel(const Layer& layer) {
   return layer.filter.weights->quantization.is_per_channel();
 }
@@ -188,7 +209,7 @@ std::vector<Trial> common_trials() {
   std::vector<Trial> trials;
   for (int index = 0; index <= static_cast<int>(LayerKind::kResizeBilinear); ++index) {
     const auto kind = static_cast<LayerKind>(index);
-    for (const DType type : {DType::kUInt8, DType::kInt8}) {
+    for (const DType type : {DType::kUInt8, DType::kInt8, DType::kInt16}) {
       const auto add = [&](const char* trait, bool (*has_trait)(const Layer&), auto graphs) {
         trials.push_back({cat(trait, type, " ", kind, " layers"),
                           [=](const Layer& layer) {
@@ -204,6 +225,7 @@ std::vector<Trial> common_trials() {
       add("dilated ", is_dilated, [=] { return dilated_graphs(kind, type); });
     }
   }
+  trials.push_back({"conversions between 8 and 16 bits", changes_size, conversion_graphs});
   return trials;
 }
 
@@ -215,6 +237,7 @@ Tensor with_random_bytes(Tensor form, std::mt19937& random) {
 }
 
 Quantization TrialGraph::quantization(float scale) {
+  if (type_ == DType::kInt16) return {scale / static_cast<float>(fineness_of(type_))};
   return {scale, static_cast<int32_t>(range_of(type_).min + 108 + random_() % 40)};
 }
 
@@ -248,22 +271,36 @@ TensorId TrialGraph::filter(Op op, TensorId x, const Shape& weights, const Attri
   constexpr float kScale = 0.01F;
   const int32_t axis = op == Op::kDepthwiseConv2d ? 3 : 0;
   const int32_t outputs = weights[axis];
-  const TensorId w = constant(weights, kScale);
+  const TensorId w = graph_.add(with_random_bytes(
+      {type_ == DType::kUInt8 ? type_ : DType::kInt8, weights, quantization(kScale)}, random_));
   Quantization& scales = graph_.tensors[w].quantization;
-  if (type_ == DType::kInt8) scales.zero_point = 0;
+  if (type_ != DType::kUInt8) scales = {kScale};
   if (per_channel) {
     graph_.tensors[w].type = DType::kInt8;
     scales = {.channel_axis = axis};
   }
   std::vector<int32_t> biases(outputs);
   for (int32_t& bias : biases) {
-    bias = static_cast<int32_t>(random_() % 8000) - 4000;
+    bias = (static_cast<int32_t>(random_() % 8000) - 4000) * fineness_of(type_);
     if (per_channel) scales.channel_scales.push_back(kScale * (50 + random_() % 51) / 100);
   }
   // Uniform bytes deviate by 74, so the outputs deviate by about 40 steps.
   const float taps = static_cast<float>(weights.elements()) / static_cast<float>(outputs);
   const float scale = graph_.tensors[x].quantization.scale * kScale * std::sqrt(taps) * 137;
-  return apply(op, {x, w, integers({outputs}, biases)}, attributes, scale);
+  const std::vector<int64_t> wide(biases.begin(), biases.end());
+  const TensorId bias = type_ == DType::kInt16 && seed_ % 2 == 1
+                            ? graph_.add(constant_tensor(DType::kInt64, {outputs}, wide.data()))
+                            : integers({outputs}, biases);
+  return apply(op, {x, w, bias}, attributes, scale * static_cast<float>(fineness_of(type_)));
+}
+
+TensorId TrialGraph::convert(TensorId x, DType type) {
+  const Tensor& input = graph_.tensors[x];
+  const float scale = input.quantization.scale * static_cast<float>(fineness_of(input.type));
+  const DType own = std::exchange(type_, type);
+  const TensorId y = apply(Op::kQuantize, {x}, {}, scale * 1.1F);
+  type_ = own;
+  return y;
 }
 
 Graph TrialGraph::finish(TensorId output) {

@@ -22,11 +22,11 @@ struct Trial {
 // One for each kind of layer and type of feature map, and more for per-channel scales and dilation.
 std::vector<Trial> common_trials();
 
-// Builds a graph of 8-bit layers with seeded constants. Outputs get scales at which few values
-// saturate. A node that its shape rule refuses is a bug, and throws.
+// Builds a graph of layers with seeded constants. Outputs get scales at which few values saturate.
+// Scales are given as for 8 bits. A node that its shape rule refuses is a bug, and throws.
 class TrialGraph {
  public:
-  explicit TrialGraph(DType type, uint32_t seed = 1) : type_(type), random_(seed) {}
+  explicit TrialGraph(DType type, uint32_t seed = 1) : type_(type), seed_(seed), random_(seed) {}
 
   TensorId input(const Shape& shape, float scale = 0.05F);
   TensorId constant(const Shape& shape, float scale = 0.05F);
@@ -36,8 +36,12 @@ class TrialGraph {
   TensorId apply(Op op, std::vector<TensorId> inputs, const Attributes& attributes = {},
                  float output_scale = 0);
   // A convolution, depthwise or fully connected layer with weights of this shape, and a bias.
+  // That of int16 layers has 64 bits for odd seeds, and 32 for even ones.
   TensorId filter(Op op, TensorId x, const Shape& weights, const Attributes& attributes = {},
                   bool per_channel = false);
+
+  // QUANTIZE, to about the same range.
+  TensorId convert(TensorId x, DType type);
 
   Graph& graph() { return graph_; }
   Graph finish(TensorId output);
@@ -46,6 +50,7 @@ class TrialGraph {
   Quantization quantization(float scale);
 
   DType type_;
+  uint32_t seed_;
   std::mt19937 random_;
   Graph graph_;
 };

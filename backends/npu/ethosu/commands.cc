@@ -179,9 +179,10 @@ void CommandWriter::set_blocking(const Operation& operation, const Blocking& blo
   set(Register::kIfmBufferEnd, blocking.ifm_end);
   set(Register::kAccumulatorStart, blocking.accumulator_start);
   if (operation.reads_ifm2()) set(Register::kIfm2BufferStart, blocking.ifm2_start);
+  // An element-wise operation has no accumulators, but Vela sets their format as for sums.
+  const bool is_wide = operation.ifm.element_bytes == 2 && operation.opcode != Opcode::kPool;
   set(Register::kAccumulatorFormat,
-      static_cast<int>(operation.has_wide_sums() ? AccumulatorFormat::kInt40
-                                                 : AccumulatorFormat::kInt32));
+      static_cast<int>(is_wide ? AccumulatorFormat::kInt40 : AccumulatorFormat::kInt32));
   set(Register::kBlockDependency,
       previous_
           ? block_dependency(operation, blocking.block, previous_->ofm, previous_->block, storages_)

@@ -96,6 +96,7 @@ class Compiler {
     binary.append(jobs);
     binary.append(ports);
     binary.append(std::vector{scratch_bytes});
+    binary.append(std::vector{kCompilerRevision});
     return binary;
   }
 
@@ -209,7 +210,8 @@ Result<npu::Binary> compile(const Graph& partition, std::span<const npu::Layer> 
 }
 
 bool is_sound(const npu::Binary& binary, const Graph& partition) {
-  if (binary.sections.size() != kSectionCount || binary.section<uint64_t>(kScratchBytes).empty()) {
+  if (binary.sections.size() != kSectionCount || binary.section<uint64_t>(kScratchBytes).empty() ||
+      !std::ranges::equal(binary.section<uint32_t>(kRevision), std::array{kCompilerRevision})) {
     return false;
   }
   const uint64_t scratch_bytes = binary.section<uint64_t>(kScratchBytes)[0];

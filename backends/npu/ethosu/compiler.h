@@ -15,7 +15,10 @@ constexpr int kScratchRegion = 1;
 constexpr char kStamp[16] = "job has ended.";
 
 // The sections of a binary.
-enum Section { kConstants, kCommands, kJobs, kPorts, kScratchBytes, kSectionCount };
+enum Section { kConstants, kCommands, kJobs, kPorts, kScratchBytes, kRevision, kSectionCount };
+
+// Raise it to have cached binaries compiled again, though the library's version is the same.
+constexpr uint32_t kCompilerRevision = 2;
 
 struct JobRecord {
   uint32_t first_word;
@@ -41,8 +44,8 @@ Result<double> estimate(const npu::Layer& layer, const Target& target);
 Result<npu::Binary> compile(const Graph& partition, std::span<const npu::Layer> layers,
                             const Target& target);
 
-// Whether the records of a binary fit one another and the partition. The driver checks the
-// commands.
+// Whether this compiler made the binary, and its records fit one another and the partition. The
+// driver checks the commands.
 bool is_sound(const npu::Binary& binary, const Graph& partition);
 
 }  // namespace linnet::ethosu

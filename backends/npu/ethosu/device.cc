@@ -113,6 +113,7 @@ class EthosBackend final : public npu::Backend {
               .transfer_ns_per_byte = 1} {}
 
   const DeviceInfo& info() const override { return info_; }
+  bool takes_int16() const override { return true; }
   Status check(npu::LayerKind /*kind*/) const override { return {}; }
   Result<double> estimate(const npu::Layer& layer) const override {
     return ethosu::estimate(layer, target_);

@@ -2,6 +2,7 @@
 #include "backends/npu/ethosu/layers.h"
 
 #include <bit>
+#include <cmath>
 
 #include "runtime/arithmetic/layer_arithmetic.h"
 #include "runtime/arithmetic/rescaling.h"
@@ -50,11 +51,13 @@ Result<KernelAxis> filter_axis(const WindowAxis& axis, int32_t taps) {
 // The 64-bit sums of 16x8 layers take a 16-bit multiplier, and are rounded once. So does the NPU,
 // up to a shift of 31. Beyond that its two roundings may differ from that one by a step.
 Result<Scale> channel_scale(const Layer& layer, int32_t output) {
-  LINNET_ASSIGN(const Scale scale, scale_of(layer.multiplier(output)));
+  const double factor = layer.multiplier(output);
+  LINNET_ASSIGN(const Scale scale, scale_of(factor));
+  if (is_8_bit(layer.x().type)) return scale;
+  // Too small for TFLite's multipliers, though a sum of 40 bits can make up for that.
+  if (scale.multiplier == 0) return Scale{static_cast<uint32_t>(std::lround(factor * 0x1p47)), 47};
   if (!has_wide_sums(layer.x(), layer.filter.biases)) return scale;
-  if (scale.shift < 16 || scale.multiplier == 0) {
-    return unsupported("it rescales by ", layer.multiplier(output));
-  }
+  if (scale.shift < 16) return unsupported("it rescales by ", factor);
   return Scale{std::min((scale.multiplier + (1 << 15)) >> 16, 0x7fffU), scale.shift - 16};
 }
 
@@ -62,6 +65,9 @@ Status check_weights(const Layer& layer) {
   const npu::Filter& filter = layer.filter;
   if (filter.inputs > kMaxExtent) {
     return unsupported("it has ", filter.inputs, " input channels, and the limit is ", kMaxExtent);
+  }
+  if (layer.x().type == DType::kInt16 && filter.weights->type != DType::kInt8) {
+    return unsupported("int16 feature maps need int8 weights");
   }
   const int32_t taps = filter.height * filter.width;
   const bool may_overflow = int64_t{taps} * filter.inputs * 255 > kMaxWeightSum;

@@ -114,7 +114,7 @@ def concatenate(m):
     parts = [
         m.input(
             [*shape[:axis], m.pick(1, 3, 16), *shape[axis + 1 :]],
-            like=y if m.dtype == "int8" else m.pick(y, None),
+            like=m.pick(y, None) if m.dtype == "uint8" else y,
         )
         for _ in range(m.between(2, 8))
     ]
@@ -126,8 +126,7 @@ def pad(m):
     x = m.input(any_shape(m))
     amounts = [[m.pick(0, 0, 1, 3), m.pick(0, 1, 2)] for _ in x.shape]
     amounts[-1][1] += 1
-    shape = [size + sum(pair) for size, pair in zip(x.shape, amounts, strict=True)]
-    m.add("PAD", [x, m.integers(amounts)], m.like(x, shape))
+    m.pad(x, amounts)
 
 
 def slices(m):
@@ -178,17 +177,121 @@ def network(m):
             x = m.add("RESHAPE", [x, m.integers(shape)], m.like(x, shape))
 
 
+def chain(m):
+    """Functions of one tensor, some of whose steps are needed on their own."""
+    x = m.image(12)
+    made = [m.same_size_convolution(x, m.pick(*CHANNELS)) if m.pick(True, False) else x]
+    for _ in range(m.between(2, 5)):
+        a, name = made[-1], m.pick("ADD", "SUB", "MUL")
+        step = m.between(0, 4)
+        if step == 0:
+            made.append(m.silu(a))
+        elif step == 1:
+            made.append(m.activation(a))
+        elif step == 2:
+            made.append(m.requantize(a, m.tensor([], a.scale)))
+        else:
+            b = m.pick(*made) if step == 3 else m.constant([1])
+            made.append(m.binary(name, *m.pick((a, b), (b, a))))
+    m.shown += m.pick([], [], [m.pick(*made)])
+    if m.pick(True, False):
+        m.add("QUANTIZE", made[-1:], m.tensor(a.shape, a.scale, m.pick("uint8", "int8")))
+
+
+def nested_tensors(m):
+    """Slices, concatenations and pads between layers, which may all lie in one tensor."""
+    x = m.input([m.pick(1, 1, 2), m.between(2, 24), m.between(2, 24), m.pick(3, 16)])
+    x = m.same_size_convolution(x, m.pick(6, 24, 32, 64))
+    for _ in range(m.between(1, 3)):
+        axis = m.pick(3, 3, 3, 1, 2)
+        size = x.shape[axis]
+        cut = m.pick(size // 2, min(16, size - 1), m.between(1, size - 1))
+        halves = [m.stretch(x, axis, 0, cut), m.stretch(x, axis, cut, size)]
+        pooled = m.pool("MAX_POOL_2D", halves[1], 3)
+        mixed = m.requantize(m.same_size_convolution(pooled, pooled.shape[3]), x)
+        parts = m.pick(
+            [*halves, pooled], [mixed, *halves], [*halves[::-1], mixed], [x, mixed, pooled, mixed]
+        )
+        x = m.concatenate(parts, axis)
+        m.shown += m.pick([], [], [m.pick(x, pooled, *halves)])
+        step = m.between(0, 3)
+        if step == 0:
+            x = m.pad(x, [[0, 0], [m.between(0, 2), 1], [1, m.between(0, 2)], [0, m.pick(0, 0, 5)]])
+            x = m.pool("MAX_POOL_2D", x, 2)
+        elif step == 1:
+            shape = [x.shape[0], x.shape[2], x.shape[1], x.shape[3]]
+            x = m.add("RESHAPE", [x, m.integers(shape)], m.like(x, shape))
+        elif step == 2:
+            x = m.same_size_convolution(x, m.pick(16, 32, 40))
+
+
+def cascade(m):
+    """Layers whose tensors outgrow the SRAM, with branches that meet again."""
+    x = m.input([1, m.between(25, 80), m.between(25, 80), m.pick(1, 3, 8, 32)])
+    for _ in range(m.between(2, 5)):
+        step, depth = m.between(0, 6), x.shape[3]
+        if step <= 1:
+            y = m.same_size_convolution(x, m.pick(24, 48, 64))
+            y = m.silu(y) if m.dtype != "int16" and m.pick(True, False) else y
+            y = m.depthwise(y, (3, 5), (1,) if step else (1, 2, 3), (1, 1, 2))
+            y = m.same_size_convolution(y, depth)
+            x = m.binary("ADD", x, y) if y.shape == x.shape else y
+        elif step == 2:
+            x = m.convolution(x, (1, 3), (1, 2))
+        elif step == 3:
+            y = m.pool("MAX_POOL_2D", x, m.pick(2, 5))
+            x = m.same_size_convolution(m.concatenate([x, y], 3), m.pick(4, 32))
+        elif step == 4 and x.shape[1] * x.shape[2] < 2000:
+            x = m.same_size_convolution(m.double(x), m.pick(5, 16))
+        elif step == 5:
+            y = m.tensor([1, 1, 1, depth], x.scale / 2)
+            m.add("MEAN", [x, m.integers([1, 2])], y, "Reducer", keep_dims=True)
+            x = m.binary("MUL", x, m.same_size_convolution(y, depth))
+        else:
+            x = m.binary("SUB", x, m.constant([depth]))
+        m.shown += m.pick([], [], [], [x])
+
+
+def many_weights(m):
+    """They outgrow the SRAM, and pass through it in slices."""
+    x = m.input([1, m.between(12, 24), m.between(12, 24), m.pick(200, 320)])
+    m.same_size_convolution(m.same_size_convolution(x, m.pick(150, 256)), m.pick(40, 200))
+
+
+def int16_layer(m):
+    m.dtype = "int16"
+    m.pick(*INT16)(m)
+
+
+def int16_conversion(m):
+    types = m.pick((m.dtype, "int16"), ("int16", m.dtype), ("int16", "int16"))
+    scales = [0.05 / 256 if dtype == "int16" else 0.05 for dtype in types]
+    x = m.tensor(any_shape(m), scales[0], types[0])
+    m.inputs.append(x)
+    m.add("QUANTIZE", [x], m.tensor(x.shape, scales[1], types[1]))
+
+
+def int16_network(m):
+    m.dtype = "int16"
+    m.pick(cascade, nested_tensors)(m)
+
+
 CORE = [convolution, depthwise, two_convolutions_into_add]
+INT16 = [
+    convolution, depthwise, dilated, unusual_window, fully_connected, max_pool, average_pool, mean,
+    add, broadcast, concatenate, pad, slices,
+]  # fmt: skip
 ALL = [
     *CORE, large_layer, dilated, unusual_window, fully_connected, max_pool, average_pool, mean, add,
     broadcast, requantize, table, concatenate, pad, slices, resize, network,
-    pool_into_other_encoding,
+    pool_into_other_encoding, chain, nested_tensors, cascade, many_weights, int16_layer,
+    int16_conversion, int16_network,
 ]  # fmt: skip
 
 
-def generate(family, index):
-    """The same model for the same two arguments. Types alternate."""
+def generate(family, index, dtype=None):
+    """The same model for the same arguments. By default, the 8-bit types alternate."""
     random = np.random.default_rng([zlib.crc32(family.__name__.encode()), index])
-    model = Model(random, ("uint8", "int8")[index % 2])
+    model = Model(random, dtype or ("uint8", "int8")[index % 2])
     family(model)
     return model

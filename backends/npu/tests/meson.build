@@ -5,7 +5,8 @@ npu_runtime_test = executable(
   override_options: test_options,
 )
 ethosu_compiler_test = executable(
-  'ethosu_compiler_test', '../ethosu/tests/compiler_test.cc', 'chains_test.cc', 'overflow_test.cc',
+  'ethosu_compiler_test', '../ethosu/tests/compiler_test.cc', '../ethosu/tests/schedule_test.cc',
+  'chains_test.cc', 'overflow_test.cc',
   dependencies: [core_dep, gtest_dep, libdrm_dep],
   override_options: test_options,
 )
@@ -30,6 +31,10 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
          args: ['--strict', npu, python.full_path(), '-B', files('sweep.py'), 'linnet-' + npu,
                 tflite_c_library, tflite_delegate_library, '--count', '8'])
   endforeach
+  # With so little SRAM, even small tensors go through it in stripes.
+  test('ethos-u65 sweep in 3 KiB', nn_sim, timeout: 300,
+       args: ['--strict', '--sram', '3K', 'ethos-u65', python.full_path(), '-B', files('sweep.py'),
+              'linnet-ethos-u65', tflite_c_library, tflite_delegate_library, '--count', '4'])
   # A release for each way in which a driver differs from nn-sim's default.
   test('rk3588 runtime on Linux 6.18', nn_sim, env: {'NPU': 'linnet-rk3588'}, timeout: 300,
        args: ['--strict', '--linux', '6.18', 'rk3588', npu_runtime_test])

@@ -44,6 +44,7 @@ class Model:
     def __init__(self, random, dtype):
         self.random, self.dtype = random, dtype
         self.ops, self.inputs = [], []
+        self.shown = []  # Outputs that operators read too.
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -52,11 +53,15 @@ class Model:
         return int(self.random.integers(low, high + 1))
 
     def bytes(self, shape, dtype=None):
-        return self.random.integers(0, 256, shape, "uint8").view(dtype or self.dtype)
+        limits = np.iinfo(dtype or self.dtype)
+        unsigned = self.random.integers(0, 2**limits.bits, shape, f"uint{limits.bits}")
+        return unsigned.view(limits.dtype)
 
     def tensor(self, shape, scale=None, dtype=None):
         dtype = dtype or self.dtype
         scale = np.float32((scale or 0.05) * self.random.uniform(0.6, 1.6))
+        if dtype == "int16":
+            return Tensor(dtype, list(shape), scale, 0)
         return Tensor(dtype, list(shape), scale, np.iinfo(dtype).min + self.between(60, 195))
 
     def like(self, x, shape):
@@ -96,8 +101,8 @@ class Model:
     def filter(self, name, x, shape, output_size, table, **options):
         axis = 3 if name == "DEPTHWISE_CONV_2D" else 0
         outputs = shape[axis]
-        weights = self.tensor(shape, 0.01)
-        if self.dtype == "int8":
+        weights = self.tensor(shape, 0.01, "uint8" if self.dtype == "uint8" else "int8")
+        if weights.dtype == "int8":
             weights.zero_point, weights.axis = 0, axis
             if name != "FULLY_CONNECTED" and self.pick(True, False):
                 weights.scale = np.float32(weights.scale * self.random.uniform(0.3, 1, outputs))
@@ -105,10 +110,13 @@ class Model:
         spread = self.pick(1, 8, 40, 200)
         centred = self.random.normal(0, spread, shape).round()
         centred *= self.random.random(shape) < self.pick(1, 1, 0.4, 0.05)
-        limits = (-127, 127) if self.dtype == "int8" else (0, 255)
-        weights.value = np.clip(centred + weights.zero_point, *limits).astype(self.dtype)
+        limits = (-127, 127) if weights.dtype == "int8" else (0, 255)
+        weights.value = np.clip(centred + weights.zero_point, *limits).astype(weights.dtype)
         norm = max(np.linalg.norm(weights.value - float(weights.zero_point)) / outputs**0.5, 1)
         bias = self.integers(self.random.normal(0, 30 * norm, outputs))
+        if self.dtype == "int16":
+            bias.dtype = self.pick("int64", "int64", "int32")
+            bias.value = bias.value.astype(bias.dtype) * 255
         bias.scale = x.scale * weights.scale
         y = self.tensor([*output_size, outputs], x.scale * np.max(weights.scale) * norm * 2)
         return self.add(name, [x, weights, bias], y, table, **options)
@@ -137,7 +145,7 @@ class Model:
         if name in ("MINIMUM", "MAXIMUM"):
             return self.add(name, [a, b], self.like(a, shape))
         if name == "MUL":
-            y = self.tensor(shape, a.scale * b.scale * 80)
+            y = self.tensor(shape, a.scale * b.scale * (20000 if a.dtype == "int16" else 80))
             return self.add(name, [a, b], y, "Mul", activation=self.pick(0, 1))
         y = self.tensor(shape, a.scale + b.scale)
         if a.scale == b.scale and self.pick(True, False):
@@ -156,9 +164,48 @@ class Model:
             return self.add(name, [x], y, "LeakyRelu", alpha=0.2)
         return self.add(name, [x], y)
 
+    def silu(self, x):
+        gate = Tensor(x.dtype, x.shape, np.float32(1 / 256), np.iinfo(x.dtype).min)
+        y = self.tensor(x.shape, x.scale * 0.6)
+        return self.add("MUL", [x, self.add("LOGISTIC", [x], gate)], y, "Mul")
+
+    def constant(self, shape, like=None):
+        made = self.like(like, shape) if like else self.tensor(shape)
+        made.value = self.bytes(shape)
+        return made
+
+    def pool(self, name, x, taps):
+        options = {"stride_height": 1, "stride_width": 1}
+        y = self.like(x, x.shape)
+        return self.add(name, [x], y, "Pool", filter_height=taps, filter_width=taps, **options)
+
+    def concatenate(self, parts, axis):
+        y = self.like(parts[0], parts[0].shape)
+        y.shape[axis] = sum(part.shape[axis] for part in parts)
+        return self.add("CONCATENATION", parts, y, "Concatenation", axis=axis)
+
+    def stretch(self, x, axis, start, stop):
+        starts, stops = [0] * len(x.shape), list(x.shape)
+        starts[axis], stops[axis] = start, stop
+        bounds = [self.integers(values) for values in (starts, stops, [1] * len(starts))]
+        y = self.like(x, np.subtract(stops, starts).tolist())
+        return self.add("STRIDED_SLICE", [x, *bounds], y, "StridedSlice")
+
+    def pad(self, x, amounts):
+        shape = [size + sum(pair) for size, pair in zip(x.shape, amounts, strict=True)]
+        return self.add("PAD", [x, self.integers(amounts)], self.like(x, shape))
+
+    def double(self, x):
+        size = [2 * x.shape[1], 2 * x.shape[2]]
+        inputs, y = [x, self.integers(size)], self.like(x, [x.shape[0], *size, x.shape[3]])
+        return self.add("RESIZE_NEAREST_NEIGHBOR", inputs, y, "ResizeNearestNeighbor")
+
+    def requantize(self, x, like):
+        return self.add("QUANTIZE", [x], self.like(like, x.shape))
+
     @property
     def outputs(self):
-        read = {tensor for op in self.ops for tensor in op.inputs}
+        read = {tensor for op in self.ops for tensor in op.inputs} - set(self.shown)
         return [tensor for op in self.ops for tensor in op.outputs if tensor not in read]
 
     def describe(self):

@@ -50,7 +50,7 @@ def sweep(family, count, device, npu, cpu):
     with tempfile.TemporaryDirectory() as folder:
         for index, path in enumerate(models.write(cases, folder)):
             model = cases[index]
-            inputs = [model.bytes(tensor.shape) for tensor in model.inputs]
+            inputs = [model.bytes(tensor.shape, tensor.dtype) for tensor in model.inputs]
             devices = f"{device},nnapi-reference"
             actual, reports = npu.run(path, inputs, model.outputs, LINNET_DEVICES=devices)
             if reason := refusal(reports, device):

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "backends/npu/ethosu/uapi.h"
+#include "tools/nn-sim/ethosu/costs.h"
 #include "tools/nn-sim/ethosu/driver_bounds.h"
 #include "tools/nn-sim/ethosu/execute.h"
 #include "tools/nn-sim/kernel.h"
@@ -10,8 +11,12 @@
 namespace linnet::sim {
 namespace {
 
-constexpr ethosu::NpuInfo kInfo{.id = 0x10061000, .config = 0x10003008, .sram_size = 96 * 1024};
-constexpr ethosu::NpuInfo kU55Info{.id = 0x10104201, .config = 0x3008, .sram_size = 96 * 1024};
+uint32_t total_sram() { return chosen_sram_size().value_or(96 * 1024); }
+
+ethosu::NpuInfo npu_info(bool is_u55) {
+  if (is_u55) return {.id = 0x10104201, .config = 0x3008, .sram_size = total_sram()};
+  return {.id = 0x10061000, .config = 0x10003008, .sram_size = total_sram()};
+}
 
 int query(const ethosu::NpuInfo& info, LinuxVersion release, ethosu::DeviceQuery& query) {
   // Linux 7.3 appends the number of performance counters. None are simulated.
@@ -55,6 +60,7 @@ int get_mmap_offset(const File& file, ethosu::BufferMmapOffset& request) {
 struct CommandStream {
   u65::DriverBounds bounds;
   u65::Program program;
+  Work work;
 };
 using SharedStream = std::shared_ptr<const CommandStream>;
 
@@ -62,6 +68,7 @@ Result<CommandStream> read_stream(std::span<const uint32_t> words, LinuxVersion 
   CommandStream stream;
   LINNET_ASSIGN(stream.program, u65::read_program(words));
   LINNET_ASSIGN(stream.bounds, u65::find_driver_bounds(words, release));
+  stream.work = u65::work_of(stream.program);
   return stream;
 }
 
@@ -133,12 +140,13 @@ Status run_job(const CommandStream& stream, const RegionBuffers& buffers, uint32
   for (int region = 0; region < ethosu::kRegionCount; ++region) {
     if (buffers[region]) regions[region] = buffers[region]->bytes();
   }
+  count_work(stream.work);
   return u65::execute(stream.program, regions, faults);
 }
 
 int submit_job(Kernel& kernel, const File& file, const ethosu::Job& request) {
   const uint32_t sram_size = request.sram_size;
-  if (sram_size > kInfo.sram_size) return refuse(EINVAL, "the job asks for too much SRAM");
+  if (sram_size > total_sram()) return refuse(EINVAL, "the job asks for too much SRAM");
   if (sram_size != 0 && request.regions[ethosu::kSramRegion] != 0) {
     return refuse(EINVAL, "region 2 is both a buffer and the SRAM");
   }
@@ -191,7 +199,7 @@ class EthosU65 final : public Npu {
   int ioctl(Kernel& kernel, File& file, uint32_t request, void* argument) override {
     switch (request) {
       case ethosu::kIoctlDeviceQuery:
-        return query(kernel.faults().is_other_chip() ? kU55Info : kInfo, release_,
+        return query(npu_info(kernel.faults().is_other_chip()), release_,
                      *static_cast<ethosu::DeviceQuery*>(argument));
       case ethosu::kIoctlBufferCreate:
         return create_buffer(kernel, file, *static_cast<ethosu::BufferCreate*>(argument));

@@ -85,6 +85,13 @@ class BoundsFinder {
     return 0;
   }
 
+  // Takes the last element. Older drivers look at no other, and so overlook the upper tile.
+  Status add_map(const MapRegisters& map, int64_t row, int64_t column, int64_t channel) {
+    LINNET_TRY(add_element(map, row, column, channel));
+    const int64_t left_column = std::min(column, get(map.left_width_m1));
+    return add_element(map, std::min(row, get(map.left_height_m1)), left_column, channel);
+  }
+
   Status add_element(const MapRegisters& map, int64_t row, int64_t column, int64_t channel) {
     LINNET_CHECK(registers_.find(map.region), "the driver wants a region for the ", map.name);
     LINNET_CHECK(row >= 0 && column >= 0, "the padding leaves nothing of the ", map.name);
@@ -114,8 +121,8 @@ class BoundsFinder {
   }
 
   Status add_output() {
-    return add_element(kOfm, get(Register::kOfmHeightM1), get(Register::kOfmWidthM1),
-                       get(Register::kOfmDepthM1));
+    return add_map(kOfm, get(Register::kOfmHeightM1), get(Register::kOfmWidthM1),
+                   get(Register::kOfmDepthM1));
   }
 
   Status add_windowed() {
@@ -129,7 +136,7 @@ class BoundsFinder {
     const int64_t column =
         get(Register::kOfmWidthM1) * stride(kernel_stride::kXLow, kernel_stride::kXHigh) +
         get(Register::kKernelWidthM1) - get(Register::kIfmPadLeft) - get(Register::kIfmPadRight);
-    LINNET_TRY(add_element(kIfm, row, column, get(Register::kIfmDepthM1)));
+    LINNET_TRY(add_map(kIfm, row, column, get(Register::kIfmDepthM1)));
     // Even for a pool, which reads none.
     if (ofm_precision::kGlobalScale.get(get(Register::kOfmPrecision)) == 0) {
       LINNET_TRY(add_stream("scales", Register::kScaleRegion, WideRegister::kScaleBase,
@@ -148,9 +155,9 @@ class BoundsFinder {
       const auto last = [&](Field axis, Register size) {
         return axis.get(broadcast) ? 0 : get(size);
       };
-      LINNET_TRY(add_element(kIfm2, last(ifm2_broadcast::kHeight, Register::kOfmHeightM1),
-                             last(ifm2_broadcast::kWidth, Register::kOfmWidthM1),
-                             last(ifm2_broadcast::kDepth, Register::kOfmDepthM1)));
+      LINNET_TRY(add_map(kIfm2, last(ifm2_broadcast::kHeight, Register::kOfmHeightM1),
+                         last(ifm2_broadcast::kWidth, Register::kOfmWidthM1),
+                         last(ifm2_broadcast::kDepth, Register::kOfmDepthM1)));
     }
     return add_output();
   }

@@ -26,6 +26,12 @@ bool Footprint::overlaps(const Footprint& other) const {
   return false;
 }
 
+int64_t Footprint::bytes() const {
+  int64_t sum = 0;
+  for (const Interval& run : runs) sum += run.size();
+  return sum;
+}
+
 Footprint ByteRange::footprint() const {
   return {region, bytes.empty() ? std::vector<Interval>() : std::vector{bytes}};
 }

@@ -49,6 +49,7 @@ struct Footprint {
   std::vector<Interval> runs;  // In order, and apart.
 
   bool overlaps(const Footprint& other) const;
+  int64_t bytes() const;
 };
 
 struct ByteRange {
@@ -99,6 +100,9 @@ struct FeatureMap : Addressing {
 
   // Whole bricks are written, so their unused channels lose their contents.
   int written_depth() const;
+  int64_t written_bytes() const {
+    return int64_t{extent.height} * extent.width * written_depth() * type.bytes;
+  }
   Box whole() const { return {{0, extent.height}, {0, extent.width}, {0, extent.depth}}; }
   Box written() const { return {{0, extent.height}, {0, extent.width}, {0, written_depth()}}; }
   Footprint footprint(const Box& box) const;

@@ -1,6 +1,7 @@
 sim_sources += files(
   'blocks.cc',
   'command_stream.cc',
+  'costs.cc',
   'driver.cc',
   'driver_bounds.cc',
   'execute.cc',
@@ -8,4 +9,10 @@ sim_sources += files(
   'operation.cc',
   'program.cc',
   'weights.cc',
+)
+
+# The model of costs. No result depends on it.
+sim_sources += files(
+  '../../../backends/npu/ethosu/operation.cc',
+  '../../../backends/npu/ethosu/timing.cc',
 )

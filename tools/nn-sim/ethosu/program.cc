@@ -80,7 +80,7 @@ class ProgramReader {
     if (const auto& [region, bytes] = transfer.destination; region == kShramRegion) {
       for (int64_t at = bytes.begin; at < bytes.end; ++at) loaded_.set(at - kTablesAddress);
     }
-    program.steps.push_back({command, transfer});
+    program.steps.push_back({command, transfer, std::ssize(operations_)});
     return start(transfers_, std::move(accesses));
   }
 
@@ -89,6 +89,8 @@ class ProgramReader {
     LINNET_TRY(check_block_configuration(operation));
     Accesses accesses{
         command, program.steps.size(), {}, operation.ofm.footprint(operation.ofm.written())};
+    LINNET_CHECK(accesses.write.bytes() == operation.ofm.written_bytes(),
+                 "it writes some bytes twice, since its tiles or rows overlap");
     LINNET_TRY(add_constants(operation, accesses));
     LINNET_TRY(add_input(operation, operation.ifm, accesses));
     if (operation.ifm2) LINNET_TRY(add_input(operation, *operation.ifm2, accesses));
@@ -97,7 +99,7 @@ class ProgramReader {
       const auto& previous = std::get<BlockOperation>(program.steps[operations_.back().step].work);
       LINNET_TRY(check_block_dependency(previous, operation));
     }
-    program.steps.push_back({command, operation});
+    program.steps.push_back({command, operation, std::ssize(transfers_)});
     return start(operations_, std::move(accesses));
   }
 

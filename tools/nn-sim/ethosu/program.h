@@ -12,6 +12,8 @@ struct Program {
   struct Step {
     Command command;
     std::variant<BlockOperation, Transfer> work;
+    // How many of the latest transfers may still run as an operation starts, or the reverse.
+    ptrdiff_t others_in_flight;
   };
 
   std::vector<Step> steps;

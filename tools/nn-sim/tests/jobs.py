@@ -21,7 +21,7 @@ REGISTERS = {
     "ifm_stride_x": 0x4004, "ifm_stride_y": 0x4005, "ofm_base": 0x4010, "ofm_stride_x": 0x4014,
     "ofm_stride_y": 0x4015, "ofm_stride_c": 0x4016, "weight_base": 0x4020, "weight_length": 0x4021,
     "scale_base": 0x4022, "scale_length": 0x4023, "ofm_scale": 0x4024, "source": 0x4030,
-    "target": 0x4031, "length": 0x4032,
+    "target": 0x4031, "length": 0x4032, "ofm_base2": 0x4012,
 }
 # fmt: on
 CONVOLUTION, DEPTHWISE, POOL, ELEMENTWISE, DMA, DMA_WAIT, KERNEL_WAIT = 2, 3, 5, 6, 16, 17, 18

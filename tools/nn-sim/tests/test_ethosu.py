@@ -3,6 +3,9 @@
 import contextlib
 import errno
 import os
+import re
+import subprocess
+import sys
 import tempfile
 import unittest
 from unittest import mock
@@ -133,6 +136,35 @@ class Results(unittest.TestCase):
                 self.assertEqual((run(commands, constants=constants) == INPUT).all(), right, fault)
 
 
+class Costs(unittest.TestCase):
+    def stats_of(self, commands, **settings):
+        job = f"import test_ethosu as t; t.run({commands!r}, constants=bytes(8192), sram_size=8192)"
+        text = subprocess.run(
+            [sys.executable, "-B", "-c", job],
+            env=os.environ | {"NN_SIM_STATS": "1"} | settings,
+            cwd=os.path.dirname(os.path.abspath(__file__)),
+            capture_output=True,
+            text=True,
+        ).stderr
+        return {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", text)}, text
+
+    def test_traffic_and_waits(self):
+        fill = transfer((CONSTANTS, 0), (SRAM, 4096), 3750)
+        copy = operation(ofm_region=SRAM)
+        together, _ = self.stats_of(fill + copy)
+        traffic = {"dram_read": 3750 + 128, "dram_written": 0, "sram_written": 3750 + 128}
+        expected = {"jobs": 1, "tasks": 1, "sram_read": 0} | traffic
+        self.assertEqual({name: together[name] for name in expected}, expected)
+        # The DRAM gives 3.75 bytes a cycle, after 500 cycles. Bursts of 8 bytes count as 128.
+        self.assertEqual(together["cycles"], round(1000 + 128 * 16 / 3.75))
+        in_turn, _ = self.stats_of(fill + command(DMA_WAIT) + copy)
+        self.assertGreater(in_turn["cycles"], together["cycles"] + 500)
+
+    def test_size_of_the_sram(self):
+        _, text = self.stats_of(transfer((CONSTANTS, 0), (TENSORS, 0), 16), NN_SIM_SRAM="4K")
+        self.assertIn("too much SRAM", text)
+
+
 class Refusals(unittest.TestCase):
     @contextlib.contextmanager
     def refused(self, reason, number=errno.EINVAL):
@@ -209,6 +241,27 @@ class Refusals(unittest.TestCase):
 
     def test_overlapping_tensors(self):
         self.check((operation(ofm_base=0), None), (operation(ofm_base=8), "overwrites input"))
+
+    def test_stripes_of_a_rolling_buffer(self):
+        # Rows have 32 bytes. The stripe reads two at 256, and then wraps to two at 0.
+        wrapped = dict(ifm_base=256, ifm_height0_m1=1, ifm_base2=0)
+        stripe = operation(**wrapped)
+        next_rows = operation(shape=(2, 4, 8), ifm_base=1024, ofm_base=0)
+
+        def refill(address):
+            return transfer((CONSTANTS, 0), (TENSORS, address), 32)
+
+        self.check(
+            (operation(**wrapped, ofm_base=64), None),
+            (operation(**wrapped, ofm_base=32), "overwrites input"),
+            (stripe + refill(64), None),
+            (stripe + refill(32), "no KERNEL_WAIT"),
+            (refill(32) + stripe, "no DMA_WAIT"),
+            (next_rows + operation(**wrapped, blockdep=2), None),
+            (next_rows + operation(**wrapped, blockdep=3, block_height_m1=3), "with BLOCKDEP"),
+            (operation(ofm_height0_m1=1, ofm_base2=OUTPUT + 64), None),
+            (operation(ofm_height0_m1=1, ofm_base2=OUTPUT + 32), "writes some bytes twice"),
+        )
 
     def test_submissions(self):
         with EthosU() as npu:

@@ -201,6 +201,26 @@ def chains():
     yield "pad", [Op("PAD", [data, ints([[0, 0], [1, 2], [3, 0], [0, 0]])], [like(data)])]
 
 
+@family
+def cascades():
+    """The tensors between the layers outgrow the SRAM, so Vela rolls them through buffers."""
+    for kind in KINDS:
+        data = tensor = rand(kind, 1, 70, 45, 8)
+        ops = []
+        for outputs, size, stride in [(48, 1, 1), (40, 3, 1), (16, 3, 2)]:
+            kernel = kernel_for(kind, outputs, size, size, ops[-1].inputs[1].shape[0] if ops else 8)
+            inputs = [tensor, kernel, bias(tensor, kernel, outputs)]
+            table = window("Conv2D", SAME, (stride, stride))
+            ops.append(Op("CONV_2D", inputs, [tensor := out(kind, -2.3, 2.1)], table))
+        yield f"convolutions-{kind}", ops
+        table = window("Pool2D", SAME, filterHeight=3, filterWidth=3)
+        pool = Op("MAX_POOL_2D", [data], [like(data)], table)
+        table = options("Concatenation", axis=3)
+        join = Op("CONCATENATION", [data, *pool.outputs], [like(data)], table)
+        table = window("Pool2D", VALID, (2, 2), filterHeight=2, filterWidth=2)
+        yield f"joined-{kind}", [pool, join, Op("MAX_POOL_2D", join.outputs, [like(data)], table)]
+
+
 def cases():
     for generate in FAMILIES:
         Random.restart(generate.__name__)
@@ -258,11 +278,19 @@ def regions_of(commands):
     return regions
 
 
+def wraps_an_input(commands):
+    """Whether the IFM's lower tile, 0x4002, ever gets an address."""
+    words = np.frombuffer(commands, "<u4")
+    return ((words[:-1] == 0x4002) & (words[1:] != 0)).any()
+
+
 @pytest.mark.parametrize(("graph", "compiler"), list(cases()))
-def test_matches_litert(graph, compiler, tmp_path):
+def test_matches_litert(graph, compiler, tmp_path, request):
     expected = declare_shapes(graph)
     job = compile_with_vela(graph, compiler, tmp_path)
     commands = commands_of(job["cmd_data"])
+    if "cascades-convolutions" in request.node.name:
+        assert wraps_an_input(commands)
     # The driver overestimates an upscaled input.
     scratch = bytearray(4 * int(job["scratch_size"]))
     for tensor, offset in zip(graph.inputs, job["input_offset"], strict=True):

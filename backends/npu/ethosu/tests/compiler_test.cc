@@ -1,25 +1,10 @@
 // What no model of a test's size reaches, and the reasons for refusals. It runs under nn-sim.
-#include "backends/npu/ethosu/compiler.h"
-
-#include <gtest/gtest.h>
-
-#include "backends/npu/ethosu/device.h"
-#include "runtime/ops/op.h"
-#include "runtime/plan/test_graph.h"
+#include "backends/npu/ethosu/tests/support.h"
 
 namespace linnet::ethosu {
 namespace {
 
 using npu::TrialGraph;
-
-constexpr Window kSame{Padding::kSame};
-constexpr uint32_t kSramBytes = 96 * 1024;
-
-npu::Binary compile_graph(const Graph& graph, const Target& target) {
-  std::vector<npu::Layer> layers;
-  for (const Node& node : graph.nodes) layers.push_back(must(npu::describe_layer(graph, node)));
-  return must(compile(graph, layers, target));
-}
 
 Graph residual_block(const Shape& shape) {
   const int32_t depth = shape.back();
@@ -58,42 +43,22 @@ TEST(Jobs, SplittingChangesNoResult) {
   for (const Shape& shape : {Shape{1, 21, 17, 32}, Shape{2, 3, 5, 40}}) {
     const Graph graph = residual_block(shape);
     EXPECT_GT(compile_graph(graph, {kSramBytes, kShortJobNs}).section<JobRecord>(kJobs).size(), 8U);
-    std::mt19937 random(1);
-    const Tensor x = random_constant(graph.tensors[graph.inputs[0]], random);
-    const void* const inputs[] = {x.data.get()};
-    const Tensor actual = must(evaluate(*device, graph, inputs, {}))[0];
-    const Tensor expected = run_on_reference(graph, {x})[0];
-    EXPECT_EQ(std::memcmp(actual.data.get(), expected.data.get(), expected.bytes()), 0);
+    expect_within(0, graph, *device);
   }
 }
 
 TEST(Sizes, BeyondARegisterAreCut) {
   TrialGraph g(DType::kUInt8);
-  const Graph graph = g.finish(g.apply(Op::kSub, {g.input({150001}), g.input({1})}, {}, 0.1F));
-  std::mt19937 random(1);
-  const std::vector<Tensor> x = {random_constant(graph.tensors[graph.inputs[0]], random),
-                                 random_constant(graph.tensors[graph.inputs[1]], random)};
-  const void* const inputs[] = {x[0].data.get(), x[1].data.get()};
-  const Tensor actual =
-      must(evaluate(*must(linnet::find_device("linnet-ethos-u65")), graph, inputs, {}))[0];
-  const Tensor expected = run_on_reference(graph, x)[0];
-  EXPECT_EQ(std::memcmp(actual.data.get(), expected.data.get(), expected.bytes()), 0);
+  expect_exact(g.finish(g.apply(Op::kSub, {g.input({150001}), g.input({1})}, {}, 0.1F)));
 }
 
 // Doubling gives many exact halves, and tripling divides by odd numbers.
 TEST(Resizes, RoundAsTheReferenceDoes) {
-  const Device& device = *must(linnet::find_device("linnet-ethos-u65"));
   for (const auto& [type, size] :
        {std::pair{DType::kUInt8, 12}, {DType::kInt8, 12}, {DType::kUInt8, 18}}) {
     TrialGraph g(type);
-    const Graph graph = g.finish(
-        g.apply(Op::kResizeBilinear, {g.input({1, 6, 6, 32}), g.integers({2}, {size, size})}));
-    std::mt19937 random(1);
-    const Tensor x = random_constant(graph.tensors[graph.inputs[0]], random);
-    const void* const inputs[] = {x.data.get()};
-    const Tensor actual = must(evaluate(device, graph, inputs, {}))[0];
-    const Tensor expected = run_on_reference(graph, {x})[0];
-    EXPECT_EQ(std::memcmp(actual.data.get(), expected.data.get(), expected.bytes()), 0) << size;
+    expect_exact(g.finish(
+        g.apply(Op::kResizeBilinear, {g.input({1, 6, 6, 32}), g.integers({2}, {size, size})})));
   }
 }
 
@@ -103,7 +68,7 @@ TEST(Cache, ABinaryThatPointsOutsideItselfIsRefused) {
   EXPECT_TRUE(is_sound(good, graph));
   EXPECT_FALSE(is_sound({}, graph));
   EXPECT_FALSE(is_sound(good, residual_block({1, 6, 5, 16})));
-  for (const Section section : {kCommands, kJobs, kPorts, kScratchBytes}) {
+  for (const Section section : {kCommands, kJobs, kPorts, kScratchBytes, kRevision}) {
     npu::Binary cut = good;
     cut.sections[section].pop_back();
     EXPECT_FALSE(is_sound(cut, graph)) << section;
@@ -116,12 +81,37 @@ TEST(Cache, ABinaryThatPointsOutsideItselfIsRefused) {
   }
 }
 
+// The first release saved the same sections, but for the last.
+TEST(Cache, ABinaryOfAnotherCompilerIsRefused) {
+  const Graph graph = residual_block({1, 5, 5, 16});
+  npu::Binary binary = compile_graph(graph);
+  binary.sections.pop_back();
+  EXPECT_FALSE(is_sound(binary, graph));
+  binary.append(std::vector{kCompilerRevision + 1});
+  EXPECT_FALSE(is_sound(binary, graph));
+}
+
+// Biases of 36 bits bring factors as small as these back into range.
+TEST(Int16, TinyFactorsAreWithinAStep) {
+  for (const double factor : {0x1.3p-22, 0x1.7p-28, 0x1.5p-34}) {
+    TrialGraph g(DType::kInt16);
+    Graph graph = g.finish(g.filter(Op::kFullyConnected, g.input({4, 64}), {64, 64}));
+    const Node& node = graph.nodes[0];
+    graph.tensors[node.outputs[0]].quantization.scale =
+        static_cast<float>(graph.input_of(node, 0).quantization.scale *
+                           graph.input_of(node, 1).quantization.scale / factor);
+    std::vector<int64_t> biases(64);
+    for (int i = 0; i < 64; ++i) biases[i] = (i - 32) * int64_t{2'000'000'011};
+    graph.tensors[node.inputs[2]] = constant_tensor(DType::kInt64, {64}, biases.data());
+    expect_within(1, graph);
+  }
+}
+
 template <typename Build>
-std::string refusal_of(const Shape& shape, Build&& build) {
-  TrialGraph g(DType::kUInt8);
+std::string refusal_of(const Shape& shape, Build&& build, DType type = DType::kUInt8) {
+  TrialGraph g(type);
   const Graph graph = g.finish(build(g, g.input(shape)));
-  const Device& device = *must(linnet::find_device("linnet-ethos-u65"));
-  return device.estimate(graph, graph.nodes.back()).status().message();
+  return npu_device().estimate(graph, graph.nodes.back()).status().message();
 }
 
 // It needs a process in which no known-answer job has run.
@@ -138,6 +128,15 @@ TEST(Refusals, AKindOfLayerThatTheDriverRejectsLeavesTheOthers) {
     std::exit(!resize.starts_with("this kernel's driver rejects") || !convolution.empty());
   };
   EXPECT_EXIT(try_both(), testing::ExitedWithCode(0), "rejects uint8 .*; it will refuse them");
+}
+
+TEST(Refusals, OfInt16LayersNameWhatTakes8Bits) {
+  const auto logistic = [](TrialGraph& g, TensorId x) { return g.apply(Op::kLogistic, {x}); };
+  EXPECT_EQ(refusal_of({1, 4}, logistic, DType::kInt16), "its table takes 8 bits");
+  const auto join = [](TrialGraph& g, TensorId x) {
+    return g.apply(Op::kConcatenation, {x, g.input({1, 4}, 0.02F)}, Axis{0});
+  };
+  EXPECT_EQ(refusal_of({1, 4}, join, DType::kInt16), "its 16-bit tensors differ in scale");
 }
 
 TEST(Refusals, NameTheLimit) {

@@ -38,6 +38,12 @@ LAYERS = (
     + [(families.requantize, i) for i in range(5)]
     + [(families.table, i) for i in range(5)]
 )
+INT16_LAYERS = [
+    (family, index)
+    for family in (families.convolution, families.depthwise, families.dilated, families.add)
+    + (families.fully_connected, families.large_layer, families.max_pool, families.broadcast)
+    for index in range(12)
+]
 ELEMENTWISE = ["MUL", "ADD", "SUB", "MIN", "MAX"]
 
 
@@ -88,18 +94,22 @@ def feature_map(r, name, shape, scale):
     made = api.NpuFeatureMap()
     precision = r[f"{name}_PRECISION"]
     made.data_type = api.NpuDataType.INT8 if precision & 1 else api.NpuDataType.UINT8
+    if precision & (2 if name == "OFM" else 4):
+        made.data_type = api.NpuDataType.INT16
     made.layout = api.NpuLayout.NHCWB16 if precision & 64 else api.NpuLayout.NHWC
     made.quantization = api.NpuQuantization(scale, signed(r[f"{name}_ZERO_POINT"]))
     made.shape = api.NpuShape3D(*shape)
     if all(shape):
         made.region = r[f"{name}_REGION"]
-        made.tiles = api.NpuTileBox(shape[0], shape[0], shape[1], [r[f"{name}_BASE0"], 0, 0, 0])
+        bases = [r[f"{name}_BASE{tile}"] for tile in range(4)]
+        made.tiles = api.NpuTileBox(r[f"{name}_HEIGHT0_M1"] + 1, shape[0], shape[1], bases)
         made.strides = api.NpuShape3D(*(r[f"{name}_STRIDE_{axis}"] for axis in "YXC"))
     return made
 
 
 def size_of(r, name, depth):
-    return [r[f"{name}_HEIGHT0_M1"] + 1, r[f"{name}_WIDTH0_M1"] + 1, depth]
+    """We give the unused tiles on the right the whole height."""
+    return [r[f"{name}_HEIGHT1_M1"] + 1, r[f"{name}_WIDTH0_M1"] + 1, depth]
 
 
 def add_window(op, r):
@@ -112,6 +122,8 @@ def add_window(op, r):
     )
     op.padding = api.NpuPadding(*(r[f"IFM_PAD_{s}"] for s in ("TOP", "LEFT", "BOTTOM", "RIGHT")))
     traversals = [api.NpuBlockTraversal.DEPTH_FIRST, api.NpuBlockTraversal.PART_KERNEL_FIRST]
+    if r["IFM_UPSCALE"]:
+        op.ifm_upscale = api.NpuResamplingMode.NEAREST
     op.block_traversal = traversals[bits >> 2 & 1]
 
 
@@ -171,22 +183,32 @@ def add_activation(op, layer):
 
 
 def assert_same_streams(ours, operations, ignored=()):
+    """Returns the sums of our BLOCKDEPs and of Vela's."""
     theirs = parse(api.npu_generate_register_command_stream(operations, NPU))
+    overlaps = np.zeros(2, int)
     for our, their, op in zip(ours, theirs, operations, strict=True):
+        # Unlike Vela, we do not count on two transfers keeping their order.
+        if our.name == "DMA_START":
+            our.waits.pop("DMA_WAIT", None)
         assert (our.name, our.mode, our.waits) == (their.name, their.mode, their.waits)
-        # We let the next operation start early in fewer cases.
-        assert our.r.get("BLOCKDEP", 0) <= their.r.pop("BLOCKDEP", 0)
+        overlap = [our.r.get("BLOCKDEP", 0), their.r.pop("BLOCKDEP", 0)]
+        assert overlap[0] <= overlap[1]
+        overlaps += overlap if our.name != "DMA_START" else 0
+        # The driver wants scales even for a pool, which reads none.
+        if our.name not in ("CONV", "DEPTHWISE"):
+            their.r = {name: v for name, v in their.r.items() if not name.startswith("SCALE_")}
         expected = {name: value for name, value in their.r.items() if name not in ignored}
         assert {name: our.r.get(name) for name in expected} == expected
         if our.name != "DMA_START":
             assert op.block_config in api.npu_find_block_configs(op, NPU)
+    return overlaps
 
 
 def constants_of(commands, operations, constants):
     """For each operation with weights: itself, and the bytes of its scales and weights."""
     regions = {0: bytearray(constants), 2: bytearray(1 << 20)}
     for command, op in zip(commands, operations, strict=True):
-        if command.name == "DMA_START" and op.dest.region == 2:
+        if command.name == "DMA_START" and (op.src.region, op.dest.region) == (0, 2):
             regions[2][op.dest.address : op.dest.address + op.dest.length] = read(regions, op.src)
         elif command.name in ("CONV", "DEPTHWISE"):
             yield op, read(regions, op.biases[0]), read(regions, op.weights[0])
@@ -205,17 +227,19 @@ def assert_same_constants(layer, op, first, records, stream):
         volume = volume.transpose(3, 1, 2, 0)
     volume = volume[channels].reshape(op.ofm.shape.depth, op.kernel.height, op.kernel.width, -1)
     dilation = (op.kernel.dilation_x, op.kernel.dilation_y)
+    bits = np.iinfo(x.dtype).bits
     theirs = api.npu_encode_weights(
-        NPU, volume.copy(), dilation, 8, op.block_config.depth, is_depthwise, op.block_traversal
+        NPU, volume.copy(), dilation, bits, op.block_config.depth, is_depthwise, op.block_traversal
     )
     assert mlw_codec.decode(stream) == mlw_codec.decode(theirs)
 
     # As in Vela and TFLite, only signed convolutions multiply the two scales in float64.
-    is_wide = x.dtype == "int8" and layer.name != "FULLY_CONNECTED"
+    is_wide = x.dtype != "uint8" and layer.name != "FULLY_CONNECTED"
     scales = np.broadcast_to(weights.scale, bias.shape).astype("float64" if is_wide else "float32")
     factors = (scales * x.scale).astype("float64") / np.float64(layer.outputs[0].scale)
+    quantise = scaling.reduced_quantise_scale if bias.dtype == "int64" else scaling.quantise_scale
     expected = b"".join(
-        api.npu_encode_bias(np.int64(value), *scaling.quantise_scale(factor))
+        api.npu_encode_bias(np.int64(value), *quantise(factor))
         for value, factor in zip(bias.value[channels], factors[channels], strict=True)
     )
     assert records[: len(expected)] == expected
@@ -228,15 +252,18 @@ def host(request):
 
 def compile_model(host, model, folder):
     (path,) = models.write([model], folder)
-    inputs = [model.bytes(tensor.shape) for tensor in model.inputs]
+    inputs = [model.bytes(tensor.shape, tensor.dtype) for tensor in model.inputs]
     ((constants, words),) = compile_to_streams(host, path, folder, inputs)
     # The last transfer is the stamp that tells a finished job from a hung one.
     return constants, parse(words)[:-1]
 
 
-@pytest.mark.parametrize(("family", "index"), LAYERS)
-def test_vela_agrees_on_a_random_layer(host, tmp_path, family, index):
-    model = families.generate(family, index)
+@pytest.mark.parametrize(
+    ("family", "index", "dtype"),
+    [(*layer, None) for layer in LAYERS] + [(*layer, "int16") for layer in INT16_LAYERS],
+)
+def test_vela_agrees_on_a_random_layer(host, tmp_path, family, index, dtype):
+    model = families.generate(family, index, dtype)
     (layer,) = model.ops
     constants, commands = compile_model(host, model, tmp_path)
     operations = [to_vela(command, layer) for command in commands]
@@ -244,11 +271,13 @@ def test_vela_agrees_on_a_random_layer(host, tmp_path, family, index):
         if not isinstance(op, api.NpuDmaOperation):
             add_activation(op, layer)
     assert_same_streams(commands, operations)
-    first = 0
+    channels = layer.inputs[2].shape[0] if len(layer.inputs) == 3 else 0
+    done = 0
+    # Each stripe goes through all the channels.
     for op, records, stream in constants_of(commands, operations, constants):
-        assert_same_constants(layer, op, first, records, stream)
-        first += op.ofm.shape.depth
-    assert first == (layer.inputs[2].shape[0] if len(layer.inputs) == 3 else 0)
+        assert_same_constants(layer, op, done % channels, records, stream)
+        done += op.ofm.shape.depth
+    assert channels == 0 or (done > 0 and done % channels == 0)
 
 
 def without_scales(commands):
@@ -268,11 +297,31 @@ SCALING = (
 )
 
 
-@pytest.mark.parametrize("index", range(4))
-def test_vela_agrees_on_the_waits_between_layers(host, tmp_path, index):
-    _, commands = compile_model(host, families.generate(families.network, index), tmp_path)
-    assert Counter(name for command in commands for name in command.waits)["DMA_WAIT"] > 0
-    assert_same_streams(commands, without_scales(commands), SCALING)
+@pytest.mark.parametrize(
+    "family",
+    [families.network, families.nested_tensors, families.cascade, families.int16_network],
+)
+def test_vela_agrees_on_the_waits_and_overlaps_between_layers(host, tmp_path_factory, family):
+    overlaps, waits = 0, Counter()
+    for index in range(16):
+        model = families.generate(family, index)
+        _, commands = compile_model(host, model, tmp_path_factory.mktemp("model"))
+        waits.update(name for command in commands for name in command.waits)
+        overlaps += assert_same_streams(commands, without_scales(commands), SCALING)
+    print(f"{family.__name__}: our BLOCKDEPs add up to {overlaps[0]}, and Vela's to {overlaps[1]}")
+    assert waits["DMA_WAIT"] > 0
+    assert overlaps[0] >= 0.95 * overlaps[1]
+
+
+@pytest.mark.parametrize("name", ["yolo_fastest_face_i8", "deeplabv3_dm05_513_u8"])
+def test_vela_agrees_on_a_published_model(host, tmp_path, request, name):
+    path = Path(request.config.getoption("--models")) / f"{name}.tflite"
+    wrapped = 0
+    for _, words in compile_to_streams(host, path, tmp_path):
+        commands = parse(words)[:-1]
+        assert_same_streams(commands, without_scales(commands), SCALING)
+        wrapped += sum(c.r.get("IFM_HEIGHT0_M1") != c.r.get("IFM_HEIGHT1_M1") for c in commands)
+    assert wrapped > 0
 
 
 @pytest.mark.parametrize("name", ["mobilenet_v2_224_u8", "mobilenet_v2_224_i8"])
@@ -281,9 +330,10 @@ def test_our_weights_are_within_a_tenth_of_velas_size(host, tmp_path, request, n
     ours = theirs = 0
     for constants, words in compile_to_streams(host, path, tmp_path):
         commands = parse(words)[:-1]
-        for _, _, stream in constants_of(commands, without_scales(commands), constants):
+        found = constants_of(commands, without_scales(commands), constants)
+        for stream in {bytes(stream) for _, _, stream in found}:
             ours += len(stream)
-            theirs += len(mlw_codec.encode(mlw_codec.decode(stream)))
+            theirs += len(mlw_codec.encode(mlw_codec.decode(bytearray(stream))))
     print(f"{name}: {ours} bytes, against Vela's {theirs}")
     assert theirs > 2_000_000
     assert ours <= 1.1 * theirs
