@@ -115,14 +115,14 @@ TEST_F(Reports, ListAnOperationWithTheReferenceIfAnyPartOfItRunsThere) {
   g.outputs = {g.declare_one(Op::kNeg, {g.declare_one(Op::kTanh, g.outputs)})};
   for (Node& node : g.nodes) node.origin = 0;
   compile(g);
-  EXPECT_TRUE(last_line_has(R"({"device":"nnapi-reference","macs":0,"operations":[0]})"));
+  EXPECT_TRUE(last_line_has(R"({"device":"nnapi-reference","macs":0,"operations":[0],)"));
   EXPECT_TRUE(last_line_has("it only negates"));
 }
 
 TEST_F(Reports, ShowWhatFallsToTheReferenceAtCompilation) {
   negator_.is_broken = true;
   compile(negation());
-  EXPECT_TRUE(last_line_has(R"([{"device":"nnapi-reference","macs":0,"operations":[0]}])"));
+  EXPECT_TRUE(last_line_has(R"([{"device":"nnapi-reference","macs":0,"operations":[0],)"));
   EXPECT_TRUE(last_line_has("its compiler is broken"));
 }
 

@@ -32,7 +32,8 @@ Result<double> estimate_on(const Device& device, const Graph& graph, const Node&
   const auto is_rival = [&](const Device* other) {
     return other != &device && other != &reference_device();
   };
-  if (std::ranges::any_of(options.devices, is_rival))
+  const bool is_reported = !options.settings.report.empty() || options.keep_graphs;
+  if (is_reported || std::ranges::any_of(options.devices, is_rival))
     return host->estimate_with(graph, node, options.settings);
   LINNET_TRY(host->check_node(graph, node));
   return 0.0;
@@ -222,6 +223,20 @@ bool give_back_what_does_not_pay(const Graph& graph, const Topology& topology, c
   return true;
 }
 
+RegionCost cost_of(const Graph& graph, const Topology& topology, const Region& region,
+                   const std::vector<Choice>& choices) {
+  RegionCost cost;
+  if (region.device == nullptr) return cost;
+  for (const int node : region.nodes) cost.ns += choices[node].best.ns;
+  const DeviceInfo& info = region.device->info();
+  if (info.kind == DeviceKind::kCpu) return cost;
+  const Crossings bytes = crossings_of(graph, topology, region);
+  const double in = bytes.entering[0];
+  const double out = bytes.leaving[region.nodes.size()];
+  return {cost.ns + info.launch_ns + (in + out) * info.transfer_ns_per_byte,
+          static_cast<int64_t>(in), static_cast<int64_t>(out)};
+}
+
 }  // namespace
 
 Partitioning partition(const Graph& graph, const Topology& topology,
@@ -232,15 +247,15 @@ Partitioning partition(const Graph& graph, const Topology& topology,
   for (const Node& node : graph.nodes)
     choices.push_back(choose_device(graph, node, options, result));
   result.regions = form_regions(graph, topology, choices);
-  if (options.devices_named) return result;
-  for (;;) {
-    bool changed = false;
+  for (bool changed = !options.devices_named; changed;) {
+    changed = false;
     for (const Region& region : result.regions) {
       changed |= give_back_what_does_not_pay(graph, topology, region, choices, result);
     }
-    if (!changed) return result;
-    result.regions = form_regions(graph, topology, choices);
+    if (changed) result.regions = form_regions(graph, topology, choices);
   }
+  for (Region& region : result.regions) region.cost = cost_of(graph, topology, region, choices);
+  return result;
 }
 
 }  // namespace linnet

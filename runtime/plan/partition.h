@@ -16,10 +16,20 @@ struct Refusal {
   std::string reason;
 };
 
+// What a region is expected to cost in each run, as far as shapes are known.
+struct RegionCost {
+  // With the launch and the copies. For the CPU alone it is worked out only if a report is wanted.
+  double ns = 0;
+  // Copied to an accelerator, and back.
+  int64_t bytes_in = 0;
+  int64_t bytes_out = 0;
+};
+
 struct Region {
   // Null for a single node that the runtime runs itself.
   const Device* device;
   std::vector<int> nodes;  // Ascending.
+  RegionCost cost = {};
 };
 
 struct Partitioning {

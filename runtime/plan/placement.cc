@@ -19,7 +19,8 @@ Placement placement_of(const Graph& graph, const Partitioning& partitioning) {
     if (region.device == nullptr) continue;
     Tally tally;
     for (const int index : region.nodes) tally.add(graph, graph.nodes[index]);
-    placement.partitions.push_back({region.device, std::move(tally.operations), tally.macs});
+    placement.partitions.push_back(
+        {region.device, std::move(tally.operations), tally.macs, region.cost});
   }
   return placement;
 }

@@ -227,11 +227,23 @@ TEST(Report, GivesMultiplyAddsAndKeepsReasonsAsText) {
   const FakeAccelerator fake(0);
   const auto program = must(Program::compile(model_of(g), with_fallback(fake)));
   const std::string json = to_json(program->report());
-  EXPECT_NE(json.find(R"({"device":"fake","macs":30,"operations":[0]})"), std::string::npos)
+  EXPECT_NE(json.find(R"({"device":"fake","macs":30,"operations":[0],)"), std::string::npos)
       << json;
   EXPECT_NE(json.find(R"("operation":1,"reason":"no \"table\"\n")"), std::string::npos) << json;
   const std::string table = to_table(program->report());
   EXPECT_EQ(std::count(table.begin(), table.end(), '\n'), 4) << table;
+}
+
+// The TANH cuts the diamond in two. Each tensor has 400 bytes, and each node takes a nanosecond.
+TEST(Report, GivesEachPartitionsEstimateAndCopies) {
+  const FakeAccelerator fake(5000, 2);
+  const auto program = must(Program::compile(model_of(diamond()), with_fallback(fake, true)));
+  const std::string json = to_json(program->report());
+  for (const char* partition : {R"([0,2],"estimate_ns":7402,"bytes_in":400,"bytes_out":800})",
+                                R"([3],"estimate_ns":7401,"bytes_in":800,"bytes_out":400})",
+                                R"("bytes_in":0,"bytes_out":0})"}) {
+    EXPECT_NE(json.find(partition), std::string::npos) << json;
+  }
 }
 
 TEST(Report, MultiplyAddsDoNotOverflow) {

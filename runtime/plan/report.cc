@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include <cmath>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 #include <system_error>
 
+#include "runtime/base/buffer.h"
 #include "runtime/base/quiet_writes.h"
 #include "runtime/base/unique_fd.h"
 #include "runtime/ops/op.h"
@@ -27,10 +29,15 @@ std::string joined(const std::vector<Item>& items, Format format) {
   return text;
 }
 
+// A whole number prints alike in every locale.
+int64_t whole_ns(const RegionCost& cost) { return std::llround(std::min(cost.ns, 0x1p62)); }
+
 std::string members_of(const Placement& placement) {
   const auto partition = [](const Placement::Partition& each) {
     return cat(R"({"device":)", json_string(each.device->info().name), R"(,"macs":)", each.macs,
-               R"(,"operations":[)", joined(each.operations, std::identity()), "]}");
+               R"(,"operations":[)", joined(each.operations, std::identity()),
+               R"(],"estimate_ns":)", whole_ns(each.cost), R"(,"bytes_in":)", each.cost.bytes_in,
+               R"(,"bytes_out":)", each.cost.bytes_out, "}");
   };
   const auto refusal = [](const Refusal& each) {
     return cat(R"({"device":)", json_string(each.device->info().name), R"(,"operation":)",
@@ -43,15 +50,20 @@ std::string members_of(const Placement& placement) {
 }
 
 std::string table_of(const Placement& placement) {
-  const auto line = [](const char* device, const std::string& macs, const std::string& rest) {
-    char columns[96];
-    std::snprintf(columns, sizeof columns, "%-20s %14s  ", device, macs.c_str());
+  const auto line = [](const char* device, const std::array<std::string, 4>& figures,
+                       const std::string& rest) {
+    char columns[128];
+    std::snprintf(columns, sizeof columns, "%-20s %14s %12s %10s %10s  ", device,
+                  figures[0].c_str(), figures[1].c_str(), figures[2].c_str(), figures[3].c_str());
     return cat(columns, rest, "\n");
   };
-  std::string table = line("device", "multiply-adds", "operations");
-  for (const Placement::Partition& partition : placement.partitions) {
-    table +=
-        line(partition.device->info().name, cat(partition.macs), ranges_of(partition.operations));
+  std::string table =
+      line("device", {"multiply-adds", "estimate, us", "bytes in", "bytes out"}, "operations");
+  for (const auto& [device, operations, macs, cost] : placement.partitions) {
+    table += line(
+        device->info().name,
+        {cat(macs), cat(divide_up(whole_ns(cost), 1000)), cat(cost.bytes_in), cat(cost.bytes_out)},
+        ranges_of(operations));
   }
   for (const Refusal& refusal : placement.refusals) {
     table += cat(refusal.device->info().name, " refused operation ", refusal.operation, " (",

@@ -13,6 +13,7 @@ struct Placement {
     const Device* device;
     std::vector<int> operations;
     int64_t macs;
+    RegionCost cost = {};
   };
   std::vector<Partition> partitions;
   std::vector<Refusal> refusals;

@@ -114,14 +114,30 @@ Table timing_table(const Results& results) {
 }
 
 Table partition_table(const Trial& trial) {
-  Table table{"lrl", {"Device", "Multiply-adds", "Operations"}};
+  Table table{"lrrrrl",
+              {"Device", "Multiply-adds", "Estimate", "Bytes in", "Bytes out", "Operations"}};
+  const auto add_row = [&](const char* name, int64_t macs, const RegionCost& cost,
+                           const std::string& operations) {
+    const auto count = [](int64_t number) { return magnitude_text(static_cast<double>(number)); };
+    table.rows.push_back({name, count(macs), duration_text(cost.ns / 1e3), count(cost.bytes_in),
+                          count(cost.bytes_out), operations});
+  };
+  int64_t macs = 0;
+  RegionCost total;
   for (const auto& [prefix, placement] : placements_of(trial)) {
     for (const Placement::Partition& partition : placement->partitions) {
-      table.rows.push_back({partition.device->info().name,
-                            magnitude_text(static_cast<double>(partition.macs)),
-                            cat(prefix, shortened(ranges_of(partition.operations), 50),
-                                placement->provisional ? " (a forecast)" : "")});
+      const RegionCost& cost = partition.cost;
+      add_row(partition.device->info().name, partition.macs, cost,
+              cat(prefix, shortened(ranges_of(partition.operations), 50),
+                  placement->provisional ? " (a forecast)" : ""));
+      macs += partition.macs;
+      total = {total.ns + cost.ns, total.bytes_in + cost.bytes_in,
+               total.bytes_out + cost.bytes_out};
     }
+  }
+  // A subgraph may run any number of times.
+  if (table.rows.size() > 1 && trial.placement.subgraphs.empty()) {
+    add_row("Total", macs, total, count_of(table.rows.size(), "partition"));
   }
   return table;
 }

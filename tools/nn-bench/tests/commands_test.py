@@ -79,7 +79,7 @@ class Commands(unittest.TestCase):
     def test_built_in_model_is_checked_and_timed(self):
         text = self.passes()
         self.assertIn("Right: 65 layers", text)
-        self.assertRegex(text, r"linnet-cpu +301 M +0-64")
+        self.assertRegex(text, r"linnet-cpu +301 M +[\d.]+ ms +0 +0 +0-64")
 
     def test_keeps_the_habits_of_benchmark_model(self):
         flags = ["use_xnnpack", "enable_op_profiling", "report_peak_memory_footprint"]
