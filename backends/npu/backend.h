@@ -45,10 +45,15 @@ struct Place {
   bool is_replaceable = false;
 };
 
-// The working memory for one run at a time. Running allocates nothing.
+// The working memory for one run at a time. Running allocates nothing, but on first moving to
+// another core.
 class Jobs {
  public:
   virtual ~Jobs() = default;
+  // These bracket a run, and its places hold only in between. `has_device_memory` tells that some
+  // port may be replaced.
+  virtual void begin_run(bool /*has_device_memory*/) {}
+  virtual void end_run() {}
   virtual Place place_of(size_t port) = 0;
   // Queues the jobs, given each port's buffer. A replacement is used for no other port.
   // `fence`, unless null, gets a sync_file that signals when all have ended, if one can be had.

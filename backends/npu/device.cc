@@ -28,27 +28,27 @@ int64_t largest_difference(const Tensor& a, const Tensor& b) {
 
 class NpuDevice final : public MemoryDevice {
  public:
-  explicit NpuDevice(std::unique_ptr<const Backend> backend) : backend_(std::move(backend)) {}
+  explicit NpuDevice(const Backend& backend) : backend_(backend) {}
 
-  const DeviceInfo& info() const override { return backend_->info(); }
+  const DeviceInfo& info() const override { return backend_.info(); }
 
   Result<double> estimate(const Graph& graph, const Node& node) const override {
-    LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node, backend_->takes_int16()));
-    LINNET_TRY(backend_->check(kind));
+    LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node, backend_.takes_int16()));
+    LINNET_TRY(backend_.check(kind));
     if (!is_resolved(graph, node)) return 0.0;
     LINNET_ASSIGN(const Layer layer, describe_layer(graph, node));
-    LINNET_ASSIGN(const double ns, backend_->estimate(layer));
+    LINNET_ASSIGN(const double ns, backend_.estimate(layer));
     LINNET_TRY(check_trials(layer));
     return ns;
   }
 
   Result<std::unique_ptr<Executable>> compile(Graph partition,
                                               const CompileContext& context) const override {
-    return make_executable(*this, *backend_, partition, context);
+    return make_executable(*this, backend_, partition, context);
   }
 
   Result<std::unique_ptr<DeviceMemory>> allocate(const Tensor& form) const override {
-    return make_memory(*backend_, form);
+    return make_memory(backend_, form);
   }
 
  private:
@@ -60,7 +60,7 @@ class NpuDevice final : public MemoryDevice {
   std::vector<Judged> list_trials() const {
     std::vector<Judged> trials;
     for (Trial& trial : common_trials()) trials.push_back({std::move(trial)});
-    for (Trial& trial : backend_->own_trials()) trials.push_back({std::move(trial)});
+    for (Trial& trial : backend_.own_trials()) trials.push_back({std::move(trial)});
     return trials;
   }
 
@@ -82,7 +82,7 @@ class NpuDevice final : public MemoryDevice {
     int64_t steps = -1;
     for (const Graph& graph : each.trial.graphs()) {
       if (!takes(graph)) continue;
-      const Result<int64_t> difference = deviation_on(graph);
+      const Result<int64_t> difference = deviation_on(backend_, graph);
       if (difference.status().code() == Code::kUnsupported) {
         return condemn(each, cat("this kernel's driver rejects ", each.trial.name, ": ",
                                  difference.status().message()));
@@ -121,29 +121,11 @@ class NpuDevice final : public MemoryDevice {
   bool takes(const Graph& graph) const {
     return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
       const Result<Layer> layer = describe_layer(graph, node);
-      return layer.ok() && backend_->check(layer->kind).ok() && backend_->estimate(*layer).ok();
+      return layer.ok() && backend_.check(layer->kind).ok() && backend_.estimate(*layer).ok();
     });
   }
 
-  Result<int64_t> deviation_on(const Graph& graph) const {
-    std::mt19937 random(1);
-    std::vector<Tensor> inputs;
-    std::vector<const void*> addresses;
-    for (const TensorId id : graph.inputs) {
-      inputs.push_back(with_random_bytes(graph.tensors[id], random));
-      addresses.push_back(inputs.back().data.get());
-    }
-    const Settings settings{.threads = 1};
-    LINNET_ASSIGN(const auto expected, evaluate(reference_device(), graph, addresses, settings));
-    LINNET_ASSIGN(const auto actual, evaluate(*this, graph, addresses, settings));
-    int64_t steps = 0;
-    for (size_t i = 0; i < actual.size(); ++i) {
-      steps = std::max(steps, largest_difference(expected[i], actual[i]));
-    }
-    return steps;
-  }
-
-  std::unique_ptr<const Backend> backend_;
+  const Backend& backend_;
   mutable Mutex mutex_;
   mutable std::vector<Judged> trials_;
   mutable Status fault_;
@@ -154,7 +136,25 @@ class NpuDevice final : public MemoryDevice {
 
 const Device* make_device(std::unique_ptr<const Backend> backend) {
   stay_resident();
-  return new NpuDevice(std::move(backend));
+  return new NpuDevice(*backend.release());
+}
+
+Result<int64_t> deviation_on(const Backend& backend, const Graph& graph) {
+  std::mt19937 random(1);
+  std::vector<Tensor> inputs;
+  std::vector<const void*> addresses;
+  for (const TensorId id : graph.inputs) {
+    inputs.push_back(with_random_bytes(graph.tensors[id], random));
+    addresses.push_back(inputs.back().data.get());
+  }
+  const Settings settings{.threads = 1};
+  LINNET_ASSIGN(const auto expected, evaluate(reference_device(), graph, addresses, settings));
+  LINNET_ASSIGN(const auto actual, evaluate(NpuDevice(backend), graph, addresses, settings));
+  int64_t steps = 0;
+  for (size_t i = 0; i < actual.size(); ++i) {
+    steps = std::max(steps, largest_difference(expected[i], actual[i]));
+  }
+  return steps;
 }
 
 }  // namespace linnet::npu

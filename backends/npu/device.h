@@ -8,4 +8,7 @@ namespace linnet::npu {
 // have passed, and it caches binaries and offers device memory and fences.
 const Device* make_device(std::unique_ptr<const Backend> backend);
 
+// The most steps by which a backend's results for seeded inputs differ from the reference device's.
+Result<int64_t> deviation_on(const Backend& backend, const Graph& graph);
+
 }  // namespace linnet::npu

@@ -93,6 +93,14 @@ class NpuInstance final : public MemoryInstance {
 
   Status run(const RunContext& context, const Handoff& handoff) override {
     if (getpid() != outline_.process) return inherited();
+    jobs_->begin_run(!handoff.memories.empty());
+    const Status status = without_exceptions([&] { return run_jobs(context, handoff); });
+    jobs_->end_run();
+    return status;
+  }
+
+ private:
+  Status run_jobs(const RunContext& context, const Handoff& handoff) {
     const auto start = std::chrono::steady_clock::now();
     std::fill(buffers_.begin(), buffers_.end(), nullptr);
     const size_t inputs = outline_.input_count;
@@ -120,7 +128,6 @@ class NpuInstance final : public MemoryInstance {
     return {};
   }
 
- private:
   void bind(size_t port, const Value& value, const Handoff& handoff) {
     NpuMemory* memory = memories_[port] = dynamic_cast<NpuMemory*>(handoff.memory_of(&value));
     const Place place = jobs_->place_of(port);

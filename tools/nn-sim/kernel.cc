@@ -33,7 +33,7 @@ void copy_field(std::string_view text, char* destination, __kernel_size_t& lengt
 int get_version(const DriverVersion& driver, drm_version& version) {
   version.version_major = driver.major;
   version.version_minor = driver.minor;
-  version.version_patchlevel = 0;
+  version.version_patchlevel = driver.patch;
   copy_field(driver.name, version.name, version.name_len);
   copy_field("0", version.date, version.date_len);
   copy_field(driver.description, version.desc, version.desc_len);
@@ -114,8 +114,10 @@ bool Kernel::has_device() {
 
 int Kernel::open_uevent() {
   const std::lock_guard lock(lock_);
-  const std::string text = cat("DRIVER=", driver_name(), "\nOF_NAME=npu\nOF_COMPATIBLE_0=",
-                               npu_->compatible(faults_.is_other_chip()), "\nOF_COMPATIBLE_N=1\n");
+  const std::string text =
+      cat("DRIVER=", place().platform_driver,
+          "\nOF_NAME=npu\nOF_COMPATIBLE_0=", npu_->compatible(faults_.is_other_chip()),
+          "\nOF_COMPATIBLE_N=1\n");
   UniqueFd file(memfd_create("uevent", MFD_CLOEXEC));
   if (!file.valid() || pwrite(file.get(), text.data(), text.size(), 0) < 0) return -errno;
   return file.release();

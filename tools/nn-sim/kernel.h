@@ -19,7 +19,7 @@ class Kernel {
   // System calls. Those that return nothing were not meant for the simulator.
   int open(int flags);
   bool has_device();
-  std::string_view driver_name() const { return npu_->version().name; }
+  NodePlace place() const { return npu_->place(); }
   // A descriptor with the text of the platform device's uevent file.
   int open_uevent();
   std::optional<int> ioctl(int descriptor, uint32_t request, void* argument);
@@ -36,6 +36,8 @@ class Kernel {
   // Fails only by an injected fault, with -EINVAL (refused) or -ENODEV (vanished).
   int submit(Job job);
   int wait(Fence fence, int64_t deadline_ns) { return scheduler_.wait(fence, deadline_ns); }
+  Fence latest_fence() const { return scheduler_.latest(); }
+  bool signalled(Fence fence) const { return scheduler_.signalled(fence); }
 
  private:
   // The program holds the reading end of a pipe. Our end tells when its last copy has been closed.

@@ -23,9 +23,10 @@ constexpr int kExitNotFound = 127;
 
 constexpr char kUsage[] = R"(usage: nn-sim [OPTION...] NPU COMMAND...
 
-Runs COMMAND with a simulated NPU at /dev/accel/accel0. NPU is one of: %s.
+Runs COMMAND with a simulated NPU. NPU is one of: %s.
 
   --strict         abort the process whose job the simulator refuses
+  --driver NAME    for the RK3588: rocket, the default, or Rockchip's rknpu
   --linux VERSION  act as the driver of that release; by default %s
   --sram BYTES     give the Ethos-U65 this much SRAM, such as 384K
   --stats          at exit, print each process's ioctls, jobs, tasks, traffic
@@ -41,7 +42,8 @@ then on, and with @N-M until the Mth.
   refuse             the driver refuses a job
   hang               a job writes nothing, and is stopped after 500 ms
   wrong[=OPERATION]  a job's results are wrong; OPERATION limits that to
-                     convolution, depthwise, pool, elementwise or table
+                     convolution, depthwise, pool, elementwise or table,
+                     or on the RK3588 to fused, chained or multicore tasks
   vanish             the device disappears when a job is submitted
   reject[=OPERATION] the Ethos-U's driver rejects a command stream
   other-chip         the driver is bound to an Ethos-U55 or an RK3576, always
@@ -88,11 +90,15 @@ void raise_descriptor_limit() {
 
 // Reads options up to the next other argument.
 Status read_options(int argc, char** argv, std::string& faults) {
-  static constexpr option kOptions[] = {
-      {"fault", required_argument, nullptr, 'f'}, {"linux", required_argument, nullptr, 'l'},
-      {"strict", no_argument, nullptr, 's'},      {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'v'},     {"sram", required_argument, nullptr, 'm'},
-      {"stats", no_argument, nullptr, 't'},       {}};
+  static constexpr option kOptions[] = {{"fault", required_argument, nullptr, 'f'},
+                                        {"linux", required_argument, nullptr, 'l'},
+                                        {"strict", no_argument, nullptr, 's'},
+                                        {"help", no_argument, nullptr, 'h'},
+                                        {"version", no_argument, nullptr, 'v'},
+                                        {"sram", required_argument, nullptr, 'm'},
+                                        {"driver", required_argument, nullptr, 'd'},
+                                        {"stats", no_argument, nullptr, 't'},
+                                        {}};
   while (true) {
     const int position = optind;
     switch (getopt_long(argc, argv, "+:h", kOptions, nullptr)) {
@@ -106,6 +112,9 @@ Status read_options(int argc, char** argv, std::string& faults) {
         break;
       case 's':
         setenv(kStrictVariable, "1", 1);
+        break;
+      case 'd':
+        setenv(kDriverVariable, optarg, 1);
         break;
       case 't':
         setenv(kStatsVariable, "1", 1);
@@ -128,6 +137,15 @@ Status read_options(int argc, char** argv, std::string& faults) {
   }
 }
 
+Status check_driver(std::string_view npu) {
+  const char* chosen = std::getenv(kDriverVariable);
+  if (chosen == nullptr) return {};
+  const std::string_view driver = chosen;
+  const bool fits = npu == "rk3588" ? driver == "rocket" || driver == "rknpu" : driver == "ethosu";
+  LINNET_CHECK(fits, npu, " has no driver \"", printable(driver), "\"; see nn-sim --help");
+  return {};
+}
+
 // Sets up the environment, and returns the command.
 Result<char**> prepare(int argc, char** argv) {
   const char* inherited = std::getenv(kFaultsVariable);
@@ -140,6 +158,7 @@ Result<char**> prepare(int argc, char** argv) {
   LINNET_TRY(read_options(argc, argv, faults));
   LINNET_CHECK(optind < argc, "name a command to run; see nn-sim --help");
   LINNET_TRY(parse_faults(faults).status());
+  LINNET_TRY(check_driver(npu));
   setenv(kLinuxVariable, kDefaultLinux, /*replace=*/0);
   LINNET_ASSIGN(const LinuxVersion version, parse_linux_version(std::getenv(kLinuxVariable)));
   const LinuxVersion first{6, npu == std::string_view("rk3588") ? 18 : 19};

@@ -7,6 +7,7 @@ sim_sources = files('buffer.cc', 'faults.cc', 'kernel.cc', 'npus.cc', 'scheduler
 
 subdir('accel')
 subdir('bound')
+subdir('dri')
 subdir('ethosu')
 subdir('rocket')
 
@@ -55,4 +56,7 @@ if build_tests and get_option('b_sanitize') == 'none' and not meson.is_cross_bui
        args: ['ethos-u65', python.full_path(), '-B', files('tests/test_ethosu.py')])
   test('simulated rk3588', nn_sim, timeout: 300,
        args: ['rk3588', python.full_path(), '-B', files('rocket/tests/test_rocket.py')])
+  test('simulated rk3588 on rknpu', nn_sim, timeout: 300,
+       args: ['--driver', 'rknpu', 'rk3588', python.full_path(), '-B',
+              files('rocket/tests/test_rknpu.py')])
 endif

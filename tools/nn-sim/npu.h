@@ -29,6 +29,15 @@ struct DriverVersion {
   std::string_view description;
   int major = 0;
   int minor = 0;
+  int patch = 0;
+};
+
+// The node is /dev/FOLDER/NAME, and /sys/class/CLASS/NAME/device/driver leads to its driver.
+struct NodePlace {
+  std::string_view folder;
+  std::string_view name;
+  std::string_view sysfs_class;
+  std::string_view platform_driver;
 };
 
 class Npu {
@@ -36,6 +45,7 @@ class Npu {
   virtual ~Npu() = default;
 
   virtual DriverVersion version() const = 0;
+  virtual NodePlace place() const { return {"accel", "accel0", "accel", version().name}; }
   // What the device tree calls the NPU, or the similar one that the fault `other-chip` puts there.
   virtual std::string_view compatible(bool is_other_chip) const = 0;
   // Serves a request from DRM_COMMAND_BASE up, under the kernel's lock. `argument` is not null.
@@ -43,7 +53,7 @@ class Npu {
   virtual int ioctl(Kernel& kernel, File& file, uint32_t request, void* argument) = 0;
 };
 
-// Null unless the name is one of kNpuNames.
-std::unique_ptr<Npu> make_npu(std::string_view name, LinuxVersion release);
+// Null unless the name is one of kNpuNames. An empty `driver` is Linux's own.
+std::unique_ptr<Npu> make_npu(std::string_view name, std::string_view driver, LinuxVersion release);
 
 }  // namespace linnet::sim

@@ -13,8 +13,9 @@ constexpr uint32_t kLargestSram = 16 << 20;
 // In the order of their enumerations.
 constexpr std::string_view kFaultNames[] = {"deny",  "allocate", "refuse", "hang",
                                             "wrong", "vanish",   "reject", "other-chip"};
-constexpr std::string_view kOperationNames[] = {"any",  "convolution", "depthwise",
-                                                "pool", "elementwise", "table"};
+constexpr std::string_view kOperationNames[] = {"any",   "convolution", "depthwise",
+                                                "pool",  "elementwise", "table",
+                                                "fused", "chained",     "multicore"};
 
 template <typename Enum>
 Result<Enum> parse_name(std::string_view text, std::span<const std::string_view> names) {

@@ -17,6 +17,7 @@ inline constexpr char kNpuVariable[] = "LINNET_SIMULATED_NPU";
 inline constexpr char kFaultsVariable[] = "NN_SIM_FAULTS";
 inline constexpr char kStrictVariable[] = "NN_SIM_STRICT";
 inline constexpr char kLinuxVariable[] = "NN_SIM_LINUX";
+inline constexpr char kDriverVariable[] = "NN_SIM_DRIVER";
 inline constexpr char kStatsVariable[] = "NN_SIM_STATS";
 inline constexpr char kSramVariable[] = "NN_SIM_SRAM";
 
@@ -25,7 +26,17 @@ inline constexpr std::string_view kNpuNames[] = {"ethos-u65", "rk3588"};
 
 enum class FaultKind { kDeny, kAllocate, kRefuse, kHang, kWrong, kVanish, kReject, kOtherChip };
 
-enum class Operation { kAny, kConvolution, kDepthwise, kPool, kElementwise, kTable };
+enum class Operation {
+  kAny,
+  kConvolution,
+  kDepthwise,
+  kPool,
+  kElementwise,
+  kTable,
+  kFused,
+  kChained,
+  kMulticore
+};
 
 struct Fault {
   FaultKind kind;

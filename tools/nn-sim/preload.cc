@@ -24,10 +24,13 @@
 namespace linnet::sim {
 namespace {
 
-constexpr std::string_view kFolder = "/dev/accel";
-constexpr std::string_view kNode = "/dev/accel/accel0";
-constexpr std::string_view kDriverLink = "/sys/class/accel/accel0/device/driver";
+constexpr std::string_view kAccelerators = "/dev/accel";
+constexpr std::string_view kRenderNodes = "/dev/dri";
+constexpr std::string_view kClassesFolder = "/sys/class/";
 constexpr std::string_view kDriversFolder = "/sys/bus/platform/drivers/";
+// A real NPU behind this driver would be found among the GPUs.
+constexpr std::string_view kRknpuFolder = "/sys/bus/platform/drivers/RKNPU";
+constexpr char kNowhere[] = "/proc/self/no such node";
 
 // Until a program shows interest in the device, mmap and poll pass straight through.
 std::atomic<bool> started = false;
@@ -40,7 +43,9 @@ Kernel* kernel() {
     const char* name = std::getenv(kNpuVariable);
     const char* release = std::getenv(kLinuxVariable);
     const auto version = parse_linux_version(release != nullptr ? release : kDefaultLinux);
-    auto npu = name != nullptr && version.ok() ? make_npu(name, *version) : nullptr;
+    const char* driver = std::getenv(kDriverVariable);
+    if (name == nullptr || !version.ok()) return nullptr;
+    auto npu = make_npu(name, driver != nullptr ? driver : "", *version);
     if (!npu) return nullptr;
     pthread_atfork([] { kernel()->before_fork(); }, [] { kernel()->after_fork(false); },
                    [] { kernel()->after_fork(true); });
@@ -79,7 +84,7 @@ const char* stand_in_folder(std::string_view name) {
 }
 
 const char* folder_of_nodes() {
-  static const char* const folder = stand_in_folder("accel");
+  static const char* const folder = stand_in_folder(kernel()->place().folder);
   return folder;
 }
 
@@ -88,29 +93,49 @@ const char* folder_of_bound_devices() {
   return folder;
 }
 
+bool starts_with(const char* path, std::string_view start) {
+  return path != nullptr && std::strncmp(path, start.data(), start.size()) == 0;
+}
+
+// Whether the path is what `name` makes of the simulated node's place.
+template <typename Name>
+bool is_path(const char* path, Name name) {
+  return enter_kernel([&](Kernel& kernel) { return path == name(kernel.place()) ? 1 : 0; }) == 1;
+}
+
 // Whether the path is the driver's folder in sysfs, followed by `rest`.
 bool is_in_driver_folder(const char* path, std::string_view rest) {
-  if (path == nullptr || !std::string_view(path).starts_with(kDriversFolder)) return false;
-  return enter_kernel([&](Kernel& kernel) {
-           return path == cat(kDriversFolder, kernel.driver_name(), rest) ? 1 : 0;
-         }) == 1;
+  return starts_with(path, kDriversFolder) && is_path(path, [&](const NodePlace& place) {
+           return cat(kDriversFolder, place.platform_driver, rest);
+         });
+}
+
+// Whether the path is the node's folder, followed by `rest`, or else by the node's name.
+bool is_in_node_folder(const char* path, std::optional<std::string_view> rest = {}) {
+  return (starts_with(path, kAccelerators) || starts_with(path, kRenderNodes)) &&
+         is_path(path, [&](const NodePlace& place) {
+           return cat("/dev/", place.folder, rest ? std::string(*rest) : cat("/", place.name));
+         });
 }
 
 // The path that answers for one of ours. The machine's own NPUs are hidden.
 const char* redirect(const char* path) {
   if (is_in_driver_folder(path, "")) return folder_of_bound_devices();
-  if (path == nullptr || std::strncmp(path, kFolder.data(), kFolder.size()) != 0) return path;
-  const std::string_view rest = path + kFolder.size();
-  if (!rest.empty() && rest[0] != '/') return path;
+  const bool is_node = is_in_node_folder(path);
+  const bool is_ours = is_node || is_in_node_folder(path, "") || is_in_node_folder(path, "/");
+  const bool is_hidden = starts_with(path, kRknpuFolder) ||
+                         (starts_with(path, kAccelerators) &&
+                          (path[kAccelerators.size()] == '/' || path == kAccelerators));
+  if (!is_ours && !is_hidden) return path;
   const auto present = enter_kernel([](Kernel& kernel) { return kernel.has_device() ? 1 : 0; });
   if (!present) return path;
-  if (*present == 1 && rest.size() <= 1) return folder_of_nodes();
-  return *present == 1 && path == kNode ? "/dev/null" : "/proc/self/no such node";
+  if (!is_ours || *present != 1) return kNowhere;
+  return is_node ? "/dev/null" : folder_of_nodes();
 }
 
 template <typename Open>
 int open_path(const char* path, int flags, Open open_next) {
-  if (path != nullptr && path == kNode) {
+  if (is_in_node_folder(path)) {
     if (const auto result = enter_kernel([&](Kernel& k) { return k.open(flags); })) return *result;
   }
   if (is_in_driver_folder(path, "/npu/uevent")) {
@@ -120,10 +145,13 @@ int open_path(const char* path, int flags, Open open_next) {
 }
 
 std::optional<int> read_driver_link(const char* path, char* target, size_t size) {
-  if (path == nullptr || path != kDriverLink) return std::nullopt;
+  const auto link_of = [](const NodePlace& place) {
+    return cat(kClassesFolder, place.sysfs_class, "/", place.name, "/device/driver");
+  };
+  if (!starts_with(path, kClassesFolder) || !is_path(path, link_of)) return std::nullopt;
   return enter_kernel([&](Kernel& kernel) {
     return static_cast<int>(
-        cat("../../../bus/platform/drivers/", kernel.driver_name()).copy(target, size));
+        cat("../../../bus/platform/drivers/", kernel.place().platform_driver).copy(target, size));
   });
 }
 

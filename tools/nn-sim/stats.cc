@@ -25,6 +25,7 @@ constexpr Column kColumns[] = {{"tasks", &Work::tasks},
 
 // Atomic, since a lock could be held at a fork or at exit.
 std::array<std::atomic<int64_t>, std::size(kColumns)> totals;
+std::array<std::atomic<int64_t>, 3> jobs_by_core;
 std::atomic<int64_t> jobs;
 std::atomic<int64_t> ioctls;
 
@@ -39,11 +40,13 @@ void count_work(const Work& work) {
   for (size_t i = 0; i < totals.size(); ++i) totals[i] += work.*kColumns[i].member;
 }
 
+void count_job_on_core(int core) { ++jobs_by_core.at(core); }
 void count_job() { ++jobs; }
 void count_ioctl() { ++ioctls; }
 
 void reset_stats() {
   for (std::atomic<int64_t>& total : totals) total = 0;
+  for (std::atomic<int64_t>& total : jobs_by_core) total = 0;
   jobs = ioctls = 0;
 }
 
@@ -52,6 +55,9 @@ void print_stats() {
   std::string line = cat("nn-sim: ioctls=", ioctls.load(), " jobs=", jobs.load());
   for (size_t i = 0; i < totals.size(); ++i) {
     line += cat(" ", kColumns[i].name, "=", totals[i].load());
+  }
+  for (size_t core = 0; core < jobs_by_core.size(); ++core) {
+    if (jobs_by_core[core] != 0) line += cat(" jobs_on_core", core, "=", jobs_by_core[core].load());
   }
   std::fputs((line + "\n").c_str(), stderr);
 }

@@ -19,6 +19,8 @@ struct Work {
 
 // An NPU's model calls this for the commands that it executes.
 void count_work(const Work& work);
+// An NPU with several cores calls this for each that gets a share of a job.
+void count_job_on_core(int core);
 // The kernel calls these.
 void count_job();
 void count_ioctl();

@@ -2,12 +2,10 @@
 
 #include <fcntl.h>
 #include <linux/dma-buf.h>
-#include <linux/sync_file.h>
 #include <sys/mman.h>
 #include <xf86drm.h>
 
 #include <cerrno>
-#include <system_error>
 
 namespace linnet::drm {
 
@@ -16,6 +14,7 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
   std::swap(handle_, other.handle_);
   std::swap(size_, other.size_);
   std::swap(address_, other.address_);
+  std::swap(object_, other.object_);
   std::swap(process_, other.process_);
   std::swap(data_, other.data_);
   std::swap(dma_buf_, other.dma_buf_);
@@ -51,12 +50,6 @@ Result<UniqueFd> Buffer::export_fence() {
     return node_->failure("export a fence", errno);
   }
   return UniqueFd(request.fd);
-}
-
-Result<UniqueFd> merge_fences(const UniqueFd& first, const UniqueFd& second) {
-  sync_merge_data request{.name = "linnet", .fd2 = second.get()};
-  if (drmIoctl(first.get(), SYNC_IOC_MERGE, &request) == 0) return UniqueFd(request.fence);
-  return error(Code::kFailed, "cannot merge two fences: ", std::generic_category().message(errno));
 }
 
 }  // namespace linnet::drm

@@ -12,20 +12,25 @@ namespace linnet::drm {
 class Buffer {
  public:
   Buffer() = default;
-  // `address` is where the device sees the buffer, if the driver tells.
-  Buffer(std::shared_ptr<const Node> node, uint32_t handle, size_t size, uint64_t address = 0)
+  // `address` is where the device sees the buffer, and `object` is a second name for it, if the
+  // driver gives these.
+  Buffer(std::shared_ptr<const Node> node, uint32_t handle, size_t size, uint64_t address = 0,
+         uint64_t object = 0)
       : node_(std::move(node)),
         handle_(handle),
         size_(size),
         address_(address),
+        object_(object),
         process_(getpid()) {}
   Buffer(Buffer&& other) noexcept { *this = std::move(other); }
   Buffer& operator=(Buffer&& other) noexcept;
   ~Buffer();
 
+  const Node& node() const { return *node_; }
   uint32_t handle() const { return handle_; }
   size_t size() const { return size_; }
   uint64_t address() const { return address_; }
+  uint64_t object() const { return object_; }
   // Whether it was made before fork. Then the handle is the parent's, and stays open.
   bool is_inherited() const { return process_ != getpid(); }
 
@@ -41,12 +46,10 @@ class Buffer {
   uint32_t handle_ = 0;
   size_t size_ = 0;
   uint64_t address_ = 0;
+  uint64_t object_ = 0;
   pid_t process_ = 0;
   std::byte* data_ = nullptr;
   UniqueFd dma_buf_;
 };
-
-// A sync_file that signals when both have.
-Result<UniqueFd> merge_fences(const UniqueFd& first, const UniqueFd& second);
 
 }  // namespace linnet::drm

@@ -18,7 +18,14 @@
 namespace linnet::drm {
 namespace {
 
-constexpr char kFolder[] = "/dev/accel";
+struct NodeClass {
+  const char* folder;
+  const char* prefix;
+  const char* sysfs_folder;
+};
+
+constexpr NodeClass kAccelerators{"/dev/accel", "accel", "/sys/class/accel"};
+constexpr NodeClass kRenderNodes{"/dev/dri", "renderD", "/sys/class/drm"};
 
 // Backends look for their nodes one after the other, while all_devices() is initialised.
 void warn_once(const std::string& path, int problem, const std::string& advice = "") {
@@ -30,31 +37,38 @@ void warn_once(const std::string& path, int problem, const std::string& advice =
 
 using Folder = std::unique_ptr<DIR, int (*)(DIR*)>;
 
-std::set<std::string> node_names() {
+std::set<std::string> node_names(const NodeClass& kind) {
   std::set<std::string> names;
-  const Folder folder(opendir(kFolder), closedir);
+  const Folder folder(opendir(kind.folder), closedir);
   // Without descriptors, opendir fails even if there is no such folder.
-  if (const int problem = errno; !folder && problem != ENOENT && access(kFolder, F_OK) == 0) {
-    warn_once(kFolder, problem);
+  if (const int problem = errno; !folder && problem != ENOENT && access(kind.folder, F_OK) == 0) {
+    warn_once(kind.folder, problem);
   }
   while (const dirent* entry = folder ? readdir(folder.get()) : nullptr) {
-    if (std::string_view(entry->d_name).starts_with("accel")) names.insert(entry->d_name);
+    if (std::string_view(entry->d_name).starts_with(kind.prefix)) names.insert(entry->d_name);
   }
   return names;
 }
 
-bool is_driven_by(int fd, std::string_view driver) {
-  const std::unique_ptr<drmVersion, void (*)(drmVersion*)> version(drmGetVersion(fd),
-                                                                   drmFreeVersion);
-  return version && version->name != nullptr && version->name == driver;
+std::unique_ptr<drmVersion, void (*)(drmVersion*)> version_of(int fd) {
+  return {drmGetVersion(fd), drmFreeVersion};
 }
 
 // A node that cannot be opened cannot be asked, but sysfs knows the driver of most.
-bool belongs_to_another_driver(const std::string& name, std::string_view driver) {
+bool belongs_to_another_driver(const NodeClass& kind, const std::string& name,
+                               std::string_view driver) {
   char target[PATH_MAX];
-  const std::string link = cat("/sys/class/accel/", name, "/device/driver");
+  const std::string link = cat(kind.sysfs_folder, "/", name, "/device/driver");
   const ssize_t length = readlink(link.c_str(), target, sizeof target);
   return length > 0 && !std::string_view(target, length).ends_with(cat("/", driver));
+}
+
+std::set<std::string> render_node_names(std::string_view platform_driver) {
+  std::set<std::string> names = node_names(kRenderNodes);
+  std::erase_if(names, [&](const std::string& name) {
+    return belongs_to_another_driver(kRenderNodes, name, platform_driver);
+  });
+  return names;
 }
 
 std::string advice_on_access(const std::string& path) {
@@ -70,23 +84,53 @@ std::string advice_on_access(const std::string& path) {
   return cat("join the group '", name, "' (sudo usermod -aG ", name, " $USER) and log in again");
 }
 
-}  // namespace
+UniqueFd open_node(const std::string& path) {
+  return UniqueFd(open(path.c_str(), O_RDWR | O_CLOEXEC));
+}
 
-std::shared_ptr<const Node> Node::find(std::string_view driver) {
-  for (const std::string& name : node_names()) {
-    std::string path = cat(kFolder, "/", name);
-    UniqueFd fd(open(path.c_str(), O_RDWR | O_CLOEXEC));
+std::shared_ptr<const Node> open_first(const NodeClass& kind, const std::set<std::string>& names,
+                                       std::string_view driver, std::string_view platform_driver) {
+  for (const std::string& name : names) {
+    std::string path = cat(kind.folder, "/", name);
+    UniqueFd fd = open_node(path);
     if (fd.valid()) {
-      if (is_driven_by(fd.get(), driver)) {
+      const auto version = version_of(fd.get());
+      if (version && version->name != nullptr && version->name == driver) {
         return std::make_shared<Node>(std::move(fd), std::move(path));
       }
       continue;
     }
     const int problem = errno;
-    if (belongs_to_another_driver(name, driver)) continue;
+    if (belongs_to_another_driver(kind, name, platform_driver)) continue;
     warn_once(path, problem, problem == EACCES ? "; " + advice_on_access(path) : "");
   }
   return nullptr;
+}
+
+}  // namespace
+
+std::shared_ptr<const Node> Node::find(std::string_view driver) {
+  return open_first(kAccelerators, node_names(kAccelerators), driver, driver);
+}
+
+std::shared_ptr<const Node> Node::find_render_node(std::string_view driver,
+                                                   std::string_view platform_driver) {
+  return open_first(kRenderNodes, render_node_names(platform_driver), driver, platform_driver);
+}
+
+bool has_render_node(std::string_view platform_driver) {
+  return !render_node_names(platform_driver).empty();
+}
+
+std::array<int, 3> Node::driver_version() const {
+  const auto version = version_of(fd());
+  if (!version) return {};
+  return {version->version_major, version->version_minor, version->version_patchlevel};
+}
+
+std::shared_ptr<const Node> Node::open_again() const {
+  UniqueFd fd = open_node(path_);
+  return fd.valid() ? std::make_shared<Node>(std::move(fd), path_) : nullptr;
 }
 
 Status Node::call(unsigned long request, void* argument, std::string_view action,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -9,17 +10,24 @@
 
 namespace linnet::drm {
 
-// An open node of /dev/accel. Its buffers keep it open: closing it before them upsets the kernel.
+// An open DRM node. Its buffers keep it open: closing it before them upsets the kernel.
 class Node {
  public:
-  // The first node of that driver, or null. Warns of one that the user may not open. Without
-  // /dev/accel this is one system call.
+  // The first node of that driver in /dev/accel, or null. Warns of one that the user may not open.
+  // Without /dev/accel this is one system call.
   static std::shared_ptr<const Node> find(std::string_view driver);
+  // The same in /dev/dri, for a driver that sysfs calls `platform_driver`. It opens no other's
+  // node.
+  static std::shared_ptr<const Node> find_render_node(std::string_view driver,
+                                                      std::string_view platform_driver);
 
   Node(UniqueFd fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
 
   int fd() const { return fd_.get(); }
   const std::string& path() const { return path_; }
+  std::array<int, 3> driver_version() const;
+  // Another file of the same device, or null.
+  std::shared_ptr<const Node> open_again() const;
 
   // An ioctl. `action` completes "cannot ..." in the error. `rejection` is the errno value, if any,
   // by which a working driver rejects these particular commands; it gives kUnsupported.
@@ -33,6 +41,9 @@ class Node {
   UniqueFd fd_;
   std::string path_;
 };
+
+// Whether /dev/dri has a node of that driver, be it one that the user may not open.
+bool has_render_node(std::string_view platform_driver);
 
 // The most specific device-tree `compatible` of each platform device that the driver is bound to.
 std::vector<std::string> bound_devices(std::string_view driver);

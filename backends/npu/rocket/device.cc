@@ -1,16 +1,16 @@
 #include "backends/npu/rocket/device.h"
 
 #include "backends/npu/device.h"
+#include "backends/npu/rocket/cost.h"
 #include "backends/npu/rocket/jobs.h"
-#include "backends/npu/rocket/layout.h"
+#include "backends/npu/rocket/lowering.h"
+#include "backends/npu/rocket/table_check.h"
 #include "backends/npu/rocket/trials.h"
-#include "backends/npu/rocket/uapi.h"
 #include "runtime/base/log.h"
+#include "runtime/base/mutex.h"
 
 namespace linnet::rocket {
 namespace {
-
-using npu::LayerKind;
 
 // Round figures for the ioctls, the receipt and a wake-up, and for reordering and flushing.
 constexpr DeviceInfo kInfo{.name = "linnet-rk3588",
@@ -21,25 +21,22 @@ constexpr DeviceInfo kInfo{.name = "linnet-rk3588",
 
 class RocketBackend final : public npu::Backend {
  public:
-  explicit RocketBackend(std::shared_ptr<const drm::Node> node) : driver_(std::move(node)) {}
+  RocketBackend(std::shared_ptr<const Driver> driver, FeatureTest allows)
+      : driver_(std::move(driver)), target_{driver_->traits().hides_failures, std::move(allows)} {}
 
   const DeviceInfo& info() const override { return kInfo; }
 
-  Status check(LayerKind kind) const override {
-    for (const LayerKind taken :
-         {LayerKind::kConvolution, LayerKind::kDepthwise, LayerKind::kFullyConnected,
-          LayerKind::kMaxPool, LayerKind::kAveragePool, LayerKind::kMean, LayerKind::kAdd,
-          LayerKind::kReshape}) {
-      if (kind == taken) return {};
-    }
-    return unsupported("it has no ", kind, " layer");
+  Status check(npu::LayerKind kind) const override { return check_kind(kind); }
+  Result<double> estimate(const npu::Layer& layer) const override {
+    const Driver::Traits& traits = driver_->traits();
+    LINNET_ASSIGN(const double ns, estimate_layer(layer, traits.takes_chains ? kCores : 1));
+    return ns / traits.speed;
   }
-  Result<double> estimate(const npu::Layer& layer) const override { return estimate_layer(layer); }
-  std::vector<npu::Trial> own_trials() const override { return feature_trials(); }
+  std::vector<npu::Trial> own_trials() const override { return encoding_trials(); }
 
   Result<npu::Binary> compile(const Graph& partition,
                               std::span<const npu::Layer> layers) const override {
-    LINNET_ASSIGN(Program program, compile_program(partition, layers));
+    LINNET_ASSIGN(Program program, compile_program(partition, layers, target_));
     npu::Binary binary;
     program.for_each_list([&](const auto& list) { binary.append(list); });
     return binary;
@@ -56,19 +53,26 @@ class RocketBackend final : public npu::Backend {
     });
     LINNET_CHECK(sections == binary.sections.size() && is_sound(program, partition),
                  "the saved binary has another form");
-    return load_program(driver_, std::move(program), partition.inputs.size(),
-                        partition.outputs.size());
+    LINNET_CHECK(program.has_receipts() == target_.needs_receipts &&
+                     std::ranges::all_of(program.features, target_.allows),
+                 "the saved binary is for another driver or NPU");
+    const bool chains = target_.allows(Feature::kChains);
+    LINNET_TRY(check_lookups(*driver_, program.lookups, chains));
+    std::vector<size_t> port_bytes;
+    for (const Tensor& port : npu::ports_of(partition)) port_bytes.push_back(packed_bytes(port));
+    return load_program(*driver_, std::move(program), partition.inputs.size(),
+                        std::move(port_bytes), chains);
   }
 
-  Result<drm::Buffer> allocate(size_t bytes) const override { return driver_.allocate(bytes); }
+  Result<drm::Buffer> allocate(size_t bytes) const override { return driver_->allocate(bytes, 0); }
   Status begin_cpu_access(const drm::Buffer& buffer) const override {
-    return driver_.hand_to_cpu(buffer);
+    return driver_->hand_to_cpu(buffer);
   }
   Status end_cpu_access(const drm::Buffer& buffer) const override {
-    return driver_.hand_to_npu(buffer);
+    return driver_->hand_to_npu(buffer);
   }
 
-  // Enough for whichever layer comes to use it.
+  // Enough for whichever layer comes to use it whole.
   size_t packed_bytes(const Tensor& form) const override {
     return Cube::of(form.shape).bytes(kDepthwiseGroup);
   }
@@ -80,31 +84,64 @@ class RocketBackend final : public npu::Backend {
   }
 
  private:
-  Driver driver_;
+  std::shared_ptr<const Driver> driver_;
+  Target target_;
 };
 
-// Other Rockchip NPUs encode their registers differently. The node belongs to a virtual device with
-// no place in the device tree, so this asks the cores behind it.
-Status check_chip(const drm::Node& node) {
-  const std::vector<std::string> cores = drm::bound_devices(kDriverName);
-  if (cores.empty()) return unsupported("/sys does not tell which chip ", node.path(), " is on");
-  for (const std::string& core : cores) {
-    if (core != kRk3588Core) {
-      return unsupported(node.path(), " is not an RK3588's NPU, but ", printable(core));
+// Tries each feature when it is first asked for.
+class FeatureJudge {
+ public:
+  explicit FeatureJudge(std::shared_ptr<const Driver> driver) : driver_(std::move(driver)) {}
+
+  bool allows(Feature feature) {
+    const bool is_of_driver = feature == Feature::kChains || feature == Feature::kCores;
+    if (is_of_driver && !driver_->traits().takes_chains) return false;
+    const bool chains = feature == Feature::kChains || allows(Feature::kChains);
+    if (feature == Feature::kCores && !chains) return false;
+    const std::lock_guard lock(mutex_);
+    std::optional<bool>& verdict = verdicts_[static_cast<size_t>(feature)];
+    if (verdict) return *verdict;
+    const Status status = try_out(feature, chains);
+    if (!status.ok()) {
+      log(LogLevel::kInfo, cat(kInfo.name, " does without ", feature, ": ", status.message()));
     }
+    // These say nothing of the feature.
+    if (status.code() != Code::kOutOfMemory && status.code() != Code::kDeviceUnavailable) {
+      verdict = status.ok();
+    }
+    return status.ok();
   }
-  return {};
-}
+
+ private:
+  Status try_out(Feature feature, bool chains) const {
+    const RocketBackend backend(driver_, [=](Feature other) {
+      return other == feature || (other == Feature::kChains && chains);
+    });
+    for (const Graph& graph : feature_graphs(feature)) {
+      LINNET_ASSIGN(const int64_t steps, npu::deviation_on(backend, graph));
+      if (steps > 1) return unsupported("a known-answer job is off by ", steps, " steps");
+    }
+    log(LogLevel::kDebug, cat(kInfo.name, ": the known-answer jobs for ", feature, " are right"));
+    return {};
+  }
+
+  std::shared_ptr<const Driver> driver_;
+  Mutex mutex_;
+  std::array<std::optional<bool>, std::size(kFeatures)> verdicts_;
+};
 
 }  // namespace
 
 const Device* find_device() {
-  std::shared_ptr<const drm::Node> node = drm::Node::find(kDriverName);
-  if (node == nullptr) return nullptr;
-  const Status chip = check_chip(*node);
-  if (chip.ok()) return npu::make_device(std::make_unique<RocketBackend>(std::move(node)));
-  log(LogLevel::kWarning, cat("the NPU is not used: ", chip.message()));
-  return nullptr;
+  Result<std::unique_ptr<Driver>> opened = open_rocket();
+  if (opened.ok() && *opened == nullptr) opened = open_rknpu();
+  if (!opened.ok())
+    log(LogLevel::kWarning, cat("the NPU is not used: ", opened.status().message()));
+  if (!opened.ok() || *opened == nullptr) return nullptr;
+  const std::shared_ptr<const Driver> driver = std::move(*opened);
+  const auto judge = std::make_shared<FeatureJudge>(driver);
+  return npu::make_device(std::make_unique<RocketBackend>(
+      driver, [judge](Feature feature) { return judge->allows(feature); }));
 }
 
 }  // namespace linnet::rocket

@@ -1,133 +1,100 @@
 #include "backends/npu/rocket/jobs.h"
 
-#include "backends/npu/rocket/uapi.h"
+#include "backends/npu/rocket/tasks.h"
+#include "runtime/base/mutex.h"
 
 namespace linnet::rocket {
 namespace {
 
-uint64_t pointer_to(const void* address) { return reinterpret_cast<uintptr_t>(address); }
+// Device memories are in this file.
+constexpr size_t kFirstFile = 0;
 
-Result<UniqueFd> fence_of(std::span<drm::Buffer> buffers) {
-  UniqueFd all;
-  for (drm::Buffer& buffer : buffers) {
-    LINNET_ASSIGN(UniqueFd fence, buffer.export_fence());
-    if (all.valid()) {
-      LINNET_ASSIGN(fence, drm::merge_fences(all, fence));
-    }
-    all = std::move(fence);
-  }
-  return all;
-}
-
-struct LoadedProgram final : npu::LoadedBinary {
-  LoadedProgram(const Driver& driver, Program program, size_t inputs, size_t ports)
-      : driver(driver), program(std::move(program)), inputs(inputs), ports(ports) {}
+class LoadedProgram final : public npu::LoadedBinary {
+ public:
+  LoadedProgram(const Driver& driver, Program program, size_t input_count,
+                std::vector<size_t> replaceable_bytes, bool chains)
+      : driver(driver),
+        program(std::move(program)),
+        input_count(input_count),
+        replaceable_bytes(std::move(replaceable_bytes)),
+        is_chained(chains && driver.traits().takes_chains) {}
 
   Result<std::unique_ptr<npu::Jobs>> make_jobs() const override;
 
+  Status upload(std::span<const std::byte> constants, size_t file) const {
+    LINNET_ASSIGN(drm::Buffer buffer, driver.allocate(constants.size(), file));
+    LINNET_TRY(
+        driver.with_cpu_access(buffer, [&] { std::ranges::copy(constants, buffer.data()); }));
+    constants_[file] = std::move(buffer);
+    return {};
+  }
+
+  // Another file gets its copy when it first needs one.
+  Result<const drm::Buffer*> constants_in(size_t file) const {
+    const std::lock_guard lock(mutex_);
+    const drm::Buffer& first = constants_[kFirstFile];
+    if (constants_[file].size() == 0) LINNET_TRY(upload({first.data(), first.size()}, file));
+    return &constants_[file];
+  }
+
   const Driver& driver;
-  Program program;
-  size_t inputs;
-  size_t ports;
-  drm::Buffer constants;
+  const Program program;
+  const size_t input_count;
+  const std::vector<size_t> replaceable_bytes;
+  const bool is_chained;
+
+ private:
+  mutable Mutex mutex_;
+  mutable std::array<drm::Buffer, kCores> constants_;
 };
 
-class RocketJobs final : public npu::Jobs {
+// All the buffers for one run at a time, in one file.
+class Workspace {
  public:
-  explicit RocketJobs(const LoadedProgram& loaded)
+  static Result<std::unique_ptr<Workspace>> make(const LoadedProgram& loaded, size_t file) {
+    auto workspace = std::make_unique<Workspace>(loaded);
+    LINNET_TRY(workspace->allocate(file));
+    return workspace;
+  }
+
+  explicit Workspace(const LoadedProgram& loaded)
       : loaded_(loaded),
         driver_(loaded.driver),
         program_(loaded.program),
         owned_(program_.buffer_bytes.size()),
         linked_addresses_(owned_.size(), UINT64_MAX) {}
 
-  Status allocate() {
-    for (size_t i = 0; i < owned_.size(); ++i) {
-      const bool is_constants = i == loaded_.ports;
-      if (!is_constants) {
-        LINNET_ASSIGN(owned_[i], driver_.allocate(program_.buffer_bytes[i]));
-      }
-      buffers_.push_back(is_constants ? &loaded_.constants : &owned_[i]);
-    }
-    LINNET_ASSIGN(commands_, driver_.allocate(std::span(program_.commands).size_bytes()));
-    for (const Run& task : program_.tasks) {
-      const uint64_t address = commands_.address() + task.first * sizeof(Command);
-      tasks_.push_back({static_cast<uint32_t>(address), task.count});
-    }
-    for (const JobPlan& job : program_.jobs) {
-      const uint32_t* handles =
-          handles_.emplace_back(job.read.count + job.written.count + 1).data();
-      jobs_.push_back({pointer_to(&tasks_[job.tasks.first]), pointer_to(handles),
-                       pointer_to(handles + job.read.count), job.tasks.count, sizeof(Task),
-                       job.read.count});
-      const drm::Buffer* receipts = &owned_[job.receipt.buffer];
-      if (receipts_.empty() || receipts_.back() != receipts) receipts_.push_back(receipts);
-    }
-    return {};
-  }
+  drm::Buffer& port(size_t index) { return owned_[index]; }
 
-  npu::Place place_of(size_t port) override { return {&owned_[port], 0, true}; }
-
-  Status submit(std::span<drm::Buffer* const> ports, UniqueFd* fence) override {
-    std::copy(ports.begin(), ports.end(), buffers_.begin());
+  Status submit(std::span<drm::Buffer* const> ports, bool is_alone, UniqueFd* fence) {
+    std::ranges::copy(ports, buffers_.begin());
     LINNET_TRY(link());
-    for (const drm::Buffer* receipts : receipts_) {
-      LINNET_TRY(driver_.hand_to_cpu(*receipts));
-      std::memset(receipts->data(), 0, receipts->size());
-      LINNET_TRY(driver_.hand_to_npu(*receipts));
-    }
-    std::vector<drm::Buffer> markers = make_markers(fence != nullptr ? jobs_.size() : 0);
-    list_buffers(markers);
-    Submit request{pointer_to(jobs_.data()), static_cast<uint32_t>(jobs_.size()), sizeof(Job)};
-    LINNET_TRY(driver_.node().call(kIoctlSubmit, &request, "start a job"));
-    if (fence == nullptr) return {};
-    if (Result<UniqueFd> all = fence_of(markers); all.ok()) *fence = std::move(*all);
-    return {};
+    return queue_->submit(buffers_, is_alone, fence);
   }
 
-  // The driver reports neither a job that it found invalid nor one that hung.
-  Status finish() override {
-    for (const drm::Buffer* receipts : receipts_) LINNET_TRY(driver_.hand_to_cpu(*receipts));
-    for (const JobPlan& job : program_.jobs) {
-      const std::byte* receipt = owned_[job.receipt.buffer].data() + job.receipt.offset;
-      if (std::count(receipt, receipt + kReceiptBytes, std::byte{0}) != 0) {
-        return error(Code::kFailed, "a job hung or was dropped, though the driver reports success");
-      }
-    }
+  Status finish() {
+    LINNET_TRY(queue_->finish(buffers_));
     // Device memory must stay readable even if the device then vanishes.
-    for (size_t port = loaded_.inputs; port < loaded_.ports; ++port) {
+    for (size_t port = loaded_.input_count; port < program_.port_count(); ++port) {
       if (buffers_[port] != &owned_[port]) LINNET_TRY(driver_.hand_to_cpu(*buffers_[port]));
     }
     return {};
   }
 
  private:
-  // A fence comes from a buffer that its job writes. But if a process ends with an exported buffer
-  // still open, the driver uses freed memory. So each job gets one that is closed again at once.
-  // Returns all or none.
-  std::vector<drm::Buffer> make_markers(size_t count) const {
-    std::vector<drm::Buffer> markers;
-    while (markers.size() < count) {
-      Result<drm::Buffer> marker = driver_.allocate(1);
-      if (!marker.ok()) return {};
-      markers.push_back(std::move(*marker));
-    }
-    return markers;
-  }
-
-  void list_buffers(const std::vector<drm::Buffer>& markers) {
-    for (size_t i = 0; i < jobs_.size(); ++i) {
-      const JobPlan& job = program_.jobs[i];
-      uint32_t* next = handles_[i].data();
-      for (const Run& run : {job.read, job.written}) {
-        for (const uint32_t buffer :
-             std::span(program_.listed_buffers).subspan(run.first, run.count)) {
-          *next++ = buffers_[buffer]->handle();
-        }
+  Status allocate(size_t file) {
+    for (size_t i = 0; i < owned_.size(); ++i) {
+      buffers_.push_back(&owned_[i]);
+      if (i == program_.index_of(kConstants)) {
+        LINNET_ASSIGN(buffers_[i], loaded_.constants_in(file));
+      } else if (program_.buffer_bytes[i] != 0) {
+        LINNET_ASSIGN(owned_[i], driver_.allocate(program_.buffer_bytes[i], file));
       }
-      if (!markers.empty()) *next = markers[i].handle();
-      jobs_[i].written_count = job.written.count + (markers.empty() ? 0 : 1);
     }
+    LINNET_ASSIGN(commands_, driver_.allocate(std::span(program_.commands).size_bytes(), file));
+    LINNET_ASSIGN(queue_, driver_.make_queue({program_, loaded_.input_count, file, commands_,
+                                              loaded_.is_chained}));
+    return {};
   }
 
   // Writes the commands with the buffers' addresses, unless they are those of the last run.
@@ -135,17 +102,34 @@ class RocketJobs final : public npu::Jobs {
     const auto is_at = [](const drm::Buffer* buffer, uint64_t address) {
       return buffer->address() == address;
     };
-    if (std::equal(buffers_.begin(), buffers_.end(), linked_addresses_.begin(), is_at)) return {};
-    std::fill(linked_addresses_.begin(), linked_addresses_.end(), UINT64_MAX);
-    LINNET_TRY(driver_.hand_to_cpu(commands_));
-    auto* commands = reinterpret_cast<Command*>(commands_.data());
-    std::copy(program_.commands.begin(), program_.commands.end(), commands);
+    if (std::ranges::equal(buffers_, linked_addresses_, is_at)) return {};
+    std::ranges::fill(linked_addresses_, UINT64_MAX);
+    LINNET_TRY(driver_.with_cpu_access(commands_, [&] { write_commands(); }));
+    for (size_t i = 0; i < buffers_.size(); ++i) linked_addresses_[i] = buffers_[i]->address();
+    return {};
+  }
+
+  void write_commands() const {
+    const std::span commands(reinterpret_cast<Command*>(commands_.data()),
+                             program_.commands.size());
+    std::ranges::copy(program_.commands, commands.begin());
     for (const Relocation& relocation : program_.relocations) {
       commands[relocation.command].value += buffers_[relocation.buffer]->address();
     }
-    LINNET_TRY(driver_.hand_to_npu(commands_));
-    for (size_t i = 0; i < buffers_.size(); ++i) linked_addresses_[i] = buffers_[i]->address();
-    return {};
+    if (loaded_.is_chained) {
+      for (size_t i = 1; i < program_.tasks.size(); ++i) {
+        const Run& task = program_.tasks[i - 1];
+        const Run& next = program_.tasks[i];
+        link_task(commands.subspan(task.first, task.count),
+                  commands_.address() + next.first * sizeof(Command), next.count);
+      }
+    } else if (driver_.traits().takes_chains) {
+      // Each task is then a job, and another may use the CBUF in between.
+      for (Command& command : commands) {
+        if (command.address == cna::kReuseWeights.address)
+          command.value &= ~cna::kReuseWeights.mask();
+      }
+    }
   }
 
   const LoadedProgram& loaded_;
@@ -153,52 +137,75 @@ class RocketJobs final : public npu::Jobs {
   const Program& program_;
   std::vector<drm::Buffer> owned_;
   drm::Buffer commands_;
-  // Per job: what it reads, what it writes, and room for a marker.
-  std::vector<std::vector<uint32_t>> handles_;
+  std::unique_ptr<Queue> queue_;
   std::vector<uint64_t> linked_addresses_;
   // By the program's numbers, with the ports of the latest run.
   std::vector<const drm::Buffer*> buffers_;
-  std::vector<const drm::Buffer*> receipts_;
-  std::vector<Task> tasks_;
-  std::vector<Job> jobs_;
+};
+
+// Runs that overlap go to different files, and so to different cores. Runs that never overlap stay
+// in the first, and need no second copy of anything.
+class RocketJobs final : public npu::Jobs {
+ public:
+  RocketJobs(const LoadedProgram& loaded, std::unique_ptr<Workspace> first)
+      : loaded_(loaded), driver_(loaded.driver) {
+    workspaces_[kFirstFile] = std::move(first);
+  }
+
+  void begin_run(bool has_device_memory) override {
+    file_ = has_device_memory ? kFirstFile : quietest_file();
+    ++driver_.runs_in(file_);
+    if (workspaces_[file_] != nullptr) return;
+    auto workspace = without_exceptions([&] { return Workspace::make(loaded_, file_); });
+    if (workspace.ok()) {
+      workspaces_[file_] = std::move(*workspace);
+      return;
+    }
+    --driver_.runs_in(std::exchange(file_, kFirstFile));
+    ++driver_.runs_in(file_);
+  }
+  void end_run() override { --driver_.runs_in(file_); }
+
+  npu::Place place_of(size_t port) override {
+    drm::Buffer& buffer = workspaces_[file_]->port(port);
+    return {&buffer, 0, buffer.size() <= loaded_.replaceable_bytes[port]};
+  }
+  Status submit(std::span<drm::Buffer* const> ports, UniqueFd* fence) override {
+    return workspaces_[file_]->submit(ports, driver_.runs_in(file_) == 1, fence);
+  }
+  Status finish() override { return workspaces_[file_]->finish(); }
+
+ private:
+  // Of equals, the one of the last run.
+  size_t quietest_file() const {
+    size_t quietest = file_;
+    for (size_t file = 0; file < driver_.files().size(); ++file) {
+      if (driver_.runs_in(file) < driver_.runs_in(quietest)) quietest = file;
+    }
+    return quietest;
+  }
+
+  const LoadedProgram& loaded_;
+  const Driver& driver_;
+  std::array<std::unique_ptr<Workspace>, kCores> workspaces_;
+  size_t file_ = kFirstFile;
 };
 
 Result<std::unique_ptr<npu::Jobs>> LoadedProgram::make_jobs() const {
-  auto jobs = std::make_unique<RocketJobs>(*this);
-  LINNET_TRY(jobs->allocate());
-  return jobs;
+  LINNET_ASSIGN(auto workspace, Workspace::make(*this, kFirstFile));
+  return std::make_unique<RocketJobs>(*this, std::move(workspace));
 }
 
 }  // namespace
 
-Result<drm::Buffer> Driver::allocate(size_t bytes) const {
-  if (bytes > UINT32_MAX) return node_->failure(cat("allocate ", bytes, " bytes"), ENOMEM);
-  BufferCreate request{.size = static_cast<uint32_t>(bytes)};
-  LINNET_TRY(node_->call(kIoctlBufferCreate, &request, cat("allocate ", bytes, " bytes")));
-  drm::Buffer buffer(node_, request.handle, bytes, request.address);
-  LINNET_TRY(buffer.map(request.offset));
-  return buffer;
-}
-
-Status Driver::hand_to_cpu(const drm::Buffer& buffer) const {
-  BufferPrepare request{.handle = buffer.handle(), .deadline_ns = drm::wait_deadline()};
-  return node_->call(kIoctlBufferPrepare, &request, "wait for a buffer");
-}
-
-Status Driver::hand_to_npu(const drm::Buffer& buffer) const {
-  BufferFinish request{.handle = buffer.handle()};
-  return node_->call(kIoctlBufferFinish, &request, "take a buffer back");
-}
-
 Result<std::unique_ptr<npu::LoadedBinary>> load_program(const Driver& driver, Program program,
-                                                        size_t inputs, size_t outputs) {
+                                                        size_t input_count,
+                                                        std::vector<size_t> replaceable_bytes,
+                                                        bool chains) {
   const std::vector<std::byte> constants = std::move(program.constants);
-  auto loaded =
-      std::make_unique<LoadedProgram>(driver, std::move(program), inputs, inputs + outputs);
-  LINNET_ASSIGN(loaded->constants, driver.allocate(constants.size()));
-  LINNET_TRY(driver.hand_to_cpu(loaded->constants));
-  std::copy(constants.begin(), constants.end(), loaded->constants.data());
-  LINNET_TRY(driver.hand_to_npu(loaded->constants));
+  auto loaded = std::make_unique<LoadedProgram>(driver, std::move(program), input_count,
+                                                std::move(replaceable_bytes), chains);
+  LINNET_TRY(loaded->upload(constants, kFirstFile));
   return loaded;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "backends/npu/rocket/registers.h"
 #include "runtime/graph/tensor.h"
 
@@ -11,11 +13,17 @@ namespace linnet::rocket {
 constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
+// The longest row, of at most `limit` elements, into which `count` of them fold with none left
+// over.
+constexpr int32_t widest_fold(int64_t count, int32_t limit) {
+  auto width = static_cast<int32_t>(std::min<int64_t>(count, limit));
+  while (count % width != 0) --width;
+  return width;
+}
+
 // The DPU writes whole groups of channels.
 inline constexpr int kConvolutionGroup = 32;
 inline constexpr int kDepthwiseGroup = 64;
-// An element-wise task runs over whole rows of this many atoms.
-inline constexpr int kElementwiseRow = 64;
 
 // A tensor of any rank: its last axis is the channels, and all others are the pixels.
 struct Cube {
@@ -24,16 +32,18 @@ struct Cube {
 
   static Cube of(const Shape& shape) { return {shape.elements() / shape.back(), shape.back()}; }
   int64_t atoms() const { return divide_up(channels, kAtomBytes) * pixels; }
-  // With its channels rounded up to whole groups, and room for an element-wise task's last row.
-  int64_t bytes(int group = kAtomBytes) const {
-    return round_up(round_up(channels, group) * pixels, kElementwiseRow * kAtomBytes);
-  }
+  // With its channels rounded up to whole groups.
+  int64_t bytes(int group = kAtomBytes) const { return round_up(channels, group) * pixels; }
   bool operator==(const Cube&) const = default;
 };
 
 // A stored value of an 8-bit type, as the NPU holds it.
 constexpr int32_t to_npu(DType type, int64_t stored) {
   return static_cast<int32_t>(type == DType::kUInt8 ? stored - 128 : stored);
+}
+
+inline int32_t zero_of(const Tensor& tensor) {
+  return to_npu(tensor.type, tensor.quantization.zero_point);
 }
 
 void pack_tensor(const Tensor& form, const std::byte* dense, std::byte* packed);

@@ -1,52 +1,20 @@
 #include "backends/npu/rocket/program.h"
 
-#include <set>
+#include <numeric>
+#include <utility>
 
-#include "backends/npu/rocket/strands.h"
+#include "backends/npu/rocket/cost.h"
+#include "backends/npu/rocket/fusion.h"
+#include "backends/npu/rocket/lowering.h"
 #include "backends/npu/rocket/tasks.h"
-#include "backends/npu/rocket/uapi.h"
 #include "runtime/plan/arena.h"
 
 namespace linnet::rocket {
 namespace {
 
-// A fifth of the driver's limit, since the estimates are rough.
-constexpr double kLongestJobNs = kJobTimeoutMs * 1e6 / 5;
-constexpr size_t kMostTasks = 8192;  // For one step. Each is a kilobyte of commands.
+constexpr double kLongestJobNs = kLongestJobUs * 1e3;
 constexpr int64_t kConstantAlignment = 64;
 constexpr int32_t kReceiptInputs = 64;
-
-std::vector<Channels> slices_of(const ConvolutionStep& step, const Tiling& tiling) {
-  std::vector<Channels> slices;
-  for (int32_t first = 0; first < step.output_channels; first += tiling.slice_channels) {
-    slices.push_back({first, std::min(tiling.slice_channels, step.output_channels - first)});
-  }
-  return slices;
-}
-
-Result<double> estimate_step(const ConvolutionStep& step) {
-  LINNET_ASSIGN(const Tiling tiling, tile(step));
-  LINNET_TRY(scale(step, {0, step.output_channels}, 1).status());
-  if (step.divides_by_coverage) LINNET_TRY(scale(step, {0, 1}, step.taps()).status());
-  const std::vector<Channels> slices = slices_of(step, tiling);
-  const size_t tasks = slices.size() * tiling.rows.size() * tiling.columns.size() * step.images;
-  if (tasks > kMostTasks)
-    return unsupported("it needs ", tasks, " tasks; the limit is ", kMostTasks);
-  double ns = 0;
-  for (const Channels& channels : slices) {
-    for (const Span& rows : tiling.rows) {
-      for (const Span& columns : tiling.columns) {
-        ns += estimate_task(step, channels.count, rows, columns);
-      }
-    }
-  }
-  return ns * step.images;
-}
-
-Result<double> estimate_step(const ElementwiseStep& step) {
-  LINNET_TRY(scale(step).status());
-  return estimate_elementwise_task(step.atoms);
-}
 
 // A constant's values in the shape that it is broadcast to.
 std::vector<std::byte> broadcast(const Tensor& constant, const Shape& shape) {
@@ -68,23 +36,22 @@ std::vector<std::byte> broadcast(const Tensor& constant, const Shape& shape) {
 
 class Compiler {
  public:
-  explicit Compiler(const Graph& partition) : partition_(partition), lowering_(partition) {}
+  Compiler(const Dataflow& flow, const Target& target) : flow_(flow), target_(target) {}
 
-  Result<Program> compile(std::span<const npu::Layer> layers) {
-    for (const TensorId id : partition_.inputs) ports_.push_back(lowering_.map_of(id));
-    for (const npu::Layer& layer : layers) {
-      LINNET_TRY(lowering_.add(layer));
-      end_unit();
+  Result<Program> compile() {
+    place_maps();
+    for (const Step& step : flow_.steps) {
+      LINNET_ASSIGN(const int cores, cores_for(step));
+      if (cores > 1) LINNET_TRY(end_job());
+      cores_ = cores;
+      LINNET_TRY(std::visit([&](const auto& each) { return emit(each); }, step));
+      if (cores > 1) LINNET_TRY(end_job());
+      cores_ = 1;
     }
-    for (const TensorId id : partition_.outputs) add_output(lowering_.map_of(id));
-
-    place_ports_and_constants();
-    const std::vector<std::vector<size_t>> strands = form_strands_of_steps();
-    for (const std::vector<size_t>& strand : strands) place_intermediates(strand);
-    for (const std::vector<size_t>& strand : strands) LINNET_TRY(emit_strand(strand));
+    LINNET_TRY(end_job());
     // Fetches have been seen to run past the end of a table.
     add_constant(kConstantAlignment);
-    program_.buffer_bytes[constants_] = program_.constants.size();
+    bytes_of(kConstants) = program_.constants.size();
     for (const uint64_t bytes : program_.buffer_bytes) {
       if (bytes > INT32_MAX) return unsupported("it is too large for the NPU's address space");
     }
@@ -92,105 +59,83 @@ class Compiler {
   }
 
  private:
-  const std::vector<Step>& steps() const { return lowering_.steps(); }
+  struct PendingTask {
+    TaskRegisters registers;
+    double ns;
+  };
 
-  // A unit is the steps of one layer.
-  void end_unit() {
-    if (steps().size() > unit_starts_.back()) unit_starts_.push_back(steps().size());
+  uint64_t& bytes_of(OwnBuffer buffer) { return program_.buffer_bytes[program_.index_of(buffer)]; }
+  Location start_of(OwnBuffer buffer) const {
+    return {static_cast<uint32_t>(program_.index_of(buffer))};
   }
-
-  // Each port has a buffer to itself, which a reshape may have left it without.
-  void add_output(MapId map) {
-    const bool is_taken = lowering_.maps()[map].constant != nullptr ||
-                          std::find(ports_.begin(), ports_.end(), map) != ports_.end();
-    ports_.push_back(is_taken ? lowering_.add_copy(map) : map);
-    end_unit();
-  }
-
-  uint32_t add_buffer(uint64_t bytes) {
-    program_.buffer_bytes.push_back(bytes);
-    return static_cast<uint32_t>(program_.buffer_bytes.size() - 1);
+  Location place_of(MapId map) const {
+    const Position root = flow_.root_of(map);
+    return places_[root.map] + root.channel * flow_.cube_of(map).pixels;
   }
 
   // Zeroed.
   Location add_constant(int64_t bytes) {
-    const size_t offset = program_.constants.size();
+    const auto offset = std::ssize(program_.constants);
     program_.constants.resize(offset + round_up(bytes, kConstantAlignment));
-    return {constants_, static_cast<uint32_t>(offset)};
+    return start_of(kConstants) + offset;
   }
   std::byte* constant_at(Location location) { return &program_.constants[location.offset]; }
 
-  void place_ports_and_constants() {
-    const std::vector<FeatureMap>& maps = lowering_.maps();
-    places_.resize(maps.size());
-    for (const MapId map : ports_) places_[map] = Location{add_buffer(maps[map].bytes())};
-    constants_ = add_buffer(0);
-    for (size_t id = 0; id < maps.size(); ++id) {
-      const FeatureMap& map = maps[id];
-      if (map.constant == nullptr) continue;
-      places_[id] = add_constant(map.bytes());
+  void note(Feature feature) {
+    if (std::ranges::count(program_.features, feature) == 0) program_.features.push_back(feature);
+  }
+
+  // Only maps that own their memory have one. Each has room for the groups that its steps touch.
+  std::vector<Lifetime> find_lifetimes() const {
+    std::vector<Lifetime> lifetimes(flow_.maps.size());
+    for (size_t map = 0; map < lifetimes.size(); ++map) {
+      lifetimes[map].bytes = flow_.maps[map].cube.bytes();
+    }
+    for (int index = 0; index < std::ssize(flow_.steps); ++index) {
+      std::vector<Use> uses = inputs_of(flow_.steps[index]);
+      uses.push_back(output_of(flow_.steps[index]));
+      for (const Use& use : uses) {
+        Lifetime& lifetime = lifetimes[flow_.root_of(use.map).map];
+        lifetime.include(index);
+        lifetime.bytes =
+            std::max<size_t>(lifetime.bytes, flow_.end_of(use) * flow_.cube_of(use.map).pixels);
+      }
+    }
+    return lifetimes;
+  }
+
+  void place_maps() {
+    std::vector<Lifetime> lifetimes = find_lifetimes();
+    places_.resize(lifetimes.size());
+    for (const MapId port : flow_.ports) {
+      places_[port] = {static_cast<uint32_t>(program_.buffer_bytes.size())};
+      program_.buffer_bytes.push_back(std::exchange(lifetimes[port], {}).bytes);
+    }
+    program_.buffer_bytes.resize(flow_.ports.size() + kOwnBuffers);
+    for (size_t id = 0; id < lifetimes.size(); ++id) {
+      const FeatureMap& map = flow_.maps[id];
+      if (map.constant == nullptr || lifetimes[id].first < 0) continue;
+      places_[id] = add_constant(std::exchange(lifetimes[id], {}).bytes);
       pack_tensor({map.constant->type, map.shape}, broadcast(*map.constant, map.shape).data(),
-                  constant_at(*places_[id]));
-    }
-  }
-
-  std::vector<std::vector<size_t>> form_strands_of_steps() {
-    std::vector<int> writer_of(places_.size(), -1);
-    std::vector<std::vector<int>> producers(unit_starts_.size() - 1);
-    readers_.resize(places_.size());
-    for (int unit = 0; unit < std::ssize(producers); ++unit) {
-      for (size_t step = unit_starts_[unit]; step < unit_starts_[unit + 1]; ++step) {
-        for (const MapId input : inputs_of(steps()[step])) {
-          ++readers_[input];
-          const int writer = writer_of[input];
-          if (writer >= 0 && writer != unit) producers[unit].push_back(writer);
-        }
-        writer_of[output_of(steps()[step])] = unit;
-      }
-    }
-    std::vector<std::vector<size_t>> strands;
-    for (const std::vector<int>& units : form_strands(producers)) {
-      std::vector<size_t>& strand = strands.emplace_back();
-      for (const int unit : units) {
-        for (size_t step = unit_starts_[unit]; step < unit_starts_[unit + 1]; ++step) {
-          strand.push_back(step);
-        }
-      }
-    }
-    return strands;
-  }
-
-  // The driver orders jobs by the buffers that they write, so each strand writes its own. It does
-  // not make a writer wait for readers, so what other strands read is never overwritten.
-  void place_intermediates(const std::vector<size_t>& strand) {
-    std::vector<Lifetime> lifetimes(places_.size());
-    std::vector<int> unread = readers_;
-    const auto end = static_cast<int>(strand.size());
-    for (int position = 0; position < end; ++position) {
-      const Step& step = steps()[strand[position]];
-      for (const MapId input : inputs_of(step)) {
-        if (lifetimes[input].first >= 0 && --unread[input] == 0) lifetimes[input].last = position;
-      }
-      const MapId output = output_of(step);
-      if (places_[output]) continue;
-      lifetimes[output] = {static_cast<size_t>(lowering_.maps()[output].bytes()), position, end};
+                  constant_at(places_[id]));
     }
     const ArenaLayout layout = plan_arena(lifetimes);
-    if (std::all_of(lifetimes.begin(), lifetimes.end(), [](auto each) { return each.first < 0; })) {
-      return;
-    }
-    const Location start{add_buffer(layout.size)};
-    for (size_t map = 0; map < places_.size(); ++map) {
-      if (lifetimes[map].first >= 0) places_[map] = start + layout.offsets[map];
+    for (size_t id = 0; id < lifetimes.size(); ++id) {
+      if (lifetimes[id].first < 0) continue;
+      places_[id] = start_of(kArena) + layout.offsets[id];
+      bytes_of(kArena) = layout.size;
     }
   }
 
-  Status emit_strand(const std::vector<size_t>& strand) {
-    receipts_ = add_buffer(0);
-    for (const size_t index : strand) {
-      LINNET_TRY(std::visit([&](const auto& step) { return emit(step); }, steps()[index]));
-    }
-    return end_job();
+  Result<int> cores_for(const Step& step) const {
+    LINNET_ASSIGN(const double ns, estimate_step(step));
+    // A core would fetch, to no purpose, the channels that another is writing.
+    const Use input = inputs_of(step)[0];
+    const bool reads_into_output =
+        input.group > kAtomBytes &&
+        flow_.root_of(input.map).map == flow_.root_of(output_of(step).map).map;
+    const bool shares = ns >= kShortestSharedStepNs && !reads_into_output;
+    return shares && target_.allows(Feature::kCores) ? kCores : 1;
   }
 
   Location add_table(const ConvolutionStep& step, const ConvolutionScaling& scaling) {
@@ -201,7 +146,9 @@ class Compiler {
   }
 
   Status emit(const ConvolutionStep& step) {
-    LINNET_ASSIGN(const Tiling tiling, tile(step));
+    LINNET_ASSIGN(const Tiling tiling, tile(step, cores_));
+    if (step.table) note(Feature::kFusedTables);
+    if (step.operand && step.operand->ratio) note(Feature::kFusedSums);
     for (const Channels& channels : slices_of(step, tiling)) {
       LINNET_TRY(emit_slice(step, tiling, channels));
     }
@@ -213,10 +160,11 @@ class Compiler {
     LINNET_ASSIGN(ConvolutionScaling scaling, scale(step, channels, 1));
     ConvolutionPiece piece{.channels = channels,
                            .data_banks = tiling.data_banks,
-                           .input = *places_[step.input],
-                           .output = *places_[step.output],
+                           .input = place_of(step.input),
+                           .output = place_of(step.output),
                            .weights = add_constant(weight_bytes(step, channels.count)),
                            .table = add_table(step, scaling)};
+    if (step.operand) piece.operand = place_of(step.operand->map);
     pack_weights(step, channels, constant_at(piece.weights));
     for (piece.image = 0; piece.image < step.images; ++piece.image) {
       for (const Span& rows : tiling.rows) {
@@ -239,21 +187,25 @@ class Compiler {
 
   Status emit(const ElementwiseStep& step) {
     LINNET_ASSIGN(const ElementwiseScaling scaling, scale(step));
-    for (int64_t first = 0; first < step.atoms; first += kMostElementwiseAtoms) {
-      const int64_t offset = first * kAtomBytes;
-      const ElementwisePiece piece{std::min(kMostElementwiseAtoms, step.atoms - first),
-                                   *places_[step.first] + offset, *places_[step.second] + offset,
-                                   *places_[step.output] + offset};
-      LINNET_TRY(
-          add_task(elementwise_task(step, scaling, piece), estimate_elementwise_task(piece.atoms)));
+    for (const Block& block : blocks_of(step, cores_)) {
+      LINNET_TRY(add_task(elementwise_task(step, scaling, block, place_of(step.first.map),
+                                           place_of(step.second.map), place_of(step.output)),
+                          estimate_task(block, 3)));
+    }
+    return {};
+  }
+
+  Status emit(const TableStep& step) {
+    for (const Block& block : blocks_of(step, cores_)) {
+      LINNET_TRY(add_task(table_task(step, block, place_of(step.input), place_of(step.output)),
+                          estimate_task(block, 2)));
     }
     return {};
   }
 
   Status add_task(TaskRegisters task, double ns) {
-    if (!job_.empty() && job_ns_ + ns > kLongestJobNs) LINNET_TRY(end_job());
-    if (!job_.empty() && job_.back().keeps_weights_for(task)) task.set(cna::kReuseWeights, 1);
-    job_.push_back(std::move(task));
+    if (job_ns_ + ns > kLongestJobNs) LINNET_TRY(end_job());
+    job_.push_back({std::move(task), ns});
     job_ns_ += ns;
     return {};
   }
@@ -270,91 +222,93 @@ class Compiler {
                             {channels, 0, pixel, pixel, 1, *zeros_, receipt, *zeros_, *zeros_});
   }
 
-  Run list(const std::set<uint32_t>& buffers) {
-    std::vector<uint32_t>& listed = program_.listed_buffers;
-    const Run run{static_cast<uint32_t>(listed.size()), static_cast<uint32_t>(buffers.size())};
-    listed.insert(listed.end(), buffers.begin(), buffers.end());
-    return run;
-  }
-
   Status end_job() {
-    const Location receipt{receipts_, static_cast<uint32_t>(program_.buffer_bytes[receipts_])};
-    program_.buffer_bytes[receipts_] += kConstantAlignment;
-    LINNET_ASSIGN(TaskRegisters last, receipt_task(receipt));
-    job_.push_back(std::move(last));
-    const Run tasks{static_cast<uint32_t>(program_.tasks.size()),
-                    static_cast<uint32_t>(job_.size())};
-    std::set<uint32_t> read;
-    std::set<uint32_t> written;
-    for (const TaskRegisters& task : job_) {
-      task.append_to(program_);
-      for (const uint32_t buffer : task.buffers()) read.insert(buffer);
-      written.insert(task.output().buffer);
+    if (job_.empty()) return {};
+    if (target_.needs_receipts) {
+      LINNET_ASSIGN(TaskRegisters last, receipt_task(start_of(kReceipts) + bytes_of(kReceipts)));
+      job_.push_back({std::move(last), 0});
+      bytes_of(kReceipts) += kReceiptPitch;
     }
-    for (const uint32_t buffer : written) read.erase(buffer);
-    program_.jobs.push_back({tasks, list(read), list(written), receipt});
+    JobPlan job{{static_cast<uint32_t>(program_.tasks.size()), static_cast<uint32_t>(job_.size())},
+                {},
+                static_cast<uint32_t>(job_ns_ / 1e3)};
+    int share = 0;
+    double ns_before = 0;
+    for (size_t i = 0; i < job_.size(); ++i) {
+      auto& [task, ns] = job_[i];
+      const bool is_share_full = ns_before + ns / 2 > job_ns_ * (share + 1) / cores_;
+      if (is_share_full && job.shares[share] > 0 && share + 1 < cores_) ++share;
+      if (job.shares[share]++ > 0 && job_[i - 1].registers.keeps_weights_for(task)) {
+        task.set(cna::kReuseWeights, 1);
+      }
+      task.append_to(program_);
+      ns_before += ns;
+    }
+    if (share > 0) note(Feature::kCores);
+    program_.jobs.push_back(job);
     job_.clear();
     job_ns_ = 0;
     return {};
   }
 
-  const Graph& partition_;
-  Lowering lowering_;
-  std::vector<size_t> unit_starts_{0};
-  std::vector<MapId> ports_;
-  // Per map.
-  std::vector<std::optional<Location>> places_;
-  std::vector<int> readers_;
-
+  const Dataflow& flow_;
+  const Target& target_;
+  // Per map that owns its memory.
+  std::vector<Location> places_;
   Program program_;
-  uint32_t constants_ = 0;
-  uint32_t receipts_ = 0;
   std::optional<Location> zeros_;
-  std::vector<TaskRegisters> job_;
+  // Of the job in the making.
+  std::vector<PendingTask> job_;
   double job_ns_ = 0;
+  int cores_ = 1;
 };
 
 }  // namespace
 
-Result<double> estimate_layer(const npu::Layer& layer) {
-  Lowering lowering(*layer.graph);
-  LINNET_TRY(lowering.add(layer));
-  double total = 0;
-  for (const Step& step : lowering.steps()) {
-    LINNET_ASSIGN(const double ns,
-                  std::visit([](const auto& each) { return estimate_step(each); }, step));
-    total += ns;
-  }
-  return total;
+Result<Program> compile_program(const Graph& partition, std::span<const npu::Layer> layers,
+                                const Target& target) {
+  Lowering lowering(partition);
+  for (const TensorId id : partition.inputs) lowering.add_input(id);
+  for (const npu::Layer& layer : layers) LINNET_TRY(lowering.add(layer));
+  for (const TensorId id : partition.outputs) lowering.add_output(id);
+  fuse_steps(lowering.flow(), target.allows);
+  return compile_steps(lowering.flow(), target);
 }
 
-Result<Program> compile_program(const Graph& partition, std::span<const npu::Layer> layers) {
-  return Compiler(partition).compile(layers);
+Result<Program> compile_steps(const Dataflow& flow, const Target& target) {
+  return Compiler(flow, target).compile();
 }
 
 bool is_sound(const Program& program, const Graph& partition) {
   const std::vector<Tensor> ports = npu::ports_of(partition);
   const std::vector<uint64_t>& sizes = program.buffer_bytes;
+  if (sizes.size() != ports.size() + kOwnBuffers || program.jobs.empty()) return false;
   const auto is_in = [](const Run& run, const auto& list) {
     return uint64_t{run.first} + run.count <= list.size();
   };
-  const auto is_buffer = [&](uint32_t buffer) { return buffer < sizes.size(); };
   const auto has_room = [](const Tensor& port, uint64_t bytes) {
     return bytes >= static_cast<uint64_t>(Cube::of(port.shape).bytes());
   };
   const auto is_command = [&](const Relocation& relocation) {
-    return relocation.command < program.commands.size() && is_buffer(relocation.buffer);
+    return relocation.command < program.commands.size() && relocation.buffer < sizes.size();
   };
-  const auto is_task = [&](const Run& task) { return is_in(task, program.commands); };
-  const auto is_job = [&](const JobPlan& job) {
-    return job.tasks.count > 0 && is_in(job.tasks, program.tasks) &&
-           is_in(job.read, program.listed_buffers) && is_in(job.written, program.listed_buffers) &&
-           job.receipt.buffer > ports.size() && is_buffer(job.receipt.buffer) &&
-           uint64_t{job.receipt.offset} + kReceiptBytes <= sizes[job.receipt.buffer];
+  const auto is_task = [&](const Run& task) {
+    return task.count > kTrailerCommands && is_in(task, program.commands);
   };
+  uint64_t next_task = 0;
+  const auto is_next_job = [&](const JobPlan& job) {
+    return job.tasks.first == std::exchange(next_task, next_task + job.tasks.count) &&
+           job.shares[0] > 0 && (job.shares[1] > 0 || job.shares[2] == 0) &&
+           std::accumulate(job.shares.begin(), job.shares.end(), uint64_t{0}) == job.tasks.count;
+  };
+  const auto is_feature = [](Feature each) { return std::ranges::count(kFeatures, each) != 0; };
+  const auto is_lookup = [](const Lookup& each) { return std::in_range<int8_t>(each.middle); };
+  const uint64_t receipt_bytes = sizes[program.index_of(kReceipts)];
   using std::ranges::all_of;
-  return !program.jobs.empty() && all_of(program.jobs, is_job) && all_of(program.tasks, is_task) &&
-         all_of(program.relocations, is_command) && all_of(program.listed_buffers, is_buffer) &&
+  return all_of(program.jobs, is_next_job) && next_task == program.tasks.size() &&
+         all_of(program.tasks, is_task) && all_of(program.relocations, is_command) &&
+         all_of(program.features, is_feature) && all_of(program.lookups, is_lookup) &&
+         (receipt_bytes == 0 || receipt_bytes == program.jobs.size() * kReceiptPitch) &&
          std::equal(ports.begin(), ports.end(), sizes.begin(), has_room);
 }
 

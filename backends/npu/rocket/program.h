@@ -1,13 +1,14 @@
 #pragma once
 
 #include "backends/npu/backend.h"
-#include "backends/npu/rocket/registers.h"
+#include "backends/npu/rocket/features.h"
+#include "backends/npu/rocket/steps.h"
 
 // What the compiler makes of a partition.
 
 namespace linnet::rocket {
 
-// Buffers are numbered: the partition's ports, then the constants, then those of the jobs.
+// Buffers are numbered: the partition's ports, then those of OwnBuffer.
 struct Location {
   uint32_t buffer = 0;
   uint32_t offset = 0;
@@ -30,14 +31,22 @@ struct Run {
   uint32_t count = 0;
 };
 
-// The bytes that a job's last task writes, none of them 0.
-inline constexpr int kReceiptBytes = 32;
+// A program's buffers after its ports. One of no bytes is not needed.
+enum OwnBuffer : uint32_t { kConstants, kArena, kReceipts, kOwnBuffers };
 
+// Where a driver hides failures, each job ends by writing this many bytes, none of them 0.
+inline constexpr int kReceiptBytes = 32;
+inline constexpr int kReceiptPitch = 64;
+
+// A fifth of what `rocket` allows, since the estimates are rough.
+inline constexpr uint32_t kLongestJobUs = 100'000;
+
+// Jobs run one after the other. A job's tasks are in up to three shares, which may run side by
+// side.
 struct JobPlan {
   Run tasks;
-  Run read;  // In Program::listed_buffers, as is the next.
-  Run written;
-  Location receipt;
+  std::array<uint32_t, kCores> shares;  // How many of the tasks each has.
+  uint32_t estimated_us;
 };
 
 struct Program {
@@ -46,8 +55,14 @@ struct Program {
   std::vector<Command> commands;
   std::vector<Relocation> relocations;
   std::vector<Run> tasks;  // In `commands`.
-  std::vector<uint32_t> listed_buffers;
-  std::vector<JobPlan> jobs;  // Each after those that it depends on.
+  std::vector<JobPlan> jobs;
+  // What the commands rely on, to be checked wherever the program is loaded.
+  std::vector<Feature> features;
+  std::vector<Lookup> lookups;
+
+  size_t port_count() const { return buffer_bytes.size() - kOwnBuffers; }
+  size_t index_of(OwnBuffer buffer) const { return port_count() + buffer; }
+  bool has_receipts() const { return buffer_bytes[index_of(kReceipts)] != 0; }
 
   // Calls `visit` on each list, in the order of a binary's sections.
   template <typename Visit>
@@ -57,15 +72,21 @@ struct Program {
     visit(commands);
     visit(relocations);
     visit(tasks);
-    visit(listed_buffers);
     visit(jobs);
+    visit(features);
+    visit(lookups);
   }
 };
 
-// Nanoseconds, or the reason why `compile_program` would refuse the layer.
-Result<double> estimate_layer(const npu::Layer& layer);
+// What the driver and the device ask of a program.
+struct Target {
+  bool needs_receipts;
+  FeatureTest allows;
+};
 
-Result<Program> compile_program(const Graph& partition, std::span<const npu::Layer> layers);
+Result<Program> compile_program(const Graph& partition, std::span<const npu::Layer> layers,
+                                const Target& target);
+Result<Program> compile_steps(const Dataflow& flow, const Target& target);
 
 // Whether the lists fit one another and the partition.
 bool is_sound(const Program& program, const Graph& partition);

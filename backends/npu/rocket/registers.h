@@ -1,5 +1,5 @@
-// The registers of the RK3588's NPU. The compiler and the simulator share this file and uapi.h, and
-// nothing else.
+// The registers of the RK3588's NPU. The compiler and the simulator share this file and the
+// drivers' ioctls, and nothing else.
 //
 // A task is a list of register writes that ends by enabling some of a core's blocks:
 //   CNA   fetches the input and the weights into the convolution buffer (CBUF)
@@ -19,6 +19,8 @@ inline constexpr int kAtomBytes = 16;
 inline constexpr int kCbufBanks = 12;
 inline constexpr int kBankBytes = 32768;
 inline constexpr int kEntryBytes = 64;  // The unit of kDataEntries.
+inline constexpr int kLutEntries = 513;
+inline constexpr int kCores = 3;
 
 struct Command {
   uint16_t address;
@@ -38,9 +40,13 @@ inline constexpr uint32_t kEnableConvolution = 0x1d;  // CNA, CORE, DPU and RDMA
 inline constexpr uint32_t kEnableElementwise = 0x18;  // DPU and RDMA.
 inline constexpr uint32_t kEnableDpu = 0x08;
 
-// These link a task to the next. The driver starts each task itself, so they have no effect.
+// These link a task to the next. They have no effect where the driver starts each task itself.
 inline constexpr uint16_t kNextTaskAddress = 0x0010;
 inline constexpr uint16_t kNextTaskLength = 0x0014;
+// A task's length in that register. The NPU fetches commands in pairs.
+constexpr uint32_t encoded_length(uint32_t commands) { return (commands + 1) / 2 - 1; }
+// The two links, and the two commands that enable the blocks.
+inline constexpr uint32_t kTrailerCommands = 4;
 
 // Registers keep what any earlier task left in them, so each task sets all those of its blocks.
 struct RegisterRange {
@@ -171,9 +177,9 @@ struct ClampFields {
 
 // BS: (x + addend) * factor >> shift.
 namespace bs {
+inline constexpr Field kOff{0x4040, 0, 1, "BS_BYPASS"};
 inline constexpr Field kAddOff{0x4040, 1, 1, "BS_ALU_BYPASS"};
 inline constexpr Field kMultiplyOff{0x4040, 4, 1, "BS_MUL_BYPASS"};
-inline constexpr Field kClampOff{0x4040, 6, 1, "BS_RELU_BYPASS"};
 inline constexpr Field kAddendFromMemory{0x4040, 8, 1, "BS_ALU_SRC"};
 inline constexpr Field kAlu{0x4040, 16, 4, "BS_ALU_ALGO"};
 inline constexpr Field kAddend{0x4044, 0, 32, "BS_ALU_OPERAND"};
@@ -181,22 +187,32 @@ inline constexpr Field kFactorFromMemory{0x4048, 0, 1, "BS_MUL_SRC"};
 inline constexpr Field kShift{0x4048, 8, 6, "BS_MUL_SHIFT_VALUE"};
 inline constexpr Field kNegativeShift{0x4010, 4, 6, "BS_MUL_SHIFT_VALUE_NEG"};  // Below zero.
 inline constexpr Field kFactor{0x4048, 16, 16, "BS_MUL_OPERAND"};
+inline constexpr ClampFields kClamp{{0x4040, 6, 1, "BS_RELU_BYPASS"},
+                                    {0x4040, 7, 1, "BS_RELUX_EN"},
+                                    {0x404c, 0, 32, "BS_RELUX_CMP_VALUE"}};
 }  // namespace bs
 
-// BN, of which only the clamp is described.
+// BN: (x * factor + addend) >> shift.
 namespace bn {
 inline constexpr Field kOff{0x4060, 0, 1, "BN_BYPASS"};
 inline constexpr Field kAddOff{0x4060, 1, 1, "BN_ALU_BYPASS"};
 inline constexpr Field kMultiplyOff{0x4060, 4, 1, "BN_MUL_BYPASS"};
+inline constexpr Field kAlu{0x4060, 16, 4, "BN_ALU_ALGO"};
+inline constexpr Field kAddend{0x4064, 0, 32, "BN_ALU_OPERAND"};
+inline constexpr Field kShift{0x4068, 8, 6, "BN_MUL_SHIFT_VALUE"};
+inline constexpr Field kNegativeShift{0x4010, 10, 6, "BN_MUL_SHIFT_VALUE_NEG"};
+inline constexpr Field kFactor{0x4068, 16, 16, "BN_MUL_OPERAND"};
 inline constexpr ClampFields kClamp{{0x4060, 6, 1, "BN_RELU_BYPASS"},
                                     {0x4060, 7, 1, "BN_RELUX_EN"},
                                     {0x406c, 0, 32, "BN_RELUX_CMP_VALUE"}};
 }  // namespace bn
 
 // EW: combines x with (operand + offset) * scale >> shift, where the operand is a second tensor.
+// Or else it looks x up in the LUT.
 namespace ew {
 inline constexpr Field kOff{0x4070, 0, 1, "EW_BYPASS"};
 inline constexpr Field kAluOff{0x4070, 1, 1, "EW_OP_BYPASS"};
+inline constexpr Field kMultiplies{0x4070, 2, 1, "EW_OP_TYPE"};  // In place of kAlu.
 inline constexpr Field kOperandFromMemory{0x4070, 6, 1, "EW_OP_SRC"};
 inline constexpr Field kTableOff{0x4070, 7, 1, "EW_LUT_BYPASS"};
 inline constexpr Field kConverterOff{0x4070, 8, 1, "EW_OP_CVT_BYPASS"};
@@ -211,6 +227,36 @@ inline constexpr ClampFields kClamp{{0x4070, 9, 1, "EW_RELU_BYPASS"},
                                     {0x4070, 10, 1, "EW_RELUX_EN"},
                                     {0x407c, 0, 32, "EW_RELUX_CMP_VALUE"}};
 }  // namespace ew
+
+// Two tables of kLutEntries int16 values, LE below zero and LO from there up, which interpolate.
+namespace lut {
+// After a write to this register, each write of kEntry fills the next entry.
+inline constexpr Field kFirstEntry{0x4100, 0, 10, "LUT_ADDR"};
+inline constexpr Field kTable{0x4100, 16, 1, "LUT_TABLE_ID"};
+inline constexpr Field kWrites{0x4100, 17, 1, "LUT_ACCESS_TYPE"};
+inline constexpr Field kEntry{0x4104, 0, 16, "LUT_ACCESS_DATA"};
+inline constexpr Field kChoice{0x4108, 0, 8, "LUT_CFG"};
+inline constexpr uint32_t kChoiceBySign = 0x68;
+
+struct TableFields {
+  Field spacing;  // Entries are 2 to this power apart.
+  Field start;
+  Field end;
+  // What continues the table on the side away from zero.
+  Field slope;
+  Field slope_shift;
+};
+inline constexpr TableFields kTables[] = {{{0x410c, 8, 8, "LUT_LE_INDEX_SELECT"},
+                                           {0x4110, 0, 32, "LUT_LE_START"},
+                                           {0x4114, 0, 32, "LUT_LE_END"},
+                                           {0x4120, 0, 16, "LUT_LE_SLOPE_UFLOW_SCALE"},
+                                           {0x4124, 0, 5, "LUT_LE_SLOPE_UFLOW_SHIFT"}},
+                                          {{0x410c, 16, 8, "LUT_LO_INDEX_SELECT"},
+                                           {0x4118, 0, 32, "LUT_LO_START"},
+                                           {0x411c, 0, 32, "LUT_LO_END"},
+                                           {0x4128, 16, 16, "LUT_LO_SLOPE_OFLOW_SCALE"},
+                                           {0x412c, 5, 5, "LUT_LO_SLOPE_OFLOW_SHIFT"}}};
+}  // namespace lut
 
 namespace rdma {
 inline constexpr Field kPointer{0x5004, 0, 4, "RDMA_S_POINTER"};
@@ -232,6 +278,15 @@ inline constexpr Field kOperandSurfaceStride{0x5040, 4, 28, "RDMA_EW_SURF_STRIDE
 inline constexpr Field kFromMemory{0x5044, 0, 1, "RDMA_FLYING_MODE"};
 inline constexpr Field kMode{0x5044, 1, 2, "RDMA_CONV_MODE"};
 inline constexpr Field kInputOff{0x5044, 4, 1, "MRDMA_DISABLE"};
+// Beside a convolution, the operand's even surfaces come from kInput and its odd ones from
+// kOperand.
+inline constexpr Field kSharedPorts{0x5044, 8, 3, "COMB_USE"};
+inline constexpr uint32_t kBothFetchOperand = 5;
+// For kInput and for kOperand: the atoms to skip after each row, and after each surface.
+inline constexpr Field kRowGaps[] = {{0x5048, 19, 13, "LINE_NOTCH_ADDR"},
+                                     {0x5010, 16, 13, "EW_LINE_NOTCH_ADDR"}};
+inline constexpr Field kSurfaceGaps[] = {{0x504c, 4, 28, "SURF_NOTCH_ADDR"},
+                                         {0x506c, 4, 28, "EW_SURF_NOTCH"}};
 inline constexpr Field kBurstM1{0x5044, 11, 4, "RDMA_BURST_LEN"};
 inline constexpr Field kPriorities{0x5068, 0, 32, "RDMA_WEIGHT"};
 inline constexpr uint32_t kEqualPriorities = 0x01010101;

@@ -9,8 +9,17 @@ namespace {
 constexpr double kLargestError = 0.5;
 constexpr int32_t kLargestShift = 47;
 constexpr int32_t kUsualFactorShift = 14;
+// Beside factors a gain needs few bits, and with few a table can follow in the same task.
+constexpr int kCoarseGainBits = 8;
+constexpr int32_t kLargestTableShift = 22;
+// Makes a product's units finer than the output's, as a ceiling needs.
+constexpr Gain kProductGain{1 << 14, 6};
 
 double value_of(const Gain& gain) { return std::ldexp(gain.mantissa, -gain.shift); }
+
+double largest_of(const std::vector<double>& values) {
+  return *std::max_element(values.begin(), values.end());
+}
 
 Result<Gain> gain_of(double multiplier) {
   int exponent = 0;
@@ -19,7 +28,8 @@ Result<Gain> gain_of(double multiplier) {
     return unsupported("the multiplier ", multiplier, " is beyond the NPU's range");
   }
   const auto mantissa = static_cast<int32_t>(std::lround(std::ldexp(fraction, 15)));
-  return mantissa < 1 << 15 ? Gain{mantissa, 15 - exponent} : Gain{mantissa / 2, 14 - exponent};
+  return std::abs(mantissa) < 1 << 15 ? Gain{mantissa, 15 - exponent}
+                                      : Gain{mantissa / 2, 14 - exponent};
 }
 
 Result<OutputScaling> scale_output(double multiplier, const OutputRange& range) {
@@ -63,6 +73,9 @@ Result<ConvolutionScaling> scale_shared(double largest, bool has_factors,
     gain = std::ldexp(gain, kUsualFactorShift) / INT16_MAX;
     for (; gain > 1.0 / 16 && scaling.factor_shift > 0; --scaling.factor_shift) gain /= 2;
     if (gain > 1.0 / 16) return unsupported("the multiplier ", largest, " is too large");
+    int exponent = 0;
+    const double fraction = std::frexp(gain, &exponent);
+    gain = std::ldexp(std::ceil(std::ldexp(fraction, kCoarseGainBits)), exponent - kCoarseGainBits);
   }
   LINNET_ASSIGN(scaling.output, scale_output(gain, range));
   return scaling;
@@ -113,8 +126,45 @@ Status scale_channel(const ConvolutionStep& step, int32_t channel, double wanted
   return {};
 }
 
-double largest_of(const std::vector<double>& values) {
-  return *std::max_element(values.begin(), values.end());
+Result<Gain> table_gain_of(const Gain& gain) {
+  const int dropped = std::clamp(gain.shift - kLargestTableShift, 0, 15);
+  if (gain.mantissa % (1 << dropped) != 0) return unsupported("the gain is too fine for a table");
+  return Gain{gain.mantissa >> dropped, gain.shift - dropped};
+}
+
+Result<OperandScaling> scale_product(const Operand& operand) {
+  const double unit = operand.multiplier / value_of(kProductGain);
+  if (unit > 1) return unsupported("the multiplier ", operand.multiplier, " is too large");
+  LINNET_ASSIGN(const OutputScaling output, scale_output(unit, operand.range));
+  return OperandScaling{kProductGain, output};
+}
+
+// The convolution's result is not rounded, so it is up to half a step from what it would be alone.
+// With all other errors, that must stay under one of the output's steps.
+Status scale_fused_sum(const ConvolutionStep& step, Channels channels,
+                       ConvolutionScaling& scaling) {
+  const Operand& operand = *step.operand;
+  const double unit = value_of(scaling.output.gain);
+  const double ratio = *operand.ratio;
+  const double rounding = (1 + largest_of(step.multipliers)) / 2 + 2 * unit;
+  const double error = operand.multiplier * (rounding + (1 + 2 * std::abs(ratio)) * 255 * 0x1p-15);
+  if (error > 0.9 || unit < 0x1p-20) return unsupported("the sum would be too far off");
+  OperandScaling& sum = scaling.operand;
+  LINNET_ASSIGN(sum.gain, gain_of(ratio / unit));
+  LINNET_ASSIGN(sum.output, scale_output(unit * operand.multiplier, operand.range));
+  sum.lift = std::lround((step.range.zero - step.range.lowest()) / unit);
+  sum.lifted_ceiling = sum.lift + std::lround((step.range.highest - step.range.zero) / unit);
+  // A kernel that fits the CBUF sums to less than this.
+  constexpr double kLargestSum = 0x1p29;
+  for (int32_t c = 0; c < channels.count; ++c) {
+    const double factor =
+        scaling.factors.empty() ? 1 : std::ldexp(scaling.factors[c], -scaling.factor_shift);
+    const double addend =
+        factor > 0 ? scaling.addends[c] + std::round(sum.lift / factor) : INFINITY;
+    if (std::abs(addend) + kLargestSum > INT32_MAX) return unsupported("a sum could overflow");
+    scaling.addends[c] = static_cast<int32_t>(addend);
+  }
+  return {};
 }
 
 }  // namespace
@@ -150,12 +200,32 @@ Result<ConvolutionScaling> scale(const ConvolutionStep& step, Channels channels,
   for (int32_t c = channels.first; c < channels.first + channels.count; ++c) {
     LINNET_TRY(scale_channel(step, c, step.multiplier(c) / coverage, has_factors, scaling));
   }
+  if (step.table) {
+    LINNET_ASSIGN(scaling.table_gain, table_gain_of(scaling.output.gain));
+  } else if (step.operand && step.operand->ratio) {
+    LINNET_TRY(scale_fused_sum(step, channels, scaling));
+  } else if (step.operand) {
+    LINNET_ASSIGN(scaling.operand, scale_product(*step.operand));
+  }
   return scaling;
+}
+
+Result<Table> product_table(const Table& first, int32_t first_zero, const Table& second,
+                            const Operand& operand) {
+  LINNET_ASSIGN(const OperandScaling scaling, scale_product(operand));
+  const double gain = value_of(scaling.gain) * value_of(scaling.output.gain);
+  const OutputRange& range = operand.range;
+  return Table::of([&](int32_t x) {
+    const double steps =
+        std::nearbyint((first(x) - first_zero) * (second(x) - operand.zero) * gain);
+    return std::clamp<double>(steps + range.zero, range.lowest(), range.highest);
+  });
 }
 
 Result<ElementwiseScaling> scale(const ElementwiseStep& step) {
   ElementwiseScaling scaling;
-  LINNET_ASSIGN(scaling.second, gain_of(std::min(step.ratio, 1 - 0x1p-20) * kFirstOperandGain));
+  const double ratio = std::clamp(step.ratio, 0x1p-20 - 1, 1 - 0x1p-20);
+  LINNET_ASSIGN(scaling.second, gain_of(ratio * kFirstOperandGain));
   const double unit = step.multiplier / kFirstOperandGain;
   LINNET_ASSIGN(scaling.output, scale_output(unit, step.range));
   const double gain_error = std::abs(value_of(scaling.second) - step.ratio * kFirstOperandGain);

@@ -1,29 +1,37 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <variant>
 
 #include "backends/npu/layer.h"
 #include "backends/npu/rocket/layout.h"
+#include "backends/npu/rocket/table.h"
 
-// Layers as steps of the two kinds that the NPU has: convolutions and element-wise operations.
-// Values and zero points are the NPU's int8.
+// Work as steps of the three kinds that the NPU has: convolutions, element-wise operations on two
+// tensors, and tables. Values and zero points are the NPU's int8.
 
 namespace linnet::rocket {
 
 using MapId = int32_t;
 
+// A channel of a map, at the start of a surface.
+struct Position {
+  MapId map = 0;
+  int32_t channel = 0;
+
+  bool operator==(const Position&) const = default;
+};
+
 // A tensor in the NPU's memory.
 struct FeatureMap {
   Cube cube;
-  // The widest group of channels that a step reads or writes there.
-  int group = kAtomBytes;
+  // A view has no memory of its own: it is some channels of another map, from here on.
+  std::optional<Position> view_of = {};
+  // How far steps write, in whole groups. It is 0 for an input or a constant.
+  int64_t written_channels = 0;
   // A constant, which is broadcast to `shape`.
   const Tensor* constant = nullptr;
   Shape shape = {};
-
-  int64_t bytes() const { return cube.bytes(group); }
 };
 
 struct OutputRange {
@@ -52,22 +60,50 @@ struct SlidingAxis {
   }
 };
 
+// Where a step's pixels lie in a surface.
+struct Pitches {
+  int64_t first = 0;
+  int64_t row = 0;
+  int64_t image = 0;
+};
+
+// A second tensor that a convolution's results meet before they are written.
+struct Operand {
+  MapId map = 0;
+  // It is one pixel, which serves for all.
+  bool is_broadcast = false;
+  int32_t zero = 0;
+  // For a sum, what takes its steps to the convolution's. Without one, the two are multiplied.
+  std::optional<double> ratio = {};
+  // What takes the sum or product to the output's steps.
+  double multiplier = 1;
+  OutputRange range = {};
+};
+
 struct ConvolutionStep {
   static constexpr int32_t kEveryTap = -1;
+  static constexpr int32_t kNoChannel = -1;
 
   MapId input = 0;
   MapId output = 0;
   int32_t input_channels = 0;
   int32_t output_channels = 0;
-  // The images lie one below the other.
+  // Of the maps' surfaces.
+  int64_t input_pixels = 1;
+  int64_t output_pixels = 1;
+  // Without these, the images fill their map, one below the other.
+  std::optional<Pitches> input_part = {};
+  std::optional<Pitches> output_part = {};
   int32_t images = 1;
   SlidingAxis y = {};
   SlidingAxis x = {};
   bool is_depthwise = false;
 
-  // Without a filter, the weights are 1 at `chosen_tap` and 0 elsewhere.
+  // Without a filter, the weights are 1 at `chosen_tap` and 0 elsewhere. Unless the step is
+  // depthwise, each output channel then takes the input channel that is listed for it.
   const npu::Filter* filter = nullptr;
   int32_t chosen_tap = kEveryTap;
+  std::vector<int32_t> chosen_channels = {};
 
   int32_t input_zero = 0;  // Also fills the padding.
   // One for all channels, or one each.
@@ -75,6 +111,16 @@ struct ConvolutionStep {
   bool divides_by_coverage = false;
   OutputRange range = {};
 
+  // At most one of these follows. The table includes the range's clamp.
+  std::optional<Operand> operand = {};
+  std::optional<Table> table = {};
+
+  Pitches input_pitches() const {
+    return input_part.value_or(Pitches{0, x.inputs, int64_t{y.inputs} * x.inputs});
+  }
+  Pitches output_pitches() const {
+    return output_part.value_or(Pitches{0, x.outputs, int64_t{y.outputs} * x.outputs});
+  }
   int32_t taps() const { return y.taps * x.taps; }
   int32_t group() const { return is_depthwise ? kDepthwiseGroup : kConvolutionGroup; }
   int32_t inputs_per_output() const { return is_depthwise ? 1 : input_channels; }
@@ -86,58 +132,67 @@ struct ConvolutionStep {
   void read_kernel(int32_t channel, std::vector<int16_t>& kernel) const;
 };
 
-// Combines (first - its zero) with (second - its zero) * ratio, and multiplies the result.
+// Rows of atoms in a map, which may run on from one surface into the next.
+struct Rows {
+  MapId map = 0;
+  int64_t first = 0;
+  int64_t pitch = 0;
+};
+
+// Combines (first - its zero) * sign with (second - its zero) * ratio, and multiplies the result.
 struct ElementwiseStep {
-  MapId first = 0;
-  MapId second = 0;
+  Rows first;
+  Rows second;
   MapId output = 0;
-  int64_t atoms = 0;
+  // The output's rows have no gaps.
+  int64_t rows = 1;
+  int64_t row_atoms = 0;
   bool takes_maximum = false;  // Otherwise the sum.
   int32_t first_zero = 0;
   int32_t second_zero = 0;
-  double ratio = 1;  // At most 1.
+  int32_t sign = 1;
+  double ratio = 1;  // From -1 to 1.
   double multiplier = 1;
   OutputRange range = {};
 };
 
-using Step = std::variant<ConvolutionStep, ElementwiseStep>;
+struct TableStep {
+  MapId input = 0;
+  MapId output = 0;
+  int64_t atoms = 0;
+  Table table;
+};
 
-std::vector<MapId> inputs_of(const Step& step);
-MapId output_of(const Step& step);
+using Step = std::variant<ConvolutionStep, ElementwiseStep, TableStep>;
 
-// Collects the steps for layers of one graph. They point into the layers.
-class Lowering {
- public:
-  explicit Lowering(const Graph& graph) : graph_(graph) {}
+// A step's use of a map, which reaches to the end of a group of channels.
+struct Use {
+  MapId map;
+  int group = kAtomBytes;
+};
 
-  // Refuses with the reason. A reshape adds no step.
-  Status add(const npu::Layer& layer);
-  // Returns a new map that a step fills with the same values.
-  MapId add_copy(MapId source);
-  MapId map_of(TensorId tensor);
+std::vector<Use> inputs_of(const Step& step);
+Use output_of(const Step& step);
 
-  const std::vector<FeatureMap>& maps() const { return maps_; }
-  const std::vector<Step>& steps() const { return steps_; }
+// Steps in an order in which they can run, and their maps. Each value is written once.
+struct Dataflow {
+  std::vector<FeatureMap> maps;
+  std::vector<Step> steps;
+  // The inputs, then the outputs. Each has a buffer to itself.
+  std::vector<MapId> ports;
 
- private:
-  MapId add_map(const Cube& cube);
-  MapId operand(const npu::Layer& layer, size_t index);
-  void push(ConvolutionStep step);
-  ConvolutionStep window_step(const npu::Layer& layer);
-  MapId add_maximum_along(ConvolutionStep window, bool along_rows, const OutputRange& range);
+  const Cube& cube_of(MapId map) const { return maps[map].cube; }
+  // Where a map starts in the one that owns its memory.
+  Position root_of(MapId map) const;
+  // The channel of that map before which a use ends.
+  int64_t end_of(const Use& use) const;
 
-  Status add_filter(const npu::Layer& layer, const OutputRange& range);
-  Status add_passes(ConvolutionStep step);
-  Status add_mean(const npu::Layer& layer, const OutputRange& range);
-  Status add_sum(const npu::Layer& layer, const OutputRange& range);
-  Status add_reshape(const npu::Layer& layer);
-  void add_average_pool(const npu::Layer& layer, const OutputRange& range);
-  void add_max_pool(const npu::Layer& layer, const OutputRange& range);
-
-  const Graph& graph_;
-  std::map<TensorId, MapId> map_of_;
-  std::vector<FeatureMap> maps_;
-  std::vector<Step> steps_;
+  MapId add_map(Cube cube);
+  MapId add_view(Position start, int32_t channels);
+  // Moves a map that owns its memory into another.
+  void embed(MapId part, Position start);
+  // Fills in what a convolution's maps say of it.
+  void push(Step step);
 };
 
 }  // namespace linnet::rocket

@@ -28,9 +28,8 @@ void set_output_shape(TaskRegisters& task, int32_t width, int32_t height, int32_
   task.set(dpu::kGroupStride, surface_atoms * surfaces);
 }
 
-// What both kinds of task ask of the DPU. The stage with `clamp` applies the range.
-void set_output(TaskRegisters& task, Location output, const OutputScaling& scaling,
-                const OutputRange& range, const ClampFields& clamp) {
+// What every task asks of the DPU. BN and EW are off, and nothing clamps.
+void set_output(TaskRegisters& task, Location output) {
   task.set(dpu::kPointer, dpu::kPingPong);
   task.set(rdma::kPointer, dpu::kPingPong);
   task.set(dpu::kOutputMode, dpu::kToMemory);
@@ -39,16 +38,113 @@ void set_output(TaskRegisters& task, Location output, const OutputScaling& scali
   task.set(rdma::kPriorities, rdma::kEqualPriorities);
   task.set(dpu::kOutput, output);
   task.set(bs::kAlu, kAluAdd);
-  for (const Field& field : {bs::kClampOff, bn::kOff, bn::kAddOff, bn::kMultiplyOff, bn::kClamp.off,
-                             ew::kTableOff, ew::kClamp.off}) {
+  for (const Field& field : {bs::kClamp.off, bn::kOff, bn::kAddOff, bn::kMultiplyOff,
+                             bn::kClamp.off, ew::kOff, ew::kAluOff, ew::kConverterOff, ew::kScale,
+                             ew::kTableOff, ew::kClamp.off, rdma::kOperandOff}) {
     task.set(field, 1);
   }
-  task.set(clamp.off, !range.clamps);
-  task.set(clamp.has_ceiling, scaling.ceiling.has_value());
-  task.set(clamp.ceiling, scaling.ceiling.value_or(0));
+}
+
+void set_clamp(TaskRegisters& task, const ClampFields& clamp, std::optional<int32_t> ceiling) {
+  task.set(clamp.off, 0);
+  task.set(clamp.has_ceiling, ceiling.has_value());
+  task.set(clamp.ceiling, ceiling.value_or(0));
+}
+
+// The stage with `clamp` applies the range.
+void set_requantization(TaskRegisters& task, const OutputScaling& scaling, const OutputRange& range,
+                        const ClampFields& clamp) {
+  if (range.clamps) set_clamp(task, clamp, scaling.ceiling);
   task.set(dpu::kOutOffset, range.zero);
   task.set(dpu::kOutScale, scaling.gain.mantissa);
   task.set(dpu::kOutShift, scaling.gain.shift);
+}
+
+void set_bn_addend(TaskRegisters& task, int64_t addend) {
+  task.set(bn::kOff, 0);
+  task.set(bn::kAddOff, 0);
+  task.set(bn::kAlu, kAluAdd);
+  task.set(bn::kAddend, addend);
+}
+
+// BN makes an index that falls on an entry, with entries 2^spacing apart.
+void set_lookup(TaskRegisters& task, const Lookup& lookup, const Gain& gain, int spacing) {
+  task.load(lookup);
+  set_bn_addend(task, int64_t{kMiddleEntry} << (gain.shift + spacing));
+  task.set(bn::kMultiplyOff, 0);
+  task.set(bn::kFactor, gain.mantissa);
+  task.set(bn::kShift, gain.shift);
+  task.set(bn::kNegativeShift, gain.shift);
+  task.set(ew::kOff, 0);
+  task.set(ew::kTableOff, 0);
+  task.set(lut::kChoice, lut::kChoiceBySign);
+  for (const lut::TableFields& table : lut::kTables) task.set(table.spacing, spacing);
+  task.set(lut::kTables[0].start, -((kLutEntries - 1) << spacing));
+  task.set(lut::kTables[1].end, (kLutEntries - 1) << spacing);
+  // With a negative offset here, boards give garbage for an input of 0. So the entries are signed.
+  set_requantization(task, {{1 << 14, 14 + kEntryShift}}, {}, ew::kClamp);
+}
+
+void set_second_operand(TaskRegisters& task, Location start, int32_t zero, const Gain& gain) {
+  for (const Field& field : {ew::kOff, ew::kAluOff, ew::kConverterOff, rdma::kOperandOff}) {
+    task.set(field, 0);
+  }
+  for (const Field& field : {ew::kOperandFromMemory, ew::kOperandBytes, ew::kOperandPerPixel,
+                             ew::kOffsetFirst, rdma::kOperandBytes, rdma::kOperandPerPixel}) {
+    task.set(field, 1);
+  }
+  task.set(rdma::kOperand, start);
+  task.set(ew::kOffset, -zero);
+  task.set(ew::kScale, gain.mantissa);
+  task.set(ew::kShift, gain.shift);
+}
+
+// `offset` is that of the piece in the output, whose layout a whole operand shares.
+void set_operand(TaskRegisters& task, const ConvolutionStep& step, const OperandScaling& scaling,
+                 const ConvolutionPiece& piece, int64_t offset) {
+  const Operand& operand = *step.operand;
+  if (operand.is_broadcast) {
+    set_second_operand(task, piece.operand + piece.channels.first, operand.zero, scaling.gain);
+    task.set(ew::kOperandPerPixel, 0);
+    task.set(rdma::kOperandPerPixel, 0);
+    task.set(rdma::kOperandSurfaceStride, 1);
+  } else {
+    const int64_t surface = step.output_pixels;
+    set_second_operand(task, piece.operand + offset + surface * kAtomBytes, operand.zero,
+                       scaling.gain);
+    task.set(rdma::kInputOff, 0);
+    task.set(rdma::kInput, piece.operand + offset);
+    task.set(rdma::kSharedPorts, rdma::kBothFetchOperand);
+    task.set(rdma::kOperandSurfaceStride, surface);
+    for (const Field& field : rdma::kSurfaceGaps) {
+      task.set(field, 2 * surface - int64_t{piece.rows.outputs} * piece.columns.outputs);
+    }
+  }
+  if (operand.ratio) {
+    set_clamp(task, bs::kClamp, scaling.lifted_ceiling);
+    set_bn_addend(task, -scaling.lift);
+    task.set(ew::kAlu, kAluAdd);
+  } else {
+    task.set(ew::kMultiplies, 1);
+  }
+  set_requantization(task, scaling.output, operand.range, ew::kClamp);
+}
+
+// The offset in bytes of a piece's first pixel in a surface.
+int64_t offset_of(const Pitches& pitches, int32_t image, int32_t row, int32_t column) {
+  return (pitches.first + image * pitches.image + row * pitches.row + column) * kAtomBytes;
+}
+
+// The maps of a step without a convolution have one layout, so they pass as a single surface.
+TaskRegisters block_task(const Block& block, Location input, Location output) {
+  TaskRegisters task(kEnableElementwise);
+  set_output_shape(task, block.width, block.height, kAtomBytes, kAtomBytes, block.atoms());
+  set_output(task, output);
+  for (const Field& field : {dpu::kFromMemory, rdma::kFromMemory, dpu::kOffsetOff}) {
+    task.set(field, 1);
+  }
+  task.set(rdma::kInput, input);
+  return task;
 }
 
 void set_window(TaskRegisters& task, const ConvolutionStep& step, const ConvolutionPiece& piece) {
@@ -84,14 +180,15 @@ void set_input(TaskRegisters& task, const ConvolutionStep& step, const Convoluti
   for (const Field& field : cna::kConverterScales) task.set(field, 1);
   task.set(cna::kDataBurstM1, kLongestBurst);
 
-  const int64_t surface = int64_t{step.images} * step.y.inputs * step.x.inputs;
-  const int64_t row = int64_t{piece.image} * step.y.inputs + piece.rows.first_input;
+  const int64_t surface = step.input_pixels;
+  const Pitches pitches = step.input_pitches();
   const int64_t first_channel = step.is_depthwise ? piece.channels.first : 0;
-  task.set(cna::kInput, piece.input + first_channel * surface +
-                            (row * step.x.inputs + piece.columns.first_input) * kAtomBytes);
-  const bool skips_columns = width != step.x.inputs && piece.rows.inputs > 1;
+  task.set(cna::kInput,
+           piece.input + first_channel * surface +
+               offset_of(pitches, piece.image, piece.rows.first_input, piece.columns.first_input));
+  const bool skips_columns = width != pitches.row && piece.rows.inputs > 1;
   task.set(cna::kSingleLines, skips_columns);
-  task.set(cna::kLineStride, skips_columns ? step.x.inputs : 4 * width);
+  task.set(cna::kLineStride, skips_columns ? pitches.row : 4 * width);
   task.set(cna::kSurfaceStride, surface - (skips_columns ? width : 4 * width));
 }
 
@@ -122,6 +219,20 @@ void set_channel_operands(TaskRegisters& task, const ConvolutionStep& step,
   task.set(dpu::kWeightOffset, has_factors ? 0 : -step.weight_zero());
 }
 
+// Sources disagree on which of the two tables a negative value reads before BN's addend, so both
+// get the same entries.
+void append_tables(const Lookup& lookup, std::vector<Command>& commands) {
+  const uint16_t target = target_of(lut::kEntry.address);
+  const std::array<int16_t, kLutEntries> entries = entries_of(lookup);
+  for (const uint32_t table : {0U, 1U}) {
+    commands.push_back(
+        {lut::kWrites.address, lut::kWrites.mask() | table << lut::kTable.low, target});
+    for (const int16_t entry : entries) {
+      commands.push_back({lut::kEntry.address, static_cast<uint32_t>(entry), target});
+    }
+  }
+}
+
 }  // namespace
 
 void TaskRegisters::set(const Field& field, int64_t value) {
@@ -142,16 +253,15 @@ bool TaskRegisters::keeps_weights_for(const TaskRegisters& next) const {
          agree_on(cna::kWeightBanks);
 }
 
-std::vector<uint32_t> TaskRegisters::buffers() const {
-  std::vector<uint32_t> buffers;
-  for (const auto& [address, location] : locations_) buffers.push_back(location.buffer);
-  return buffers;
-}
-
 void TaskRegisters::append_to(Program& program) const {
+  if (lookup_ && std::ranges::count(program.lookups, *lookup_) == 0) {
+    program.lookups.push_back(*lookup_);
+  }
   std::vector<Command>& commands = program.commands;
   const auto first = static_cast<uint32_t>(commands.size());
   const auto write = [&](uint16_t address) {
+    if (lookup_ && address == lut::kWrites.address) return append_tables(*lookup_, commands);
+    if (lookup_ && address == lut::kEntry.address) return;
     if (const auto found = locations_.find(address); found != locations_.end()) {
       program.relocations.push_back({static_cast<uint32_t>(commands.size()), found->second.buffer});
     }
@@ -184,10 +294,8 @@ TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionSca
     task.set(field, step.is_depthwise ? kDepthwiseMode : 0);
   }
   task.set(core::kDepthwise, step.is_depthwise);
-  for (const Field& field : {core::kQuantized, ew::kOff, ew::kAluOff, ew::kConverterOff, ew::kScale,
-                             rdma::kOperandOff, rdma::kInputOff}) {
-    task.set(field, 1);
-  }
+  task.set(core::kQuantized, 1);
+  task.set(rdma::kInputOff, 1);
   set_window(task, step, piece);
   set_input(task, step, piece);
   set_weights(task, step, piece);
@@ -195,19 +303,27 @@ TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionSca
 
   const int32_t channels =
       step.is_depthwise ? fetched_channels(step, piece.channels.count) : piece.channels.count;
-  const int64_t surface = int64_t{step.images} * step.y.outputs * step.x.outputs;
-  const int64_t row = int64_t{piece.image} * step.y.outputs + piece.rows.first_output;
+  const Pitches pitches = step.output_pitches();
   task.set(core::kChannelsM1, round_up(channels, step.group()) - 1);
   set_output_shape(task, piece.columns.outputs, piece.rows.outputs, channels, step.group(),
-                   surface);
+                   step.output_pixels);
   for (const Field& field : dpu::kRowGaps) {
-    task.set(field, piece.rows.outputs > 1 ? step.x.outputs - piece.columns.outputs : 0);
+    task.set(field, piece.rows.outputs > 1 ? pitches.row - piece.columns.outputs : 0);
   }
-  set_output(task,
-             piece.output + piece.channels.first * surface +
-                 (row * step.x.outputs + piece.columns.first_output) * kAtomBytes,
-             scaling.output, step.range, bn::kClamp);
-  task.set(bn::kOff, !step.range.clamps);
+  const int64_t offset =
+      piece.channels.first * step.output_pixels +
+      offset_of(pitches, piece.image, piece.rows.first_output, piece.columns.first_output);
+  set_output(task, piece.output + offset);
+  if (step.operand) {
+    set_operand(task, step, scaling.operand, piece, offset);
+  } else if (step.table) {
+    // BN rounds as OUT would have, so the table gets the value that the layer gives alone.
+    set_lookup(task, {*step.table, step.range.zero, /*is_fused=*/1}, scaling.table_gain, 0);
+    set_clamp(task, bn::kClamp, kLutEntries - 1);
+  } else {
+    set_requantization(task, scaling.output, step.range, bn::kClamp);
+    task.set(bn::kOff, !step.range.clamps);
+  }
   return task;
 }
 
@@ -246,16 +362,16 @@ void pack_weights(const ConvolutionStep& step, Channels channels, std::byte* pac
 
 std::vector<std::byte> channel_table(const ConvolutionStep& step,
                                      const ConvolutionScaling& scaling) {
-  struct Block {
+  struct Group {
     int32_t addends[8];
     int16_t weight_offsets[8];
     int16_t factors[8];
   };
-  const size_t block_bytes = scaling.factors.empty() ? sizeof Block::addends : sizeof(Block);
+  const size_t block_bytes = scaling.factors.empty() ? sizeof Group::addends : sizeof(Group);
   const size_t channels = scaling.addends.size();
   std::vector<std::byte> table(round_up(channels, step.group()) / 8 * block_bytes);
   for (size_t first = 0; first < channels; first += 8) {
-    Block block{};
+    Group block{};
     for (size_t lane = 0; lane < std::min<size_t>(8, channels - first); ++lane) {
       block.addends[lane] = scaling.addends[first + lane];
       block.weight_offsets[lane] = static_cast<int16_t>(-step.weight_zero());
@@ -266,28 +382,45 @@ std::vector<std::byte> channel_table(const ConvolutionStep& step,
   return table;
 }
 
-// All three maps have the same layout, so they pass as a single surface of any shape.
 TaskRegisters elementwise_task(const ElementwiseStep& step, const ElementwiseScaling& scaling,
-                               const ElementwisePiece& piece) {
-  TaskRegisters task(kEnableElementwise);
-  const int64_t rows = divide_up(piece.atoms, kElementwiseRow);
-  set_output_shape(task, kElementwiseRow, rows, kAtomBytes, kAtomBytes, rows * kElementwiseRow);
-  set_output(task, piece.output, scaling.output, step.range, ew::kClamp);
-  for (const Field& field : {dpu::kFromMemory, rdma::kFromMemory, dpu::kOffsetOff,
-                             ew::kOperandFromMemory, ew::kOperandBytes, ew::kOperandPerPixel,
-                             ew::kOffsetFirst, rdma::kOperandBytes, rdma::kOperandPerPixel}) {
-    task.set(field, 1);
-  }
-  task.set(rdma::kInput, piece.first);
+                               const Block& block, Location first, Location second,
+                               Location output) {
+  const auto offset = [&](const Rows& rows) {
+    return (rows.first + block.row * rows.pitch + block.first_atom) * kAtomBytes;
+  };
+  TaskRegisters task =
+      block_task(block, first + offset(step.first), output + offset({.pitch = step.row_atoms}));
   task.set(bs::kAddend, -step.first_zero);
-  task.set(bs::kFactor, kFirstOperandGain);
-  task.set(rdma::kOperand, piece.second);
-  task.set(rdma::kOperandSurfaceStride, rows * kElementwiseRow);
-  task.set(ew::kOffset, -step.second_zero);
-  task.set(ew::kScale, scaling.second.mantissa);
-  task.set(ew::kShift, scaling.second.shift);
+  task.set(bs::kFactor, step.sign * kFirstOperandGain);
+  set_second_operand(task, second + offset(step.second), step.second_zero, scaling.second);
+  task.set(rdma::kOperandSurfaceStride, block.atoms());
+  if (!block.is_folded) {
+    task.set(rdma::kRowGaps[0], step.first.pitch - block.width);
+    task.set(rdma::kRowGaps[1], step.second.pitch - block.width);
+  }
   task.set(ew::kAlu, step.takes_maximum ? kAluMaximum : kAluAdd);
+  set_requantization(task, scaling.output, step.range, ew::kClamp);
   return task;
+}
+
+TaskRegisters table_task(const TableStep& step, const Block& block, Location input,
+                         Location output) {
+  // The only spacing that boards have run.
+  constexpr int kSpacing = 5;
+  const int64_t offset = block.first_atom * kAtomBytes;
+  TaskRegisters task = block_task(block, input + offset, output + offset);
+  for (const Field& field : {bs::kOff, bs::kAddOff, bs::kMultiplyOff}) task.set(field, 1);
+  task.set(bs::kAlu, 0);
+  set_lookup(task, {step.table}, {1 << 14, 14 - kSpacing}, kSpacing);
+  return task;
+}
+
+void link_task(std::span<Command> task, uint32_t next_address, uint32_t next_count) {
+  // An empty command after the trailer makes the count even.
+  const size_t end = task.size() - (task.back().target == 0 ? 1 : 0);
+  Command* trailer = &task[end - kTrailerCommands];
+  trailer[0] = {kNextTaskAddress, next_address, target_of(kNextTaskAddress)};
+  trailer[1].value = encoded_length(next_count);
 }
 
 }  // namespace linnet::rocket

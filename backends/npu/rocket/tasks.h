@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "backends/npu/rocket/program.h"
 #include "backends/npu/rocket/tiling.h"
 
@@ -19,15 +21,15 @@ class TaskRegisters {
   bool keeps_weights_for(const TaskRegisters& next) const;
   void note_resident_weights() { has_resident_weights_ = true; }
 
-  Location output() const { return locations_.at(dpu::kOutput.address); }
-  // Every buffer that it reads or writes.
-  std::vector<uint32_t> buffers() const;
+  void load(const Lookup& lookup) { lookup_ = lookup; }
+
   void append_to(Program& program) const;
 
  private:
   uint32_t enabled_blocks_;
   std::map<uint16_t, uint32_t> values_;
   std::map<uint16_t, Location> locations_;
+  std::optional<Lookup> lookup_;
   bool has_resident_weights_ = false;
 };
 
@@ -43,6 +45,8 @@ struct ConvolutionPiece {
   // Of these channels.
   Location weights;
   Location table;
+  // Where the second operand starts, if there is one.
+  Location operand = {};
 };
 
 TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionScaling& scaling,
@@ -52,16 +56,14 @@ void pack_weights(const ConvolutionStep& step, Channels channels, std::byte* pac
 std::vector<std::byte> channel_table(const ConvolutionStep& step,
                                      const ConvolutionScaling& scaling);
 
-inline constexpr int64_t kMostElementwiseAtoms = kElementwiseRow * 4096;
-
-struct ElementwisePiece {
-  int64_t atoms = 0;
-  Location first;
-  Location second;
-  Location output;
-};
-
+// The locations are where the maps start.
 TaskRegisters elementwise_task(const ElementwiseStep& step, const ElementwiseScaling& scaling,
-                               const ElementwisePiece& piece);
+                               const Block& block, Location first, Location second,
+                               Location output);
+TaskRegisters table_task(const TableStep& step, const Block& block, Location input,
+                         Location output);
+
+// Makes a task's commands lead on to those of another, for a driver that starts only the first.
+void link_task(std::span<Command> task, uint32_t next_address, uint32_t next_count);
 
 }  // namespace linnet::rocket

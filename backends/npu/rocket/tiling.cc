@@ -14,6 +14,11 @@ constexpr double kLongestTaskNs = 1e8;
 constexpr int32_t kLongestSpan = 2000;
 constexpr int32_t kWidestSlice = 2048;
 constexpr int32_t kLongestWindow = 31;
+constexpr int64_t kMostTasks = 8192;
+// The DPU's sizes have 13 bits, but boards go wrong at the very top of that range.
+constexpr int32_t kLongestBlockSide = 4096;
+constexpr int64_t kMostBlockAtoms = 1 << 18;
+constexpr int32_t kShortestGoodRow = 64;
 
 Status check(const SlidingAxis& axis) {
   if (int64_t{axis.taps - 1} * axis.dilation >= kLongestWindow) {
@@ -29,12 +34,14 @@ Status check(const SlidingAxis& axis) {
 }
 
 // Spans of at most `capacity` inputs, which is enough for one window.
-std::vector<Span> cut(const SlidingAxis& axis, int32_t capacity, bool by_coverage) {
+std::vector<Span> cut(const SlidingAxis& axis, int32_t capacity, bool by_coverage,
+                      int64_t most_outputs = INT32_MAX) {
   std::vector<Span> spans;
   for (int32_t output = 0; output < axis.outputs; ++output) {
     const int32_t start = axis.start_of(output);
     const int32_t end = std::min(start + axis.extent(), axis.inputs);
     if (spans.empty() || end - spans.back().first_input > capacity ||
+        spans.back().outputs == most_outputs ||
         (by_coverage && axis.coverage(output) != axis.coverage(output - 1))) {
       spans.push_back(
           {.first_output = output, .first_input = std::max(start, 0), .pad = std::max(-start, 0)});
@@ -70,7 +77,8 @@ WeightBanks weight_banks_for(const ConvolutionStep& step, int32_t channels) {
           std::max(roomy, divide_up(group, kBankBytes) + 1)};
 }
 
-std::optional<Tiling> try_tiling(const ConvolutionStep& step, int32_t channels, int32_t width) {
+std::optional<Tiling> try_tiling(const ConvolutionStep& step, int32_t channels, int32_t width,
+                                 int row_shares) {
   const int32_t fetched = fetched_channels(step, channels);
   const bool cuts_columns = width < step.x.inputs || step.divides_by_coverage;
   const auto capacity_beside = [&](int64_t weight_banks) -> int64_t {
@@ -88,6 +96,10 @@ std::optional<Tiling> try_tiling(const ConvolutionStep& step, int32_t channels, 
   Tiling tiling{channels, cut(step.y, capacity, step.divides_by_coverage),
                 cut(step.x, width, step.divides_by_coverage),
                 static_cast<int32_t>(kCbufBanks - weight_banks)};
+  if (row_shares > 1) {
+    const int64_t spans = round_up(std::ssize(tiling.rows), row_shares);
+    tiling.rows = cut(step.y, capacity, step.divides_by_coverage, divide_up(step.y.outputs, spans));
+  }
   if (tiling.columns.size() == 1 && width == step.x.inputs) tiling.columns[0].inputs = width;
   if (tiling.rows.size() == 1) {
     while (tiling.data_banks > 1 && rows_that_fit(tiling.data_banks - 1, width, fetched,
@@ -109,7 +121,37 @@ int32_t widest_slice(const ConvolutionStep& step) {
       {std::max<int64_t>(groups, 1) * step.group(), kWidestSlice, step.output_channels}));
 }
 
+// `pitch` is the larger of the inputs'.
+std::vector<Block> cut_into_blocks(int64_t rows, int64_t row_atoms, int64_t pitch, int cores) {
+  const int64_t most_atoms =
+      std::min(kMostBlockAtoms, round_up(divide_up(rows * row_atoms, cores), kShortestGoodRow));
+  std::vector<Block> blocks;
+  if (rows > 1 && row_atoms <= kLongestBlockSide && pitch - row_atoms <= kLongestBlockSide) {
+    const int64_t most_rows =
+        std::min<int64_t>(divide_up(most_atoms, row_atoms), kLongestBlockSide);
+    for (int64_t row = 0; row < rows; row += most_rows) {
+      blocks.push_back({row, 0, static_cast<int32_t>(std::min(most_rows, rows - row)),
+                        static_cast<int32_t>(row_atoms), false});
+    }
+    return blocks;
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t first = 0; first < row_atoms; first += blocks.back().atoms()) {
+      const int64_t atoms = std::min(most_atoms, row_atoms - first);
+      int32_t width = widest_fold(atoms, kLongestBlockSide);
+      if (width < std::min<int64_t>(atoms, kShortestGoodRow)) width = kLongestBlockSide;
+      blocks.push_back({row, first, static_cast<int32_t>(atoms / width), width});
+    }
+  }
+  return blocks;
+}
+
 }  // namespace
+
+Status check_task_count(int64_t tasks) {
+  if (tasks <= kMostTasks) return {};
+  return unsupported("it needs ", tasks, " tasks; the limit is ", kMostTasks);
+}
 
 int32_t fetched_channels(const ConvolutionStep& step, int32_t outputs) {
   if (!step.is_depthwise) return round_up(step.input_channels, kAtomBytes);
@@ -128,17 +170,26 @@ int32_t entries_per_row(int32_t width, int32_t channels) {
   return divide_up((atoms % 4 == 3 ? atoms + 1 : atoms) * width, 4);
 }
 
-Result<Tiling> tile(const ConvolutionStep& step) {
+Result<Tiling> tile(const ConvolutionStep& step, int cores) {
   LINNET_TRY(check(step.y));
   LINNET_TRY(check(step.x));
-  if (step.y.outputs > 1 && step.x.outputs > int64_t{dpu::kRowGaps[0].max()}) {
+  if (step.y.outputs > 1 && step.output_pitches().row > int64_t{dpu::kRowGaps[0].max()}) {
     return unsupported("the output is over ", dpu::kRowGaps[0].max(), " pixels wide");
   }
   int32_t channels = widest_slice(step);
+  // Each core fetches all of whatever is not shared out: the input, or else the weights.
+  const bool shares_channels =
+      step.output_channels >= cores * step.group() &&
+      weight_bytes(step, step.output_channels) > step.input_pixels * step.input_channels;
+  if (shares_channels) {
+    const int64_t share = round_up(divide_up(step.output_channels, cores), step.group());
+    channels = static_cast<int32_t>(std::min<int64_t>(channels, share));
+  }
   int32_t width = std::min(step.x.inputs, kLongestSpan);
   const int32_t narrowest = std::min(step.x.inputs, step.x.extent());
   while (true) {
-    if (std::optional<Tiling> tiling = try_tiling(step, channels, width)) return std::move(*tiling);
+    std::optional<Tiling> tiling = try_tiling(step, channels, width, shares_channels ? 1 : cores);
+    if (tiling) return std::move(*tiling);
     if (step.is_depthwise && channels > kDepthwiseGroup) {
       channels = round_up(channels / 2, kDepthwiseGroup);
     } else if (width > narrowest) {
@@ -149,6 +200,23 @@ Result<Tiling> tile(const ConvolutionStep& step) {
   }
 }
 
+std::vector<Channels> slices_of(const ConvolutionStep& step, const Tiling& tiling) {
+  std::vector<Channels> slices;
+  for (int32_t first = 0; first < step.output_channels; first += tiling.slice_channels) {
+    slices.push_back({first, std::min(tiling.slice_channels, step.output_channels - first)});
+  }
+  return slices;
+}
+
+std::vector<Block> blocks_of(const ElementwiseStep& step, int cores) {
+  return cut_into_blocks(step.rows, step.row_atoms, std::max(step.first.pitch, step.second.pitch),
+                         cores);
+}
+
+std::vector<Block> blocks_of(const TableStep& step, int cores) {
+  return cut_into_blocks(1, step.atoms, 0, cores);
+}
+
 double estimate_task(const ConvolutionStep& step, int32_t channels, const Span& rows,
                      const Span& columns) {
   const double pixels = static_cast<double>(rows.outputs) * columns.outputs;
@@ -157,13 +225,14 @@ double estimate_task(const ConvolutionStep& step, int32_t channels, const Span& 
   const double arithmetic =
       step.is_depthwise ? outputs * step.taps() / kDepthwiseMacsPerNs
                         : outputs * step.taps() * round_up(fetched, kConvolutionGroup) / kMacsPerNs;
-  const double bytes = static_cast<double>(rows.inputs) * columns.inputs * fetched + outputs +
+  const double bytes = static_cast<double>(rows.inputs) * columns.inputs * fetched +
+                       outputs * (step.operand && !step.operand->is_broadcast ? 2 : 1) +
                        static_cast<double>(weight_bytes(step, channels));
   return kTaskNs + std::max(arithmetic, bytes / kBytesPerNs);
 }
 
-double estimate_elementwise_task(int64_t atoms) {
-  return kTaskNs + 3.0 * kAtomBytes * static_cast<double>(atoms) / kBytesPerNs;
+double estimate_task(const Block& block, int tensors) {
+  return kTaskNs + static_cast<double>(tensors * block.atoms() * kAtomBytes) / kBytesPerNs;
 }
 
 }  // namespace linnet::rocket

@@ -2,7 +2,7 @@
 
 #include "backends/npu/rocket/scaling.h"
 
-// Cuts a convolution into tasks whose input and weights fit the CBUF.
+// Cuts steps into tasks. A convolution's input and weights must fit the CBUF.
 
 namespace linnet::rocket {
 
@@ -23,7 +23,27 @@ struct Tiling {
   int32_t data_banks = 0;
 };
 
-Result<Tiling> tile(const ConvolutionStep& step);
+// With several cores, there are tasks enough for each to get a like share, if the sizes allow.
+Result<Tiling> tile(const ConvolutionStep& step, int cores = 1);
+std::vector<Channels> slices_of(const ConvolutionStep& step, const Tiling& tiling);
+
+// Some rows of an element-wise or table step, or a part of one row that is folded into several.
+struct Block {
+  int64_t row = 0;
+  int64_t first_atom = 0;
+  int32_t height = 1;
+  int32_t width = 0;
+  bool is_folded = true;
+
+  int64_t atoms() const { return int64_t{height} * width; }
+};
+
+// There is a task for each.
+std::vector<Block> blocks_of(const ElementwiseStep& step, int cores);
+std::vector<Block> blocks_of(const TableStep& step, int cores);
+
+// Refuses a layer of too many tasks. Each is a kilobyte of commands, or nine with a table.
+Status check_task_count(int64_t tasks);
 
 // The input channels that a task for so many output channels fetches.
 int32_t fetched_channels(const ConvolutionStep& step, int32_t outputs);
@@ -34,6 +54,7 @@ int32_t entries_per_row(int32_t width, int32_t channels);
 inline constexpr double kTaskNs = 25'000;
 double estimate_task(const ConvolutionStep& step, int32_t channels, const Span& rows,
                      const Span& columns);
-double estimate_elementwise_task(int64_t atoms);
+// `tensors` counts its inputs and its output.
+double estimate_task(const Block& block, int tensors);
 
 }  // namespace linnet::rocket

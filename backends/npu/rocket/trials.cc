@@ -1,5 +1,6 @@
 #include "backends/npu/rocket/trials.h"
 
+#include "backends/npu/rocket/lowering.h"
 #include "backends/npu/rocket/tiling.h"
 #include "runtime/ops/op.h"
 
@@ -95,14 +96,77 @@ std::vector<Graph> two_pass_graphs() {
   return {graph};
 }
 
+Graph binary_graph(Op op, const Shape& first, const Shape& second, float scale,
+                   Activation activation = Activation::kNone) {
+  TrialGraph g(DType::kInt8);
+  const std::vector<TensorId> inputs{g.input(first), g.input(second, 0.03F)};
+  return g.finish(g.apply(op, inputs, FusedActivation{activation}, scale));
+}
+
 std::vector<Graph> elementwise_clamp_graphs() {
+  return {binary_graph(Op::kAdd, {3, 50, 19}, {3, 50, 19}, 0.1F, Activation::kRelu),
+          binary_graph(Op::kAdd, {3, 50, 19}, {3, 50, 19}, 0.1F, Activation::kRelu6)};
+}
+
+// The operand's surfaces come in pairs, so: an odd number of them, tiny ones, and several tasks.
+std::vector<Graph> whole_product_graphs() {
+  return {binary_graph(Op::kMul, {3, 7, 72}, {3, 7, 72}, 0.15F),
+          binary_graph(Op::kMul, {3, 130}, {3, 130}, 0.05F, Activation::kRelu6),
+          binary_graph(Op::kMul, {3, 1000, 113}, {3, 1000, 113}, 0.15F, Activation::kRelu)};
+}
+
+std::vector<Graph> pixel_product_graphs() {
+  return {binary_graph(Op::kMul, {5, 7, 168}, {168}, 0.15F),
+          binary_graph(Op::kMul, {40}, {40}, 0.05F, Activation::kRelu6)};
+}
+
+// Odd widths, several surfaces, and a gap that is longer than the row.
+std::vector<Graph> row_gap_graphs() {
   std::vector<Graph> graphs;
-  for (const Activation activation : {Activation::kRelu, Activation::kRelu6}) {
+  for (const int32_t stride : {2, 3}) {
     TrialGraph g(DType::kInt8);
-    const std::vector<TensorId> inputs{g.input({3, 50, 19}), g.input({3, 50, 19}, 0.03F)};
-    graphs.push_back(g.finish(g.apply(Op::kAdd, inputs, FusedActivation{activation}, 0.1F)));
+    const Pool pool{{Padding::kValid, {.stride = stride}}, 3, 1};
+    graphs.push_back(g.finish(g.apply(Op::kMaxPool2d, {g.input({2, 12, 13, 40})}, pool)));
   }
   return graphs;
+}
+
+// Rows of one pixel and of many, with gaps on either side.
+std::vector<Graph> partial_map_graphs() {
+  TrialGraph g(DType::kInt8);
+  const TensorId x =
+      g.apply(Op::kResizeNearestNeighbor, {g.input({1, 5, 7, 72}), g.integers({2}, {10, 21})});
+  return {g.finish(
+      g.apply(Op::kSlice, {x, g.integers({4}, {0, 1, 3, 0}), g.integers({4}, {1, 8, 17, 72})}))};
+}
+
+// Each kind of task writes a part after the part that follows it in memory, which it must leave
+// whole.
+std::vector<Graph> neighbour_graphs() {
+  TrialGraph g(DType::kInt8);
+  const TensorId x = g.input({1, 5, 7, 64});
+  const TensorId last = g.apply(Op::kAveragePool2d, {x}, Pool{{Padding::kSame}, 1, 3});
+  const auto bound = [&](int32_t channel) { return g.integers({4}, {0, 0, 0, channel}); };
+  const TensorId sizes = g.integers({4}, {1, 5, 7, 32});
+  const TensorId plain = g.apply(Op::kSlice, {x, bound(3), sizes});
+  const TensorId depthwise = g.apply(Op::kMaxPool2d, {x}, Pool{{Padding::kValid}, 1, 1});
+  const TensorId view = g.apply(Op::kSlice, {x, bound(16), g.integers({4}, {1, 5, 7, 16})});
+  return {g.finish(g.apply(Op::kConcatenation, {view, depthwise, plain, last}, Axis{3}))};
+}
+
+// A row as long as a task takes, and many short ones. The function has flat stretches and both
+// signs.
+std::vector<Graph> table_graphs() {
+  std::vector<Graph> graphs;
+  for (const Shape& shape : {Shape{4096, 1}, Shape{67, 67, 3}}) {
+    TrialGraph g(DType::kInt8);
+    graphs.push_back(g.finish(g.apply(Op::kHardSwish, {g.input(shape)}, {}, 0.03F)));
+  }
+  return graphs;
+}
+
+bool multiplies_by(const ConvolutionStep& step, bool is_broadcast) {
+  return step.operand && step.operand->is_broadcast == is_broadcast;
 }
 
 bool clamps(const ConvolutionStep& step) { return step.range.clamps; }
@@ -123,19 +187,19 @@ std::function<bool(const npu::Layer&)> has_step(Test test) {
   return [test](const npu::Layer& layer) {
     Lowering lowering(*layer.graph);
     return lowering.add(layer).ok() &&
-           std::any_of(lowering.steps().begin(), lowering.steps().end(), [&](const Step& step) {
+           std::ranges::any_of(lowering.flow().steps, [&](const Step& step) {
              return std::holds_alternative<Kind>(step) && test(std::get<Kind>(step));
            });
   };
 }
 
-struct Feature {
+struct Encoding {
   const char* name;
   bool (*is_used_by)(const ConvolutionStep&);
   std::vector<Graph> (*graphs)(bool is_depthwise);
 };
 
-constexpr Feature kFeatures[] = {
+constexpr Encoding kEncodings[] = {
     {"a fused ReLU", clamps, clamp_graphs},
     {"a multiplier per channel", needs_factors, factor_graphs},
     {"a dilation over 2", dilates, dilation_graphs},
@@ -145,21 +209,41 @@ constexpr Feature kFeatures[] = {
 
 }  // namespace
 
-std::vector<npu::Trial> feature_trials() {
+std::vector<npu::Trial> encoding_trials() {
   std::vector<npu::Trial> trials;
-  for (const Feature& feature : kFeatures) {
+  for (const Encoding& encoding : kEncodings) {
     for (const bool is_depthwise : {false, true}) {
-      trials.push_back({cat(is_depthwise ? "depthwise " : "", "convolutions with ", feature.name),
+      trials.push_back({cat(is_depthwise ? "depthwise " : "", "convolutions with ", encoding.name),
                         has_step<ConvolutionStep>([=](const ConvolutionStep& step) {
-                          return step.is_depthwise == is_depthwise && feature.is_used_by(step);
+                          return step.is_depthwise == is_depthwise && encoding.is_used_by(step);
                         }),
-                        [=] { return feature.graphs(is_depthwise); }});
+                        [=] { return encoding.graphs(is_depthwise); }});
     }
   }
   trials.push_back(
       {"element-wise layers with a fused ReLU",
        has_step<ElementwiseStep>([](const ElementwiseStep& step) { return step.range.clamps; }),
        elementwise_clamp_graphs});
+  trials.push_back({"products of whole tensors", has_step<ConvolutionStep>([](const auto& step) {
+                      return multiplies_by(step, false);
+                    }),
+                    whole_product_graphs});
+  trials.push_back({"products with one pixel", has_step<ConvolutionStep>([](const auto& step) {
+                      return multiplies_by(step, true);
+                    }),
+                    pixel_product_graphs});
+  trials.push_back({"maxima of every few rows",
+                    has_step<ElementwiseStep>([](const auto& step) { return step.rows > 1; }),
+                    row_gap_graphs});
+  trials.push_back({"copies of a part of a tensor", has_step<ConvolutionStep>([](const auto& step) {
+                      return step.input_part || step.output_part;
+                    }),
+                    partial_map_graphs});
+  trials.push_back(
+      {"layers that write into a concatenation",
+       [](const npu::Layer& layer) { return layer.kind == npu::LayerKind::kConcatenate; },
+       neighbour_graphs});
+  trials.push_back({"tables", has_step<TableStep>([](const auto&) { return true; }), table_graphs});
   const auto has_sum = has_step<ElementwiseStep>([](const ElementwiseStep&) { return true; });
   trials.push_back({"convolutions in several passes",
                     [=](const npu::Layer& layer) { return layer.has_filter() && has_sum(layer); },

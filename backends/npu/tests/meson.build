@@ -11,7 +11,8 @@ ethosu_compiler_test = executable(
   override_options: test_options,
 )
 rocket_compiler_test = executable(
-  'rocket_compiler_test', '../rocket/tests/compiler_test.cc', 'overflow_test.cc',
+  'rocket_compiler_test', '../rocket/tests/compiler_test.cc', '../rocket/tests/driver_test.cc',
+  '../rocket/tests/elementwise_test.cc', '../rocket/tests/movement_test.cc', 'overflow_test.cc',
   dependencies: [core_dep, gtest_dep, libdrm_dep],
   override_options: test_options,
 )
@@ -35,6 +36,13 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   test('ethos-u65 sweep in 3 KiB', nn_sim, timeout: 300,
        args: ['--strict', '--sram', '3K', 'ethos-u65', python.full_path(), '-B', files('sweep.py'),
               'linnet-ethos-u65', tflite_c_library, tflite_delegate_library, '--count', '4'])
+  on_rknpu = ['--strict', '--driver', 'rknpu', 'rk3588']
+  test('rk3588 compiler on rknpu', nn_sim, args: [on_rknpu, rocket_compiler_test], timeout: 300)
+  test('rk3588 runtime on rknpu', nn_sim, args: [on_rknpu, npu_runtime_test],
+       env: {'NPU': 'linnet-rk3588'}, timeout: 300)
+  test('rk3588 sweep on rknpu', nn_sim, timeout: 300,
+       args: [on_rknpu, python.full_path(), '-B', files('sweep.py'), 'linnet-rk3588',
+              tflite_c_library, tflite_delegate_library, '--count', '4'])
   # A release for each way in which a driver differs from nn-sim's default.
   test('rk3588 runtime on Linux 6.18', nn_sim, env: {'NPU': 'linnet-rk3588'}, timeout: 300,
        args: ['--strict', '--linux', '6.18', 'rk3588', npu_runtime_test])

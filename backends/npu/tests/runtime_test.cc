@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <fstream>
 #include <numeric>
+#include <thread>
 
 #include "runtime/nnapi/tests/support.h"
 
@@ -19,6 +20,12 @@ constexpr uint32_t kDepth = 64;
 constexpr char kFaults[] = "NN_SIM_FAULTS";
 
 const char* npu() { return getenv("NPU"); }
+
+// Rockchip's driver returns only when a job has ended, so there is no fence to hand out.
+bool has_fences() {
+  const char* driver = getenv("NN_SIM_DRIVER");
+  return driver == nullptr || std::string_view(driver) != "rknpu";
+}
 
 Bytes ramp(size_t size, uint8_t first = 0) {
   Bytes bytes(size);
@@ -218,7 +225,7 @@ TEST(Fences, AreTheJobsOwnAndTheResultsAreThereWhenTheySignal) {
   const Pipeline pipeline("c", npu());
   const Event first = start_after(pipeline.first, {});
   const Event second = start_after(pipeline.second, {first});
-  EXPECT_TRUE(poll_fence(second));
+  EXPECT_EQ(poll_fence(second), has_fences());
   uint32_t rank = 0;
   EXPECT_OK(ANeuralNetworksExecution_getOutputOperandRank(pipeline.second, 0, &rank));
   EXPECT_TRUE(pipeline.read(pipeline.last) == pipeline.expected_last());
@@ -242,7 +249,7 @@ TEST(Fences, AHungJobIsRedoneFromTheInputsThatItHad) {
   const Setting fault(kFaults, "hang");
   const std::string log = log_of([&] {
     const Event event = start_after(pipeline.first, {});
-    EXPECT_TRUE(poll_fence(event));
+    EXPECT_EQ(poll_fence(event), has_fences());
     std::fill_n(pipeline.shared.bytes, pipeline.chain.bytes(), 0);
     EXPECT_TRUE(pipeline.read(pipeline.middle) == pipeline.chain.expected(pipeline.input));
   });
@@ -350,6 +357,53 @@ void expect_first_use_to_end_on_the_cpu(const char* fault_name, const char* warn
   EXPECT_EXIT(use_twice(), testing::ExitedWithCode(0), warning);
 }
 
+// In a new process, whose counts nn-sim prints at exit.
+template <typename Use>
+void expect_stats_after(Use use, const char* pattern) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const Setting stats("NN_SIM_STATS", "1");
+  EXPECT_EXIT((use(), std::exit(testing::Test::HasFailure())), testing::ExitedWithCode(0), pattern);
+}
+
+// The layers are too small to be shared out, so only whole runs can reach the other cores.
+TEST(Cores, RunsThatOverlapSpreadOverAllOfThem) {
+  const bool has_three = std::string_view(npu()) == "linnet-rk3588";
+  for (const int compilations : {1, 3}) {
+    const auto use = [=] {
+      const Chain chain(std::string(24, 'c'), 12);
+      std::vector<Compilation> compiled;
+      for (int i = 0; i < compilations; ++i) compiled.push_back(compile(chain, npu()));
+      std::vector<std::jthread> threads;
+      for (int i = 0; i < 3; ++i) {
+        threads.emplace_back([&, i] {
+          for (int turn = 0; turn < 6; ++turn) EXPECT_OK(run(chain, compiled[i % compilations]));
+        });
+      }
+    };
+    expect_stats_after(use, has_three ? "core0=.*core1=.*core2=" : "cycles=[0-9]+\n");
+  }
+}
+
+TEST(Cores, RunsInTurnStayOnTheFirst) {
+  const auto use = [] {
+    const Chain chain("cc", 12);
+    const Compilation compilations[] = {compile(chain, npu()), compile(chain, npu())};
+    for (int turn = 0; turn < 4; ++turn) EXPECT_OK(run(chain, compilations[turn % 2]));
+  };
+  expect_stats_after(use, "(cycles|core0)=[0-9]+\n");
+}
+
+TEST(Cores, DeviceMemoryServesWhileOtherRunsAreUnderWay) {
+  const Pipeline pipeline("cc", npu());
+  const std::jthread other([&] {
+    for (int turn = 0; turn < 6; ++turn) EXPECT_OK(run(pipeline.chain, pipeline.compilation));
+  });
+  EXPECT_OK(run(pipeline.chain, pipeline.compilation));
+  EXPECT_OK(ANeuralNetworksExecution_compute(pipeline.first));
+  EXPECT_OK(ANeuralNetworksExecution_compute(pipeline.second));
+  EXPECT_TRUE(pipeline.read(pipeline.last) == pipeline.expected_last());
+}
+
 TEST(FirstUse, AKindOfLayerThatComesOutWrongIsRefused) {
   expect_first_use_to_end_on_the_cpu("wrong=convolution", "computes uint8 convolution .*wrongly");
 }
@@ -374,7 +428,8 @@ TEST(FirstUse, AnotherChipBehindTheSameDriverIsNotUsed) {
 }
 
 TEST(FirstUse, ANodeThatMayNotBeOpenedGetsAdvice) {
-  expect_first_use_to_end_on_the_cpu("deny", "cannot open /dev/accel/accel0.*join .*group");
+  expect_first_use_to_end_on_the_cpu(
+      "deny", "cannot open /dev/(accel/accel0|dri/renderD129).*join .*group");
 }
 
 }  // namespace

@@ -102,7 +102,8 @@ class Convolution {
   }
 
   Status run(Memory& memory, const JobFaults& faults) {
-    dpu_.set_faulty(faults.wrong(is_depthwise_ ? Operation::kDepthwise : Operation::kConvolution));
+    dpu_.set_faulty(faults.wrong(is_depthwise_ ? Operation::kDepthwise : Operation::kConvolution) ||
+                    dpu_.is_struck_by(faults));
     LINNET_ASSIGN(const std::vector<int16_t> input, fetch_input(memory));
     LINNET_TRY(dpu_.connect(memory));
     LINNET_ASSIGN(const std::vector<int16_t> weights, fetch_weights(memory));
@@ -205,8 +206,8 @@ class Convolution {
   // As [row][column][channel].
   Result<std::vector<int16_t>> fetch_input(Memory& memory) const {
     const int surfaces = channels_ / kAtomBytes;
-    const int64_t atoms = (surfaces - 1) * surface_atoms_ + (y_.size - 1) * row_atoms_ + x_.size;
-    LINNET_ASSIGN(const auto source, memory.reach(input_address_, atoms * kAtomBytes, false));
+    const Region region{input_address_, surfaces, surface_atoms_, y_.size, row_atoms_, x_.size};
+    LINNET_ASSIGN(const auto source, memory.reach(region, false));
     std::vector<int16_t> input(y_.size * x_.size * channels_);
     int16_t* next = input.data();
     for (int y = 0; y < y_.size; ++y) {
@@ -297,29 +298,32 @@ class Convolution {
 
 }  // namespace
 
-Status Core::run(const Task& task) {
+Result<Task> Core::run(const Task& task) {
   LINNET_CHECK(task.address % kAtomBytes == 0, "the commands do not start at a multiple of 16");
   // The NPU fetches commands in pairs.
   const int64_t count = (int64_t{task.count} + 1) / 2 * 2;
   LINNET_ASSIGN(const auto bytes, memory_.reach(task.address, count * sizeof(Command), false));
   std::vector<Command> commands(count);
   std::memcpy(commands.data(), bytes.data(), count * sizeof(Command));
+  trace_.add_task(std::span(commands).first(task.count));
   LINNET_ASSIGN(TaskRegisters registers, TaskRegisters::parse(commands));
 
-  if (!registers.is_convolution()) {
+  if (registers.is_convolution()) {
+    Convolution convolution(registers);
+    LINNET_TRY(registers.verdict());
+    LINNET_TRY(convolution.check_geometry());
+    LINNET_TRY(convolution.check_cbuf(resident_));
+    LINNET_TRY(convolution.run(memory_, faults_));
+    work_ += with_commands(convolution.work(), count);
+  } else {
     Dpu dpu(registers, 1);
     LINNET_TRY(registers.verdict());
-    dpu.set_faulty(faults_.wrong(dpu.takes_maximum() ? Operation::kPool : Operation::kElementwise));
+    dpu.set_faulty(dpu.is_struck_by(faults_));
     LINNET_TRY(dpu.connect(memory_));
+    LINNET_TRY(dpu.run_from_memory(memory_));
     work_ += with_commands(dpu.work(), count);
-    return dpu.run_from_memory(memory_);
   }
-  Convolution convolution(registers);
-  LINNET_TRY(registers.verdict());
-  LINNET_TRY(convolution.check_geometry());
-  LINNET_TRY(convolution.check_cbuf(resident_));
-  work_ += with_commands(convolution.work(), count);
-  return convolution.run(memory_, faults_);
+  return registers.link();
 }
 
 }  // namespace linnet::sim::rk3588

@@ -5,6 +5,7 @@
 #include "backends/npu/rocket/uapi.h"
 #include "tools/nn-sim/faults.h"
 #include "tools/nn-sim/rocket/task.h"
+#include "tools/nn-sim/rocket/trace.h"
 #include "tools/nn-sim/stats.h"
 
 namespace linnet::sim::rk3588 {
@@ -21,15 +22,20 @@ struct ResidentWeights {
 // One of the NPU's cores, for the length of one job: nothing tells what it ran before.
 class Core {
  public:
-  Core(Memory& memory, const JobFaults& faults) : memory_(memory), faults_(faults) {}
+  Core(Memory& memory, const JobFaults& faults, Trace& trace)
+      : memory_(memory), faults_(faults), trace_(trace) {}
 
   // Refuses what a board would get wrong or hang on, and what the simulator does not understand.
-  Status run(const Task& task);
+  // Returns the task that this one links to, with a count of 0 if there is none.
+  Result<Task> run(const Task& task);
+  // Makes the results of all later tasks wrong.
+  void spoil_results() { faults_.wrong_operations.add(Operation::kAny); }
   const Work& work() const { return work_; }
 
  private:
   Memory& memory_;
   JobFaults faults_;
+  Trace& trace_;
   std::optional<ResidentWeights> resident_;
   Work work_;
 };

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
-#include "tools/nn-sim/rocket/task.h"
+#include "tools/nn-sim/rocket/lut.h"
 #include "tools/nn-sim/stats.h"
 
 namespace linnet::sim::rk3588 {
@@ -17,8 +18,9 @@ class Dpu {
   int height() const { return height_; }
   int channels() const { return channels_; }
   int padded_channels() const { return padded_channels_; }
-  bool takes_maximum() const { return takes_maximum_; }
   Work work() const;
+  // Whether a fault is meant for what its EW stage does.
+  bool is_struck_by(const JobFaults& faults) const;
   // Flips a bit of each output.
   void set_faulty(bool faulty) { flipped_bits_ = faulty ? 0x10 : 0; }
 
@@ -34,6 +36,8 @@ class Dpu {
   struct Clamp {
     int64_t low = INT32_MIN;
     int64_t high = INT32_MAX;
+
+    int64_t operator()(int64_t value) const { return std::clamp(value, low, high); }
   };
   struct Operands {
     int32_t addend = 0;
@@ -46,21 +50,33 @@ class Dpu {
     int shift = 0;
   };
 
+  struct Shifts {
+    int positive = 0;
+    int negative = 0;
+
+    int64_t operator()(int64_t value) const {
+      return round_shift(value, value < 0 ? negative : positive);
+    }
+  };
+  enum class Combination { kNone, kSum, kMaximum, kProduct };
+
   static Clamp read_clamp(TaskRegisters& task, const ClampFields& fields);
-  void read_geometry(TaskRegisters& task, int group_surfaces);
+  void read_geometry(TaskRegisters& task);
   void read_bs(TaskRegisters& task);
   void read_bn(TaskRegisters& task);
   void read_ew(TaskRegisters& task);
+  void read_operand_layout(TaskRegisters& task);
   Status fetch_channel_table(Memory& memory);
-  // Of a tensor with this task's size.
-  int64_t span_bytes(int64_t row_atoms, int64_t surface_atoms) const;
+  int surfaces() const { return (channels_ + kAtomBytes - 1) / kAtomBytes; }
   int8_t finish(int32_t sum, const Operands& operands, int8_t second) const;
 
+  bool follows_convolution_;
+  int group_surfaces_;
   int width_ = 0;
   int height_ = 0;
   int channels_ = 0;
   int padded_channels_ = 0;
-  uint32_t input_address_ = 0;
+  Region input_;
   uint32_t output_address_ = 0;
   int64_t row_atoms_ = 0;
   int64_t surface_atoms_ = 0;
@@ -68,21 +84,25 @@ class Dpu {
   uint32_t table_format_ = 0;
   uint32_t table_address_ = 0;
   Operands uniform_;
-  int positive_shift_ = 0;
-  int negative_shift_ = 0;
+  Shifts bs_shifts_;
+  Clamp bs_clamp_;
+  int64_t bn_factor_ = 1;
+  int64_t bn_addend_ = 0;
+  Shifts bn_shifts_;
   Clamp bn_clamp_;
 
-  bool has_second_ = false;
-  bool takes_maximum_ = false;
-  uint32_t second_address_ = 0;
-  int64_t second_surface_atoms_ = 0;
+  std::optional<Lut> lut_;
+  Combination combination_ = Combination::kNone;
+  // The second operand's surfaces come from one port, or by turns from two.
+  std::vector<Region> second_regions_;
+  bool is_second_per_pixel_ = false;
   Converter second_converter_;
   Clamp ew_clamp_;
   Converter out_;
   int8_t flipped_bits_ = 0;
 
   std::vector<Operands> per_channel_;
-  const int8_t* second_ = nullptr;
+  std::vector<const int8_t*> second_;
   int8_t* output_ = nullptr;
 };
 

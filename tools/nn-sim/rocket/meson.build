@@ -1,1 +1,10 @@
-sim_sources += files('core.cc', 'dpu.cc', 'driver.cc', 'task.cc')
+sim_sources += files(
+  'core.cc',
+  'dpu.cc',
+  'lut.cc',
+  'memory.cc',
+  'rknpu_driver.cc',
+  'rocket_driver.cc',
+  'task.cc',
+  'trace.cc',
+)

@@ -1,14 +1,6 @@
 #include "tools/nn-sim/rocket/task.h"
 
-#include <cstdio>
-
 namespace linnet::sim::rk3588 {
-
-std::string hex(uint32_t value) {
-  char text[16];
-  std::snprintf(text, sizeof text, "0x%x", value);
-  return text;
-}
 
 Result<TaskRegisters> TaskRegisters::parse(std::span<const Command> commands) {
   TaskRegisters task;
@@ -25,8 +17,7 @@ Result<TaskRegisters> TaskRegisters::parse(std::span<const Command> commands) {
     } else {
       LINNET_CHECK(address < 0x8000 && command.target == target_of(address), "register ",
                    hex(address), " is not in block ", hex(command.target));
-      if (address == kNextTaskAddress || address == kNextTaskLength) continue;
-      task.registers_[address].value = command.value;
+      task.write(command);
     }
   }
   LINNET_CHECK((task.enabled_ & kEnableDpu) != 0,
@@ -37,6 +28,32 @@ Result<TaskRegisters> TaskRegisters::parse(std::span<const Command> commands) {
   LINNET_TRY(task.check_complete(kDpuRegisters));
   if (task.is_convolution()) LINNET_TRY(task.check_complete(kConvolutionRegisters));
   return task;
+}
+
+void TaskRegisters::write(const Command& command) {
+  const uint32_t value = command.value;
+  if (command.address == kNextTaskAddress) {
+    next_address_ = value;
+  } else if (command.address == kNextTaskLength) {
+    next_length_ = value;
+  } else if (command.address == lut::kWrites.address && (value & lut::kWrites.mask()) != 0) {
+    registers_[command.address].value = value;
+    expect(lut::kWrites, 1);
+    expect(lut::kFirstEntry, 0);
+    open_table_ = get(lut::kTable);
+    tables_[*open_table_].clear();
+  } else if (command.address == lut::kEntry.address && open_table_) {
+    registers_[command.address] = {};
+    tables_[*open_table_].push_back(static_cast<int16_t>(value));
+  } else {
+    if (command.address == lut::kWrites.address) open_table_.reset();
+    registers_[command.address].value = value;
+  }
+}
+
+Task TaskRegisters::link() const {
+  if (!next_address_ || next_length_ == 0) return {};
+  return {*next_address_, 2 * ((next_length_ & 0xffff) + 1)};
 }
 
 Status TaskRegisters::check_complete(std::span<const RegisterRange> ranges) const {

@@ -1,24 +1,16 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 
 #include "backends/npu/rocket/registers.h"
-#include "runtime/base/status.h"
+#include "backends/npu/rocket/uapi.h"
+#include "tools/nn-sim/rocket/memory.h"
 
 namespace linnet::sim::rk3588 {
 
 using namespace linnet::rocket;
-
-// The memory that a job may use.
-class Memory {
- public:
-  virtual ~Memory() = default;
-  // The bytes from `address` to the end of its buffer, of which there must be at least `bytes`.
-  virtual Result<std::span<int8_t>> reach(uint32_t address, int64_t bytes, bool writes) = 0;
-};
-
-std::string hex(uint32_t value);
 
 // What one task sets. It notes which bits the simulator has looked at, so that a task cannot rely
 // on any whose meaning the simulator does not know.
@@ -27,6 +19,10 @@ class TaskRegisters {
   static Result<TaskRegisters> parse(std::span<const Command> commands);
 
   bool is_convolution() const { return enabled_ == kEnableConvolution; }
+  // The entries that it has loaded into one of the LUT's tables.
+  const std::vector<int16_t>& table(int id) const { return tables_[id]; }
+  // The next task, with a count of 0 if it names none.
+  Task link() const;
 
   int64_t get(const Field& field);
   int64_t get_signed(const Field& field);
@@ -44,10 +40,15 @@ class TaskRegisters {
     uint32_t understood = 0;
   };
 
+  void write(const Command& command);
   Status check_complete(std::span<const RegisterRange> ranges) const;
 
   std::map<uint16_t, Register> registers_;
   uint32_t enabled_ = 0;
+  std::array<std::vector<int16_t>, 2> tables_;
+  std::optional<int> open_table_;
+  std::optional<uint32_t> next_address_;
+  uint32_t next_length_ = 0;
   Status problem_;
 };
 

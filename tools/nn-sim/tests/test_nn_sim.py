@@ -73,6 +73,7 @@ class Launcher(unittest.TestCase):
             (["--linux=7.x", "ethos-u65", "true"], 125, '"7.x" is not a version'),
             (["--linux=7.1.2.3", "ethos-u65", "true"], 125, "is not a version"),
             (["--linux=6.18.5", "ethos-u65", "true"], 125, "only since 6.19"),
+            (["--driver=rknpu", "ethos-u65", "true"], 125, 'has no driver "rknpu"'),
             (["--sram=96k", "ethos-u65", "true"], 125, '"96k" is not a size'),
             (["--sram=17M", "ethos-u65", "true"], 125, "of up to 16M"),
             (["--sram=96K", "rk3588", "true"], 125, "--sram is for the Ethos-U65"),

@@ -4,43 +4,15 @@ nn-sim rk3588 python3 compare_with_mesa.py LIBTENSORFLOWLITE_C RECORDINGS
 """
 
 import json
+import os
 import sys
 import tempfile
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
-import numpy as np
+from recorded_layers import Host, check_all, run
 
-sys.path.append(str(Path(__file__).parents[2] / "tests"))
-import models
-from interpreter import Host
-
-DEVICE = "linnet-rk3588"
-ACTIVATIONS = {"NONE": 0, "RELU": 1, "RELU6": 3}
-
-
-def model_of(layer, arrays):
-    def tensor(form, value=None):
-        scale = np.float32(form["scale"][0])
-        return models.Tensor(form["dtype"], form["shape"], scale, form["zero_point"][0], value)
-
-    model = models.Model(None, layer["output"]["dtype"])
-    model.inputs = [tensor(layer["inputs"][0])]
-    constants = [tensor(layer[name], arrays[name]) for name in ("weights", "bias")]
-    is_depthwise = layer["op"] == "DEPTHWISE_CONV_2D"
-    model.add(
-        layer["op"],
-        model.inputs + constants,
-        tensor(layer["output"]),
-        "DepthwiseConv" if is_depthwise else "Conv",
-        padding=getattr(models, layer["padding"]),
-        stride_height=layer["stride"][0],
-        stride_width=layer["stride"][1],
-        activation=ACTIVATIONS[layer["activation"]],
-        **({"depth_multiplier": 1} if is_depthwise else {}),
-    )
-    return model
+CHAINS = os.environ.get("NN_SIM_DRIVER") == "rknpu"
 
 
 def recorded_tasks(meta, arrays):
@@ -71,7 +43,9 @@ def addresses(p, register):
 
 
 def links(p, register):
-    """Mesa links each task to the next, which has no effect under this driver."""
+    """Mesa links each task to the next. On `rocket` that is idle; on `rknpu` we do so too."""
+    if CHAINS:
+        return register == 0x0010 and p.ours[register] != 0 and p.mesa[register] != 0
     return p.ours[register] == 0
 
 
@@ -149,34 +123,24 @@ def compare(layer, our_tasks, mesa_tasks, tally):
     return problems
 
 
-def check(host, recording, folder, tally):
-    arrays = np.load(recording)
-    meta = json.loads(bytes(arrays["meta"]))
-    model = model_of(meta["layer"], arrays)
-    (path,) = models.write([model], folder)
-    trace = Path(folder) / f"{recording.stem}.trace"
-    settings = {"LINNET_DEVICES": DEVICE, "NN_SIM_TRACE": str(trace)}
-    (actual,), _ = host.run(path, [arrays["input_0"]], model.outputs, **settings)
-    steps = np.abs(actual.astype(int) - arrays["expected_0"]).max()
-    problems = [f"off by {steps} steps"] if steps > 1 else []
+def check(host, meta, arrays, tally):
+    with tempfile.NamedTemporaryFile("r") as trace:
+        # Mesa uses one core, and so do we if the others fail their known-answer job.
+        settings = {"NN_SIM_TRACE": trace.name, "NN_SIM_FAULTS": "wrong=multicore"}
+        problems = run(host, meta["layer"], arrays, **settings)
+        # Known-answer jobs come first, and on `rocket` our last task writes the receipt.
+        our_tasks = json.loads(trace.readlines()[-1])[: None if CHAINS else -1]
     if meta["board"] == "pass":
-        # Known-answer jobs come first, and our last task writes the receipt.
-        our_tasks = json.loads(trace.read_text().splitlines()[-1])[:-1]
         problems += compare(meta["layer"], our_tasks, recorded_tasks(meta, arrays), tally)
-    for problem in problems:
-        print(f"FAILED: {recording.stem}: {problem}")
-    return not problems
+    return problems
 
 
 def main():
     host, tally = Host(sys.argv[1]), Counter()
-    with tempfile.TemporaryDirectory() as folder:
-        recordings = sorted(Path(sys.argv[2]).glob("*.npz"))
-        results = [check(host, recording, folder, tally) for recording in recordings]
+    status = check_all(sys.argv[2], lambda meta, arrays: check(host, meta, arrays, tally))
     for account, count in tally.most_common():
         print(f"{count:4} registers: {account.__doc__}")
-    print(f"{sum(results)} of {len(results)} layers are within one step, with no other difference")
-    return 0 if results and all(results) else 1
+    return status
 
 
 if __name__ == "__main__":

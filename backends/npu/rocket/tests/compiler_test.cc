@@ -1,86 +1,8 @@
 // What the sweep's small models do not reach, and the reasons for refusals. It runs under nn-sim.
-#include <gtest/gtest.h>
-
-#include "backends/npu/rocket/program.h"
-#include "backends/npu/rocket/strands.h"
-#include "runtime/ops/op.h"
-#include "runtime/plan/test_graph.h"
+#include "backends/npu/rocket/tests/support.h"
 
 namespace linnet::rocket {
 namespace {
-
-using npu::TrialGraph;
-
-constexpr Window kSame{Padding::kSame};
-constexpr Convolution kPlain{kSame};
-
-const Device& npu() { return *must(find_device("linnet-rk3588")); }
-
-Program compile_graph(const Graph& graph) {
-  std::vector<npu::Layer> layers;
-  for (const Node& node : graph.nodes) layers.push_back(must(npu::describe_layer(graph, node)));
-  return must(compile_program(graph, layers));
-}
-
-// The field's value in each task that sets its register.
-std::vector<uint32_t> values_of(const Program& program, const Field& field) {
-  std::vector<uint32_t> values;
-  for (const Run& task : program.tasks) {
-    const auto commands = std::span(program.commands).subspan(task.first, task.count);
-    const auto found = std::find_if(commands.begin(), commands.end(),
-                                    [&](const Command& c) { return c.address == field.address; });
-    if (found != commands.end()) values.push_back((found->value & field.mask()) >> field.low);
-  }
-  return values;
-}
-
-size_t tasks_with(const Graph& graph, const Field& flag) {
-  const std::vector<uint32_t> values = values_of(compile_graph(graph), flag);
-  return std::count(values.begin(), values.end(), 1U);
-}
-
-Result<std::vector<Tensor>> run_on_npu(const Graph& graph, const std::vector<Tensor>& inputs) {
-  std::vector<const void*> addresses;
-  for (const Tensor& input : inputs) addresses.push_back(input.data.get());
-  return evaluate(npu(), graph, addresses, {});
-}
-
-std::vector<Tensor> random_inputs(const Graph& graph) {
-  std::mt19937 random(1);
-  std::vector<Tensor> inputs;
-  for (const TensorId id : graph.inputs) {
-    inputs.push_back(npu::with_random_bytes(graph.tensors[id], random));
-  }
-  return inputs;
-}
-
-// The largest difference from the reference device.
-int64_t steps_off(const Graph& graph) {
-  for (const Node& node : graph.nodes) must(npu().estimate(graph, node));
-  const std::vector<Tensor> inputs = random_inputs(graph);
-  const std::vector<Tensor> actual = must(run_on_npu(graph, inputs));
-  const std::vector<Tensor> expected = run_on_reference(graph, inputs);
-  int64_t steps = 0;
-  for (size_t output = 0; output < actual.size(); ++output) {
-    const Tensor& y = actual[output];
-    for (int64_t i = 0; i < y.shape.elements(); ++i) {
-      steps = std::max(steps, std::abs(load_integer(y.type, y.data.get(), i) -
-                                       load_integer(y.type, expected[output].data.get(), i)));
-    }
-  }
-  return steps;
-}
-
-Graph one_filter(Op op, const Shape& input, const Shape& weights, const Attributes& attributes,
-                 bool per_channel = true) {
-  TrialGraph g(per_channel ? DType::kInt8 : DType::kUInt8);
-  return g.finish(g.filter(op, g.input(input), weights, attributes, per_channel));
-}
-
-Graph one_pool(Op op, const Shape& input, const Pool& pool, DType type = DType::kUInt8) {
-  TrialGraph g(type);
-  return g.finish(g.apply(op, {g.input(input)}, pool));
-}
 
 TEST(Tasks, RowsBeyondTheCbufAreCutAndShareTheirWeights) {
   const Convolution strided{{Padding::kSame, {.stride = 2}, {.stride = 3}}};
@@ -168,8 +90,8 @@ TEST(Layers, PoolsAreExact) {
 }
 
 TEST(Layers, ConstantsAreBroadcastAndLongSumsAreCut) {
-  for (const auto& [whole, part] :
-       {std::pair{Shape{2, 5, 3, 20}, Shape{5, 1, 20}}, std::pair{Shape{270000, 1}, Shape{}}}) {
+  for (const auto& [whole, part] : {std::pair{Shape{2, 5, 3, 20}, Shape{5, 1, 20}},
+                                    std::pair{Shape{270001, 1}, Shape{270001, 1}}}) {
     TrialGraph g(DType::kUInt8);
     const Graph graph = g.finish(g.apply(Op::kAdd, {g.constant(part), g.input(whole)}, {}, 0.1F));
     EXPECT_LE(steps_off(graph), 1);
@@ -186,50 +108,6 @@ TEST(Layers, ReshapesCostNothingUnlessBothEndsArePorts) {
   EXPECT_LE(steps_off(graph), 1);
 }
 
-TEST(Strands, JoinOnlyWhatCannotRunSideBySide) {
-  using Lists = std::vector<std::vector<int>>;
-  EXPECT_EQ(form_strands({{}, {0}, {1}, {0, 2}}), (Lists{{0, 1, 2, 3}}));
-  EXPECT_EQ(form_strands({{}, {0}, {0}, {1}, {2, 3}, {4}}), (Lists{{0}, {1, 3}, {2}, {4, 5}}));
-  EXPECT_EQ(form_strands({{}, {}, {1}, {0}}), (Lists{{0, 3}, {1, 2}}));
-  EXPECT_EQ(form_strands(Lists(100'000)).at(0).size(), 100'000U);
-}
-
-// Its pools are exact, and the two in the middle are independent.
-Graph diamond() {
-  TrialGraph g(DType::kInt8);
-  const TensorId x = g.apply(Op::kMaxPool2d, {g.input({1, 6, 7, 20})}, Pool{kSame, 2, 1});
-  const TensorId left = g.apply(Op::kMaxPool2d, {x}, Pool{kSame, 1, 3});
-  const TensorId right = g.apply(Op::kAveragePool2d, {x}, Pool{kSame, 3, 1});
-  return g.finish(g.apply(Op::kAdd, {left, right}, {}, 0.1F));
-}
-
-TEST(Jobs, BranchesAreJobsThatWriteNothingOfEachOthers) {
-  const Program program = compile_graph(diamond());
-  ASSERT_EQ(program.jobs.size(), 4U);
-  const auto buffers = [&](const rocket::Run& run) {
-    return std::span(program.listed_buffers).subspan(run.first, run.count);
-  };
-  for (const auto& [one, other] : {std::pair{1, 2}, std::pair{2, 1}}) {
-    for (const uint32_t written : buffers(program.jobs[one].written)) {
-      for (const rocket::Run& run : {program.jobs[other].read, program.jobs[other].written}) {
-        for (const uint32_t used : buffers(run)) EXPECT_NE(used, written);
-      }
-    }
-  }
-  EXPECT_LE(steps_off(diamond()), 1);
-}
-
-TEST(Jobs, AnyOneThatIsDroppedOrHangsIsNoticed) {
-  const Graph graph = diamond();
-  for (const char* fault : {"refuse@1", "refuse@2", "refuse@3", "refuse@4", "hang@2"}) {
-    setenv("NN_SIM_FAULTS", fault, 1);
-    EXPECT_EQ(run_on_npu(graph, random_inputs(graph)).status().message(),
-              "a job hung or was dropped, though the driver reports success")
-        << fault;
-  }
-  unsetenv("NN_SIM_FAULTS");
-}
-
 // At a core's peak of 205 multiply-adds a nanosecond, this layer takes 750 ms.
 TEST(Jobs, ALayerThatWouldOutlastTheDriverIsSplitAndEachJobFetchesItsWeights) {
   const Program program =
@@ -240,7 +118,8 @@ TEST(Jobs, ALayerThatWouldOutlastTheDriverIsSplitAndEachJobFetchesItsWeights) {
 }
 
 TEST(Cache, AProgramThatPointsOutsideItselfIsRefused) {
-  const Graph graph = diamond();
+  TrialGraph g(DType::kInt8);
+  const Graph graph = g.finish(silu(g, convolve(g, g.input({1, 3, 4, 8}), 8)));
   const Program good = compile_graph(graph);
   EXPECT_TRUE(is_sound(good, graph));
   void (*const changes[])(Program&) = {
@@ -251,23 +130,19 @@ TEST(Cache, AProgramThatPointsOutsideItselfIsRefused) {
       [](Program& p) { p.relocations[0].command = p.commands.size(); },
       [](Program& p) { p.relocations[0].buffer = p.buffer_bytes.size(); },
       [](Program& p) { p.tasks.pop_back(); },
-      [](Program& p) { p.listed_buffers.pop_back(); },
-      [](Program& p) { p.listed_buffers[0] = p.buffer_bytes.size(); },
-      [](Program& p) {
-        p.jobs[0].read = {UINT32_MAX, 2};
-      },
-      [](Program& p) { p.jobs[0].receipt.buffer = 2; },
-      [](Program& p) { p.jobs[0].receipt.offset = UINT32_MAX; },
+      [](Program& p) { p.tasks[0].count = 2; },
+      [](Program& p) { p.jobs[0].tasks.first = UINT32_MAX; },
+      [](Program& p) { ++p.jobs[0].shares[1]; },
+      [](Program& p) { std::swap(p.jobs[0].shares[0], p.jobs[0].shares[2]); },
+      [](Program& p) { p.buffer_bytes.back() = 16; },
+      [](Program& p) { p.features[0] = Feature{4}; },
+      [](Program& p) { p.lookups[0].middle = 128; },
   };
   for (const auto& change : changes) {
     Program program = good;
     change(program);
     EXPECT_FALSE(is_sound(program, graph)) << &change - changes;
   }
-}
-
-std::string refusal_of(const Graph& graph) {
-  return npu().estimate(graph, graph.nodes.back()).status().message();
 }
 
 Graph sum_of(const Shape& second, float output_scale) {
@@ -287,6 +162,9 @@ TEST(Refusals, NameTheLimit) {
             "a group of kernels and one window of the input do not fit the CBUF");
   EXPECT_EQ(refusal_of(one_filter(Op::kConv2d, {9000, 2, 2, 1}, {1, 2, 2, 1}, kPlain)),
             "it needs 9000 tasks; the limit is 8192");
+  TrialGraph wide(DType::kInt16);
+  EXPECT_EQ(refusal_of(wide.finish(wide.apply(Op::kRelu, {wide.input({4})}))),
+            "it takes uint8 and int8, not int16");
   EXPECT_EQ(refusal_of(sum_of({4}, 0.1F)), "it broadcasts only constants");
   EXPECT_EQ(refusal_of(sum_of({3, 4}, 1e-5F)),
             "the output's scale is too fine beside the inputs' for 16-bit multipliers");

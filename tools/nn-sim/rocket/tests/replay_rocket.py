@@ -1,45 +1,59 @@
 """Replays Mesa's recorded jobs: nn-sim rk3588 python3 replay_rocket.py FOLDER
 
-Layers that pass on a board must come out right, and those that fail there must not.
+Layers that pass on a board must come out right, and those that fail there must not. With
+`--driver rknpu`, a layer's tasks follow the links that Mesa wrote between them.
 """
 
+import contextlib
 import json
+import os
 import sys
 from pathlib import Path
 
 import numpy as np
-from rocket_driver import PAGE, Buffer, Device, complaints, from_surfaces
+import rknpu_driver
+import rocket_driver
+from rocket_driver import complaints, from_surfaces
+
+Device = (rknpu_driver if os.environ.get("NN_SIM_DRIVER") == "rknpu" else rocket_driver).Device
+# The next task, the input, the weights, the output and the biases.
+ADDRESS_REGISTERS = [0x0010, 0x1070, 0x1110, 0x4020, 0x5020]
 
 
 def load_buffers(device, meta, arrays):
-    """Addresses are handed out from 0 up, so fillers put each buffer where it was recorded."""
-    buffers, fillers, end = {}, [], 0
-    for entry in sorted(meta["buffers"], key=lambda each: each["address"]):
-        if entry["address"] > end:
-            fillers.append(Buffer(device.node, entry["address"] - end))
-        buffer = buffers[entry["array"]] = device.buffer(arrays[entry["array"]])
-        assert buffer.address == entry["address"]
-        end = buffer.address + -(-entry["size"] // PAGE) * PAGE
-    for filler in fillers:
-        filler.close()
-    return buffers
+    """Returns the buffers, and a function from a recorded address to the present one."""
+    buffers = {entry["array"]: device.buffer(arrays[entry["array"]]) for entry in meta["buffers"]}
+
+    def move(address):
+        (entry,) = [e for e in meta["buffers"] if 0 <= address - e["address"] < e["size"]]
+        return buffers[entry["array"]].address + address - entry["address"]
+
+    words = arrays["buffer_commands"].view("<u8").tolist()
+    for index, word in enumerate(words):
+        register, value = word & 0xFFFF, word >> 16 & 0xFFFFFFFF
+        if register in ADDRESS_REGISTERS and (register, value) != (0x0010, 0):
+            words[index] = word & ~(0xFFFFFFFF << 16) | move(value) << 16
+    buffers["buffer_commands"].write(np.array(words, "<u8").tobytes())
+    return buffers, move
 
 
 def replay(meta, arrays):
     """Returns the largest deviation in steps, and the simulator's complaints."""
     (output,) = meta["outputs"]
     with complaints() as lines, Device() as device:
-        buffers = load_buffers(device, meta, arrays)
-        device.submit(
-            [
-                (
-                    [(task["address"], task["count"]) for task in job["tasks"]],
-                    [buffers[name] for name in job["reads"]],
-                    [buffers[name] for name in job["writes"]],
-                )
-                for job in meta["jobs"]
-            ]
-        )
+        buffers, move = load_buffers(device, meta, arrays)
+        # Only `rknpu` reports a job that fails.
+        with contextlib.suppress(TimeoutError):
+            device.submit(
+                [
+                    (
+                        [(move(task["address"]), task["count"]) for task in job["tasks"]],
+                        [buffers[name] for name in job["reads"]],
+                        [buffers[name] for name in job["writes"]],
+                    )
+                    for job in meta["jobs"]
+                ]
+            )
         data = buffers[output["buffer"]].read()[output["offset"] :]
     actual = (from_surfaces(data, *output["shape"][1:]) ^ 0x80).view(output["dtype"])
     return np.abs(actual.astype(int) - arrays["expected_0"][0]).max(), lines

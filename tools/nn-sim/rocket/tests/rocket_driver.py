@@ -10,7 +10,6 @@ import time
 
 import numpy as np
 
-PAGE = 4096
 CREATE, SUBMIT, PREPARE, FINISH = 0xC0186440, 0x40186441, 0x40106442, 0x40086443
 GEM_CLOSE = 0x40086409
 
@@ -42,13 +41,15 @@ class Buffer:
 
 
 class Device(contextlib.ExitStack):
+    PATH, BUFFER = "/dev/accel/accel0", Buffer
+
     def __init__(self):
         super().__init__()
-        self.node = os.open("/dev/accel/accel0", os.O_RDWR)
+        self.node = os.open(self.PATH, os.O_RDWR)
         self.callback(os.close, self.node)
 
     def buffer(self, data):
-        buffer = Buffer(self.node, len(data))
+        buffer = self.BUFFER(self.node, len(data))
         self.callback(buffer.close)
         buffer.write(bytes(data))
         return buffer

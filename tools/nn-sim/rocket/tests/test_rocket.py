@@ -8,54 +8,27 @@ import sys
 import unittest
 
 import numpy as np
+from raw_tasks import (
+    ADD,
+    BIASES,
+    CHANNELS,
+    CONVOLUTION,
+    INPUT,
+    KERNELS,
+    OPERAND,
+    PIXELS,
+    SECOND,
+    SIZE,
+    SUMS,
+    TABLE,
+    WEIGHTS,
+    commands,
+    to_output,
+)
 from rocket_driver import Device, complaints, from_surfaces
 
-SIZE, CHANNELS, KERNELS = 4, 16, 32
-PIXELS = SIZE * SIZE
-RANDOM = np.random.default_rng(1)
-INPUT = RANDOM.integers(-128, 128, (SIZE, SIZE, CHANNELS), np.int8)
-SECOND = RANDOM.integers(-128, 128, (SIZE, SIZE, CHANNELS), np.int8)
-WEIGHTS = RANDOM.integers(-128, 128, (KERNELS, CHANNELS), np.int8)
-BIASES = RANDOM.integers(-9000, 9000, KERNELS, np.int32)
-SUMS = INPUT.astype(int) @ WEIGHTS.T.astype(int) + BIASES
-
-
-def zeros(*ranges):
-    return {address: 0 for first, last in ranges for address in range(first, last + 4, 4)}
-
-
-# Both tasks end with a division by 256.
-# fmt: off
-DPU = zeros(
-    (0x400C, 0x4014), (0x4020, 0x4024), (0x4030, 0x4088), (0x4090, 0x40AC), (0x40C0, 0x40C4),
-    (0x4100, 0x412C), (0x500C, 0x5020), (0x5028, 0x502C), (0x5034, 0x5038), (0x5040, 0x504C),
-    (0x5064, 0x506C),
-) | {
-    0x4004: 0xE, 0x5004: 0xE, 0x4024: PIXELS << 4, 0x4030: 3, 0x4034: 3, 0x405C: 0x30003,
-    0x4060: 0x53, 0x4084: 0x4000, 0x4088: 22, 0x500C: 3, 0x5010: 3, 0x5068: 0x01010101,
-}
-CONVOLUTION = DPU | zeros(
-    (0x100C, 0x1014), (0x1020, 0x1038), (0x1040, 0x1044), (0x104C, 0x1068), (0x1070, 0x1088),
-    (0x1100, 0x1104), (0x1110, 0x1110), (0x1140, 0x1184), (0x3010, 0x301C), (0x3030, 0x3030),
-) | {
-    0x1010: 0x340, 0x1014: 9, 0x1020: 0x40004, 0x1024: 0xF0010, 0x1028: 4, 0x102C: PIXELS,
-    0x1030: 512, 0x1034: 16, 0x1038: 0x1010020, 0x1040: 0xB1, 0x1044: 1, 0x104C: 0xB,
-    0x1050: 0x10000, 0x1054: 0x10000, 0x1058: 0x10000, 0x105C: 0x10000, 0x1078: 0xF000F,
-    0x107C: 16, 0x1084: 0x40004, 0x1088: 16, 0x3010: 1, 0x3014: 0x30003, 0x3018: 31,
-    0x400C: 0x1E4, 0x403C: 0x1F001F, 0x4040: 0x20150, 0x4050: 0x124, 0x4058: 31, 0x4070: 0x383,
-    0x4078: 1, 0x40C0: PIXELS << 5, 0x5014: 31, 0x501C: 2, 0x5034: 1, 0x5044: 0x7810,
-}
-# (first + 5) * 128 + (second - 7) * 64.
-ADD = DPU | {
-    0x400C: 0x1E5, 0x403C: 0xF000F, 0x4040: 0x20040, 0x4044: 5, 0x4048: 128 << 16, 0x4050: 2,
-    0x4058: 15, 0x4070: 0x904202C0, 0x4074: 2**32 - 7, 0x4078: 0x84000, 0x40C0: PIXELS << 4,
-    0x5014: 15, 0x5034: 0x40000004, 0x5040: PIXELS << 4, 0x5044: 0x7801,
-}
-# fmt: on
-
-
-def to_output(sums):
-    return np.clip(np.rint(sums / 256), -128, 127)
+# No entry is 0, and no two are equal.
+RAMP = np.arange(-512, 513) * 50 + 7
 
 
 class RocketTest(unittest.TestCase):
@@ -67,14 +40,13 @@ class RocketTest(unittest.TestCase):
         self.weights, self.table = buffer(WEIGHTS.tobytes()), buffer(BIASES.tobytes() * 2)
         self.output = buffer(bytes(PIXELS * KERNELS))
 
-    def task(self, registers, enable):
-        words = [
-            (0x100 << (address >> 12) | 1) << 48 | value << 16 | address
-            for address, value in registers.items()
-            if value is not None
-        ]
-        words += [0x41 << 48, 0x81 << 48 | enable << 16 | 8]
-        return self.device.buffer(np.array(words, np.uint64).tobytes()).address, len(words)
+    def task(self, registers, enable, tables=()):
+        words = commands(registers, enable, tables)
+        return self.device.buffer(words.tobytes()).address, len(words)
+
+    def lookup(self, entries, changes=None):
+        addresses = {0x5018: self.input.address, 0x4020: self.output.address}
+        return self.task(TABLE | addresses | (changes or {}), 0x18, [entries[:513], entries[512:]])
 
     def convolution(self, changes=None, enable=0x1D):
         places = {0x1070: self.input, 0x1110: self.weights, 0x4020: self.output, 0x5020: self.table}
@@ -146,6 +118,47 @@ class RocketTest(unittest.TestCase):
         self.assert_gives(np.maximum(first, second), self.add({0x4070: 0x904002C0}))
         clamped = self.add({0x4070: 0x904204C0, 0x407C: 9000})
         self.assert_gives(np.clip(first + second, 0, 9000), clamped)
+
+    def test_rows_with_gaps(self):
+        changes = {0x4030: 1, 0x405C: 0x30001, 0x500C: 1, 0x5048: 2 << 19, 0x5010: 2 << 16 | 3}
+        self.device.submit([self.job(self.add(changes))])
+        sums = (INPUT.astype(int) + 5) * 128 + (SECOND.astype(int) - 7) * 64
+        actual = from_surfaces(self.output.read(), SIZE, 2, CHANNELS).view(np.int8)
+        np.testing.assert_array_equal(actual, to_output(sums[:, :2]))
+
+    def test_second_operand_of_a_convolution(self):
+        surfaces = self.device.buffer(SECOND.tobytes() + INPUT.tobytes()).address
+        second = np.concatenate([SECOND, INPUT], -1).astype(int) - 7
+        changes = OPERAND | {0x5018: surfaces, 0x5038: surfaces + SECOND.nbytes}
+        self.assert_gives(SUMS + second * 64, self.convolution(changes))
+        product = changes | {0x4070: 0x904002C4, 0x4078: 1, 0x4088: 29}
+        self.assert_gives(SUMS * second / 128, self.convolution(product))
+        one_pixel = {0x4070: 0x804002C4, 0x5034: 4, 0x5038: surfaces, 0x5040: 16, 0x5044: 0x7810}
+        pixel = SECOND.flatten()[:KERNELS].astype(int) - 7
+        task = self.convolution(product | one_pixel | {0x5018: 0, 0x504C: 0, 0x506C: 0})
+        self.assert_gives(SUMS * pixel / 128, task)
+        self.assert_refused("SURF_NOTCH", self.job(self.convolution(changes | {0x504C: 0})))
+        self.assert_refused("EW_OP_TYPE", self.job(self.add({0x4070: 0x904002C4})))
+
+    def test_tables_interpolate(self):
+        self.assert_gives(INPUT.astype(int) * 50 + 7, self.lookup(RAMP))
+        halfway = self.lookup(RAMP, {0x4064: 16 << 9})
+        self.assert_gives(INPUT.astype(int) * 50 + 32, halfway)
+        self.assert_refused("loads 512 entries", self.job(self.lookup(RAMP[:-1])))
+
+    def test_tables_spike_as_on_a_board(self):
+        x = np.arange(-128, 128).reshape(INPUT.shape)
+        self.input.write(x.astype(np.int8).tobytes())
+        for spiking, entries, changes in [
+            (x <= -20, np.maximum(RAMP, RAMP[512 - 20]), {}),
+            (x == 3, RAMP - RAMP[512 + 3], {}),
+            (x == 0, RAMP, {0x4080: 2**32 - 1}),
+            (x == 0, RAMP, {0x4080: 2**32 - 1, 0x4064: 256 << 14}),
+            (x > 112, RAMP, {0x4064: 400 << 14}),
+            (x > 127, RAMP, {0x4064: 400 << 14, 0x4128: 1 << 16, 0x412C: 4 << 5}),
+        ]:
+            self.device.submit([self.job(self.lookup(entries, changes))])
+            np.testing.assert_array_equal(self.result(CHANNELS) == 127, spiking)
 
     def test_refuses_registers(self):
         for reason, changes in [
