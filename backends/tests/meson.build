@@ -28,4 +28,8 @@ foreach kind, program : {'graphs': random_graphs, 'programs': random_programs}
     test(title + 'linnet-' + npu, nn_sim, timeout: 300,
          args: ['--strict', npu, program, 'linnet-' + npu, '40'])
   endforeach
+  if is_plain
+    test(title + 'linnet-rk3588 on rknpu', nn_sim, timeout: 300,
+         args: ['--strict', '--driver', 'rknpu', 'rk3588', program, 'linnet-rk3588', '20', '40'])
+  endif
 endforeach

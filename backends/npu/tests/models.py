@@ -219,6 +219,8 @@ class Model:
         buffers, entries = [{}], []
         for tensor in tensors:
             entry = {"shape": tensor.shape, "type": tensor.dtype.upper()}
+            if tensor in self.inputs:
+                entry["name"] = f"input{self.inputs.index(tensor)}"
             if tensor.scale is not None:
                 scales = np.atleast_1d(tensor.scale).tolist()
                 entry["quantization"] = {

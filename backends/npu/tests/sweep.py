@@ -1,12 +1,16 @@
 """Runs generated models through the TFLite C API, with the delegate on an NPU and on the CPU."""
 
 import argparse
+import os
+import subprocess
 import sys
 import tempfile
 
+import block_families
 import families
 import models
 import numpy as np
+from check_models import ONCE
 from interpreter import Host
 
 # Per NPU: the families that it must mostly run, and the steps by which each layer may be off.
@@ -21,6 +25,15 @@ EXPECTED = {
             families.max_pool,
             families.average_pool,
             families.add,
+            families.requantize,
+            families.table,
+            families.concatenate,
+            families.pad,
+            families.slices,
+            families.network,
+            families.chain,
+            families.nested_tensors,
+            *block_families.ALL,
         ],
         1,
     ),
@@ -41,7 +54,18 @@ def refusal(reports, device):
     return reasons[0] if reasons else "no operation was left to run"
 
 
-def sweep(family, count, device, npu, cpu):
+def verifies(bench, path, inputs, devices):
+    """Whether each layer is within a step, on the values that the NPU itself gave it."""
+    files = []
+    for index, array in enumerate(inputs):
+        array.tofile(file := path.with_suffix(f".input{index}"))
+        files.append(f"input{index}:{file}")
+    command = [bench, path, "--verify", *ONCE, f"--input_layer_value_files={','.join(files)}"]
+    environment = os.environ | {"LINNET_DEVICES": devices}
+    return subprocess.run(command, env=environment, stdout=subprocess.DEVNULL).returncode == 0
+
+
+def sweep(family, count, device, npu, cpu, bench):
     """Prints a line, and returns whether all is well."""
     required, steps = EXPECTED[device]
     cases = [families.generate(family, index) for index in range(count)]
@@ -61,7 +85,10 @@ def sweep(family, count, device, npu, cpu):
                 np.abs(a.astype(int) - e).max() for a, e in zip(actual, expected, strict=True)
             )
             ran, worst = ran + 1, max(worst, off)
-            if off > max(steps * len(model.ops), family in INEXACT):
+            if off <= max(steps * len(model.ops), family in INEXACT):
+                continue
+            # Where layers may be a step off, a later one can magnify that without any limit.
+            if not (steps and len(model.ops) > 1 and verifies(bench, path, inputs, devices)):
                 failures += 1
                 print(f"FAILED: case {index} is off by {off} steps: {model.describe()}")
     print(
@@ -78,13 +105,21 @@ def main():
     parser.add_argument("device", choices=EXPECTED)
     parser.add_argument("library", help="a library with the TFLite C API")
     parser.add_argument("delegate", help="liblinnet_delegate.so")
+    parser.add_argument("bench", help="nn-bench")
     parser.add_argument("--count", type=int, default=100, help="cases of each family")
     parser.add_argument("--family", help="only the families whose name holds this", default="")
     args = parser.parse_args()
     npu, cpu = Host(args.library, args.delegate), Host(args.library)
     results = [
-        sweep(family, args.count * (3 if family in families.CORE else 1), args.device, npu, cpu)
-        for family in families.ALL
+        sweep(
+            family,
+            args.count * (3 if family in families.CORE else 1),
+            args.device,
+            npu,
+            cpu,
+            args.bench,
+        )
+        for family in [*families.ALL, *block_families.ALL]
         if args.family in family.__name__
     ]
     return 0 if results and all(results) else 1

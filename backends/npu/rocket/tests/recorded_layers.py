@@ -13,7 +13,9 @@ import numpy as np
 sys.path.append(str(Path(__file__).parents[2] / "tests"))
 import models
 from interpreter import Host
+from sweep import refusal
 
+DEVICE = "linnet-rk3588"
 ACTIVATIONS = {"NONE": 0, "RELU": 1, "RELU6": 3}
 OPTIONS = {
     "ADD": "Add", "AVERAGE_POOL_2D": "Pool", "CONCATENATION": "Concatenation", "CONV_2D": "Conv",
@@ -61,16 +63,20 @@ def model_of(layer, arrays):
 
 
 def run(host, layer, arrays, **settings):
-    """Returns a list with the problem, if there is one. The NPU must take the layer."""
+    """Returns a list of the problems. The NPU must take all but a sum that broadcasts an input."""
     model = model_of(layer, arrays)
     inputs = [arrays[f"input_{index}"] for index in range(len(model.inputs))]
+    settings["LINNET_DEVICES"] = f"{DEVICE},nnapi-reference"
     with tempfile.TemporaryDirectory() as folder:
         (path,) = models.write([model], folder)
-        (actual,), _ = host.run(
-            path, inputs, model.outputs, LINNET_DEVICES="linnet-rk3588", **settings
-        )
+        (actual,), reports = host.run(path, inputs, model.outputs, **settings)
     steps = np.abs(actual.astype(int) - arrays["expected_0"]).max()
-    return [f"off by {steps} steps"] if steps > (layer["op"] not in EXACT) else []
+    problems = [f"off by {steps} steps"] if steps > (layer["op"] not in EXACT) else []
+    broadcasts = layer["op"] == "ADD" and inputs[0].shape != inputs[1].shape
+    reason = refusal(reports, DEVICE)
+    if reason != ("it broadcasts only constants" if broadcasts else None):
+        problems.append(f"the refusal is: {reason}")
+    return problems
 
 
 def check_all(folder, check):
