@@ -51,6 +51,23 @@ class NpuDevice final : public MemoryDevice {
     return make_memory(backend_, form);
   }
 
+  std::vector<std::string> trial_names() const {
+    std::vector<std::string> names;
+    for (Judged& each : list_trials()) names.push_back(std::move(each.trial.name));
+    return names;
+  }
+
+  std::optional<Status> run_trial(size_t index) const {
+    const std::lock_guard lock(mutex_);
+    if (trials_.empty()) trials_ = list_trials();
+    Judged& each = trials_[index];
+    if (std::ranges::none_of(each.trial.graphs(), [&](const Graph& g) { return takes(g); })) {
+      return std::nullopt;
+    }
+    const Status status = each.verdict ? Status() : judge(each);
+    return status.ok() ? each.verdict : status;
+  }
+
  private:
   struct Judged {
     Trial trial;
@@ -120,6 +137,7 @@ class NpuDevice final : public MemoryDevice {
 
   bool takes(const Graph& graph) const {
     return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
+      if (!kind_of(graph, node, backend_.takes_int16()).ok()) return false;
       const Result<Layer> layer = describe_layer(graph, node);
       return layer.ok() && backend_.check(layer->kind).ok() && backend_.estimate(*layer).ok();
     });
@@ -133,6 +151,14 @@ class NpuDevice final : public MemoryDevice {
 };
 
 }  // namespace
+
+std::vector<std::string> trial_names(const Device& device) {
+  return dynamic_cast<const NpuDevice&>(device).trial_names();
+}
+
+std::optional<Status> run_trial(const Device& device, size_t index) {
+  return dynamic_cast<const NpuDevice&>(device).run_trial(index);
+}
 
 const Device* make_device(std::unique_ptr<const Backend> backend) {
   stay_resident();

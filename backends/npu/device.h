@@ -4,6 +4,11 @@
 
 namespace linnet::npu {
 
+// The names of an NPU device's trials, and the verdict of one, which runs if it has not yet. There
+// is none if the NPU takes no such layers.
+std::vector<std::string> trial_names(const Device& device);
+std::optional<Status> run_trial(const Device& device, size_t index);
+
 // A device that lives for ever. It takes a layer only once the known-answer jobs that vouch for it
 // have passed, and it caches binaries and offers device memory and fences.
 const Device* make_device(std::unique_ptr<const Backend> backend);

@@ -71,19 +71,6 @@ std::set<std::string> render_node_names(std::string_view platform_driver) {
   return names;
 }
 
-std::string advice_on_access(const std::string& path) {
-  struct stat facts;
-  if (stat(path.c_str(), &facts) != 0 || facts.st_gid == 0) {
-    return "give it the group 'render' with a udev rule, and join that group";
-  }
-  char storage[16384];
-  group entry;
-  group* found = nullptr;
-  getgrgid_r(facts.st_gid, &entry, storage, sizeof storage, &found);
-  const std::string name = found != nullptr ? found->gr_name : std::to_string(facts.st_gid);
-  return cat("join the group '", name, "' (sudo usermod -aG ", name, " $USER) and log in again");
-}
-
 UniqueFd open_node(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_RDWR | O_CLOEXEC));
 }
@@ -167,6 +154,19 @@ std::vector<std::string> bound_devices(std::string_view driver) {
     devices.emplace_back(text.substr(0, text.find('\n')));
   }
   return devices;
+}
+
+std::string advice_on_access(const std::string& path) {
+  struct stat facts;
+  if (stat(path.c_str(), &facts) != 0 || facts.st_gid == 0) {
+    return "give it the group 'render' with a udev rule, and join that group";
+  }
+  char storage[16384];
+  group entry;
+  group* found = nullptr;
+  getgrgid_r(facts.st_gid, &entry, storage, sizeof storage, &found);
+  const std::string name = found != nullptr ? found->gr_name : std::to_string(facts.st_gid);
+  return cat("join the group '", name, "' (sudo usermod -aG ", name, " $USER) and log in again");
 }
 
 int64_t wait_deadline() {

@@ -48,6 +48,9 @@ bool has_render_node(std::string_view platform_driver);
 // The most specific device-tree `compatible` of each platform device that the driver is bound to.
 std::vector<std::string> bound_devices(std::string_view driver);
 
+// What a user who may not open that node should do.
+std::string advice_on_access(const std::string& path);
+
 // The time on CLOCK_MONOTONIC, in nanoseconds, at which to give up a wait that starts now. The
 // drivers end every job themselves, so this only guards against a broken kernel.
 int64_t wait_deadline();
