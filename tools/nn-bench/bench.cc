@@ -1,11 +1,11 @@
 #include "tools/nn-bench/bench.h"
 
-#include <cstdio>
 #include <cstdlib>
 
 #include "backends/cpu/target.h"
 #include "runtime/abi/hosting.h"
 #include "runtime/ops/op.h"
+#include "tools/nn-bench/board_check.h"
 #include "tools/nn-bench/classify.h"
 #include "tools/nn-bench/detect.h"
 #include "tools/nn-bench/measure.h"
@@ -17,17 +17,6 @@
 
 namespace linnet::bench {
 namespace {
-
-void print(const std::string& text) {
-  std::fputs(text.c_str(), stdout);
-  std::fflush(stdout);
-}
-
-std::string simulation_caveat() {
-  const char* npu = std::getenv("LINNET_SIMULATED_NPU");
-  if (npu == nullptr || *npu == '\0') return {};
-  return cat("The ", npu, " is simulated: times are a simulator's, not an NPU's latency.");
-}
 
 // The device that each trial prefers. Null leaves it to the settings.
 Result<std::vector<const Device*>> trial_devices(const Flags& flags) {
@@ -108,7 +97,15 @@ std::vector<Tensor> without_values(std::vector<Tensor> tensors) {
 
 class Bench {
  public:
-  explicit Bench(const Flags& flags) : flags_(flags) {}
+  explicit Bench(const Flags& flags, const BuiltInModel& built_in = kBuiltInModels[0])
+      : flags_(flags), built_in_(built_in) {}
+
+  Result<Results> results() && {
+    LINNET_ASSIGN(const std::vector<const Device*> devices, trial_devices(flags_));
+    LINNET_TRY(load());
+    for (const Device* device : devices) LINNET_TRY(run_trial(device));
+    return std::move(results_);
+  }
 
   Status run() {
     LINNET_ASSIGN(const std::vector<const Device*> devices, trial_devices(flags_));
@@ -135,7 +132,7 @@ class Bench {
 
  private:
   Status load() {
-    LINNET_ASSIGN(workload_, load_workload(flags_));
+    LINNET_ASSIGN(workload_, load_workload(flags_, built_in_));
     if (!flags_.labels.empty()) {
       LINNET_ASSIGN(labels_, read_labels(flags_.labels));
     }
@@ -238,6 +235,7 @@ class Bench {
   }
 
   const Flags& flags_;
+  const BuiltInModel& built_in_;
   Workload workload_;
   NnapiModel nnapi_model_;
   std::vector<std::string> labels_;
@@ -246,14 +244,25 @@ class Bench {
 
 }  // namespace
 
+std::string simulation_caveat() {
+  const char* npu = std::getenv("LINNET_SIMULATED_NPU");
+  if (npu == nullptr || *npu == '\0') return {};
+  return cat("The ", npu, " is simulated: times are a simulator's, not an NPU's latency.");
+}
+
+Result<Results> try_model(const Flags& flags, const BuiltInModel& built_in) {
+  return Bench(flags, built_in).results();
+}
+
 Status run(const Flags& flags) {
   if (!flags.external_delegate_path.empty()) {
     setenv("LINNET_DELEGATE",
            cat(flags.external_delegate_path, ";", flags.external_delegate_options).c_str(), 1);
   }
   if (!flags.ignored.empty()) print(cat("Without effect here: ", join(flags.ignored, " "), "\n\n"));
+  if (!flags.check_board.empty()) return check_board(flags);
   if (!flags.list_devices) return Bench(flags).run();
-  print(device_list(simulation_caveat()));
+  print(device_list(simulation_caveat(), npu_problems(read_board(flags.sysroot))));
   return {};
 }
 

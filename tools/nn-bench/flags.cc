@@ -140,7 +140,14 @@ void add_device_flags(const Group& group, Flags& flags) {
       .text("--external_delegate_options", flags.external_delegate_options, "KEY:VALUE;...",
             "Its options")
       ->needs(delegate);
-  group.boolean("--list_devices", flags.list_devices, "List the devices, and stop");
+  group.boolean("--list_devices", flags.list_devices,
+                "List the devices, or why there is no NPU, and stop");
+  group.text("--check_board", flags.check_board, "FILE",
+             "Check and time the NPU, and write a file to send us");
+  group
+      .text("--sysroot", flags.sysroot, "DIR",
+            "Describe the board from the /sys, /proc and /dev in here")
+      ->check(CLI::ExistingDirectory);
 }
 
 void add_report_flags(const Group& group, Flags& flags) {
@@ -159,6 +166,9 @@ void add_report_flags(const Group& group, Flags& flags) {
 Status check(const Flags& flags) {
   LINNET_CHECK(flags.num_threads >= -1 && flags.num_threads <= kMaxThreads,
                "--num_threads must be from -1 to ", kMaxThreads);
+  // "--check_board model.tflite" would overwrite the model.
+  LINNET_CHECK(!flags.check_board.ends_with(".tflite"),
+               "--check_board names the file to write, as in --check_board=board.json");
   LINNET_CHECK(flags.max_secs > 0, "--max_secs must be positive");
   LINNET_CHECK(flags.input_std.value_or(1) > 0, "--input_std must be positive");
   LINNET_CHECK(flags.use_nnapi || flags.nnapi_mode == "sync",
@@ -197,6 +207,8 @@ Result<std::optional<Flags>> parse_flags(int argc, const char* const* argv) {
   } else {
     LINNET_CHECK(!flags.graph.empty(), "the model's path is empty");
   }
+  LINNET_CHECK(app.count("--check_board") == 0 || !flags.check_board.empty(),
+               "--check_board needs the name of a file to write");
   const CLI::Option& burst = *app.get_option("--nnapi_use_burst_mode");
   if (burst.count() != 0 && burst.as<bool>() && flags.use_nnapi) flags.nnapi_mode = "burst";
   if (burst.count() != 0 && !flags.use_nnapi) flags.ignored.push_back(burst.get_name());

@@ -40,6 +40,8 @@ struct Flags {
   std::string compare_devices;
   bool require_full_delegation = false;
   bool list_devices = false;
+  std::string check_board;
+  std::string sysroot;
 
   bool verify = false;
   bool enable_op_profiling = false;

@@ -45,7 +45,19 @@ Json json_of(const Distribution& times) {
           {"p99", times.percentile(99)},    {"max", times.percentile(100)}};
 }
 
+Json json_of(const NpuNode& node) {
+  return {{"name", node.name},
+          {"compatible", node.compatible},
+          {"enabled", node.is_enabled},
+          {"driver", node.driver}};
+}
+
+Json json_of(const Check& check) {
+  return {{"name", check.name}, {"passed", check.fault.empty()}, {"fault", check.fault}};
+}
+
 Json json_of(const Trial& trial);
+Json json_of(const Results& results);
 
 template <typename Item>
 Json array_of(const std::vector<Item>& items) {
@@ -79,6 +91,17 @@ Json json_of(const Trial& trial) {
   return json;
 }
 
+Json json_of(const Results& results) {
+  return {{"version", LINNET_VERSION},
+          {"model", results.model},
+          {"interface", results.interface},
+          {"caveat", results.caveat},
+          {"inputs", array_of(results.inputs)},
+          {"picture_scaling", results.picture ? results.picture->scaling : ""},
+          {"outputs", array_of(results.outputs)},
+          {"trials", array_of(results.trials)}};
+}
+
 Json naming_event(const char* kind, size_t process, size_t thread, const std::string& name) {
   return {
       {"ph", "M"}, {"name", kind}, {"pid", process}, {"tid", thread}, {"args", {{"name", name}}}};
@@ -86,15 +109,30 @@ Json naming_event(const char* kind, size_t process, size_t thread, const std::st
 
 }  // namespace
 
-std::string json_report(const Results& results) {
+std::string json_report(const Results& results) { return dump(json_of(results), 2); }
+
+std::string board_report(const BoardCheck& check) {
+  const Board& board = check.board;
+  const auto bytes = [](int64_t count) { return count >= 0 ? Json(count) : Json(); };
+  Json devices = Json::object();
+  for (const Device* device : all_devices()) devices[device->info().name] = device->info().version;
   return dump({{"version", LINNET_VERSION},
-               {"model", results.model},
-               {"interface", results.interface},
-               {"caveat", results.caveat},
-               {"inputs", array_of(results.inputs)},
-               {"picture_scaling", results.picture ? results.picture->scaling : ""},
-               {"outputs", array_of(results.outputs)},
-               {"trials", array_of(results.trials)}},
+               {"caveat", check.caveat},
+               {"hardware",
+                {{"model", board.model},
+                 {"compatible", board.compatible},
+                 {"kernel", board.kernel},
+                 {"memory_bytes", bytes(board.memory_bytes)},
+                 {"contiguous_bytes", bytes(board.contiguous_bytes)},
+                 {"free_contiguous_bytes", bytes(board.free_contiguous_bytes)},
+                 {"npu_nodes", array_of(board.npu_nodes)}}},
+               {"devices", devices},
+               {"problems", check.problems},
+               {"unfinished", check.unfinished},
+               {"passed", check.unfinished.empty() && check.failures() == 0},
+               {"checks", array_of(check.checks)},
+               {"models", array_of(check.models)},
+               {"log", check.log}},
               2);
 }
 

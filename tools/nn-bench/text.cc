@@ -62,6 +62,11 @@ std::string magnitude_text(double number) {
   return three_digits(number / 1e9, "G");
 }
 
+void print(const std::string& text) {
+  std::fputs(text.c_str(), stdout);
+  std::fflush(stdout);
+}
+
 Result<std::string> read_file(const std::string& path) {
   std::error_code problem;
   const uintmax_t size = std::filesystem::file_size(path, problem);

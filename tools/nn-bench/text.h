@@ -23,6 +23,9 @@ std::string duration_text(double microseconds);
 // As "301 M".
 std::string magnitude_text(double number);
 
+// To standard output, at once.
+void print(const std::string& text);
+
 Result<std::string> read_file(const std::string& path);
 Status write_file(const std::string& path, std::string_view contents);
 

@@ -98,14 +98,17 @@ std::string signature_list(const tflite::SourceModel& model) {
   return to_text(table) + "\n";
 }
 
-std::string device_list(const std::string& caveat) {
+std::string device_list(const std::string& caveat, std::span<const std::string> npu_problems) {
   Table table{"lll", {"Device", "Kind", "Version"}};
   for (const Device* device : all_devices()) {
     const DeviceInfo& info = device->info();
     table.rows.push_back(
         {info.name, info.kind == DeviceKind::kCpu ? "CPU" : "accelerator", info.version});
   }
-  return to_text(table) + paragraph(caveat);
+  std::string text = to_text(table) + paragraph(caveat);
+  if (!npu_problems.empty()) text += "\n" + heading("The NPU cannot be used");
+  for (const std::string& problem : npu_problems) text += paragraph(problem);
+  return text;
 }
 
 std::string csv_report(const Results& results) {

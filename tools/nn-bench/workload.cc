@@ -9,7 +9,6 @@
 #include "runtime/tflite/import/reader.h"
 #include "runtime/tflite/import/translate.h"
 #include "runtime/tflite/interpreter/interpreter.h"
-#include "tools/nn-bench/mobilenet.h"
 #include "tools/nn-bench/picture.h"
 #include "tools/nn-bench/text.h"
 
@@ -238,12 +237,12 @@ Status explain(const Status& failure, const Workload& workload, const Flags& fla
   return {failure.code(), text};
 }
 
-Result<Workload> load_workload(const Flags& flags) {
+Result<Workload> load_workload(const Flags& flags, const BuiltInModel& built_in) {
   Workload workload;
   if (flags.graph.empty()) {
     LINNET_CHECK(flags.signature_to_run_for.empty(), "the built-in model has no signatures");
-    workload.name = "MobileNetV2, int8, seeded weights";
-    workload.model = std::make_shared<Model>(Model{{seeded_mobilenet_v2()}});
+    workload.name = built_in.name;
+    workload.model = std::make_shared<Model>(Model{{built_in.make()}});
   } else {
     workload.name = flags.graph.substr(flags.graph.rfind('/') + 1);
     LINNET_ASSIGN(workload.source, tflite::read_model_file(flags.graph.c_str()));

@@ -3,6 +3,7 @@
 #include "runtime/graph/graph.h"
 #include "runtime/tflite/import/source.h"
 #include "runtime/tflite/import/string_pool.h"
+#include "tools/nn-bench/built_in_models.h"
 #include "tools/nn-bench/flags.h"
 #include "tools/nn-bench/model_metadata.h"
 #include "tools/nn-bench/results.h"
@@ -34,7 +35,9 @@ struct Workload {
   const Graph& graph() const { return model->graphs[entry]; }
 };
 
-Result<Workload> load_workload(const Flags& flags);
+// The built-in model serves if the flags name no file.
+Result<Workload> load_workload(const Flags& flags,
+                               const BuiltInModel& built_in = kBuiltInModels[0]);
 
 // Adds to a library's error the tensor that it concerns, and the flag that might mend it.
 Status explain(const Status& failure, const Workload& workload, const Flags& flags);

@@ -8,6 +8,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+SHARED = ["shared/nnapi", "shared/models", "shared/npu/networks"]
+
 
 def verdict(*shared_folders, checks="true"):
     programs = {
@@ -33,8 +35,8 @@ def verdict(*shared_folders, checks="true"):
 
 class Verdict(unittest.TestCase):
     def test_all_passed_only_if_all_ran_and_passed(self):
-        self.assertIn("All checks passed", verdict("shared/nnapi", "shared/models"))
-        self.assertNotIn("passed", verdict("shared/nnapi", "shared/models", checks="false"))
+        self.assertIn("All checks passed", verdict(*SHARED))
+        self.assertNotIn("passed", verdict(*SHARED, checks="false"))
 
     def test_names_what_was_skipped(self):
         for present, skipped, ran in [

@@ -217,8 +217,9 @@ TEST_F(Rebuilding, NamesAllThatNnapiCannotExpress) {
             "operation 0 (GELU): NNAPI has no such operation");
 }
 
-TEST(SeededMobileNet, HasThePublishedSizeAndStaysAlive) {
-  const Workload workload = must(load_workload({}));
+// Returns the model's multiply-adds.
+int64_t expect_alive(const BuiltInModel& model) {
+  const Workload workload = must(load_workload({}, model));
   Graph graph = workload.graph();
   must(resolve(graph));
   int64_t macs = 0;
@@ -227,7 +228,6 @@ TEST(SeededMobileNet, HasThePublishedSizeAndStaysAlive) {
     macs += count_macs(graph, node);
     graph.outputs.push_back(node.outputs[0]);
   }
-  EXPECT_EQ(macs / 1000000, 300);  // Sandler et al., table 4.
   for (const Tensor& layer : run_on_reference(graph, workload.inputs)) {
     const std::span<const int8_t> values(layer.values<int8_t>(), layer.shape.elements());
     const auto share = [&](int8_t value) {
@@ -237,6 +237,12 @@ TEST(SeededMobileNet, HasThePublishedSizeAndStaysAlive) {
     EXPECT_LT(share(-128), 60) << layer.name;
     EXPECT_LT(share(127), 5) << layer.name;
   }
+  return macs;
+}
+
+TEST(BuiltInModels, StayAliveAndMobileNetHasThePublishedSize) {
+  EXPECT_EQ(expect_alive(kBuiltInModels[0]) / 1000000, 300);  // Sandler et al., table 4.
+  expect_alive(kBuiltInModels[1]);
 }
 
 TEST(Distribution, MatchesFiguresWorkedOutOnPaper) {

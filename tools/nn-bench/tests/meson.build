@@ -30,3 +30,8 @@ if not meson.is_cross_build()
     timeout: 180,
   )
 endif
+
+# nn-sim starts neither a sanitized program nor one for another processor.
+if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
+  test('bench on boards', python, args: [files('board_test.py'), nn_bench, nn_sim], timeout: 300)
+endif

@@ -1,4 +1,4 @@
-#include "tools/nn-bench/mobilenet.h"
+#include "tools/nn-bench/built_in_models.h"
 
 #include <cmath>
 #include <numeric>
@@ -29,18 +29,14 @@ Quantization centred(float deviation) { return {.scale = deviation / 32}; }
 
 class Builder {
  public:
-  Graph build() && {
+  Graph mobilenet() && {
     struct Stage {
       int32_t expansion, channels, blocks, stride;
     };
     // Table 2 of Sandler et al., 2018.
     constexpr Stage kStages[] = {{1, 16, 1, 1}, {6, 24, 2, 2},  {6, 32, 3, 2}, {6, 64, 4, 2},
                                  {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}};
-    graph_.inputs = {graph_.add({.type = DType::kInt8,
-                                 .shape = {1, 224, 224, 3},
-                                 .quantization = {.scale = 1.0F / 128},
-                                 .name = "picture"})};
-    Feature x{graph_.inputs[0], 3, 1 / std::sqrt(3.0F)};
+    Feature x = picture(224);
     x = convolve("stem", Op::kConv2d, x, 32, 3, 2, Activation::kRelu6);
     int blocks = 0;
     for (const Stage& stage : kStages) {
@@ -50,8 +46,8 @@ class Builder {
       }
     }
     x = convolve("head", Op::kConv2d, x, 1280, 1, 1, Activation::kRelu6);
-    x.id = add("pool", Op::kAveragePool2d, {x.id}, graph_.tensors[x.id].quantization,
-               Pool{.window = {Padding::kValid}, .height = 7, .width = 7});
+    x.id = add_alike("pool", Op::kAveragePool2d, {x.id},
+                     Pool{.window = {Padding::kValid}, .height = 7, .width = 7});
     x.deviation /= 7;
     x = convolve("classifier", Op::kConv2d, x, 1000, 1, 1, Activation::kNone);
     const int32_t flat[] = {1, 1000};
@@ -60,7 +56,70 @@ class Builder {
     return std::move(graph_);
   }
 
+  Graph detector() && {
+    const Feature fine =
+        split_block("fine", silu("down_4", silu("down_2", picture(192), 16, 3, 2), 32, 3, 2));
+    const Feature coarse = split_block("coarse", silu("down_8", fine, 64, 3, 2));
+    // Its mean lies well above that of the channels which it joins.
+    Feature pooled{kNoTensor, coarse.channels, 2 * coarse.deviation};
+    pooled.id = add_alike("pool", Op::kMaxPool2d, {coarse.id}, Pool{{Padding::kSame}, 5, 5});
+    Feature doubled = silu("context", join("pools", {coarse, pooled}), 32, 1);
+    const int32_t size[] = {48, 48};
+    doubled.id = add_alike("up", Op::kResizeNearestNeighbor,
+                           {doubled.id, graph_.add(int32_vector(size))}, Resize{});
+    const Feature neck = silu("neck", join("levels", {doubled, fine}), 48, 3);
+    graph_.outputs = {convolve("boxes", Op::kConv2d, neck, 21, 1, 1, Activation::kNone).id};
+    return std::move(graph_);
+  }
+
  private:
+  Feature picture(int32_t side) {
+    graph_.inputs = {graph_.add({.type = DType::kInt8,
+                                 .shape = {1, side, side, 3},
+                                 .quantization = {.scale = 1.0F / 128},
+                                 .name = "picture"})};
+    return {graph_.inputs[0], 3, 1 / std::sqrt(3.0F)};
+  }
+
+  // All have one quantization, so that they can be joined.
+  Feature silu(const std::string& name, Feature x, int32_t channels, int32_t size,
+               int32_t stride = 1) {
+    const TensorId y = convolve(name, Op::kConv2d, x, channels, size, stride, Activation::kNone).id;
+    const TensorId gate = add(name + "/gate", Op::kLogistic, {y}, {1.0F / 256, -128}, {});
+    return {add(name + "/silu", Op::kMul, {y, gate}, {1.0F / 32, -119}, {}), channels,
+            kDeviation * kRectifiedShare};
+  }
+
+  Feature join(const std::string& name, std::initializer_list<Feature> parts) {
+    Feature whole{kNoTensor, 0, 0};
+    std::vector<TensorId> inputs;
+    for (const Feature& part : parts) {
+      inputs.push_back(part.id);
+      whole.channels += part.channels;
+      whole.deviation = std::max(whole.deviation, part.deviation);
+    }
+    whole.id = add_alike(name, Op::kConcatenation, std::move(inputs), Axis{3});
+    return whole;
+  }
+
+  // Half of the channels go through a residual layer, whose result joins both halves.
+  Feature split_block(const std::string& name, Feature x) {
+    const auto half = [&](int32_t index) {
+      const int32_t first[] = {0, 0, 0, index * x.channels / 2};
+      const int32_t sizes[] = {-1, -1, -1, x.channels / 2};
+      return Feature{
+          add_alike(cat(name, "/half_", index), Op::kSlice,
+                    {x.id, graph_.add(int32_vector(first)), graph_.add(int32_vector(sizes))}, {}),
+          x.channels / 2, x.deviation};
+    };
+    const Feature low = half(0);
+    const Feature high = half(1);
+    Feature sum = silu(name + "/inner", high, high.channels, 3);
+    sum.deviation = std::hypot(sum.deviation, high.deviation);
+    sum.id = add_alike(name + "/add", Op::kAdd, {high.id, sum.id}, {});
+    return silu(name + "/mix", join(name + "/join", {low, high, sum}), x.channels, 1);
+  }
+
   Feature bottleneck(const std::string& name, Feature x, int32_t expansion, int32_t channels,
                      int32_t stride) {
     Feature y = x;
@@ -134,12 +193,20 @@ class Builder {
     return y;
   }
 
+  // Quantized like its first input.
+  TensorId add_alike(const std::string& name, Op op, std::vector<TensorId> inputs,
+                     const Attributes& attributes) {
+    Quantization quantization = graph_.tensors[inputs[0]].quantization;
+    return add(name, op, std::move(inputs), std::move(quantization), attributes);
+  }
+
   Graph graph_;
   std::mt19937 random_;
 };
 
 }  // namespace
 
-Graph seeded_mobilenet_v2() { return Builder().build(); }
+Graph seeded_mobilenet_v2() { return Builder().mobilenet(); }
+Graph seeded_detector() { return Builder().detector(); }
 
 }  // namespace linnet::bench

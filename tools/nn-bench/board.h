@@ -1,0 +1,43 @@
+// The machine as /sys, /proc and /dev show it, and why it has no NPU device though its SoC has one.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/device/device.h"
+
+namespace linnet::bench {
+
+// A node of the device tree that is an NPU, or a core of one.
+struct NpuNode {
+  std::string name;
+  std::string compatible;
+  // Linux has made a device of it.
+  bool is_enabled = false;
+  // Empty if none is bound.
+  std::string driver = {};
+};
+
+// What cannot be read is empty, or negative.
+struct Board {
+  // Stands for "/".
+  std::string root;
+  std::string model;
+  std::vector<std::string> compatible;
+  std::string kernel;
+  int64_t memory_bytes = -1;
+  // The kernel's pool of contiguous memory (CMA).
+  int64_t contiguous_bytes = -1;
+  int64_t free_contiguous_bytes = -1;
+  std::vector<NpuNode> npu_nodes;
+};
+
+Board read_board(const std::string& root);
+
+// Linnet's device for this machine's NPU, or null.
+const Device* find_npu();
+
+// A sentence for each thing that keeps the SoC's NPU from working, with its remedy.
+std::vector<std::string> npu_problems(const Board& board);
+
+}  // namespace linnet::bench
