@@ -1,4 +1,4 @@
-"""--list_devices and --check_board, on mock boards and under nn-sim: python3 THIS NN_BENCH NN_SIM"""
+"""--list_devices and --check_board, on mock boards and nn-sim: python3 THIS NN_BENCH NN_SIM"""
 
 import grp
 import json

@@ -38,12 +38,11 @@ LAYERS = (
     + [(families.requantize, i) for i in range(5)]
     + [(families.table, i) for i in range(5)]
 )
-INT16_LAYERS = [
-    (family, index)
-    for family in (families.convolution, families.depthwise, families.dilated, families.add)
-    + (families.fully_connected, families.large_layer, families.max_pool, families.broadcast)
-    for index in range(12)
-]
+INT16_FAMILIES = [
+    families.convolution, families.depthwise, families.dilated, families.large_layer,
+    families.fully_connected, families.max_pool, families.add, families.broadcast,
+]  # fmt: skip
+INT16_LAYERS = [(family, index) for family in INT16_FAMILIES for index in range(12)]
 ELEMENTWISE = ["MUL", "ADD", "SUB", "MIN", "MAX"]
 
 
