@@ -142,6 +142,11 @@ inline int32_t stored_zero_point(const Tensor& tensor) {
   return tensor.quantization.zero_point + storage_offset(tensor.type);
 }
 
+// How far a stored byte can lie from a zero point.
+inline int64_t reach_from(int32_t zero_point) {
+  return std::max(zero_point, UINT8_MAX - zero_point);
+}
+
 // What turns a tensor's stored bytes into those of its outer tensor (see Builder), if one is used.
 inline uint8_t flip_of(const Tensor& tensor, TensorId outer) {
   return outer != kNoTensor ? storage_offset(tensor.type) : 0;

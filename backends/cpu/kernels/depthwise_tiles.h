@@ -5,8 +5,7 @@
 
 // Register tiles for a DepthwiseRow. `Math` has these members:
 //   Row, Value, Sums, kChannels   a Value of inputs or weights, and Sums, each span kChannels
-//   take_input(row, x, step), which also advances x; activate(row, tile), finish(row, channel,
-//   sums, y)
+//   input(row, x), activate(row, tile), finish(row, channel, sums, y)
 
 namespace linnet::cpu::LINNET_ISA {
 
@@ -25,12 +24,8 @@ LINNET_INLINE void add_line_by_taps(const typename Math::Row& row, const Element
     const Element* column = x;
     const auto is_inside = [&](int i) { return (inside >> (phase + i * kStride) & 1) != 0; };
     const auto fetch = [&](int i) __attribute__((always_inline)) {
-      if (is_inside(i)) {
-        values[i] = Math::take_input(row, column, kStride * step);
-      } else {
-        values[i] = Value{};
-        column += kStride * step;
-      }
+      values[i] = is_inside(i) ? Math::input(row, column) : Value{};
+      column = in_register(column + kStride * step);
     };
     LINNET_UNROLL
     for (int i = 0; i < kPixels; ++i) fetch(i);
@@ -74,16 +69,15 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
 #else
       LINNET_UNROLL
       for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
-        if ((inside >> column & 1) == 0) {
-          x = in_register(x + step);
-        } else {
-          const Value value = Math::take_input(row, x, step);
+        if ((inside >> column & 1) != 0) {
+          const Value value = Math::input(row, x);
           LINNET_UNROLL
           for (int p = 0; p < kPixels; ++p) {
             const int tap = column - p * kStride;
             if (tap >= 0 && tap < kTaps) sums[p] = fma(value, w[tap], sums[p]);
           }
         }
+        x = in_register(x + step);
       }
 #endif
     }

@@ -92,10 +92,8 @@ struct Floats {
   using Sums = F32;
   static constexpr int kChannels = kLanes;
 
-  LINNET_INLINE static F32 take_input(const Row& /*row*/, const float*& x, ptrdiff_t step) {
-    const F32 value = in_register(load<F32>(x));
-    x = in_register(x + step);
-    return value;
+  LINNET_INLINE static F32 input(const Row& /*row*/, const float* x) {
+    return in_register(load<F32>(x));
   }
   LINNET_INLINE static void activate(const Row& row, auto& tile) {
     activate_pixels(row.finish, tile);

@@ -8,8 +8,6 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-using U64 = uint64_t __attribute__((vector_size(kVectorBytes)));
-
 // The lower (0) or upper (1) halves of a and b.
 template <int kHalf>
 LINNET_INLINE I32 join_halves(I32 a, I32 b) {
@@ -24,6 +22,7 @@ inline void pair_words(std::byte* vectors, ptrdiff_t step, int count) {
     store(vectors + step, zip<1>(first, second, LaneIndices()));
   }
 }
+constexpr auto kArrange = pair_words;
 
 template <bool kPrefetches, int kRows, int kVectors>
 LINNET_INLINE void accumulate(I32 (&sums)[kRows][kVectors], const GemmTask& task,

@@ -109,5 +109,8 @@ requires(!kPairsWords<V>) LINNET_INLINE
 inline void arrange_weights(std::byte* vectors, ptrdiff_t step, int count) {
   for (; count > 0; --count, vectors += step) store(vectors, arrange_for_lanes(load<I32>(vectors)));
 }
+#ifndef __ARM_FEATURE_MATMUL_INT8
+constexpr auto kArrange = kDotDepth == 2 ? arrange_weights : nullptr;
+#endif
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -5,7 +5,7 @@
 // reads the same panels in the same order as the dense tiles, so both give the same results.
 
 #include "backends/cpu/kernels/compression.h"
-#include "backends/cpu/kernels/epilogue.h"
+#include "backends/cpu/kernels/gemm_panel.h"
 
 namespace linnet::cpu::LINNET_ISA {
 
@@ -165,6 +165,74 @@ void sum_sparse_rows(const GemmTask& task, const std::byte* const* rows, int row
       block.start_step = sizeof *sums;
     }
   }
+}
+
+// Whether skipping zeros beats the tiles. The cycles, for each word of a row, are a Zen 3's.
+template <typename V>
+LINNET_INLINE bool has_enough_zeros(const GemmTask& task, int panels) {
+  const auto vectors = static_cast<float>(panels * kPanelVectors);
+  const float dense = vectors * (kIsInteger<V> ? 0.72F : 0.55F);
+  const float unless_zero =
+      kIsInteger<V> ? 0.7F * vectors + 0.5F : max(0.55F * vectors + 0.5F, 4.F);
+  const float always =
+      (34 + 3 * vectors) / static_cast<float>(min(task.words_per_segment, kMaskWords));
+  return always < 0.7F * dense &&
+         always + unless_zero * sample_density(task.a, task.words_per_segment) < dense;
+}
+
+// Zero times a weight that is not finite is NaN, and must not be skipped.
+LINNET_INLINE bool has_finite_weights(const GemmTask& task, ptrdiff_t panel_bytes, int panels) {
+  I32 is_finite = splat(-1);
+  for (int v = 0; v < panels * kPanelVectors; ++v) {
+    is_finite &= load<F32>(task.panels + v / kPanelVectors * panel_bytes + kPanelRowBytes +
+                           v % kPanelVectors * kVectorBytes) == 0;
+  }
+  return all_of(is_finite);
+}
+
+template <typename V, int kRows>
+LINNET_INLINE void finish_sparse_rows(const GemmTask& task, Panel panel, const SparseSums<V>* sums,
+                                      int panel_index, int row_count) {
+  for (; row_count >= kRows; row_count -= kRows, sums += kRows, panel.row += kRows) {
+    V tile[kRows][kPanelVectors];
+    LINNET_UNROLL
+    for (int i = 0; i < kRows * kPanelVectors; ++i)
+      tile[i / kPanelVectors][i % kPanelVectors] =
+          sums[i / kPanelVectors][panel_index][i % kPanelVectors];
+    finish_tile(tile, task, panel);
+  }
+  if constexpr (kRows > 1) finish_sparse_rows<V, 1>(task, panel, sums, panel_index, row_count);
+}
+
+// Returns the columns that it has done, which are none unless the rows have enough zeros.
+template <typename V, int kCompression>
+[[gnu::noinline]] ptrdiff_t run_sparse_rows(const GemmTask& __restrict task,
+                                            ptrdiff_t panel_bytes) {
+  const int all_panels = task.columns / kPanelColumns;
+  const int groups = (all_panels + kMostSparsePanels - 1) / kMostSparsePanels;
+  if (!has_enough_zeros<V>(task, all_panels / groups)) return 0;
+  if (!kIsInteger<V> && !has_finite_weights(task, panel_bytes, all_panels)) return 0;
+  const int most_rows = (task.a.count - 1) / ((task.a.count - 1) / kMostSparseRows + 1) + 1;
+  SparseSums<V> sums[kMostSparseRows];
+  const std::byte* rows[kMostSparseRows][1];
+  for (int group = 0; group < groups; ++group) {
+    const int first = all_panels * group / groups;
+    const int panels = all_panels * (group + 1) / groups - first;
+    const std::byte* packed = task.panels + first * panel_bytes;
+    RowCursor cursor(task.a);
+    for (int row = 0; row < task.a.count; row += most_rows) {
+      const int count = min(task.a.count - row, most_rows);
+      for (int i = 0; i < count; ++i) cursor.take(task.a, rows[i]);
+      sum_sparse_rows<V, kCompression>(task, rows[0], count, packed, panel_bytes, panels, sums);
+      for (int p = 0; p < panels; ++p) {
+        const Panel panel{packed + p * panel_bytes, (first + p) * kPanelColumns, kPanelColumns,
+                          cursor, row};
+        finish_sparse_rows<V, 4>(task, panel, sums, p, count);
+        if (task.late != nullptr) finish_late<V>(task, panel, row, row + count);
+      }
+    }
+  }
+  return ptrdiff_t{all_panels} * kPanelColumns;
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -308,10 +308,8 @@ struct Widening {
   using Sums = WideSums;
   static constexpr int kChannels = 2 * kLanes;
 
-  LINNET_INLINE static I16 take_input(const Row& row, const uint8_t*& x, ptrdiff_t step) {
-    const I16 value = widen_to_int16(x, row.input_zero_point);
-    x = in_register(x + step);
-    return value;
+  LINNET_INLINE static I16 input(const Row& row, const uint8_t* x) {
+    return widen_to_int16(x, row.input_zero_point);
   }
   LINNET_INLINE static void activate(const Row& /*row*/, auto& /*tile*/) {}
   LINNET_INLINE static void finish(const Row& row, ptrdiff_t channel, Sums sums, uint8_t* y) {

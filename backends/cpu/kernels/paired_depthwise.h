@@ -56,13 +56,13 @@ template <int kTaps>
       const U16 last = load<U16>(x[taps - 1] + at);
       add_pair(last, last);
     }
+    Requantizer::Multiplier multipliers[4];
     LINNET_UNROLL
     for (int part = 0; part < 4; ++part, packed += kVectorBytes) {
-      sums[part] = requantizer.scale(sums[part], load<F32>(packed));
+      multipliers[part] = Requantizer::multiplier(load<F32>(packed));
     }
-    const U8 bytes =
-        merge_even_and_odd(requantizer.clamp(narrow_in_blocks(sums[0], sums[1], sums[2], sums[3])),
-                           std::make_integer_sequence<int, kVectorBytes>());
+    const U8 bytes = merge_even_and_odd(requantizer.in_blocks(sums, multipliers),
+                                        std::make_integer_sequence<int, kVectorBytes>());
     // A vector that runs into the next pixel is stored whole, and that pixel then overwrites it.
     if (end - y >= kVectorBytes) [[likely]] {
       store(y, bytes);

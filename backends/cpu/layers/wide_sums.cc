@@ -11,9 +11,6 @@
 namespace linnet::cpu {
 namespace {
 
-// How far an unsigned byte can lie from a zero point.
-int64_t reach_from(int32_t zero_point) { return std::max(zero_point, UINT8_MAX - zero_point); }
-
 int64_t integer_bias(const Memory& memory, const Filter& filter, int64_t channel) {
   if (filter.bias == kNoTensor || filter.is_dynamic_range) return 0;
   return *memory.at<int32_t>(filter.bias, channel);

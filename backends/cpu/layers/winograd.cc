@@ -353,9 +353,8 @@ std::optional<WinogradChoice> choose_winograd(const Builder& builder, const Filt
   const Target& target = builder.target();
   const Kernels* kernels = lanes >= target.kernels->lanes ? target.kernels : target.narrow_kernels;
   if (kernels == nullptr || lanes < kernels->lanes) return std::nullopt;
-  const int32_t zero_point = filter.unsigned_zero_point();
   const int64_t largest_sum =
-      int64_t{9} * shape.x[3] * 128 * std::max(zero_point, 255 - zero_point);
+      int64_t{9} * shape.x[3] * 128 * reach_from(filter.unsigned_zero_point());
   const WinogradTransforms* best = nullptr;
   double least_ns = estimate_ns(*kernels, filter, shape, {1, 1});
   for (const WinogradTransforms& transforms :

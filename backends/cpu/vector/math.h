@@ -17,9 +17,7 @@ LINNET_INLINE F32 with_sign_of(F32 magnitude, F32 x) {
 class LargestMagnitude {
  public:
   LINNET_INLINE void include(F32 x) { bits_ = max(bits_, bits_of(x)); }
-  LINNET_INLINE void include(const F32 (&x)[4]) {
-    bits_ = max(bits_, max(max(bits_of(x[0]), bits_of(x[1])), max(bits_of(x[2]), bits_of(x[3]))));
-  }
+  LINNET_INLINE F32 per_lane() const { return reinterpret<F32>(bits_); }
   LINNET_INLINE float value() const {
     return reinterpret<F32>(reduce_lanes(bits_, [](I32 a, I32 b) { return max(a, b); }))[0];
   }

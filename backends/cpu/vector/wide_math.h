@@ -8,7 +8,6 @@
 namespace linnet::cpu::LINNET_ISA {
 
 using F64 = double __attribute__((vector_size(kVectorBytes)));
-using U64 = uint64_t __attribute__((vector_size(kVectorBytes)));
 
 // To the nearest integer, with ties to even.
 LINNET_INLINE F32 nearest(F32 x) {

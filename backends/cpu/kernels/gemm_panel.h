@@ -1,0 +1,128 @@
+#pragma once
+
+// What the GEMM's dense and sparse loops share: the walk down the rows, and each tile's epilogue.
+
+#include "backends/cpu/kernels/epilogue.h"
+#include "backends/cpu/vector/requantize.h"
+
+namespace linnet::cpu::LINNET_ISA {
+
+template <typename V>
+constexpr bool kIsInteger = std::is_same_v<V, I32>;
+template <typename V>
+constexpr Stored kStored = kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults;
+
+class RowCursor {
+ public:
+  LINNET_INLINE explicit RowCursor(const GemmRows& rows)
+      : address_(rows.first), left_(rows.width - rows.x) {}
+
+  template <int kCount>
+  LINNET_INLINE void take(const GemmRows& rows, const std::byte* (&addresses)[kCount]) {
+    const ptrdiff_t step = rows.step;
+    if (left_ > kCount) {
+      left_ -= kCount;
+      LINNET_UNROLL
+      for (int i = 0; i < kCount; ++i, address_ += step) addresses[i] = address_;
+      return;
+    }
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i) {
+      addresses[i] = address_;
+      address_ += step;
+      if (--left_ == 0) {
+        left_ = rows.width;
+        address_ += rows.line_skip;
+      }
+    }
+  }
+
+ private:
+  const std::byte* address_;
+  int left_;
+};
+
+// One panel's progress down the rows.
+struct Panel {
+  const std::byte* packed;
+  int first_column;
+  int columns;
+  RowCursor cursor;
+  int row;
+  // Bytes to fetch into the second-level cache meanwhile, and how many for each word of a tile.
+  const std::byte* upcoming = nullptr;
+  ptrdiff_t upcoming_step = 0;
+};
+
+template <int kRows, int kVectors>
+LINNET_INLINE void finish_tile(F32 (&sums)[kRows][kVectors], const GemmTask& task,
+                               const Panel& panel) {
+  finish_floats(sums, task, panel.row, panel.first_column, panel.columns);
+  store_words(sums, task, panel.row, panel.first_column, panel.columns);
+}
+
+// `requantize` makes bytes of four vectors of sums. The i-th is from vector i % kVectors of its
+// row.
+template <int kRows, int kVectors, typename Requantize>
+LINNET_INLINE void store_bytes(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
+                               const Panel& panel, Requantize requantize) {
+  const ptrdiff_t step = task.y_step;
+  const int columns = panel.columns;
+  std::byte* y = task.y + panel.row * step + panel.first_column;
+  // Four vectors make one of bytes, so narrow tiles pack several rows at once.
+  constexpr int kParts = kVectors == 3 ? 1 : 4 / kVectors;
+  LINNET_UNROLL
+  for (int r = 0; r < kRows; r += kParts, y += kParts * step) {
+    I32 four[4];
+    LINNET_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const int row = r + i / kVectors;
+      four[i] = sums[row < kRows && i < kParts * kVectors ? row : r][i % kVectors];
+    }
+    const U8 bytes = from_block_order(requantize(four));
+    store_part<kParts, 0>(y, bytes, columns);
+    if (kParts > 1 && r + 1 < kRows) store_part<kParts, 1 % kParts>(y + step, bytes, columns);
+    if (kParts > 2 && r + 2 < kRows) store_part<kParts, 2 % kParts>(y + 2 * step, bytes, columns);
+    if (kParts > 2 && r + 3 < kRows) store_part<kParts, 3 % kParts>(y + 3 * step, bytes, columns);
+  }
+}
+
+template <int kRows, int kVectors>
+LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
+                               const Panel& panel) {
+  if (task.stores_sums)
+    return store_words(sums, task, panel.row, panel.first_column, panel.columns);
+  const Requantizer requantizer(task.finish);
+  const auto factor = [&](int i) {
+    return load<F32>(panel.packed + (kVectors + i % kVectors) * kVectorBytes);
+  };
+  if (task.finish.may_overflow) [[unlikely]] {
+    return store_bytes(
+        sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+          return requantizer.in_blocks_with_care(four,
+                                                 {factor(0), factor(1), factor(2), factor(3)});
+        });
+  }
+  Requantizer::Multiplier multipliers[4];
+  LINNET_UNROLL
+  for (int i = 0; i < 4; ++i) multipliers[i] = Requantizer::multiplier(factor(i));
+  if (kLanes == 4 && kRows * kVectors >= 20 && !Requantizer::needs_clamp(task.finish)) {
+    return store_bytes(
+        sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+          return requantizer.unclamped(four, multipliers);
+        });
+  }
+  store_bytes(
+      sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+        return requantizer.in_blocks(four, multipliers);
+      });
+}
+
+template <typename V>
+LINNET_INLINE void finish_late(const GemmTask& task, const Panel& panel, int first_row, int end) {
+  const ptrdiff_t header_step = (panel.columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
+  run_late_epilogue(task, {kStored<V>, first_row, end, panel.first_column, panel.columns,
+                           panel.packed, header_step});
+}
+
+}  // namespace linnet::cpu::LINNET_ISA
