@@ -1,6 +1,12 @@
 /* Linux maps a library's code 64 KiB at a time. Code that most programs never run is therefore kept
    apart, so that it does not become resident with its neighbours. Each line is kept together. */
 SECTIONS {
+  /* What every program asks of the rare code below: whether it is there, and what it takes. */
+  .text.queries : {
+    *(.text.startup .text.startup.*)
+    *(.text.*_kernelsEv .text.*find_portable_kernel* .text.*find_device*)
+    *(.text.*9reference6deviceEv .text.*ReferenceDevice*)
+  }
   .text.rare : {
     *(.text.unlikely .text.unlikely.*)
     /* Logs and reports. */
@@ -15,6 +21,37 @@ SECTIONS {
     *portable_kernels*(.text.*)
     *kernels_map*(.text.*)
     *kernels_scan*(.text.*)
+    *kernels_attention*(.text.*)
+    *kernels_recurrent*(.text.*)
+    *kernels_signal*(.text.*)
+    /* Of the files below only our own functions, as a standard template may serve others too. */
+    *string_operators*(.text.*_GLOBAL__N_*)
+    *list_operators*(.text.*_GLOBAL__N_*)
+    *signal_operators*(.text.*_GLOBAL__N_*)
+    *stateful_operators*(.text.*_GLOBAL__N_*)
+    *control_operators*(.text.*_GLOBAL__N_*)
+    *layers_integer_lstm*(.text.*_GLOBAL__N_*)
+    *layers_ranking*(.text.*_GLOBAL__N_*)
+    *layers_scatter*(.text.*_GLOBAL__N_*)
+    *layers_sequence*(.text.*_GLOBAL__N_*)
+    *layers_signal*(.text.*_GLOBAL__N_*)
+    *layers_svdf*(.text.*_GLOBAL__N_*)
+    *_attention.cc*(.text.*_GLOBAL__N_*)
+    *passes_loops*(.text.*_GLOBAL__N_*)
+    *node_runners*(.text.*_GLOBAL__N_*)
+    *convolution_3d*(.text.*6linnet*)
+    *recurrent_rules*(.text.*6linnet*)
+    *integer_gates*(.text.*6linnet*)
+    /* Other programs' delegates and operators, and files beside the model. */
+    *linnet_hosting*(.text.*_GLOBAL__N_*)
+    *intermediates*(.text.*_GLOBAL__N_*)
+    *xnnpack_request*(.text.*6linnet*)
+    *kernel_operation*(.text.*6linnet*)
+    *graph_context*(.text.*6linnet*)
+    *node_subsets*(.text.*6linnet*)
+    *cache_directory*(.text.*6linnet*)
+    *cache_entry*(.text.*6linnet*)
+    *external_weights*(.text.*6linnet*)
     /* A process runs the kernels of only one or two instruction sets. */
     *(.text.*3cpu7generic*)
     *(.text.*3cpu4avx2*)
