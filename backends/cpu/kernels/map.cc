@@ -221,6 +221,19 @@ void to_halves(const void* const* inputs, void* output, int64_t count) {
   copy_short(y, rest, 2 * static_cast<int>(count));
 }
 
+// As for images. The compiler's own narrowing takes several times as long.
+void to_unsigned_bytes(const void* const* inputs, void* output, int64_t count) {
+  const auto* x = static_cast<const float*>(inputs[0]);
+  auto* y = static_cast<uint8_t*>(output);
+  for (; count >= kVectorBytes; count -= kVectorBytes, x += kVectorBytes, y += kVectorBytes) {
+    const auto at = [&](int v) {
+      return __builtin_convertvector(min(max(load<F32>(x + v * kLanes), F32{}), splat(255.F)), I32);
+    };
+    store(y, narrow(at(0), at(1), at(2), at(3)));
+  }
+  for (int64_t i = 0; i < count; ++i) y[i] = saturated<uint8_t>(x[i]);
+}
+
 void from_complex(const void* const* inputs, void* output, int64_t count) {
   const auto* x = static_cast<const float*>(inputs[0]);
   for (int64_t i = 0; i < count; ++i) static_cast<float*>(output)[i] = x[2 * i];
@@ -251,6 +264,7 @@ MapKernel cast(DType from, DType to) {
   if (from == DType::kBFloat16 && to == DType::kFloat32)
     return map<kFromBFloat, Plain<float>, Plain<uint16_t>>;
   if (from == DType::kFloat32 && to == DType::kFloat16) return to_halves;
+  if (from == DType::kFloat32 && to == DType::kUInt8) return to_unsigned_bytes;
   if (from == DType::kFloat32 && to == DType::kComplex64) return to_complex;
   if (from == DType::kFloat16 && to == DType::kFloat32) return from_halves;
   if (from == DType::kComplex64 && to == DType::kFloat32) return from_complex;

@@ -28,7 +28,16 @@ Gemm::Size gemm_size(const ConvolutionShape& shape) {
           taps * shape.x[3] / shape.groups, shape.y.product(0, 3)};
 }
 
+// The outputs along an axis whose windows lie inside the input.
+Range unpadded_outputs(const WindowAxis& axis, int64_t extent, int64_t inputs, int64_t outputs) {
+  const int64_t room = inputs + axis.pad_before - extent;
+  const int64_t end = room < 0 ? 0 : std::min(room / axis.stride + 1, outputs);
+  return {std::min(divide_up(std::max<int64_t>(axis.pad_before, 0), axis.stride), end), end};
+}
+
 // The kernels read windows in place: in the input itself, or in a padded copy of a few of its rows.
+// Where that copy would be much of the work, as in a network's first layer, only the edges of the
+// image are copied.
 class ConvolutionLayer final : public Layer {
  public:
   ConvolutionLayer(Builder& builder, TensorId x, const Filter& filter,
@@ -37,17 +46,16 @@ class ConvolutionLayer final : public Layer {
         gemm_(builder, filter, gemm_size(shape), destination),
         zero_point_(filter.input_zero_point),
         encodings_(filter.input_encodings),
-        pixel_bytes_(shape.x[3] * gemm_.row_element_bytes()) {
-    const Window& window = shape.window;
-    const int64_t columns = shape.columns_for(shape.y[2]);
-    copies_ = gemm_.widens() || shape.is_padded();
-    line_bytes_ = (copies_ ? columns : shape.x[2]) * pixel_bytes_;
-    for (int64_t y = 0; y < shape.height; ++y) {
-      for (int64_t tap = 0; tap < (has_row_segments(shape) ? 1 : shape.width); ++tap) {
-        segment_offsets_.push_back(y * window.y.dilation * line_bytes_ +
-                                   tap * window.x.dilation * pixel_bytes_);
-      }
-    }
+        pixel_bytes_(shape.x[3] * gemm_.row_element_bytes()),
+        inner_rows_(
+            unpadded_outputs(shape.window.y, shape.window_height(), shape.x[1], shape.y[1])),
+        inner_columns_(
+            unpadded_outputs(shape.window.x, shape.window_width(), shape.x[2], shape.y[2])) {
+    if (gemm_.widens() || (shape.is_padded() && !is_worth_patching(builder.kernels().lanes)))
+      inner_rows_ = {};
+    if (inner_rows_.size() > 0) input_ = lines_of(shape.x[2]);
+    if (inner_rows_.size() > 0 && shape.is_padded()) edge_ = lines_of(shape.window_width());
+    if (inner_rows_.size() < shape.y[1]) padded_ = lines_of(shape.columns_for(shape.y[2]));
     name = "convolution";
     inputs = {x};
     rows = int64_t{shape.y[0]} * shape.y[1];
@@ -56,21 +64,13 @@ class ConvolutionLayer final : public Layer {
     if (encodings_ != kNoTensor) inputs.push_back(encodings_);
     if (filter.magnitudes.tensor != kNoTensor)
       direct_.emplace(builder, x, filter, shape, destination).attach(*this);
-    chunk_rows_ = shape.y[1];
-    if (copies_) {
-      // A whole block of rows, unless huge strides would make that a huge copy.
-      constexpr int64_t kUsualBytes = 16 << 10;
-      constexpr int64_t kMostBytes = 4 << 20;
-      const auto fitting = [&](int64_t bytes) {
-        return std::max<int64_t>(bytes / line_bytes_ - shape.window_height(), 0) / window.y.stride +
-               1;
-      };
-      // Neighbouring chunks copy the same lines, which are many where the window is dilated.
-      const int64_t wanted = std::max(divide_up(gemm_.block_rows(), shape.y[2]),
-                                      2 * int64_t{shape.window_height() - shape.height});
-      chunk_rows_ =
-          std::min(chunk_rows_, std::clamp(wanted, fitting(kUsualBytes), fitting(kMostBytes)));
-      scratch_bytes = shape_.lines_for(chunk_rows_) * line_bytes_ + kArenaSlack;
+    if (padded_.bytes > 0) {
+      chunk_rows_ = std::min(choose_chunk_rows(), shape.y[1] - inner_rows_.size());
+      scratch_bytes = shape.lines_for(chunk_rows_) * padded_.bytes + kArenaSlack;
+    }
+    if (edge_.bytes > 0) {
+      scratch_bytes = std::max<size_t>(scratch_bytes,
+                                       shape.lines_for(kPatchedRows) * edge_.bytes + kArenaSlack);
     }
     gemm_.reserve_scratch(*this);
   }
@@ -83,6 +83,64 @@ class ConvolutionLayer final : public Layer {
   }
 
  private:
+  // Lines of pixels in memory, and where the segments of a window lie among them.
+  struct Lines {
+    int64_t bytes = 0;
+    std::vector<ptrdiff_t> segment_offsets = {};
+  };
+  // Output pixels of one image, in the order of memory. The first is at (y, x).
+  struct Chunk {
+    int64_t batch;
+    int64_t y;
+    int64_t x;
+    int64_t count;
+  };
+
+  // The edges of so many rows are patched together, while their input is in the cache.
+  static constexpr int64_t kPatchedRows = 32;
+
+  Lines lines_of(int64_t pixels) const {
+    Lines lines{pixels * pixel_bytes_};
+    for (int64_t y = 0; y < shape_.height; ++y) {
+      for (int64_t tap = 0; tap < (has_row_segments(shape_) ? 1 : shape_.width); ++tap) {
+        lines.segment_offsets.push_back(y * shape_.window.y.dilation * lines.bytes +
+                                        tap * shape_.window.x.dilation * pixel_bytes_);
+      }
+    }
+    return lines;
+  }
+
+  // Compares rough cycles for each row: to compute its edge pixels twice, or to copy its input.
+  bool is_worth_patching(int lanes) const {
+    const double window_words = 0.25 * shape_.height * shape_.width * pixel_bytes_ / shape_.groups;
+    const double per_pixel = 60 + 0.5 * window_words * divide_up(shape_.y[3], lanes);
+    const double copy =
+        static_cast<double>(shape_.x[2]) * pixel_bytes_ * shape_.window.y.stride / 16;
+    return inner_columns_.size() > 0 && shape_.window.y.stride <= shape_.window_height() &&
+           shape_.window_width() <= shape_.x[2] &&
+           per_pixel * static_cast<double>(shape_.y[2] - inner_columns_.size()) < copy &&
+           shape_.window.x.pad_before <= shape_.x[2] &&
+           shape_.columns_for(shape_.y[2]) - shape_.window.x.pad_before <= 2 * int64_t{shape_.x[2]};
+  }
+
+  // A whole block of rows, unless huge strides would make that a huge copy.
+  int64_t choose_chunk_rows() const {
+    constexpr int64_t kUsualBytes = 16 << 10;
+    constexpr int64_t kMostBytes = 4 << 20;
+    const auto fitting = [&](int64_t bytes) {
+      return std::max<int64_t>(bytes / padded_.bytes - shape_.window_height(), 0) /
+                 shape_.window.y.stride +
+             1;
+    };
+    // Neighbouring chunks copy the same lines, which are many where the window is dilated.
+    const int64_t wanted = std::max(divide_up(gemm_.block_rows(), shape_.y[2]),
+                                    2 * int64_t{shape_.window_height() - shape_.height});
+    return std::clamp(wanted, fitting(kUsualBytes), fitting(kMostBytes));
+  }
+
+  int64_t top_line(int64_t y) const {
+    return y * shape_.window.y.stride - shape_.window.y.pad_before;
+  }
   const std::byte* input_line(const Memory& memory, int64_t batch, int64_t line) const {
     return memory.at<std::byte>(
         inputs[0], (batch * shape_.x[1] + line) * shape_.x[2] * shape_.x[3] * gemm_.input_bytes());
@@ -96,21 +154,24 @@ class ConvolutionLayer final : public Layer {
     }
   }
 
-  const std::byte* copy_lines(const Memory& memory, int64_t batch, int64_t first,
-                              int64_t count) const {
-    const int64_t before = shape_.window.x.pad_before;
+  // Copies what `output_rows` rows read, from the window of the chunk's row at column `x` on.
+  const std::byte* copy_lines(const Memory& memory, const Chunk& chunk, int64_t x,
+                              int64_t output_rows, const Lines& lines) const {
+    const int64_t first = top_line(chunk.y);
+    const int64_t count = shape_.lines_for(output_rows);
+    const int64_t before = shape_.window.x.pad_before - x * shape_.window.x.stride;
     const int64_t left = std::max<int64_t>(before, 0);
-    const int64_t pixels = std::min(line_bytes_ / pixel_bytes_, before + shape_.x[2]) - left;
-    const int32_t zero_point = encodings_ == kNoTensor
-                                   ? zero_point_
-                                   : memory.at<DynamicEncoding>(encodings_, batch)->zero_point +
-                                         storage_offset(DType::kInt8);
+    const int64_t pixels = std::min(lines.bytes / pixel_bytes_, before + shape_.x[2]) - left;
+    const int32_t zero_point =
+        encodings_ == kNoTensor ? zero_point_
+                                : memory.at<DynamicEncoding>(encodings_, chunk.batch)->zero_point +
+                                      storage_offset(DType::kInt8);
     std::byte* done = memory.scratch();
     const int64_t end = pixels > 0 ? std::min<int64_t>(first + count, shape_.x[1]) : 0;
     for (int64_t line = std::max<int64_t>(first, 0); line < end; ++line) {
-      std::byte* target = memory.scratch() + (line - first) * line_bytes_ + left * pixel_bytes_;
-      const std::byte* source =
-          input_line(memory, batch, line) + (left - before) * shape_.x[3] * gemm_.input_bytes();
+      std::byte* target = memory.scratch() + (line - first) * lines.bytes + left * pixel_bytes_;
+      const std::byte* source = input_line(memory, chunk.batch, line) +
+                                (left - before) * shape_.x[3] * gemm_.input_bytes();
       pad(done, target, zero_point);
       if (gemm_.widens()) {
         gemm_.widen(source, target, pixels * shape_.x[3]);
@@ -119,43 +180,90 @@ class ConvolutionLayer final : public Layer {
       }
       done = target + pixels * pixel_bytes_;
     }
-    pad(done, memory.scratch() + count * line_bytes_, zero_point);
+    pad(done, memory.scratch() + count * lines.bytes, zero_point);
     return memory.scratch();
+  }
+
+  // `first` is the window of the chunk's first pixel. With a `width` of 1 the pixels are a column.
+  void multiply(const Memory& memory, const Chunk& chunk, Range columns, const std::byte* first,
+                const Lines& lines, int64_t width) const {
+    const int64_t step = shape_.window.x.stride * pixel_bytes_;
+    for (int64_t group = 0; group < shape_.groups; ++group) {
+      gemm_.multiply(memory,
+                     {.first = first + group * (pixel_bytes_ / shape_.groups),
+                      .count = static_cast<int>(chunk.count),
+                      .step = step,
+                      .width = static_cast<int>(width),
+                      .x = width == 1 ? 0 : static_cast<int>(chunk.x),
+                      .line_skip = shape_.window.y.stride * lines.bytes - width * step,
+                      .segment_offsets = lines.segment_offsets.data(),
+                      .segments = static_cast<int>(lines.segment_offsets.size())},
+                     group, columns,
+                     {.pixel = (chunk.batch * shape_.y[1] + chunk.y) * shape_.y[2] + chunk.x,
+                      .channels = shape_.y[3],
+                      .first_channel = group * (shape_.y[3] / shape_.groups),
+                      .encodings = encodings_ != kNoTensor
+                                       ? memory.at<DynamicEncoding>(encodings_, chunk.batch)
+                                       : nullptr,
+                      .pixel_step = width == 1 ? shape_.y[2] : 1});
+    }
+  }
+
+  void convolve_copy(const Memory& memory, const Chunk& chunk, Range columns) const {
+    const std::byte* lines =
+        copy_lines(memory, chunk, 0, divide_up(chunk.x + chunk.count, shape_.y[2]), padded_);
+    multiply(memory, chunk, columns, lines + chunk.x * shape_.window.x.stride * pixel_bytes_,
+             padded_, shape_.y[2]);
+  }
+
+  // A window that crosses a side of the image reads the neighbouring line, and patch_edges corrects
+  // its result. The first and last ones are left out, as they would read lines that are not there.
+  void convolve_in_place(const Memory& memory, const Chunk& chunk, Range columns) const {
+    const int64_t width = shape_.y[2];
+    const int64_t begin = std::max(chunk.x, inner_columns_.begin);
+    const int64_t last_row = (chunk.x + chunk.count - 1) / width;
+    const int64_t end = std::min(chunk.x + chunk.count, last_row * width + inner_columns_.end);
+    if (begin >= end) return;
+    const WindowAxis& across = shape_.window.x;
+    multiply(memory, {chunk.batch, chunk.y, begin, end - begin}, columns,
+             input_line(memory, chunk.batch, top_line(chunk.y)) +
+                 (begin * across.stride - across.pad_before) * pixel_bytes_,
+             input_, width);
+  }
+
+  void patch_edges(const Memory& memory, const Chunk& chunk, Range columns) const {
+    const int64_t width = shape_.y[2];
+    for (const Range side : {Range{0, inner_columns_.begin}, Range{inner_columns_.end, width}}) {
+      for (int64_t x = side.begin; x < side.end; ++x) {
+        const int64_t skipped = x < chunk.x ? 1 : 0;
+        const Chunk column{chunk.batch, chunk.y + skipped, x,
+                           (chunk.x + chunk.count - x + width - 1) / width - skipped};
+        if (column.count <= 0) continue;
+        multiply(memory, column, columns, copy_lines(memory, column, x, column.count, edge_), edge_,
+                 1);
+      }
+    }
   }
 
   void convolve(const Memory& memory, const Gemm::Share& share) const {
     if (share.columns.size() == 0) return;
-    const Window& window = shape_.window;
+    const int64_t height = shape_.y[1];
     const int64_t width = shape_.y[2];
-    const int64_t step = window.x.stride * pixel_bytes_;
-    for (int64_t pixel = share.pixels.begin, count = 0; pixel < share.pixels.end; pixel += count) {
-      const int64_t batch = pixel / width / shape_.y[1];
-      const int64_t y = pixel / width % shape_.y[1];
-      const int64_t x = pixel % width;
-      count =
-          std::min(share.pixels.end - pixel, std::min(chunk_rows_, shape_.y[1] - y) * width - x);
-      const int64_t line = y * window.y.stride - window.y.pad_before;
-      const std::byte* lines =
-          copies_ ? copy_lines(memory, batch, line, shape_.lines_for(divide_up(x + count, width)))
-                  : input_line(memory, batch, line);
-      for (int64_t group = 0; group < shape_.groups; ++group) {
-        gemm_.multiply(
-            memory,
-            {.first = lines + x * step + group * (pixel_bytes_ / shape_.groups),
-             .count = static_cast<int>(count),
-             .step = step,
-             .width = static_cast<int>(width),
-             .x = static_cast<int>(x),
-             .line_skip = window.y.stride * line_bytes_ - width * step,
-             .segment_offsets = segment_offsets_.data(),
-             .segments = static_cast<int>(segment_offsets_.size())},
-            group, share.columns,
-            {.pixel = pixel,
-             .channels = shape_.y[3],
-             .first_channel = group * (shape_.y[3] / shape_.groups),
-             .encodings = encodings_ != kNoTensor ? memory.at<DynamicEncoding>(encodings_, batch)
-                                                  : nullptr});
+    for (int64_t pixel = share.pixels.begin; pixel < share.pixels.end;) {
+      Chunk chunk{pixel / width / height, pixel / width % height, pixel % width, 0};
+      const bool is_inner = chunk.y >= inner_rows_.begin && chunk.y < inner_rows_.end;
+      const int64_t end =
+          is_inner ? std::min(inner_rows_.end, edge_.bytes > 0 ? chunk.y + kPatchedRows : height)
+                   : std::min(chunk.y < inner_rows_.begin ? inner_rows_.begin : height,
+                              chunk.y + chunk_rows_);
+      chunk.count = std::min(share.pixels.end - pixel, (end - chunk.y) * width - chunk.x);
+      if (is_inner) {
+        convolve_in_place(memory, chunk, share.columns);
+        patch_edges(memory, chunk, share.columns);
+      } else {
+        convolve_copy(memory, chunk, share.columns);
       }
+      pixel += chunk.count;
     }
     if (direct_) direct_->recompute_false_nans(memory, share.pixels, share.columns);
   }
@@ -166,10 +274,14 @@ class ConvolutionLayer final : public Layer {
   int32_t zero_point_;
   TensorId encodings_;
   int64_t pixel_bytes_;
-  bool copies_;
-  int64_t line_bytes_;
-  int64_t chunk_rows_;
-  std::vector<ptrdiff_t> segment_offsets_;
+  // The output rows that read the input in place, and the columns that this leaves right.
+  Range inner_rows_;
+  Range inner_columns_;
+  // The input, a copy of one column of windows, and a copy of whole rows. Unused ones are empty.
+  Lines input_;
+  Lines edge_;
+  Lines padded_;
+  int64_t chunk_rows_ = 0;
 };
 
 // As in each step of a streaming model. Such a convolution is a FULLY_CONNECTED.

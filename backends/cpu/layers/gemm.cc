@@ -87,7 +87,8 @@ LateEpilogue Gemm::late_epilogue(const Memory& memory, const Place& place, int64
                                  int64_t channel) const {
   const auto operand = [&](TensorId id, int64_t step) -> LateEpilogue::Operand {
     if (id == kNoTensor) return {};
-    return {memory.at<std::byte>(id, (place.pixel + row) * step + 4 * channel), step};
+    return {memory.at<std::byte>(id, (place.pixel + row * place.pixel_step) * step + 4 * channel),
+            step * place.pixel_step};
   };
   const bool rescales = float_bias_ != kNoTensor;
   return {.encodings = rescales ? place.encodings + row * place.encodings_per_row : nullptr,
@@ -119,10 +120,10 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
   task.panels = memory.at<std::byte>(
       packed_.tensor, matrix * packed_.matrix_bytes + columns.begin * packed_.column_bytes);
   task.columns = static_cast<int>(columns.size());
-  task.y_step = place.channels * output_bytes();
+  task.y_step = place.pixel_step * place.channels * output_bytes();
   task.finish = destination_.finish;
   task.residual = nullptr;
-  task.residual_step = 4 * residual_channels;
+  task.residual_step = 4 * place.pixel_step * residual_channels;
   task.residual_columns = static_cast<int>(std::min(residual_channels - channel, columns.size()));
   task.slopes =
       destination_.slopes == kNoTensor ? nullptr : memory.at<float>(destination_.slopes, channel);
@@ -143,8 +144,8 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
       task.a.first = rows.first + done * rows.step + lines * rows.line_skip;
       task.a.x = static_cast<int>(rows.x + done - lines * rows.width);
     }
-    const int64_t pixel = place.pixel + done;
-    const int64_t offset = pixel * task.y_step + channel * output_bytes();
+    const int64_t pixel = place.pixel + done * place.pixel_step;
+    const int64_t offset = (pixel * place.channels + channel) * output_bytes();
     task.y = place.elsewhere != nullptr ? static_cast<std::byte*>(place.elsewhere) + offset
                                         : memory.at<std::byte>(destination_.y, offset);
     if (residual_channels > 0) {

@@ -81,6 +81,7 @@ class Gemm {
     // Dynamic range: the first row's encoding, which is that of all unless each has its own.
     const DynamicEncoding* encodings = nullptr;
     int encodings_per_row = 0;
+    int64_t pixel_step = 1;  // From one row's pixel to the next one's.
   };
   void multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, Range columns,
                 const Place& place) const;

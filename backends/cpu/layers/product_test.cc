@@ -90,6 +90,26 @@ TEST(CpuProducts, Convolution) {
   }
 }
 
+// Wide images and few channels, for which only the edges are copied.
+TEST(CpuProducts, FirstLayers) {
+  for (uint32_t seed = 0; seed < 80; ++seed) {
+    LayerGraph graph(seed);
+    Convolution attributes{graph.window(true), graph.activation()};
+    const Shape filter{graph.pick({1, 4, 8, 17}), graph.between(1, 4), graph.between(1, 4),
+                       graph.pick({1, 3, 4})};
+    const int height = graph.pick({0, 70}) + graph.fit(attributes.window.y, filter[1]);
+    const int width =
+        (is_8_bit(graph.type) ? 2000 : 500) + graph.fit(attributes.window.x, filter[2]);
+    const TensorId x = graph.image({graph.between(1, 2), height, width, filter[3]});
+    TensorId y = graph.layer(Op::kConv2d, x, filter, 0, attributes);
+    if (graph.type == DType::kFloat32 && graph.chance(50)) {
+      const Op op = graph.pick({Op::kAdd, Op::kMul});
+      y = graph.add(op, {y, graph.image(graph.tensor(y).shape)}, graph.encoding(graph.type));
+    }
+    ASSERT_TRUE(graph.agrees({y}, 1, kLongSums));
+  }
+}
+
 TEST(CpuProducts, Winograd) {
   for (uint32_t seed = 0; seed < 60; ++seed) {
     LayerGraph graph(seed);
