@@ -3,6 +3,8 @@
 SECTIONS {
   /* What every program asks of the rare code below: whether it is there, and what it takes. */
   .text.queries : {
+    /* And the path of each run, which a tiny model crosses faster if it lies together. */
+    *(.text.hot .text.hot.*)
     *(.text.startup .text.startup.*)
     *(.text.*_kernelsEv .text.*find_portable_kernel* .text.*find_device*)
     *(.text.*9reference6deviceEv .text.*ReferenceDevice*)
@@ -38,7 +40,6 @@ SECTIONS {
     *layers_svdf*(.text.*_GLOBAL__N_*)
     *_attention.cc*(.text.*_GLOBAL__N_*)
     *passes_loops*(.text.*_GLOBAL__N_*)
-    *node_runners*(.text.*_GLOBAL__N_*)
     *convolution_3d*(.text.*6linnet*)
     *recurrent_rules*(.text.*6linnet*)
     *integer_gates*(.text.*6linnet*)

@@ -140,29 +140,44 @@ class CpuInstance final : public Instance {
   explicit CpuInstance(const CpuExecutable& executable)
       : executable_(executable), addresses_(executable.threads * executable.tensor_count) {}
 
-  Status make_runners() {
-    for (size_t i = 0; i < executable_.pipelines.size(); ++i) {
-      const Layer& layer = executable_.pipelines[i].last();
-      if (!layer.checks_data) continue;
-      runners_.resize(executable_.pipelines.size());
-      LINNET_ASSIGN(runners_[i], layer.make_runner());
+  Status make_steps() {
+    steps_.reserve(executable_.pipelines.size());
+    for (const Pipeline& pipeline : executable_.pipelines) {
+      const Layer& last = pipeline.last();
+      const bool is_serial = pipeline.shares == 1 && pipeline.members.size() == 1;
+      Step& step =
+          steps_.emplace_back(Step{pipeline, last, is_serial ? last.rows : 0, last.checks_data});
+      if (last.checks_data) {
+        LINNET_ASSIGN(step.runner, last.make_runner());
+      }
     }
     return {};
   }
 
-  Status run(const RunContext& context) override {
+  [[gnu::hot]] Status run(const RunContext& context) override {
     bind(context);
     const uint32_t earlier_failures = count_file_failures();
     ThreadTeam team(executable_.threads);
-    for (const Pipeline& pipeline : executable_.pipelines) {
-      LINNET_TRY(context.profile == nullptr ? run_pipeline(pipeline, team)
-                                            : time_pipeline(pipeline, team, *context.profile));
+    for (const Step& step : steps_) {
+      LINNET_TRY(context.profile == nullptr ? run_step(step, team)
+                                            : time_step(step, team, *context.profile));
       if (interruption_ != nullptr) LINNET_TRY(interruption_->check());
     }
     return count_file_failures() == earlier_failures ? Status() : ModelFile::changed_error();
   }
 
  private:
+  // A pipeline, with what each run asks of it. Tiny models would feel each pointer on the way
+  // there.
+  struct Step {
+    const Pipeline& pipeline;
+    const Layer& last;
+    // If not 0, the pipeline is one layer with so many rows, on one thread.
+    int64_t serial_rows;
+    bool checks_data;
+    std::unique_ptr<Layer::Runner> runner = {};
+  };
+
   uint32_t count_file_failures() const {
     uint32_t count = 0;
     for (const ModelFile* file : executable_.lazily_read_files) count += file->failures();
@@ -193,26 +208,29 @@ class CpuInstance final : public Instance {
     }
   }
 
-  Status run_pipeline(const Pipeline& pipeline, ThreadTeam& team) {
-    if (const Layer& layer = pipeline.last(); layer.checks_data) {
-      const Memory memory(addresses_.data(), scratch_);
-      if (const auto& runner = runners_[&pipeline - executable_.pipelines.data()])
-        return runner->run(memory);
-      LINNET_TRY(layer.checked(memory));
+  [[gnu::always_inline]] Status run_step(const Step& step, ThreadTeam& team) {
+    const Memory memory(addresses_.data(), scratch_);
+    if (step.checks_data) {
+      if (step.runner != nullptr) return step.runner->run(memory);
+      LINNET_TRY(step.last.checked(memory));
     }
-    team.run(pipeline.shares, [this, &pipeline](int share) {
+    if (step.serial_rows > 0) {
+      step.last.run(memory, {0, step.serial_rows});
+      return {};
+    }
+    team.run(step.pipeline.shares, [this, &pipeline = step.pipeline](int share) {
       pipeline.run(&addresses_[share * executable_.tensor_count],
                    scratch_ + share * executable_.scratch_bytes, share, interruption_);
     });
     return {};
   }
 
-  Status time_pipeline(const Pipeline& pipeline, ThreadTeam& team,
-                       std::vector<LayerTime>& profile) {
+  [[gnu::noinline]] Status time_step(const Step& step, ThreadTeam& team,
+                                     std::vector<LayerTime>& profile) {
     const auto start = std::chrono::steady_clock::now();
-    LINNET_TRY(run_pipeline(pipeline, team));
+    LINNET_TRY(run_step(step, team));
     LayerTime time{&device(), {}, {}, 0, start, std::chrono::steady_clock::now()};
-    for (const Pipeline::Member& member : pipeline.members) {
+    for (const Pipeline::Member& member : step.pipeline.members) {
       const Layer& layer = *member.layer;
       time.kernel += cat(time.kernel.empty() ? "" : " + ", layer.name);
       time.operations.insert(time.operations.end(), layer.operations.begin(),
@@ -226,13 +244,13 @@ class CpuInstance final : public Instance {
   const CpuExecutable& executable_;
   std::byte* scratch_ = nullptr;
   const Interruption* interruption_ = nullptr;
-  std::vector<uintptr_t> addresses_;                     // Per thread and tensor.
-  std::vector<std::unique_ptr<Layer::Runner>> runners_;  // Per pipeline.
+  std::vector<uintptr_t> addresses_;  // Per thread and tensor.
+  std::vector<Step> steps_;
 };
 
 Result<std::unique_ptr<Instance>> CpuExecutable::instantiate() const {
   auto instance = std::make_unique<CpuInstance>(*this);
-  LINNET_TRY(instance->make_runners());
+  LINNET_TRY(instance->make_steps());
   return instance;
 }
 

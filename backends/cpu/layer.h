@@ -82,8 +82,7 @@ class Layer {
   // The same, with the node's name in an error.
   Status checked(const Memory& memory) const {
     const Status status = check(memory);
-    return status.ok() ? status
-                       : status.within(describe({.op = checked_op, .origin = checked_origin}));
+    return status.ok() ? Status() : blamed(status);
   }
   // For a layer that works in its check, and keeps memory from run to run. Each session has one.
   class Runner {
@@ -128,6 +127,11 @@ class Layer {
   // For profiles. The builder fills these in.
   std::vector<int> operations;
   int64_t macs = 0;
+
+ private:
+  [[gnu::cold]] Status blamed(const Status& failure) const {
+    return failure.within(describe({.op = checked_op, .origin = checked_origin}));
+  }
 };
 
 // A Layer::recipe. `kind` tells the layer's class.

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -41,7 +42,8 @@ Result<Shape> checked_shape(std::span<const int> dims);
 
 inline bool has_shape(const TfLiteTensor& tensor, const Shape& shape) {
   const std::span<const int> dims = values_of(tensor.dims);
-  return std::equal(dims.begin(), dims.end(), shape.begin(), shape.end());
+  // With a predicate this is a short loop, and not a call of memcmp.
+  return std::equal(dims.begin(), dims.end(), shape.begin(), shape.end(), std::equal_to());
 }
 
 inline Malloced<TfLiteIntArray> make_array(const Shape& shape) {

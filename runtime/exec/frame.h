@@ -39,8 +39,9 @@ class Frame {
   // As Session::run.
   Status run(std::span<const Value> inputs, std::span<Value> outputs, const RunState& state) {
     values_.bind(inputs, outputs);
-    for (const std::unique_ptr<InstructionRunner>& runner : runners_) {
-      if (!runner->is_spent) LINNET_TRY(runner->run(state));
+    for (auto runner = runners_.begin(); runner != runners_.end();) {
+      LINNET_TRY((*runner)->run(state));
+      runner = (*runner)->is_spent ? runners_.erase(runner) : runner + 1;
     }
     return values_.deliver_outputs(state.handoff);
   }

@@ -21,16 +21,16 @@ FrameValues::FrameValues(const StagedGraph& graph, const Variables& variables)
     overwrites_.push_back(slot.overwrites);
   }
   for (int i = 0; i < std::ssize(graph.inputs); ++i) {
-    if (graph.slots[graph.inputs[i]].last_use != Slot::kNone) used_inputs_.push_back(i);
+    if (graph.slots[graph.inputs[i]].last_use != Slot::kNone)
+      used_inputs_.push_back({i, graph.inputs[i]});
   }
   endangered_.reserve(used_inputs_.size());
   input_extents_.reserve(used_inputs_.size());
 }
 
-void FrameValues::bind(std::span<const Value> inputs, std::span<Value> outputs) {
+[[gnu::hot]] void FrameValues::bind(std::span<const Value> inputs, std::span<Value> outputs) {
   bool is_as_before = std::exchange(has_seen_addresses_, false);
-  for (const int i : used_inputs_) {
-    const TensorId slot = graph_.inputs[i];
+  for (const auto& [i, slot] : used_inputs_) {
     Value& value = values_[slot];
     if (value.data == inputs[i].data && value.shape == inputs[i].shape) continue;
     is_as_before = false;
@@ -54,8 +54,7 @@ void FrameValues::bind(std::span<const Value> inputs, std::span<Value> outputs) 
 void FrameValues::find_overlaps() {
   std::vector<Extent>& inputs = input_extents_;
   inputs.clear();
-  for (const int i : used_inputs_) {
-    const TensorId slot = graph_.inputs[i];
+  for (const auto& [i, slot] : used_inputs_) {
     const auto begin = reinterpret_cast<uintptr_t>(values_[slot].data);
     const size_t bytes = begin != 0 ? bytes_of(slot, values_[slot].shape) : 0;
     if (bytes != 0) inputs.push_back({begin, begin + bytes, 0, slot});
@@ -93,7 +92,7 @@ void FrameValues::find_overlaps() {
   }
   if (has_partial_overlap) {
     endangered_.clear();
-    for (const int i : used_inputs_) endangered_.push_back(graph_.inputs[i]);
+    for (const auto& [i, slot] : used_inputs_) endangered_.push_back(slot);
   }
   std::erase_if(endangered_, [&](TensorId slot) {
     return graph_.slots[slot].last_use != Slot::kEnd || values_[slot].data == nullptr;
@@ -106,7 +105,8 @@ Value FrameValues::own_memory(TensorId slot, size_t bytes) {
   return {buffer.data(), buffer.size()};
 }
 
-Value FrameValues::memory_for(TensorId slot, size_t bytes, int position, TensorId expendable) {
+[[gnu::hot]] Value FrameValues::memory_for(TensorId slot, size_t bytes, int position,
+                                           TensorId expendable) {
   const Slot& facts = graph_.slots[slot];
   const TensorId victim = overwrites_[slot];
   const bool is_free =
@@ -131,7 +131,8 @@ void FrameValues::copy_to(TensorId slot, const Value& source, const Value& memor
   value.capacity = memory.capacity;
 }
 
-void FrameValues::store(TensorId slot, const Value& source, int position, TensorId expendable) {
+[[gnu::hot, gnu::flatten]] void FrameValues::store(TensorId slot, const Value& source, int position,
+                                                   TensorId expendable) {
   const size_t bytes = bytes_of(slot, source.shape);
   copy_to(slot, source, memory_for(slot, bytes, position, expendable), bytes);
 }
@@ -141,7 +142,7 @@ void FrameValues::store_in_own_memory(TensorId slot, const Value& source) {
   copy_to(slot, source, own_memory(slot, bytes), bytes);
 }
 
-Status FrameValues::deliver_outputs(const Handoff* handoff) {
+[[gnu::hot]] Status FrameValues::deliver_outputs(const Handoff* handoff) {
   for (const TensorId slot : endangered_) {
     if (handoff != nullptr) LINNET_TRY(handoff->before_reading(&values_[slot]));
     store_in_own_memory(slot, values_[slot]);

@@ -72,7 +72,7 @@ class FrameValues {
   std::vector<Extent> output_extents_;
   std::vector<Extent> input_extents_;
   bool has_seen_addresses_ = false;
-  std::vector<int> used_inputs_;
+  std::vector<std::pair<int, TensorId>> used_inputs_;  // Each one's position and slot.
   // The inputs that are outputs too, and that another output may be written over.
   std::vector<TensorId> endangered_;
 };

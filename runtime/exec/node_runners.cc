@@ -29,7 +29,7 @@ class ReadVariable final : public InstructionRunner {
         slot_(site.instruction().node.outputs[0]),
         facts_(site.values.graph().slots[slot_]) {}
 
-  Status run(const RunState& /*state*/) override {
+  [[gnu::hot]] Status run(const RunState& /*state*/) override {
     if (!variable_.has_value()) [[unlikely]] {
       const Status status = variable_.initialize();
       if (!status.ok()) return status.within(describe(site_.instruction().node));
@@ -59,7 +59,7 @@ class AssignVariable final : public InstructionRunner {
         value_(site.values[node_.inputs[0]]),
         type_(site.values.graph().slots[node_.inputs[0]].type) {}
 
-  Status run(const RunState& state) override {
+  [[gnu::hot]] Status run(const RunState& state) override {
     LINNET_CHECK(value_.data != nullptr, describe(node_), ": its input is omitted");
     if (state.handoff != nullptr) LINNET_TRY(state.handoff->before_reading(&value_));
     variable_.assign(value_, type_);
@@ -91,37 +91,31 @@ class CallOnce final : public InstructionRunner {
   const StagedGraph& callee_;
 };
 
-// A node that passes its inputs on as arguments, and gets results back.
+// A node that passes its inputs on, and gets results back.
 class Caller : public InstructionRunner {
  public:
   explicit Caller(const Site& site)
       : site_(site),
         node_(site.instruction().node),
         values_(site.values),
-        arguments_(node_.inputs.size()),
-        results_(node_.outputs.size()) {}
+        results_(node_.outputs.size()) {
+    for (const TensorId slot : node_.inputs)
+      inputs_.push_back(slot != kNoTensor ? &values_[slot] : nullptr);
+  }
 
-  Status run(const RunState& state) final {
-    for (size_t i = 0; i < arguments_.size(); ++i) {
-      if (node_.has_input(i)) arguments_[i] = values_[node_.inputs[i]];
-    }
+  [[gnu::hot]] Status run(const RunState& state) final {
     if (state.handoff != nullptr) LINNET_TRY(hand_to_cpu(*state.handoff));
     Status status = call(state.for_callee());
     for (size_t i = 0; status.ok() && i < results_.size(); ++i) status = check_output(i);
-    return status.ok() ? status : status.within(describe(node_));
+    if (!status.ok()) [[unlikely]]
+      return status.within(describe(node_));
+    return {};
   }
 
  protected:
   // Sets the values of the outputs that are used, and the shapes of `results_`.
   virtual Status call(const RunState& state) = 0;
 
-  Frame& frame(size_t callee) {
-    if (frames_[callee] == nullptr) {
-      frames_[callee] =
-          std::make_unique<Frame>(site_.program, site_.instruction().callees[callee], site_.memory);
-    }
-    return *frames_[callee];
-  }
   const Slot& output_slot(size_t index) const {
     return values_.graph().slots[node_.outputs[index]];
   }
@@ -129,12 +123,12 @@ class Caller : public InstructionRunner {
   Site site_;
   const Node& node_;
   FrameValues& values_;
-  std::vector<Value> arguments_;
+  std::vector<const Value*> inputs_;  // Null where the node has none.
   std::vector<Value> results_;
 
  private:
-  Status hand_to_cpu(const Handoff& handoff) const {
-    for (const Value& argument : arguments_) LINNET_TRY(handoff.before_reading(&argument));
+  [[gnu::cold]] Status hand_to_cpu(const Handoff& handoff) const {
+    for (const Value* input : inputs_) LINNET_TRY(handoff.before_reading(input));
     for (const TensorId slot : node_.outputs) {
       // The buffer may hold an input too.
       LINNET_TRY(handoff.before_reading(values_.callers_buffer(slot)));
@@ -149,16 +143,40 @@ class Caller : public InstructionRunner {
                  " has shape ", results_[index].shape, ", but is declared as ", declared);
     return {};
   }
+};
 
+// A node that calls up to two graphs.
+class ControlFlow : public Caller {
+ public:
+  explicit ControlFlow(const Site& site) : Caller(site), arguments_(inputs_.size()) {}
+
+ protected:
+  void fetch_arguments() {
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i] != nullptr) arguments_[i] = *inputs_[i];
+    }
+  }
+  Frame& frame(size_t callee) {
+    if (frames_[callee] == nullptr) {
+      frames_[callee] =
+          std::make_unique<Frame>(site_.program, site_.instruction().callees[callee], site_.memory);
+    }
+    return *frames_[callee];
+  }
+
+  std::vector<Value> arguments_;
+
+ private:
   std::unique_ptr<Frame> frames_[2];
 };
 
-class Branch final : public Caller {
+class Branch final : public ControlFlow {
  public:
-  using Caller::Caller;
+  using ControlFlow::ControlFlow;
 
  private:
   Status call(const RunState& state) override {
+    fetch_arguments();
     LINNET_ASSIGN(const bool holds, truth_of(arguments_[0]));
     // The branch's frame sees where a result lies on an argument, and updates it in place.
     for (size_t i = 0; i < results_.size(); ++i) {
@@ -191,9 +209,9 @@ class LoopTimer {
 };
 
 // Each carried value has one buffer, which the body both reads and writes.
-class Loop final : public Caller {
+class Loop final : public ControlFlow {
  public:
-  explicit Loop(const Site& site) : Caller(site) {
+  explicit Loop(const Site& site) : ControlFlow(site) {
     for (size_t i = 0; i < results_.size(); ++i) {
       (site.instruction().callees[1].passes_through(i) ? fixed_ : carried_).push_back(i);
     }
@@ -201,6 +219,7 @@ class Loop final : public Caller {
 
  private:
   Status call(const RunState& state) override {
+    fetch_arguments();
     for (const size_t i : carried_) {
       const TensorId slot = node_.outputs[i];
       LINNET_CHECK(arguments_[i].data != nullptr, "input ", i, " is omitted");
@@ -260,27 +279,27 @@ class External final : public Caller {
  public:
   explicit External(const Site& site)
       : Caller(site), operation_(*site.program.model().externals[node_.get<Reference>().index]) {
-    for (size_t i = 0; i < arguments_.size(); ++i) {
-      inputs_.push_back(node_.has_input(i) ? &arguments_[i] : nullptr);
-    }
     for (Value& result : results_) outputs_.push_back(&result);
   }
 
  private:
-  Status call(const RunState& state) override {
-    if (state.interruption != nullptr) LINNET_TRY(state.interruption->check());
-    std::vector<LayerTime>* profile = state.options.profile;
-    const Clock::time_point start = profile != nullptr ? Clock::now() : Clock::time_point();
+  [[gnu::cold]] Status time_operation(std::vector<LayerTime>& profile) {
+    const Clock::time_point start = Clock::now();
     LINNET_TRY(operation_.run(inputs_, outputs_));
-    if (profile != nullptr) {
-      LayerTime& time = profile->emplace_back(
-          LayerTime{nullptr, operation_.name(), {node_.origin}, 0, start, Clock::now()});
-      if (const DelegatedOperation* delegated = as_delegated(operation_)) {
-        time.device = delegated->device;
-        time.operations = delegated->operations;
-        time.macs = delegated->macs;
-      }
+    LayerTime& time = profile.emplace_back(
+        LayerTime{nullptr, operation_.name(), {node_.origin}, 0, start, Clock::now()});
+    if (const DelegatedOperation* delegated = as_delegated(operation_)) {
+      time.device = delegated->device;
+      time.operations = delegated->operations;
+      time.macs = delegated->macs;
     }
+    return {};
+  }
+
+  [[gnu::hot]] Status call(const RunState& state) override {
+    if (state.interruption != nullptr) LINNET_TRY(state.interruption->check());
+    LINNET_TRY(state.options.profile == nullptr ? operation_.run(inputs_, outputs_)
+                                                : time_operation(*state.options.profile));
     for (size_t i = 0; i < results_.size(); ++i) {
       const Value& result = results_[i];
       LINNET_CHECK(
@@ -292,7 +311,6 @@ class External final : public Caller {
   }
 
   ExternalOperation& operation_;
-  std::vector<const Value*> inputs_;
   std::vector<Value*> outputs_;
 };
 

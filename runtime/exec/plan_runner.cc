@@ -99,8 +99,9 @@ Status PlanRunner::run_substitute(const Step& step, BoundStep& bound, const RunS
   return bound.substitute->runner.run(bound.substitute->arena.data(), state);
 }
 
-Status PlanRunner::run_step(const Step& step, BoundStep& bound, const RunContext& context,
-                            const RunState& state) {
+[[gnu::always_inline]] inline Status PlanRunner::run_step(const Step& step, BoundStep& bound,
+                                                          const RunContext& context,
+                                                          const RunState& state) {
   if (step.device == nullptr) return copy(context, state.handoff);
   if (has_failed(step)) return run_substitute(step, bound, state);
   const Status status = run_on_device(*bound.instance, context, state.handoff);
@@ -114,7 +115,7 @@ Status PlanRunner::run_step(const Step& step, BoundStep& bound, const RunContext
   return options.inspect(*step.device, *step.graph, context);
 }
 
-Status PlanRunner::run(std::byte* arena, const RunState& state) {
+[[gnu::hot]] Status PlanRunner::run(std::byte* arena, const RunState& state) {
   const Plan& plan = *plan_;
   for (size_t i = 0; i < temporaries_.size(); ++i) {
     temporaries_[i].data = arena + plan.temporaries[i].offset;

@@ -27,10 +27,10 @@ Session::Session(std::shared_ptr<const Program> program, const Session& earlier)
 Session::Session(Session&& other) noexcept = default;
 Session::~Session() = default;
 
-Status Session::run(std::span<const Value> inputs, std::span<Value> outputs,
-                    const RunOptions& options, int graph) {
+[[gnu::hot]] Status Session::run(std::span<const Value> inputs, std::span<Value> outputs,
+                                 const RunOptions& options, int graph) {
   return without_exceptions([&]() -> Status {
-    if (frames_[graph] == nullptr) {
+    if (frames_[graph] == nullptr) [[unlikely]] {
       LINNET_ASSIGN(const StagedGraph* staged, program_->staged(graph));
       frames_[graph] = std::make_unique<Frame>(*program_, *staged, *memory_);
     }

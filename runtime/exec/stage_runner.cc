@@ -11,8 +11,8 @@ class StageRunner final : public InstructionRunner {
       : site_(site),
         node_(site.instruction().node),
         slots_(site.values.graph().slots),
-        arguments_{site.values.graph(), site.position, site.values.all(),
-                   site.values.overwrites()} {
+        arguments_{site.values.graph(), site.position, site.values.all(), site.values.overwrites()},
+        key_(arguments_) {
     for (const std::vector<TensorId>* side : {&node_.inputs, &node_.outputs}) {
       for (const TensorId slot : *side) operands_.push_back(&site.values[slot]);
     }
@@ -21,8 +21,8 @@ class StageRunner final : public InstructionRunner {
     }
   }
 
-  Status run(const RunState& state) override {
-    if (latest_ == nullptr || !has_plan_key(arguments_, key_)) LINNET_TRY(choose_runner());
+  [[gnu::hot]] Status run(const RunState& state) override {
+    if (latest_ == nullptr || !key_.is_up_to_date()) LINNET_TRY(choose_runner());
     PlanRunner& runner = *latest_;
     const Plan& plan = runner.plan();
     for (size_t i = 0; i < plan.outputs.size(); ++i) place(node_.outputs[i], plan.outputs[i]);
@@ -37,18 +37,18 @@ class StageRunner final : public InstructionRunner {
   }
 
  private:
-  Status choose_runner() {
+  [[gnu::noinline]] Status choose_runner() {
     latest_ = nullptr;
-    write_plan_key(arguments_, key_);
-    if (const std::unique_ptr<PlanRunner>* known = runners_.find(key_)) {
+    const std::string& key = key_.update();
+    if (const std::unique_ptr<PlanRunner>* known = runners_.find(key)) {
       latest_ = known->get();
       return {};
     }
-    LINNET_ASSIGN(std::shared_ptr<const Plan> plan, site_.program.plan_for(arguments_, key_));
+    LINNET_ASSIGN(std::shared_ptr<const Plan> plan, site_.program.plan_for(arguments_, key));
     const size_t cost = cost_of_keeping(*plan);
     auto runner = std::make_unique<PlanRunner>(std::move(plan), operands_);
     LINNET_TRY(runner->instantiate());
-    latest_ = runners_.insert(key_, std::move(runner), cost, kPlanBudgetBytes).get();
+    latest_ = runners_.insert(key, std::move(runner), cost, kPlanBudgetBytes).get();
     return {};
   }
 
@@ -76,9 +76,9 @@ class StageRunner final : public InstructionRunner {
   const Node& node_;
   const std::vector<Slot>& slots_;
   StageArguments arguments_;
+  PlanKey key_;
   std::vector<Value*> operands_;  // The inputs, then the outputs.
   std::vector<TensorId> dynamic_outputs_;
-  std::string key_;
   PlanRunner* latest_ = nullptr;  // That of `key_`.
   LruCache<std::unique_ptr<PlanRunner>> runners_;
 };

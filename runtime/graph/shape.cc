@@ -17,7 +17,7 @@ Result<Shape> Shape::checked(std::span<const int64_t> dimensions) {
   return shape;
 }
 
-int64_t Shape::product(int first, int last) const {
+[[gnu::hot]] int64_t Shape::product(int first, int last) const {
   int64_t product = 1;
   for (int axis = first; axis < last; ++axis) {
     product *= dimensions_[axis];
@@ -27,7 +27,7 @@ int64_t Shape::product(int first, int last) const {
   return product;
 }
 
-bool Shape::is_compatible_with(const Shape& other) const {
+[[gnu::hot]] bool Shape::is_compatible_with(const Shape& other) const {
   if (!has_rank() || !other.has_rank()) return true;
   return std::equal(begin(), end(), other.begin(), other.end(),
                     [](int32_t a, int32_t b) { return a == b || a == kUnknown || b == kUnknown; });

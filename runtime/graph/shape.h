@@ -25,7 +25,7 @@ class Shape {
   Shape(const int32_t* first, const int32_t* last) {
     for (; first != last; ++first) push_back(*first);
   }
-  static Shape unranked() {
+  static constexpr Shape unranked() {
     Shape shape;
     shape.rank_ = -1;
     return shape;

@@ -19,47 +19,54 @@ Status omit_inputs(Graph& graph, const std::vector<bool>& omitted) {
 
 }  // namespace
 
-namespace {
-
-// Calls visit(bytes, count) for each part of a plan's key.
-template <typename Visit>
-[[gnu::always_inline]] inline void visit_plan_key(const StageArguments& arguments, Visit visit) {
-  static const Shape kOmitted = Shape::unranked();
-  const Instruction& instruction = arguments.instruction();
-  const Node& node = instruction.node;
-  for (const TensorId id : node.inputs) {
-    const Value& value = arguments.values[id];
-    visit(value.data != nullptr ? &value.shape : &kOmitted, sizeof(Shape));
-  }
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    const int replaced = arguments.replaced_input(i);
-    visit(&replaced, sizeof replaced);
-  }
-  for (const int input : instruction.stage->keys) {
+PlanKey::PlanKey(const StageArguments& arguments)
+    : graph_(arguments.graph), position_(arguments.position) {
+  const Node& node = arguments.instruction().node;
+  for (const TensorId id : node.inputs)
+    parts_.push_back({.kind = Part::Kind::kShape, .value = &arguments.values[id]});
+  for (const TensorId id : node.outputs)
+    parts_.push_back(
+        {.kind = Part::Kind::kReplacedInput, .overwritten = &arguments.overwrites[id]});
+  for (const int input : arguments.instruction().stage->keys) {
     const TensorId id = node.inputs[input];
-    const Value& value = arguments.values[id];
-    if (value.data == nullptr || !value.shape.is_static()) continue;
-    visit(value.data, value.shape.elements() * element_size(arguments.graph.slots[id].type));
+    parts_.push_back({.kind = Part::Kind::kElements,
+                      .element_bytes = static_cast<int>(element_size(graph_.slots[id].type)),
+                      .value = &arguments.values[id]});
   }
 }
 
-}  // namespace
-
-void write_plan_key(const StageArguments& arguments, std::string& key) {
-  key.clear();
-  visit_plan_key(arguments, [&](const void* bytes, size_t count) {
-    key.append(static_cast<const char*>(bytes), count);
-  });
+// Calls visit(bytes, count).
+template <typename Visit>
+[[gnu::always_inline]] inline void PlanKey::for_each_part(Visit visit) const {
+  static constexpr Shape kOmitted = Shape::unranked();
+  for (const auto& [kind, element_bytes, value, overwritten] : parts_) {
+    if (kind == Part::Kind::kShape) {
+      visit(value->data != nullptr ? &value->shape : &kOmitted, sizeof(Shape));
+    } else if (kind == Part::Kind::kReplacedInput) {
+      const int replaced = graph_.dying_operand(*overwritten, position_);
+      visit(&replaced, sizeof replaced);
+    } else if (value->data != nullptr && value->shape.is_static()) {
+      visit(value->data, value->shape.elements() * element_bytes);
+    }
+  }
 }
 
-bool has_plan_key(const StageArguments& arguments, std::string_view key) {
+const std::string& PlanKey::update() {
+  bytes_.clear();
+  for_each_part([&](const void* part, size_t count) {
+    bytes_.append(static_cast<const char*>(part), count);
+  });
+  return bytes_;
+}
+
+[[gnu::hot]] bool PlanKey::is_up_to_date() const {
+  std::string_view rest = bytes_;
   bool matches = true;
-  visit_plan_key(
-      arguments, [&](const void* bytes, size_t count) __attribute__((always_inline)) {
-        matches = matches && count <= key.size() && std::memcmp(key.data(), bytes, count) == 0;
-        if (matches) key.remove_prefix(count);
-      });
-  return matches && key.empty();
+  for_each_part([&](const void* part, size_t count) __attribute__((always_inline)) {
+    matches = matches && count <= rest.size() && std::memcmp(rest.data(), part, count) == 0;
+    if (matches) rest.remove_prefix(count);
+  });
+  return matches && rest.empty();
 }
 
 Result<Graph> specialize(const StageArguments& arguments, WeightStore* weights) {

@@ -23,10 +23,33 @@ struct StageArguments {
   }
 };
 
-// Sets `key` to all that a plan depends on: the inputs' shapes, the values of those that are keys,
-// and which outputs replace inputs.
-void write_plan_key(const StageArguments& arguments, std::string& key);
-bool has_plan_key(const StageArguments& arguments, std::string_view key);
+// All that a stage's plan depends on: the inputs' shapes, the values of those that are keys, and
+// which outputs replace inputs. It keeps pointers into the arguments, and so follows their changes.
+class PlanKey {
+ public:
+  explicit PlanKey(const StageArguments& arguments);
+
+  // Returns the key's bytes for the present arguments.
+  const std::string& update();
+  bool is_up_to_date() const;
+
+ private:
+  struct Part {
+    enum class Kind { kShape, kReplacedInput, kElements };
+    Kind kind;
+    int element_bytes;
+    const Value* value;
+    const TensorId* overwritten;
+  };
+
+  template <typename Visit>
+  void for_each_part(Visit visit) const;
+
+  const StagedGraph& graph_;
+  int position_;
+  std::vector<Part> parts_;
+  std::string bytes_;
+};
 
 // The stage's graph, resolved for these arguments.
 Result<Graph> specialize(const StageArguments& arguments, WeightStore* weights);

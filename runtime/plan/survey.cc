@@ -133,7 +133,7 @@ class Survey {
       if (data != nullptr) value.data = const_cast<void*>(constants_.emplace_back(data).get());
     };
     if (depth_ == Depth::kMakePlans) {
-      write_plan_key(arguments, key_);
+      key_ = PlanKey(arguments).update();
       LINNET_ASSIGN(const auto plan, program_.plan_for(arguments, key_));
       if (is_first_visit_) placement_.append(plan->placement);
       for (size_t i = 0; i < plan->outputs.size(); ++i) {

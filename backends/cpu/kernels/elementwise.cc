@@ -299,6 +299,11 @@ LINNET_INLINE void transform(const Instruction& instruction, const Pass& pass) {
   }
 }
 
+[[gnu::noinline]] void run_pass(const Instruction& instruction, const Pass& pass) {
+  instruction.opcode > Opcode::kPrelu ? transform(instruction, pass)
+                                      : combine(instruction.opcode, pass);
+}
+
 LINNET_INLINE std::byte* address_of(const Operand& operand, int64_t row, int64_t position) {
   return operand.data + row * operand.row_step + position * operand.step;
 }
@@ -363,12 +368,12 @@ void run_block(const Instruction* program, const Instruction* end, const Operand
     Rows result = next != end && stores_floats(*next) ? block.floats_of(*next, operands)
                                                       : Rows{own, block.count};
     if (instruction.opcode > Opcode::kPrelu) {
-      transform(instruction, {accumulator, accumulator, false, result, block.count, block.rows});
+      run_pass(instruction, {accumulator, accumulator, false, result, block.count, block.rows});
     } else if (instruction.opcode != Opcode::kLoad) {
       const Rows y =
           is_float32 ? floats : read_block(instruction, operand, block, {other, block.count}, 1);
-      combine(instruction.opcode,
-              {accumulator, y, instruction.is_scalar, result, block.count, block.rows});
+      run_pass(instruction,
+               {accumulator, y, instruction.is_scalar, result, block.count, block.rows});
     } else {
       result = is_float32 && !instruction.is_scalar
                    ? floats
@@ -414,8 +419,18 @@ void run(const Instruction* program, size_t length, const Operand* operands, int
   }
 }
 
+void apply(const Instruction& instruction, const float* x, const float* y, float* result,
+           int64_t count) {
+  run_pass(instruction, {{const_cast<float*>(x), 0},
+                         {const_cast<float*>(y), 0},
+                         instruction.is_scalar,
+                         {result, 0},
+                         count,
+                         1});
+}
+
 }  // namespace
 
-extern constinit const ElementwiseKernels elementwise_kernels = {run, kHasLeakyReluOfBytes};
+extern constinit const ElementwiseKernels elementwise_kernels = {run, apply, kHasLeakyReluOfBytes};
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -82,6 +82,9 @@ struct ElementwiseKernels {
   // Does `rows` rows of `count` elements, and touches nothing beyond them.
   void (*run)(const Instruction* program, size_t length, const Operand* operands, int64_t count,
               int64_t rows);
+  // One instruction on float32, as if between a load of x and a store of the result.
+  void (*apply)(const Instruction& instruction, const float* x, const float* y, float* result,
+                int64_t count);
   // A leaky ReLU of bytes, as a program of its own, is faster than a table.
   bool has_leaky_relu_of_bytes;
 };

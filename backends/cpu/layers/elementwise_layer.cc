@@ -12,6 +12,11 @@ namespace {
 
 using Kind = ElementwiseProgram::Operand::Kind;
 
+double time_of(const Builder& builder, const ElementwiseProgram& program) {
+  return static_cast<double>(program.shape.elements() * program.instructions.size()) /
+         (2.0 * builder.kernels().lanes);
+}
+
 // Rows of an image, so that the layer can stream with its neighbours; otherwise equal stretches.
 class StretchLayer : public Layer {
  protected:
@@ -76,6 +81,55 @@ class WideTableLayer final : public StretchLayer {
   }
 };
 
+// A single operation on whole float32 tensors, or with a constant. Tiny models would feel the
+// fixed costs of a program.
+class OperationLayer final : public StretchLayer {
+ public:
+  static bool can_run(const Builder& builder, const ElementwiseProgram& program) {
+    const std::vector<Instruction>& all = program.instructions;
+    const auto has = [&](const Instruction& instruction, Kind kind) {
+      const ElementwiseProgram::Operand& operand = program.operands[instruction.operand];
+      return instruction.format == Format::kFloat32 && operand.kind == kind &&
+             (kind == Kind::kConstant ||
+              builder.tensor(operand.tensor).shape.elements() == program.shape.elements());
+    };
+    return all.size() == 3 && has(all[0], Kind::kInput) && all[1].opcode != Opcode::kLoad &&
+           all[1].opcode != Opcode::kStore && all[2].opcode == Opcode::kStore &&
+           has(all[2], Kind::kOutput) &&
+           (all[1].opcode > Opcode::kPrelu || has(all[1], Kind::kInput) ||
+            has(all[1], Kind::kConstant));
+  }
+
+  OperationLayer(const Builder& builder, const ElementwiseProgram& program)
+      : StretchLayer(program.shape),
+        apply_(builder.kernels().elementwise.apply),
+        instruction_(program.instructions[1]) {
+    const auto operand = [&](int i) { return program.operands[program.instructions[i].operand]; };
+    name = "element-wise";
+    inputs = {operand(0).tensor};
+    outputs = {operand(2).tensor};
+    const bool is_binary = instruction_.opcode <= Opcode::kPrelu;
+    instruction_.is_scalar = is_binary && operand(1).kind == Kind::kConstant;
+    if (instruction_.is_scalar) constant_ = operand(1).constant;
+    if (is_binary && !instruction_.is_scalar) inputs.push_back(operand(1).tensor);
+    ns = time_of(builder, program);
+    writes_rows = is_image_;
+    if (is_image_) windows.assign(inputs.size(), {rows});
+  }
+
+  [[gnu::hot]] void run(const Memory& memory, Range range) const override {
+    const Range elements = elements_of(range);
+    apply_(instruction_, memory.at<float>(inputs[0], elements.begin),
+           instruction_.is_scalar ? &constant_ : memory.at<float>(inputs.back(), elements.begin),
+           memory.at<float>(outputs[0], elements.begin), elements.size());
+  }
+
+ private:
+  decltype(ElementwiseKernels::apply) apply_;
+  Instruction instruction_;
+  float constant_ = 0;
+};
+
 // Works in chunks. An operand that is broadcast in long runs is read where it lies, and no chunk
 // crosses the end of such a run. One with short runs is spelt out in the scratch.
 class ElementwiseLayer final : public StretchLayer {
@@ -86,7 +140,7 @@ class ElementwiseLayer final : public StretchLayer {
         instructions_(program.instructions),
         shortest_run_(elements_) {
     name = "element-wise";
-    ns = static_cast<double>(elements_ * instructions_.size()) / (2.0 * builder.kernels().lanes);
+    ns = time_of(builder, program);
     // A chunk of whole pixels and whole vectors lets a per-channel operand be spelt out just once.
     constexpr int64_t kMostChunk = 2048;
     const int64_t unit = std::lcm<int64_t>(program.shape.back(), 4 * kernels_.lanes);
@@ -224,6 +278,8 @@ class ElementwiseLayer final : public StretchLayer {
 }  // namespace
 
 void add_elementwise(Builder& builder, const ElementwiseProgram& program) {
+  if (OperationLayer::can_run(builder, program))
+    return builder.add(std::make_unique<OperationLayer>(builder, program));
   builder.add(std::make_unique<ElementwiseLayer>(builder, program));
 }
 

@@ -41,6 +41,12 @@ struct Operands {
   TensorId indices;
 };
 
+template <typename Use>
+auto with_indices(const void* indices, bool are_wide, Use use) {
+  return are_wide ? use(static_cast<const int64_t*>(indices))
+                  : use(static_cast<const int32_t*>(indices));
+}
+
 // A row is one slice of the output. A constant table is read where it lies, as it is.
 class GatherLayer final : public Layer {
  public:
@@ -83,27 +89,14 @@ class GatherLayer final : public Layer {
     checks_data = !indices.is_constant() || !check_indices(indices.data.get()).ok() || reads_file();
   }
 
-  Status check(const Memory& memory) const override {
+  [[gnu::hot]] Status check(const Memory& memory) const override {
     LINNET_TRY(check_indices(memory.at<std::byte>(inputs[1])));
-    Status status;
-    if (!reads_file()) return status;
-    for_each_chunk(memory, {0, rows}, [&](const uint32_t* offsets, int64_t /*row*/, int64_t count) {
-      for (int64_t i = 0; i < count && status.ok(); ++i) {
-        status = table_.load(offsets[i], slice_bytes_);
-        if (!blocks_ || !status.ok()) continue;
-        const size_t size = element_size(blocks_->type);
-        status = blocks_->scales.load(first_scale_of(offsets[i]) * size, blocks_->per_row * size);
-      }
-    });
-    return status;
+    return reads_file() ? load_slices(memory) : Status();
   }
 
-  void run(const Memory& memory, Range range) const override {
+  [[gnu::hot]] void run(const Memory& memory, Range range) const override {
     for_each_chunk(memory, range, [&](const uint32_t* offsets, int64_t row, int64_t count) {
-      if (!converts_) return copy(memory, offsets, row, count);
-      for (int64_t i = 0; i < count; ++i) {
-        convert(memory, offsets[i], memory.at<float>(outputs[0], (row + i) * picking_.slice));
-      }
+      converts_ ? convert(memory, offsets, row, count) : copy(memory, offsets, row, count);
     });
   }
 
@@ -125,55 +118,61 @@ class GatherLayer final : public Layer {
 
   // Calls visit(offsets in the table, first row, count) for a few rows at a time.
   template <typename Visit>
-  void for_each_chunk(const Memory& memory, Range range, Visit visit) const {
+  [[gnu::always_inline]] void for_each_chunk(const Memory& memory, Range range, Visit visit) const {
     constexpr int64_t kChunk = 256;
     const int depth = picking_.addressed.rank();
     const void* indices = memory.at<std::byte>(inputs[1]);
     for (int64_t row = range.begin; row < range.end;) {
-      const int64_t outer = row / picking_.picks;
-      const int64_t pick = row % picking_.picks;
+      // A division would be much of a small layer's time.
+      const int64_t outer = row < picking_.picks ? 0 : row / picking_.picks;
+      const int64_t pick = row - outer * picking_.picks;
       const int64_t count = std::min({kChunk, picking_.picks - pick, range.end - row});
-      int64_t next = (outer / picking_.outer_per_list * picking_.picks + pick) * depth;
+      const int64_t list = outer == 0 ? 0 : outer / picking_.outer_per_list;
       uint32_t offsets[kChunk];
-      if (depth == 1 && !has_wide_indices_) {
-        const int32_t* picked = static_cast<const int32_t*>(indices) + next;
+      with_indices(indices, has_wide_indices_, [&](const auto* picked) {
+        picked += (list * picking_.picks + pick) * depth;
         const auto bytes = static_cast<uint32_t>(slice_bytes_);
-        const auto first = static_cast<uint32_t>(outer * picking_.addressed[0]);
-        for (int64_t i = 0; i < count; ++i) offsets[i] = (first + picked[i]) * bytes;
-      } else {
+        if (depth == 1) [[likely]] {
+          const auto first = static_cast<uint32_t>(outer * picking_.addressed[0]);
+          for (int64_t i = 0; i < count; ++i) offsets[i] = (first + picked[i]) * bytes;
+          return;
+        }
         for (int64_t i = 0; i < count; ++i) {
           int64_t slice = outer;
-          for (const int32_t size : picking_.addressed)
-            slice = slice * size + index(indices, next++);
-          offsets[i] = slice * slice_bytes_;
+          for (const int32_t size : picking_.addressed) slice = slice * size + *picked++;
+          offsets[i] = slice * bytes;
         }
-      }
+      });
       visit(offsets, row, count);
       row += count;
     }
   }
 
-  int64_t index(const void* indices, int64_t which) const {
-    return has_wide_indices_ ? static_cast<const int64_t*>(indices)[which]
-                             : static_cast<const int32_t*>(indices)[which];
+  [[gnu::always_inline]] Status check_indices(const void* indices) const {
+    return with_indices(indices, has_wide_indices_, [&](const auto* values) -> Status {
+      const int depth = picking_.addressed.rank();
+      for (int axis = 0; axis < depth; ++axis) {
+        const int32_t size = picking_.addressed[axis];
+        for (int64_t i = axis; i < index_count_; i += depth) {
+          LINNET_CHECK(static_cast<uint64_t>(values[i]) < static_cast<uint64_t>(size), "index ",
+                       values[i], " is outside an axis of size ", size);
+        }
+      }
+      return {};
+    });
   }
 
-  Status check_indices(const void* indices) const {
-    if (picking_.addressed.rank() == 1 && !has_wide_indices_) {
-      const std::span values(static_cast<const uint32_t*>(indices), index_count_);
-      const auto fits = [size = static_cast<uint32_t>(picking_.addressed[0])](uint32_t value) {
-        return value < size;
-      };
-      if (std::all_of(values.begin(), values.end(), fits)) return {};
-    }
-    for (int64_t which = 0; which < index_count_;) {
-      for (const int32_t size : picking_.addressed) {
-        const int64_t value = index(indices, which++);
-        LINNET_CHECK(value >= 0 && value < size, "index ", value, " is outside an axis of size ",
-                     size);
+  [[gnu::noinline]] Status load_slices(const Memory& memory) const {
+    Status status;
+    for_each_chunk(memory, {0, rows}, [&](const uint32_t* offsets, int64_t /*row*/, int64_t count) {
+      for (int64_t i = 0; i < count && status.ok(); ++i) {
+        status = table_.load(offsets[i], slice_bytes_);
+        if (!blocks_ || !status.ok()) continue;
+        const size_t size = element_size(blocks_->type);
+        status = blocks_->scales.load(first_scale_of(offsets[i]) * size, blocks_->per_row * size);
       }
-    }
-    return {};
+    });
+    return status;
   }
 
   void copy(const Memory& memory, const uint32_t* offsets, int64_t row, int64_t count) const {
@@ -184,7 +183,13 @@ class GatherLayer final : public Layer {
     kernels_.convert.flip_bytes(bytes, bytes, count * slice_bytes_, storage_offset(DType::kInt8));
   }
 
-  void convert(const Memory& memory, uint32_t offset, float* y) const {
+  [[gnu::noinline]] void convert(const Memory& memory, const uint32_t* offsets, int64_t row,
+                                 int64_t count) const {
+    for (int64_t i = 0; i < count; ++i)
+      convert_slice(memory, offsets[i], memory.at<float>(outputs[0], (row + i) * picking_.slice));
+  }
+
+  void convert_slice(const Memory& memory, uint32_t offset, float* y) const {
     const auto* bytes = memory.at<uint8_t>(inputs[0], offset);
     if (table_type_ == DType::kFloat16) {
       return kernels_.convert.widen_halves(reinterpret_cast<const uint16_t*>(bytes), y,

@@ -191,7 +191,7 @@ TfLiteStatus TfLiteInterpreterAllocateTensors(TfLiteInterpreter* interpreter) {
                                  : interpreter->impl.allocate(interpreter->impl.main());
 }
 
-TfLiteStatus TfLiteInterpreterInvoke(TfLiteInterpreter* interpreter) {
+[[gnu::hot]] TfLiteStatus TfLiteInterpreterInvoke(TfLiteInterpreter* interpreter) {
   return is_missing(interpreter) ? kTfLiteError
                                  : interpreter->impl.invoke(interpreter->impl.main());
 }

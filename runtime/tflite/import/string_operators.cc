@@ -101,7 +101,8 @@ class TableFind final : public TableOperation {
     return std::vector{input_shapes[0]};
   }
 
-  Status run(std::span<const Value* const> inputs, std::span<Value* const> outputs) override {
+  [[gnu::hot]] Status run(std::span<const Value* const> inputs,
+                          std::span<Value* const> outputs) override {
     LINNET_CHECK(table_->is_filled, "the table is searched before it is filled");
     LINNET_CHECK(inputs[1]->shape.elements() > 0, "there is no default value");
     const int64_t fallback = element(*inputs[1], table_->value_type, 0);

@@ -47,39 +47,42 @@ StringPool::Slot& StringPool::slot_of(int32_t index) {
   return probe(entries_[index].hash, [&](int32_t found) { return found == index; });
 }
 
-int32_t StringPool::intern(std::string_view text) {
-  if (text.empty()) return 0;
+[[gnu::noinline]] int32_t StringPool::add(std::string_view text, uint32_t hash) {
   const auto next = static_cast<int32_t>(entries_.size());
   if (2 * entries_.size() > slots_.size()) {
     slots_ = std::vector<Slot>(std::bit_ceil(2 * entries_.size()));
     for (int32_t index = 1; index < next; ++index) slot_of(index) = {index, entries_[index].hash};
   }
-  const auto hash = static_cast<uint32_t>(XXH3_64bits(text.data(), text.size()));
-  Slot& slot = probe(hash, [&](int32_t index) { return (*this)[index] == text; });
-  if (slot.index != kFree) return slot.index;
   text_.resize(entries_.back().end);
   text_.insert(text_.end(), text.begin(), text.end());
   entries_.push_back({text_.size(), hash});
-  slot = {next, hash};
+  slot_of(next) = {next, hash};
   return next;
 }
 
-Status StringPool::intern(const void* packed, size_t bytes, int64_t count,
-                          std::vector<int32_t>& indices) {
-  indices.clear();
+int32_t StringPool::intern(std::string_view text) {
+  if (text.empty()) return 0;
+  const auto hash = static_cast<uint32_t>(XXH3_64bits(text.data(), text.size()));
+  const Slot& slot = probe(hash, [&](int32_t index) { return (*this)[index] == text; });
+  return slot.index != kFree ? slot.index : add(text, hash);
+}
+
+[[gnu::hot, gnu::flatten]] Status StringPool::intern(const void* packed, size_t bytes,
+                                                     int64_t count, std::vector<int32_t>& indices) {
   if (count == 0) return {};
   LINNET_ASSIGN(const PackedStrings strings, PackedStrings::read(packed, bytes));
   LINNET_CHECK(strings.size() == count, "it holds ", strings.size(),
                " strings, but its shape needs ", count);
+  indices.resize(count);
   for (int32_t i = 0; i < count; ++i) {
     LINNET_ASSIGN(const std::string_view text, strings.at(i));
-    indices.push_back(intern(text));
+    indices[i] = intern(text);
   }
   return {};
 }
 
 // Going backwards leaves no gap in another string's sequence of probes.
-void StringPool::forget_the_rest() {
+[[gnu::hot]] void StringPool::forget_the_rest() {
   for (; entries_.size() > kept_; entries_.pop_back())
     slot_of(static_cast<int32_t>(entries_.size() - 1)) = {};
 }

@@ -77,10 +77,12 @@ class StringPool {
   template <typename Matches>
   Slot& probe(uint32_t hash, const Matches& matches);
   Slot& slot_of(int32_t index);
+  int32_t add(std::string_view text, uint32_t hash);
 
   std::vector<char> text_;
   std::vector<Entry> entries_ = {{}};
-  std::vector<Slot> slots_;  // A hash table with linear probing, at most half full.
+  // A hash table with linear probing, at most half full.
+  std::vector<Slot> slots_ = std::vector<Slot>(1);
   size_t kept_ = 1;
 };
 

@@ -48,7 +48,7 @@ EntryPoint::EntryPoint(Subgraph& subgraph, int index)
   for (size_t i = 0; i < input_ids_.size(); ++i) {
     // So that a program that leaves an input unset gets the same result each time.
     subgraph_.clear_when_placed(input_ids_[i]);
-    if (subgraph_[input_ids_[i]].type == kTfLiteString) string_inputs_[i];
+    if (subgraph_[input_ids_[i]].type == kTfLiteString) string_inputs_.push_back({i, {}});
   }
 }
 
@@ -165,11 +165,11 @@ Status EntryPoint::allocate(std::span<const Shape> output_shapes) {
   return {};
 }
 
-Status EntryPoint::read_strings_in() {
+[[gnu::always_inline]] inline Status EntryPoint::read_strings_in() {
   for (auto& [i, indices] : string_inputs_) {
     // Writing strings can change the shape, without a resize.
     const TfLiteTensor& input = subgraph_[input_ids_[i]];
-    if (!has_shape(input, inputs_[i].shape)) {
+    if (!has_shape(input, inputs_[i].shape)) [[unlikely]] {
       LINNET_ASSIGN(inputs_[i].shape, shape_of(input, values_of(input.dims)));
     }
     LINNET_TRY(read_strings(input, subgraph_.strings(), indices, inputs_[i]));
@@ -177,7 +177,7 @@ Status EntryPoint::read_strings_in() {
   return {};
 }
 
-Status EntryPoint::read_inputs() {
+[[gnu::always_inline]] inline Status EntryPoint::read_inputs() {
   subgraph_.strings().forget_the_rest();
   for (size_t i = 0; i < inputs_.size(); ++i) {
     TfLiteTensor& input = subgraph_[input_ids_[i]];
@@ -200,7 +200,7 @@ void EntryPoint::copy_inputs() {
   }
 }
 
-void EntryPoint::offer_buffers(size_t first) {
+[[gnu::always_inline]] inline void EntryPoint::offer_buffers(size_t first) {
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const TfLiteTensor& output = subgraph_[output_ids_[i]];
     const bool is_wanted = i >= first && destinations_[i] == Destination::kInPlace;
@@ -231,7 +231,7 @@ Status EntryPoint::publish_changed(size_t position) {
   return {};
 }
 
-Status EntryPoint::publish(size_t first) {
+[[gnu::always_inline]] inline Status EntryPoint::publish(size_t first) {
   for (size_t i = first; i < outputs_.size(); ++i) {
     TfLiteTensor& output = subgraph_[output_ids_[i]];
     const Value& result = outputs_[i];
@@ -245,7 +245,8 @@ Status EntryPoint::publish(size_t first) {
   return {};
 }
 
-Status EntryPoint::run_in_place(Session& session, const RunOptions& options) {
+[[gnu::always_inline]] inline Status EntryPoint::run_in_place(Session& session,
+                                                              const RunOptions& options) {
   LINNET_TRY(read_inputs());
   if (saves_inputs_) copy_inputs();
   offer_buffers(0);
@@ -255,7 +256,7 @@ Status EntryPoint::run_in_place(Session& session, const RunOptions& options) {
 
 // The session knows when an output may overwrite an input, but kernels do not. So an output that
 // they use and that has an input's memory gets other memory for the run.
-Status EntryPoint::run_with_kernels(Session& session, const RunOptions& options) {
+[[gnu::noinline]] Status EntryPoint::run_with_kernels(Session& session, const RunOptions& options) {
   std::vector<std::pair<int, TfLiteCustomAllocation>> moved;
   Status status = without_exceptions([&]() -> Status {
     for (const int id : output_ids_) {
@@ -279,7 +280,7 @@ Status EntryPoint::run_with_kernels(Session& session, const RunOptions& options)
   return status;
 }
 
-Status EntryPoint::run(Session& session, const RunOptions& options) {
+[[gnu::hot]] Status EntryPoint::run(Session& session, const RunOptions& options) {
   Status status =
       subgraph_.has_kernels() ? run_with_kernels(session, options) : run_in_place(session, options);
   has_run_ = status.ok();

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <vector>
 
 #include "runtime/exec/session.h"
@@ -81,7 +80,8 @@ class EntryPoint {
   std::vector<int> output_ids_;
   std::vector<Value> outputs_;
   std::vector<Destination> destinations_;
-  std::map<size_t, std::vector<int32_t>> string_inputs_;
+  // Each with its position among the inputs.
+  std::vector<std::pair<size_t, std::vector<int32_t>>> string_inputs_;
   std::vector<Buffer> saved_inputs_;
   bool saves_inputs_ = false;
   bool is_ready_ = false;

@@ -165,7 +165,7 @@ TfLiteStatus Interpreter::allocate(EntryPoint& entry) {
   return answer([&] { return allocate_tensors(entry); });
 }
 
-Status Interpreter::run(EntryPoint& entry, const RunOptions& options) {
+[[gnu::hot]] Status Interpreter::run(EntryPoint& entry, const RunOptions& options) {
   // Clients match these words.
   constexpr const char* kNotReady = "Invoke called on model that is not ready.";
   if (!entry.is_ready()) [[unlikely]]
@@ -179,7 +179,7 @@ Status Interpreter::run(EntryPoint& entry, const RunOptions& options) {
                                                            : entry.ensure_outputs_readable();
 }
 
-TfLiteStatus Interpreter::invoke(EntryPoint& entry) {
+[[gnu::hot]] TfLiteStatus Interpreter::invoke(EntryPoint& entry) {
   is_cancelled_.store(false, std::memory_order_relaxed);
   TfLiteStatus status = answer([&]() -> Status {
     LINNET_TRY(run(entry, run_options_));

@@ -11,8 +11,8 @@ Status write_strings(const StringPool& pool, const Value& value, TfLiteTensor& t
                       [&](int64_t i) { return pool[static_cast<const int32_t*>(value.data)[i]]; });
 }
 
-Status read_strings(const TfLiteTensor& tensor, StringPool& pool, std::vector<int32_t>& indices,
-                    Value& value) {
+[[gnu::hot]] Status read_strings(const TfLiteTensor& tensor, StringPool& pool,
+                                 std::vector<int32_t>& indices, Value& value) {
   const int64_t count = value.shape.elements();
   LINNET_ASSIGN(const void* data, data_of(tensor));
   indices.reserve(1);  // Null data would mean that it is omitted.
