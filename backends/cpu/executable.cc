@@ -138,7 +138,9 @@ class CpuExecutable final : public Executable {
 class CpuInstance final : public Instance {
  public:
   explicit CpuInstance(const CpuExecutable& executable)
-      : executable_(executable), addresses_(executable.threads * executable.tensor_count) {}
+      : executable_(executable),
+        addresses_(executable.threads * executable.tensor_count),
+        queue_(executable.threads) {}
 
   Status make_steps() {
     steps_.reserve(executable_.pipelines.size());
@@ -218,9 +220,10 @@ class CpuInstance final : public Instance {
       step.last.run(memory, {0, step.serial_rows});
       return {};
     }
+    if (step.pipeline.pieces > 1) queue_.reset(step.pipeline.shares);
     team.run(step.pipeline.shares, [this, &pipeline = step.pipeline](int share) {
-      pipeline.run(&addresses_[share * executable_.tensor_count],
-                   scratch_ + share * executable_.scratch_bytes, share, interruption_);
+      pipeline.run({share, &addresses_[share * executable_.tensor_count],
+                    scratch_ + share * executable_.scratch_bytes, interruption_, queue_});
     });
     return {};
   }
@@ -245,6 +248,7 @@ class CpuInstance final : public Instance {
   std::byte* scratch_ = nullptr;
   const Interruption* interruption_ = nullptr;
   std::vector<uintptr_t> addresses_;  // Per thread and tensor.
+  WorkQueue queue_;
   std::vector<Step> steps_;
 };
 

@@ -96,35 +96,61 @@ size_t lay_out_scratch(std::span<Pipeline::Member> members, int64_t strip_rows) 
   return bytes;
 }
 
-void Pipeline::run_strips(uintptr_t* addresses, std::byte* scratch, int share,
-                          const Interruption* interruption) const {
-  const Memory memory(addresses, scratch);
-  const Range mine = share_of(last().rows, share, shares, last().row_multiple);
+void Pipeline::run(const Thread& thread) const {
+  if (members.size() > 1) return run_strips(thread);
+  const Memory memory(thread.addresses, thread.scratch);
+  if (pieces == 1) return last().run_share(memory, thread.share, shares);
+  thread.queue.drain(
+      thread.share, shares, [&](int /*share*/) { return pieces; },
+      [&](int share, int64_t piece) {
+        last().run_share(memory, static_cast<int>(share * pieces + piece),
+                         static_cast<int>(shares * pieces));
+      });
+}
+
+void Pipeline::run_strips(const Thread& thread) const {
+  const auto rows_of = [&](int share) {
+    return share_of(last().rows, share, shares, last().row_multiple);
+  };
+  const auto strips_of = [&](int share) { return divide_up(rows_of(share).size(), strip_rows); };
   Ranges held{};
-  for (int64_t row = mine.begin; row < mine.end; row += strip_rows) {
-    if (interruption != nullptr && interruption->is_due()) return;
-    const Range strip{row, std::min(row + strip_rows, mine.end)};
-    const Ranges needed = needed_rows(members, strip, held);
-    for (size_t index = 0; index + 1 < members.size(); ++index) {
-      const Member& member = members[index];
-      const Range rows = needed[index];
-      const Range fresh{first_missing(held[index], rows), rows.end};
-      if (rows.size() <= 0 || fresh.size() <= 0) continue;
-      std::byte* window = scratch + member.window_offset;
-      int64_t& top = held[index].begin;
-      if (fresh.begin == rows.begin) top = rows.begin;
-      if (rows.end - top > member.window_rows) {
-        std::memmove(window, window + (rows.begin - top) * member.row_bytes,
-                     (fresh.begin - rows.begin) * member.row_bytes);
-        top = rows.begin;
-      }
-      held[index].end = rows.end;
-      addresses[member.layer->outputs[0]] =
-          reinterpret_cast<uintptr_t>(window) - top * member.row_bytes;
-      member.layer->run(memory, fresh);
+  int64_t next_row = 0;
+  const auto run_one = [&](int share, int64_t strip) {
+    if (thread.interruption != nullptr && thread.interruption->is_due()) return;
+    const Range all = rows_of(share);
+    const int64_t row = all.begin + strip * strip_rows;
+    if (row != next_row) held = {};
+    next_row = std::min(row + strip_rows, all.end);
+    run_strip(thread, {row, next_row}, held);
+  };
+  if (pieces > 1) return thread.queue.drain(thread.share, shares, strips_of, run_one);
+  for (int64_t strip = 0, end = strips_of(thread.share); strip < end; ++strip)
+    run_one(thread.share, strip);
+}
+
+// Has each member compute the rows that its window lacks, after sliding the window down if need be.
+void Pipeline::run_strip(const Thread& thread, Range strip, Ranges& held) const {
+  const Memory memory(thread.addresses, thread.scratch);
+  const Ranges needed = needed_rows(members, strip, held);
+  for (size_t index = 0; index + 1 < members.size(); ++index) {
+    const Member& member = members[index];
+    const Range rows = needed[index];
+    const Range fresh{first_missing(held[index], rows), rows.end};
+    if (rows.size() <= 0 || fresh.size() <= 0) continue;
+    std::byte* window = thread.scratch + member.window_offset;
+    int64_t& top = held[index].begin;
+    if (fresh.begin == rows.begin) top = rows.begin;
+    if (rows.end - top > member.window_rows) {
+      std::memmove(window, window + (rows.begin - top) * member.row_bytes,
+                   (fresh.begin - rows.begin) * member.row_bytes);
+      top = rows.begin;
     }
-    last().run(memory, strip);
+    held[index].end = rows.end;
+    thread.addresses[member.layer->outputs[0]] =
+        reinterpret_cast<uintptr_t>(window) - top * member.row_bytes;
+    member.layer->run(memory, fresh);
   }
+  last().run(memory, strip);
 }
 
 }  // namespace linnet::cpu

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backends/cpu/layer.h"
+#include "backends/cpu/work_queue.h"
 #include "runtime/device/device.h"
 
 namespace linnet::cpu {
@@ -33,17 +34,28 @@ struct Pipeline {
   int64_t strip_rows = 0;
   // Per share: the layers' own scratch, then the windows.
   size_t scratch_bytes = 0;
+  // Into how many pieces a share is cut, for other threads to steal. With several members those
+  // are its strips, and 1 turns stealing off.
+  int64_t pieces = 1;
+
+  // What one thread runs a pipeline with.
+  struct Thread {
+    int share;
+    // Its own table. The entries of the streamed tensors change.
+    uintptr_t* addresses;
+    std::byte* scratch;
+    // If this is due, the thread stops between strips.
+    const Interruption* interruption;
+    // Has been reset, if there are several pieces.
+    WorkQueue& queue;
+  };
 
   const Layer& last() const { return *members.back().layer; }
-  // `addresses` is this share's own table; the entries of the streamed tensors change. It stops
-  // between strips if `interruption` is due.
-  void run(uintptr_t* addresses, std::byte* scratch, int share,
-           const Interruption* interruption) const {
-    if (members.size() == 1) return last().run_share({addresses, scratch}, share, shares);
-    run_strips(addresses, scratch, share, interruption);
-  }
-  void run_strips(uintptr_t* addresses, std::byte* scratch, int share,
-                  const Interruption* interruption) const;
+  void run(const Thread& thread) const;
+
+ private:
+  void run_strips(const Thread& thread) const;
+  void run_strip(const Thread& thread, Range strip, Ranges& held) const;
 };
 
 // The rows that each member must have in memory for the last one to do a strip. Those that a member

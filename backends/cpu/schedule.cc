@@ -54,7 +54,8 @@ class Scheduler {
       pipelines.push_back({{std::move_iterator(members.begin()), std::move_iterator(members.end())},
                            choice.shares,
                            choice.strip_rows,
-                           scratch_bytes});
+                           scratch_bytes,
+                           pieces_for(choice, end)});
     }
     std::reverse(pipelines.begin(), pipelines.end());
     return pipelines;
@@ -179,6 +180,26 @@ class Scheduler {
       }
     }
     return ns;
+  }
+
+  // As many pieces as add only a few percent to a share's time.
+  int64_t pieces_for(const Choice& choice, int end) const {
+    constexpr double kLeastNsPerPiece = 20'000;
+    constexpr double kMostPieces = 8;
+    if (choice.shares == 1) return 1;
+    double ns = 0;
+    for (int index = choice.begin; index < end; ++index)
+      ns += members_[index].layer->ns / choice.shares;
+    const Layer& last = *members_[end - 1].layer;
+    if (end - choice.begin > 1) {
+      const int64_t strips = divide_up(divide_up(last.rows, choice.shares), choice.strip_rows);
+      return ns >= 2 * kLeastNsPerPiece ? strips : 1;
+    }
+    // Each piece of the rows reads all weights. A single row is cut by columns, and reads its own.
+    const double weight_ns =
+        last.rows > 1 ? kNsPerWeightByte * static_cast<double>(facts_[end - 1].weight_bytes) : 0;
+    return static_cast<int64_t>(
+        std::clamp(ns / (kLeastNsPerPiece + 50 * weight_ns), 1.0, kMostPieces));
   }
 
   // Costs HUGE_VAL if the layers overflow the cache.
