@@ -21,6 +21,7 @@ SECTIONS {
     *libfarmhash*(.text .text.*)
     *kernels_block_gemm*(.text.*)
     *portable_kernels*(.text.*)
+    *kernels_pruned_gemm*(.text.*)
     *kernels_map*(.text.*)
     *kernels_scan*(.text.*)
     *kernels_attention*(.text.*)

@@ -30,13 +30,14 @@ class Core:
     features: str
     qemu: str
     llvm: str
+    isa: str
 
 
 # LLVM describes the Cortex-A76 with the A57's model. The Neoverse N1 is the A76's server twin.
 CORES = {
-    "a53": Core(0xD03, ARMV8_0, "cortex-a53", "cortex-a53"),
-    "a55": Core(0xD05, ARMV8_2, "cortex-a76", "cortex-a55"),
-    "a76": Core(0xD0B, ARMV8_2, "cortex-a76", "neoverse-n1"),
+    "a53": Core(0xD03, ARMV8_0, "cortex-a53", "cortex-a53", "neon"),
+    "a55": Core(0xD05, ARMV8_2, "cortex-a76", "cortex-a55", "neondot"),
+    "a76": Core(0xD0B, ARMV8_2, "cortex-a76", "neoverse-n1", "neondotwide"),
 }
 
 Block = str  # Its instruction words, in hexadecimal.
@@ -59,7 +60,9 @@ def run_as_guest(library: str, *models: str) -> None:
 def profile(root: Path, core: Core, library: Path, models: list[Path]) -> list[Profile]:
     with tempfile.TemporaryDirectory() as folder:
         view, plugin = Path(folder) / "root", Path(folder) / "blocks.so"
-        subprocess.check_call(["cc", "-O2", "-shared", "-fPIC", TOOLS / "arm_blocks.c", "-o", plugin])
+        subprocess.check_call(
+            ["cc", "-O2", "-shared", "-fPIC", TOOLS / "arm_blocks.c", "-o", plugin]
+        )
         # LiteRT chooses its kernels by /proc/cpuinfo, which qemu looks for under the root first.
         (view / "proc").mkdir(parents=True)
         for entry in root.iterdir():
@@ -74,7 +77,7 @@ def profile(root: Path, core: Core, library: Path, models: list[Path]) -> list[P
         printed = output_of(
             *("qemu-aarch64", "-cpu", core.qemu, "-plugin", plugin, "-L", view),
             *("-E", f"LD_LIBRARY_PATH={libraries}/blas:{libraries}/lapack"),
-            *("-E", f"PYTHONPATH={root}/litert"),
+            *("-E", f"PYTHONPATH={root}/litert", "-E", f"LINNET_ISA={core.isa}"),
             *(root / "usr/bin/python3", "-B", __file__, "--guest", library, *models),
         )
     profiles = []
@@ -103,7 +106,8 @@ def cycles_of(blocks: list[Block], core: Core, llvm: str) -> dict[Block, float]:
     target = ("-triple=aarch64", f"-mcpu={core.llvm}")
     listing = output_of(f"llvm-mc{llvm}", "--disassemble", *target, text=encoded)
     # llvm-mca takes a call to cost 100 cycles, and here the callee has blocks of its own.
-    listing = re.sub(r"\tbl(r?)\t", r"\tb\1\t", listing)
+    # It warns of returns, which cost as much as other branches.
+    listing = re.sub(r"\t(bl|blr|ret)\b.*", "\tb 0", listing)
     lines = iter(line for line in listing.splitlines() if not line.strip().startswith("."))
     source = "".join(
         "# LLVM-MCA-BEGIN\n{}\n# LLVM-MCA-END\n".format(
@@ -141,7 +145,9 @@ def main() -> None:
             sum(count * cycles.get(block, length_of(block)) for block, count in runs.items())
             for runs in profiles
         ]
-        print(f"{f'Cortex-{name.upper()}, millions of cycles':36}{'Linnet':>9}{'LiteRT':>9}{'ratio':>8}")
+        print(
+            f"{f'Cortex-{name.upper()}, millions of cycles':36}{'Linnet':>9}{'LiteRT':>9}{'ratio':>8}"
+        )
         ratios = []
         for model, ours, theirs in zip(arguments.models, totals[::2], totals[1::2], strict=True):
             ratios.append(theirs / ours)

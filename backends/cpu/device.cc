@@ -34,7 +34,7 @@ class CpuDevice final : public HostDevice {
 
   Result<std::unique_ptr<Executable>> compile(Graph partition,
                                               const CompileContext& context) const override {
-    LINNET_ASSIGN(const Target target, select_target(context.settings.isa));
+    LINNET_ASSIGN(const Target target, select_target(context.settings.isa, context.relaxed));
     const int threads = std::max(context.settings.threads, 1);
     Network network = Builder::build(std::move(partition), target, context.updates);
     LINNET_ASSIGN(const size_t constant_bytes, precompute(network, target, context));

@@ -19,6 +19,7 @@ base_kernel_sources = files(
   'kernels/image.cc',
   'kernels/map.cc',
   'kernels/normalize.cc',
+  'kernels/pruned_gemm.cc',
   'kernels/recurrent.cc',
   'kernels/reduce.cc',
   'kernels/scan.cc',
@@ -26,7 +27,7 @@ base_kernel_sources = files(
   'kernels/transpose.cc',
 )
 base_sets = {'avxvnni': 'avx2', 'avx512vnni': 'avx512', 'avx512vnni256': 'avx2', 'neondot': 'neon',
-             'neoni8mm': 'neon'}
+             'neondotwide': 'neon', 'neoni8mm': 'neon'}
 
 # Namespace: vector bytes, compiler flags.
 instruction_sets = {'generic': [16, []]}
@@ -41,11 +42,13 @@ if host_machine.cpu_family() == 'x86_64'
     'avx512vnni256': [32, avx512_flags + ['-mavx512vnni', '-mprefer-vector-width=256']],
   }
 elif host_machine.cpu_family() == 'aarch64'
-  # Tuned for the cores that run in order: the others mind the order little.
+  # All but one are tuned for the cores that run in order: the others mind the order little.
+  armv8_2 = '-march=armv8.2-a+dotprod+fp16'
   instruction_sets += {
     'neon': [16, ['-DLINNET_NEON', '-mtune=cortex-a53']],
-    'neondot': [16, ['-DLINNET_NEON', '-march=armv8.2-a+dotprod', '-mtune=cortex-a55']],
-    'neoni8mm': [16, ['-DLINNET_NEON', '-march=armv8.2-a+dotprod+i8mm', '-mtune=cortex-a55']],
+    'neondot': [16, ['-DLINNET_NEON', armv8_2, '-mtune=cortex-a55']],
+    'neondotwide': [16, ['-DLINNET_NEON', '-DLINNET_WIDE_LOADS', armv8_2, '-mtune=cortex-a76']],
+    'neoni8mm': [16, ['-DLINNET_NEON', armv8_2 + '+i8mm', '-mtune=cortex-a55']],
   }
 endif
 
@@ -98,6 +101,7 @@ core_sources += files(
   'layers/elementwise_layer.cc',
   'layers/filter.cc',
   'layers/float_cells.cc',
+  'layers/float_packing.cc',
   'layers/gather.cc',
   'layers/gemm.cc',
   'layers/gemm_packing.cc',
@@ -159,6 +163,7 @@ core_tests += files(
   'legalize/legalize_test.cc',
   'speed_test.cc',
   'test_harness.cc',
+  'work_queue_test.cc',
 )
 
 if build_tests and not meson.is_cross_build()

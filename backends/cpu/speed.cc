@@ -23,12 +23,13 @@ struct Peak {
 // Arm's rows follow the table of inner loops in docs/arm.md, with one FMLA a cycle if in order.
 // x86's GEMM figures are those of two vector units; its depthwise figures are round guesses.
 constexpr Peak kPeaks[] = {
-    {"generic", false, {4, 2}, {4, 2}},    {"generic", true, {2, 1}, {2, 1}},
-    {"neon", false, {8, 8}, {4, 4}},       {"neon", true, {4, 2.4}, {3.4, 2}},
-    {"neondot", false, {8, 8}, {30, 4.7}}, {"neondot", true, {4, 2.4}, {11.4, 1.4}},
-    {"neoni8mm", false, {8, 8}, {55, 5}},  {"neoni8mm", true, {4, 2.4}, {20, 1.5}},
-    {"avx2", false, {16, 8}, {26, 8}},     {"avxvnni", false, {16, 8}, {64, 12}},
-    {"avx512", false, {32, 16}, {52, 16}}, {"avx512vnni", false, {32, 16}, {128, 24}},
+    {"generic", false, {4, 2}, {4, 2}},        {"generic", true, {2, 1}, {2, 1}},
+    {"neon", false, {8, 8}, {4, 4}},           {"neon", true, {4, 2.4}, {3.4, 2}},
+    {"neondot", false, {8, 8}, {30, 4.7}},     {"neondot", true, {4, 2.4}, {11.4, 1.4}},
+    {"neondotwide", false, {8, 8}, {30, 4.7}}, {"neondotwide", true, {4, 2.4}, {10, 1.4}},
+    {"neoni8mm", false, {8, 8}, {55, 5}},      {"neoni8mm", true, {4, 2.4}, {20, 1.5}},
+    {"avx2", false, {16, 8}, {26, 8}},         {"avxvnni", false, {16, 8}, {64, 12}},
+    {"avx512", false, {32, 16}, {52, 16}},     {"avx512vnni", false, {32, 16}, {128, 24}},
 };
 
 // The rest of a layer's time goes to edges, epilogues and cache misses.

@@ -28,6 +28,7 @@ LINNET_DECLARE_KERNELS(avx512vnni)
 LINNET_DECLARE_KERNELS(avx512vnni256)
 LINNET_DECLARE_KERNELS(neon)
 LINNET_DECLARE_KERNELS(neondot)
+LINNET_DECLARE_KERNELS(neondotwide)
 LINNET_DECLARE_KERNELS(neoni8mm)
 
 namespace {
@@ -67,10 +68,17 @@ double narrow_cost() { return 1; }
 #endif
 
 #ifdef __aarch64__
+bool has_float16() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0; }
+bool has_dot() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool has_dot_out_of_order() {
+  return has_dot() && !Cores::of_this_machine().slowest_for(1).is_in_order;
+}
 bool has_i8mm() {
   constexpr unsigned long kI8mm = 1 << 13;  // HWCAP2_I8MM, which glibc 2.28 lacks.
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0 && (getauxval(AT_HWCAP2) & kI8mm) != 0;
+  return has_dot() && (getauxval(AT_HWCAP2) & kI8mm) != 0;
 }
+#else
+bool has_float16() { return false; }
 #endif
 
 // From the lowest to the highest.
@@ -83,7 +91,8 @@ constexpr Isa kIsas[] = {
     {"avx512vnni", has_avx512vnni, &avx512vnni::kernels, &avx512vnni256::kernels},
 #elif defined(__aarch64__)
     {"neon", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0; }, &neon::kernels},
-    {"neondot", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }, &neondot::kernels},
+    {"neondot", has_dot, &neondot::kernels},
+    {"neondotwide", has_dot_out_of_order, &neondotwide::kernels},
     {"neoni8mm", has_i8mm, &neoni8mm::kernels},
 #endif
 };
@@ -109,7 +118,7 @@ const Kernels& Target::kernels_for(int64_t channels) const {
                                                                                  : *kernels;
 }
 
-Result<Target> select_target(std::string_view limit) {
+Result<Target> select_target(std::string_view limit, bool is_relaxed) {
   const Isa* isa = std::end(kIsas) - 1;
   if (!limit.empty()) {
     isa = std::find_if(kIsas, std::end(kIsas), [&](const Isa& one) { return limit == one.name; });
@@ -121,7 +130,8 @@ Result<Target> select_target(std::string_view limit) {
   }
   while (!isa->is_available()) --isa;
   const size_t l2_bytes = cache_bytes_of(Cores::of_this_machine().slowest_for(1));
-  return Target{isa->name, isa->kernels, isa->narrow_kernels, narrow_cost(), l2_bytes};
+  return Target{isa->name,     isa->kernels, isa->narrow_kernels,
+                narrow_cost(), l2_bytes,     is_relaxed && has_float16()};
 }
 
 std::vector<std::string> available_isas() {

@@ -12,9 +12,10 @@ namespace linnet::cpu {
 namespace {
 
 Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tensor>& inputs,
-                                      const Settings& settings) {
+                                      const Settings& settings, bool is_relaxed = false) {
   for (const Node& node : graph.nodes) LINNET_TRY(device().estimate(graph, node).status());
-  LINNET_ASSIGN(const auto executable, device().compile(graph, {.settings = settings}));
+  LINNET_ASSIGN(const auto executable,
+                device().compile(graph, {.settings = settings, .relaxed = is_relaxed}));
   LINNET_CHECK(executable->workspace_bytes() < 256 << 20, "the workspace is out of all proportion");
   const Buffer workspace(executable->workspace_bytes());
   std::memset(workspace.data(), 0xff, workspace.size());  // NaNs, so that stray reads show.
@@ -43,9 +44,10 @@ Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tens
 
 Status check_isa(const Graph& graph, const std::vector<Tensor>& inputs,
                  const std::vector<Tensor>& expected, const std::string& isa, int steps,
-                 double tolerance) {
-  LINNET_ASSIGN(const auto alone, run_tuned(graph, inputs, {.threads = 1, .isa = isa}));
-  LINNET_ASSIGN(const auto shared, run_tuned(graph, inputs, {.threads = 3, .isa = isa}));
+                 double tolerance, bool is_relaxed = false) {
+  LINNET_ASSIGN(const auto alone, run_tuned(graph, inputs, {.threads = 1, .isa = isa}, is_relaxed));
+  LINNET_ASSIGN(const auto shared,
+                run_tuned(graph, inputs, {.threads = 3, .isa = isa}, is_relaxed));
   for (size_t i = 0; i < expected.size(); ++i) {
     LINNET_TRY(compare(expected[i], alone[i], steps, tolerance).within(cat("output ", i)));
     LINNET_TRY(compare(alone[i], shared[i], 0, 0).within("three threads against one"));
@@ -144,7 +146,8 @@ testing::AssertionResult RandomGraph::agrees(const std::vector<TensorId>& output
   const Status status = [&]() -> Status {
     LINNET_ASSIGN(const auto expected, run_reference(graph));
     for (const std::string& isa : available_isas()) {
-      LINNET_TRY(check_isa(graph, inputs_, expected, isa, steps, tolerance).within(isa));
+      LINNET_TRY(
+          check_isa(graph, inputs_, expected, isa, steps, tolerance, is_relaxed).within(isa));
     }
     return {};
   }();
@@ -164,7 +167,7 @@ testing::AssertionResult RandomGraph::has_layers(const std::vector<TensorId>& ou
                                                  std::string_view name, int count) {
   const Graph graph = graph_for(outputs);
   if (!status_.ok()) return verdict(graph, status_);
-  const Network network = Builder::build(graph, *select_target({}), {});
+  const Network network = Builder::build(graph, *select_target({}, is_relaxed), {});
   const auto found =
       std::ranges::count_if(network.layers, [&](const auto& layer) { return layer->name == name; });
   return verdict(graph, found == count ? Status() : invalid(found, " layers are named ", name));

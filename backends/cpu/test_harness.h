@@ -67,6 +67,8 @@ class RandomGraph : public Dice {
   // A run fails with a message that holds `cause`.
   testing::AssertionResult fails_at_execution(TensorId output, std::string_view cause);
 
+  bool is_relaxed = false;
+
  private:
   Graph graph_for(std::vector<TensorId> outputs) const;
   Result<std::vector<Tensor>> run_reference(const Graph& graph) const;

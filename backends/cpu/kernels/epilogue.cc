@@ -21,10 +21,9 @@ class Strip {
                 4 * ptrdiff_t{first % kPanelColumns}) {}
 
   LINNET_INLINE void finish() const {
-    if (tiles_.contents != Stored::kResults) {
-      tiles_.contents == Stored::kIntegerSums ? rescale_integers() : rescale_blocks();
-      finish_as_floats();
-    }
+    if (tiles_.contents == Stored::kIntegerSums) rescale_integers();
+    if (tiles_.contents == Stored::kBlockSums) rescale_blocks();
+    if (tiles_.contents != Stored::kResults) finish_as_floats();
     if (late_.activation == SmoothActivation::kGelu) {
       update_rows([](Row& y, int /*row*/) { gelu(y[0]); });
     } else if (late_.activation == SmoothActivation::kGeluByTanh) {
@@ -168,6 +167,14 @@ void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, in
     Strip<2>(task, tiles, first).finish();
   }
   for (; first < tiles.columns; first += kLanes) Strip<1>(task, tiles, first).finish();
+}
+
+void finish_stored_sums(const GemmTask& task, int first_row, int end_row) {
+  constexpr LateEpilogue kNothingMore{};
+  GemmTask whole = task;
+  if (whole.late == nullptr) whole.late = &kNothingMore;
+  run_late_epilogue(whole,
+                    {Stored::kFloatSums, first_row, end_row, 0, task.columns, task.panels, 0});
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -89,6 +89,7 @@ LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& t
 // What a kernel has left in y.
 enum class Stored {
   kResults,
+  kFloatSums,    // With their biases.
   kIntegerSums,  // The header is that of kernels/gemm.h.
   kBlockSums,    // The header is that of kernels/block_gemm.h.
 };
@@ -110,5 +111,7 @@ struct StoredTiles {
 void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, int first_column,
                             int columns);
 void run_late_epilogue(const GemmTask& task, const StoredTiles& tiles);
+// The whole epilogue, for a kernel that has stored the plain sums of these rows.
+void finish_stored_sums(const GemmTask& task, int first_row, int end_row);
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -4,6 +4,14 @@
 #include "backends/cpu/kernels/gemm_sparse.h"
 #include "backends/cpu/kernels/gemm_summaries.h"
 
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+#include "backends/cpu/kernels/gemm_float16.h"
+#endif
+
+namespace linnet::cpu::LINNET_BASE_ISA {
+void multiply_pruned(const GemmTask& task);
+}
+
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
@@ -268,6 +276,10 @@ extern constinit const GemmKernels gemm_kernels = {
     .add_column_sums = add_column_sums,
     .mark_non_finite = kSkipsZeros ? mark_non_finite : nullptr,
     .arrange = kArrange,
+    .multiply_pruned = LINNET_BASE_ISA::multiply_pruned,
+#ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
+    .multiply_halves = multiply_halves,
+#endif
 };
 
 }  // namespace linnet::cpu::LINNET_ISA

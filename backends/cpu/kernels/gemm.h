@@ -82,7 +82,8 @@ struct GemmTask {
   bool streams;
   // Many words of the rows may be zero.
   bool may_be_sparse;
-  // For compressed weights and more than kMostDecodingRows rows: room for one whole panel.
+  // For compressed weights and more than kMostDecodingRows rows: room for one whole panel. Pruned
+  // weights and float16 arithmetic keep their form of the rows here.
   std::byte* expansion;
 };
 
@@ -101,6 +102,27 @@ struct GemmDescriptor {
   // Makes `count` stored vectors, `step` bytes apart, of adjacent vectors of words.
   void (*compress)(const std::byte* words, std::byte* stored, ptrdiff_t step, int count);
 };
+
+// Pruned float weights leave out their zeros. Each column is this header, and then `count` entries.
+// The kernel transposes up to kPrunedVectors vectors of rows, which must be one segment and one
+// line.
+struct PrunedColumn {
+  struct Entry {
+    int32_t position;
+    float weight;
+  };
+  int32_t count;
+  float bias;
+  int64_t bytes;  // To the next column.
+};
+constexpr int kPrunedVectors = 8;
+
+// For float16 arithmetic, a panel is the float32 biases of kHalfPanelColumns columns, and then
+// their float16 weights for each position. The positions of all segments are rounded up to a
+// multiple of kHalfDepthMultiple. The kernel converts kHalfBlockRows rows at a time.
+constexpr int kHalfPanelColumns = 32;
+constexpr int kHalfDepthMultiple = 8;
+constexpr int kHalfBlockRows = 40;
 
 struct GemmKernels {
   int dot_depth;
@@ -122,6 +144,9 @@ struct GemmKernels {
   void (*mark_non_finite)(const std::byte* weights, ptrdiff_t step, int count, float* marks);
   // If not null, reorders `count` vectors of integer words, before they are compressed.
   void (*arrange)(std::byte* vectors, ptrdiff_t step, int count);
+  void (*multiply_pruned)(const GemmTask& task);
+  // Null without float16 arithmetic.
+  void (*multiply_halves)(const GemmTask& task);
 };
 
 }  // namespace linnet::cpu

@@ -39,6 +39,22 @@ LINNET_INLINE V broadcast_word(const std::byte* word) {
   return std::is_same_v<V, I32> ? dot_operand(a) : a;
 }
 
+#ifdef LINNET_WIDE_LOADS
+// Adds the products of one word of each row. A core that runs out of order hides the loads itself,
+// so one instruction fetches all weights.
+template <int kLane, bool kIsLast, typename V, int kRows, int kVectors>
+LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& /*w*/,
+                            const std::byte*& weights) {
+  V w[kVectors];
+  take_vectors(weights, w);
+  LINNET_UNROLL
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    V& sum = sums[i % kRows][i / kRows];
+    sum = add_by_lane<kLane, 0>(sum, a[i % kRows], w[i / kRows]);
+  }
+}
+constexpr bool kLoadsAhead = false;
+#else
 // Adds the products of one word of each row. `w` is always a vector ahead of its use, which hides
 // the load from a core that runs in order.
 template <int kLane, bool kIsLast, typename V, int kRows, int kVectors>
@@ -57,6 +73,8 @@ LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& 
     w = next;
   }
 }
+constexpr bool kLoadsAhead = true;
+#endif
 
 // Loads four words of each row at once, and multiplies by lane.
 template <bool kPrefetches, typename V, int kRows, int kVectors>
@@ -69,7 +87,7 @@ requires(!kPairsWords<V>) LINNET_INLINE
   V a[kRows];
   V w;
   const auto start = [&](ptrdiff_t at, auto load_row) __attribute__((always_inline)) {
-    w = by_now(load<V>(weights));
+    if (kLoadsAhead) w = by_now(load<V>(weights));
     LINNET_UNROLL
     for (int r = 0; r < kRows; ++r) a[r] = by_now(load_row(rows[r] + at));
     LINNET_UNROLL

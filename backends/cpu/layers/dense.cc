@@ -32,8 +32,14 @@ class DenseLayer final : public Layer {
     for (const TensorId id : {destination.residual, destination.factor, destination.addend}) {
       reads_own_results_ |= std::ranges::count(outputs, id) > 0;
     }
-    const Gemm& gemm =
-        gemms_.emplace_back(builder, filter, Gemm::Size{1, columns, 1, depth_, rows}, destination);
+    const Gemm& gemm = gemms_.emplace_back(builder, filter,
+                                           Gemm::Size{.matrices = 1,
+                                                      .columns = columns,
+                                                      .segments = 1,
+                                                      .segment_length = depth_,
+                                                      .rows = rows,
+                                                      .has_dense_rows = true},
+                                           destination);
     gemm.attach(*this, rows);
     block_rows_ = std::min(block_rows_, gemm.block_rows());
     panels_ += divide_up(columns, gemm.panel_columns());

@@ -9,13 +9,21 @@ namespace {
 
 constexpr int kMostBlockRows = 384;
 
+Gemm::Packed pack(Builder& builder, const Kernels& kernels, const Filter& filter,
+                  const Gemm::Size& size) {
+  if (filter.has_blocks()) return pack_blocks(builder, kernels, filter, size);
+  if (const auto pruned = pack_pruned(builder, kernels, filter, size)) return *pruned;
+  if (const auto halves = pack_halves(builder, kernels, filter, size)) return *halves;
+  return pack_panels(builder, kernels, filter, size);
+}
+
 }  // namespace
 
 Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Destination& destination)
     : kernels_(builder.target().kernels_for(size.columns)),
       size_(size),
       destination_(destination),
-      packed_((filter.has_blocks() ? pack_blocks : pack_panels)(builder, kernels_, filter, size)),
+      packed_(pack(builder, kernels_, filter, size)),
       quantized_(filter.is_quantized()),
       widens_(quantized_ && kernels_.dot_depth == 2 && !filter.has_blocks()),
       stores_sums_(destination.stores_sums || filter.is_dynamic_range),
@@ -62,8 +70,7 @@ void Gemm::attach(Layer& layer, int64_t pixels) const {
 }
 
 void Gemm::reserve_scratch(Layer& layer) {
-  if (packed_.expanded_bytes == packed_.column_bytes || size_.rows <= kMostDecodingRows) return;
-  expansion_offset_ = layer.reserve_scratch(packed_.expanded_bytes * packed_.panel_columns);
+  if (packed_.scratch_bytes > 0) expansion_offset_ = layer.reserve_scratch(packed_.scratch_bytes);
 }
 
 void Gemm::widen(const std::byte* from, std::byte* to, int64_t count) const {

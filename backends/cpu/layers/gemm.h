@@ -28,6 +28,8 @@ class Gemm {
     int64_t rows = INT64_MAX;
     // For multiply_each_matrix.
     bool uses_all_matrices = false;
+    // The rows will be one segment each, and evenly spaced.
+    bool has_dense_rows = false;
   };
 
   // Weights as a kernel reads them.
@@ -40,6 +42,8 @@ class Gemm {
     int64_t matrix_bytes;
     // Per column, as plain words. If that is more than `column_bytes`, they are compressed.
     int64_t expanded_bytes;
+    // For GemmTask::expansion.
+    int64_t scratch_bytes = 0;
   };
 
   // Adds the layer that packs the weights. Biases and multipliers run on through the matrices.
@@ -119,6 +123,13 @@ Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter&
                          const Gemm::Size& size);
 Gemm::Packed pack_blocks(Builder& builder, const Kernels& kernels, const Filter& filter,
                          const Gemm::Size& size);
+
+// These do the same for a kernel that suits only some filters: pruned ones, and any large float one
+// where precision is relaxed.
+std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels,
+                                        const Filter& filter, const Gemm::Size& size);
+std::optional<Gemm::Packed> pack_halves(Builder& builder, const Kernels& kernels,
+                                        const Filter& filter, const Gemm::Size& size);
 
 // The bytes of a left-hand row for such blocks.
 int64_t block_row_bytes(int64_t depth, int weight_bits);

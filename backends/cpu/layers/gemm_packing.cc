@@ -186,13 +186,15 @@ Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter&
                descriptor.word_multiple);
   const int64_t column_bytes = 4 * (kHeaderRows + size.segments * words / descriptor.compression);
   const int64_t matrix_bytes = column_bytes * round_up(size.columns, kernels.lanes);
-  const Gemm::Packed packed{.tensor = builder.temporary_bytes(size.matrices * matrix_bytes),
-                            .multiply = descriptor.multiply,
-                            .words_per_segment = static_cast<int>(words),
-                            .panel_columns = int64_t{kernels.gemm.panel_vectors} * kernels.lanes,
-                            .column_bytes = column_bytes,
-                            .matrix_bytes = matrix_bytes,
-                            .expanded_bytes = 4 * (kHeaderRows + size.segments * words)};
+  Gemm::Packed packed{.tensor = builder.temporary_bytes(size.matrices * matrix_bytes),
+                      .multiply = descriptor.multiply,
+                      .words_per_segment = static_cast<int>(words),
+                      .panel_columns = int64_t{kernels.gemm.panel_vectors} * kernels.lanes,
+                      .column_bytes = column_bytes,
+                      .matrix_bytes = matrix_bytes,
+                      .expanded_bytes = 4 * (kHeaderRows + size.segments * words)};
+  if (descriptor.compression > 1 && size.rows > kMostDecodingRows)
+    packed.scratch_bytes = packed.expanded_bytes * packed.panel_columns;
   builder.add(std::make_unique<PackLayer>(builder, kernels, descriptor, filter, size, packed));
   return packed;
 }

@@ -23,7 +23,12 @@ class MatrixLayer final : public Layer {
               const Destination& destination)
       : product_(product),
         gemm_(builder, filter,
-              {count_weight_matrices(product), product.columns, 1, product.depth, product.pixels},
+              {.matrices = count_weight_matrices(product),
+               .columns = product.columns,
+               .segments = 1,
+               .segment_length = product.depth,
+               .rows = product.pixels,
+               .has_dense_rows = true},
               destination),
         pixels_(product.pixels * std::ssize(product.batches)),
         encodings_(filter.input_encodings) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backends/cpu/target.h"
 #include "backends/cpu/test_harness.h"
 #include "runtime/graph/elements.h"
 
@@ -107,6 +108,55 @@ TEST(CpuProducts, FirstLayers) {
       y = graph.add(op, {y, graph.image(graph.tensor(y).shape)}, graph.encoding(graph.type));
     }
     ASSERT_TRUE(graph.agrees({y}, 1, kLongSums));
+  }
+}
+
+// A residual, or a smooth activation, or neither.
+TensorId add_float_epilogue(LayerGraph& graph, TensorId y) {
+  if (graph.chance(30)) return graph.apply(Op::kAdd, {y, graph.input({}, graph.tensor(y).shape)});
+  return graph.chance(30) ? graph.apply(Op::kGelu, {y}, Gelu{}) : y;
+}
+
+TEST(CpuProducts, PrunedWeights) {
+  for (uint32_t seed = 0; seed < 40; ++seed) {
+    LayerGraph graph(seed);
+    const Shape shape{graph.pick({40, 53, 96}), 1, 1, graph.pick({33, 48, 70})};
+    Tensor weights{graph.pick({DType::kFloat32, DType::kFloat16}), shape};
+    std::vector<float> stored(shape.elements());
+    for (int64_t i = 0; i < shape.elements(); ++i)
+      store_real(weights, stored.data(), i, graph.chance(12) ? graph.between(-1.F, 1.F) : 0);
+    const Shape image{1, graph.between(8, 17), graph.between(8, 23), shape[3]};
+    std::vector<float> pixels(image.elements());
+    for (float& value : pixels) value = graph.between(-1.F, 1.F);
+    // The zeros that are left out would make NaNs of these.
+    for (int i = graph.pick({0, 1, 5}); i > 0; --i)
+      pixels[graph.between(0, static_cast<int>(pixels.size()) - 1)] = graph.pick({INFINITY, NAN});
+    const TensorId y =
+        graph.apply(Op::kConv2d,
+                    {graph.input(constant_tensor(DType::kFloat32, image, pixels.data())),
+                     graph.constant(constant_tensor(weights.type, shape, stored.data())),
+                     graph.constant(graph.filled({weights.type}, {shape[0]}))},
+                    Convolution{{}, graph.activation()});
+    ASSERT_TRUE(graph.has_layers({y}, "pack pruned weights"));
+    ASSERT_TRUE(graph.agrees({add_float_epilogue(graph, y)}));
+  }
+}
+
+// float16 has 11 bits, and a sum of n terms below 1 may lose the last of them sqrt(n) times over.
+TEST(CpuProducts, RelaxedPrecision) {
+  const bool has_float16 = select_target({}, true)->may_use_float16;
+  for (uint32_t seed = 0; seed < 30; ++seed) {
+    LayerGraph graph(seed);
+    graph.is_relaxed = true;
+    const int taps = graph.pick({1, 2});
+    const Shape shape{graph.pick({24, 32, 45, 64}), taps, taps, graph.pick({33, 40}) / taps};
+    const TensorId x = graph.input({}, {1, graph.between(4, 12), graph.between(4, 12), shape[3]});
+    const TensorId y = graph.apply(
+        Op::kConv2d,
+        {x, graph.constant(graph.filled({}, shape)), graph.constant(graph.filled({}, {shape[0]}))},
+        Convolution{{.padding = Padding::kSame}, graph.activation()});
+    ASSERT_TRUE(graph.has_layers({y}, "pack float16 weights", has_float16 ? 1 : 0));
+    ASSERT_TRUE(graph.agrees({add_float_epilogue(graph, y)}, 1, has_float16 ? 0.03 : kLongSums));
   }
 }
 

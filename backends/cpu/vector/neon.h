@@ -133,6 +133,21 @@ LINNET_INLINE void store_short(void* p, U8 value, int count) {
   if constexpr (kSize > kUnit) store_short<kSize / 2, kUnit>(p, value, count);
 }
 
+// Loads neighbouring vectors in one instruction, and moves `p` past them.
+template <typename V, int kCount>
+LINNET_INLINE void take_vectors(const std::byte*& p, V (&vectors)[kCount]) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(p);
+  const auto take = [&](auto all) __attribute__((always_inline)) {
+    LINNET_UNROLL
+    for (int i = 0; i < kCount; ++i) vectors[i] = reinterpret<V>(all.val[i]);
+  };
+  if constexpr (kCount == 4) take(vld1q_u8_x4(bytes));
+  if constexpr (kCount == 3) take(vld1q_u8_x3(bytes));
+  if constexpr (kCount == 2) take(vld1q_u8_x2(bytes));
+  if constexpr (kCount == 1) vectors[0] = load<V>(bytes);
+  p = in_register(p + sizeof vectors);
+}
+
 // g++ 12 pairs no stores of vectors for these cores.
 template <int kOffset, typename V>
 LINNET_INLINE void store_pair(std::byte* p, V first, V second) {

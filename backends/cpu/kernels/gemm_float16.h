@@ -1,0 +1,101 @@
+#pragma once
+
+// A GEMM in Arm's float16 arithmetic, which has twice the lanes, for callers that relax precision.
+// Tensors stay float32: rows are narrowed a block at a time, and the sums are widened again.
+
+#include "backends/cpu/kernels/gemm_panel.h"
+#include "backends/cpu/vector/halves.h"
+
+namespace linnet::cpu::LINNET_ISA {
+
+constexpr int kHalfTileRows = 5;
+constexpr int kHalfVectors = kHalfPanelColumns / (2 * kLanes);
+using HalfTile = float16x8_t[kHalfTileRows][kHalfVectors];
+
+// Fills the row up to `depth` with zeros. It may write up to kLanes further elements.
+LINNET_INLINE void narrow_row(const GemmTask& task, const std::byte* row, uint16_t* halves,
+                              ptrdiff_t depth) {
+  store(halves + depth - kHalfDepthMultiple, U16{});
+  const int words = task.words_per_segment;
+  for (int segment = 0; segment < task.a.segments; ++segment, halves += words) {
+    const auto* floats = reinterpret_cast<const float*>(row + task.a.segment_offsets[segment]);
+    int i = 0;
+    for (; i + kLanes <= words; i += kLanes) store_halves(halves + i, load<F32>(floats + i));
+    if (i < words) store_halves(halves + i, load_partial(floats + i, words - i));
+  }
+}
+
+// In the order written, as add_by_lane is.
+template <int kLane = 0>
+LINNET_INLINE void add_half_lanes(HalfTile& sums, const float16x8_t (&a)[kHalfTileRows],
+                                  const std::byte* weights) {
+  float16x8_t w[kHalfVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kHalfVectors; ++v)
+    w[v] = by_now(load<float16x8_t>(weights + v * kVectorBytes));
+  LINNET_UNROLL
+  for (int i = 0; i < kHalfVectors * kHalfTileRows; ++i) {
+    asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
+                 : "+w"(sums[i % kHalfTileRows][i / kHalfTileRows])
+                 : "w"(w[i / kHalfTileRows]), "x"(a[i % kHalfTileRows]), "i"(kLane));
+  }
+  if constexpr (kLane + 1 < kHalfDepthMultiple)
+    add_half_lanes<kLane + 1>(sums, a, weights + kHalfVectors * kVectorBytes);
+}
+
+// Stores the first `rows` rows and `columns` columns of a tile, plus their biases.
+LINNET_INLINE void store_half_tile(const HalfTile& sums, const std::byte* biases, std::byte* y,
+                                   ptrdiff_t y_step, int rows, int columns) {
+  LINNET_UNROLL
+  for (int v = 0; v < 2 * kHalfVectors; ++v) {
+    if (v * kLanes >= columns) break;
+    const F32 bias = load<F32>(biases + v * kVectorBytes);
+    LINNET_UNROLL
+    for (int r = 0; r < kHalfTileRows; ++r) {
+      const float16x8_t both = sums[r][v / 2];
+      const F32 sum = v % 2 == 0 ? vcvt_f32_f16(vget_low_f16(both)) : vcvt_high_f32_f16(both);
+      if (r < rows)
+        store_partial(y + r * y_step + v * kVectorBytes, sum + bias,
+                      min(columns - v * kLanes, kLanes));
+    }
+  }
+}
+
+inline void multiply_halves(const GemmTask& __restrict task) {
+  const ptrdiff_t words = ptrdiff_t{task.a.segments} * task.words_per_segment;
+  const ptrdiff_t depth =
+      (words + kHalfDepthMultiple - 1) / kHalfDepthMultiple * kHalfDepthMultiple;
+  auto* const halves = reinterpret_cast<uint16_t*>(task.expansion);
+  RowCursor cursor(task.a);
+  for (int first = 0; first < task.a.count; first += kHalfBlockRows) {
+    const int rows = min(task.a.count - first, kHalfBlockRows);
+    for (int i = 0; i < rows; ++i) {
+      const std::byte* row[1];
+      cursor.take(task.a, row);
+      narrow_row(task, row[0], halves + i * depth, depth);
+    }
+    for (int column = 0; column < task.columns; column += kHalfPanelColumns) {
+      const std::byte* panel = task.panels + column * (4 + 2 * depth);
+      // The last tile may also multiply what earlier blocks have left, and stores none of that.
+      for (int row = 0; row < rows; row += kHalfTileRows) {
+        HalfTile sums = {};
+        for (ptrdiff_t at = 0; at < depth; at += kHalfDepthMultiple) {
+          float16x8_t a[kHalfTileRows];
+          LINNET_UNROLL
+          for (int r = 0; r < kHalfTileRows; ++r)
+            a[r] = by_now(load<float16x8_t>(halves + (row + r) * depth + at));
+          add_half_lanes(sums, a, panel + (4 + 2 * at) * kHalfPanelColumns);
+        }
+        std::byte* y = task.y + (first + row) * task.y_step + 4 * column;
+        if (rows - row >= kHalfTileRows && task.columns - column >= kHalfPanelColumns) {
+          store_half_tile(sums, panel, y, task.y_step, kHalfTileRows, kHalfPanelColumns);
+        } else {
+          store_half_tile(sums, panel, y, task.y_step, rows - row, task.columns - column);
+        }
+      }
+    }
+    finish_stored_sums(task, first, first + rows);
+  }
+}
+
+}  // namespace linnet::cpu::LINNET_ISA
