@@ -122,19 +122,28 @@ class Scheduler {
     }
   }
 
-  // Little work on data that threads have written is best left with those threads.
+  // Finds what each layer would lose on one thread, beyond its own time. Data that several threads
+  // have written would have to move to that one. And weights that overflow one core's cache would
+  // be fetched for a single row, while each of several cores could keep its part.
   void weigh_layers() {
+    size_t all_weight_bytes = 0;
+    for (size_t index = 0; index < facts_.size(); ++index) {
+      for (const TensorId id : members_[index].layer->inputs) {
+        if (network_.graph.tensors[network_.storage[id].root].is_constant())
+          facts_[index].weight_bytes += bytes_of(id);
+      }
+      all_weight_bytes += facts_[index].weight_bytes;
+    }
     std::vector<bool> is_spread(network_.storage.size());
     for (size_t index = 0; index < facts_.size(); ++index) {
       const Layer& layer = *members_[index].layer;
       Facts& facts = facts_[index];
       facts.serial_ns = layer.ns;
+      if (layer.rows == 1 && layer.macs > 0 && all_weight_bytes > l2_bytes_)
+        facts.serial_ns += kNsPerWeightByte * static_cast<double>(facts.weight_bytes);
       for (const TensorId id : layer.inputs) {
-        const TensorId root = network_.storage[id].root;
-        if (network_.graph.tensors[root].is_constant()) facts.weight_bytes += bytes_of(id);
-        if (is_spread[root] && layer.rows >= threads_) {
+        if (is_spread[network_.storage[id].root] && layer.rows >= threads_)
           facts.serial_ns += kNsPerSharedByte * static_cast<double>(bytes_of(id)) / 2;
-        }
       }
       is_spread[network_.storage[layer.outputs[0]].root] = shares_for(facts.serial_ns) > 1;
     }

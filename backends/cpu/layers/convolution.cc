@@ -17,13 +17,18 @@
 namespace linnet::cpu {
 namespace {
 
-// Neighbouring taps of a filter row are one run of memory, unless dilation or groups part them.
-bool has_row_segments(const ConvolutionShape& shape) {
-  return shape.groups == 1 && shape.window.x.dilation == 1;
+// How many taps of a window are one run of memory. Those of a filter row are, unless dilation or
+// groups part them. If the filter is as wide as the image, as in a 1-D convolution, all are.
+int64_t taps_per_segment(const ConvolutionShape& shape) {
+  const Window& window = shape.window;
+  if (shape.groups != 1 || window.x.dilation != 1) return 1;
+  const bool spans_lines = shape.width == shape.x[2] && shape.y[2] == 1 &&
+                           window.x.pad_before == 0 && window.y.dilation == 1;
+  return int64_t{shape.width} * (spans_lines ? shape.height : 1);
 }
 
 Gemm::Size gemm_size(const ConvolutionShape& shape) {
-  const int64_t taps = has_row_segments(shape) ? shape.width : 1;
+  const int64_t taps = taps_per_segment(shape);
   return {shape.groups, shape.y[3] / shape.groups, int64_t{shape.height} * shape.width / taps,
           taps * shape.x[3] / shape.groups, shape.y.product(0, 3)};
 }
@@ -101,11 +106,11 @@ class ConvolutionLayer final : public Layer {
 
   Lines lines_of(int64_t pixels) const {
     Lines lines{pixels * pixel_bytes_};
-    for (int64_t y = 0; y < shape_.height; ++y) {
-      for (int64_t tap = 0; tap < (has_row_segments(shape_) ? 1 : shape_.width); ++tap) {
-        lines.segment_offsets.push_back(y * shape_.window.y.dilation * lines.bytes +
-                                        tap * shape_.window.x.dilation * pixel_bytes_);
-      }
+    const Window& window = shape_.window;
+    const int64_t step = taps_per_segment(shape_);
+    for (int64_t tap = 0; tap < int64_t{shape_.height} * shape_.width; tap += step) {
+      lines.segment_offsets.push_back(tap / shape_.width * window.y.dilation * lines.bytes +
+                                      tap % shape_.width * window.x.dilation * pixel_bytes_);
     }
     return lines;
   }
@@ -113,12 +118,13 @@ class ConvolutionLayer final : public Layer {
   // Compares rough cycles for each row: to compute its edge pixels twice, or to copy its input.
   bool is_worth_patching(int lanes) const {
     const double window_words = 0.25 * shape_.height * shape_.width * pixel_bytes_ / shape_.groups;
-    const double per_pixel = 60 + 0.5 * window_words * divide_up(shape_.y[3], lanes);
+    const double per_pixel = 0.5 * window_words * divide_up(shape_.y[3], lanes);
+    const double patch =
+        60 + (60 + per_pixel) * static_cast<double>(shape_.y[2] - inner_columns_.size());
     const double copy =
         static_cast<double>(shape_.x[2]) * pixel_bytes_ * shape_.window.y.stride / 16;
     return inner_columns_.size() > 0 && shape_.window.y.stride <= shape_.window_height() &&
-           shape_.window_width() <= shape_.x[2] &&
-           per_pixel * static_cast<double>(shape_.y[2] - inner_columns_.size()) < copy &&
+           shape_.window_width() <= shape_.x[2] && patch < copy &&
            shape_.window.x.pad_before <= shape_.x[2] &&
            shape_.columns_for(shape_.y[2]) - shape_.window.x.pad_before <= 2 * int64_t{shape_.x[2]};
   }
@@ -168,17 +174,21 @@ class ConvolutionLayer final : public Layer {
                                       storage_offset(DType::kInt8);
     std::byte* done = memory.scratch();
     const int64_t end = pixels > 0 ? std::min<int64_t>(first + count, shape_.x[1]) : 0;
-    for (int64_t line = std::max<int64_t>(first, 0); line < end; ++line) {
+    // Lines with no padding between them are copied together.
+    const bool is_dense = pixels == shape_.x[2] && pixels * pixel_bytes_ == lines.bytes;
+    const int64_t top = std::max<int64_t>(first, 0);
+    const int64_t step = is_dense ? end - top : 1;
+    for (int64_t line = top; line < end; line += step) {
       std::byte* target = memory.scratch() + (line - first) * lines.bytes + left * pixel_bytes_;
       const std::byte* source = input_line(memory, chunk.batch, line) +
                                 (left - before) * shape_.x[3] * gemm_.input_bytes();
       pad(done, target, zero_point);
       if (gemm_.widens()) {
-        gemm_.widen(source, target, pixels * shape_.x[3]);
+        gemm_.widen(source, target, step * pixels * shape_.x[3]);
       } else {
-        std::memcpy(target, source, pixels * pixel_bytes_);
+        std::memcpy(target, source, step * pixels * pixel_bytes_);
       }
-      done = target + pixels * pixel_bytes_;
+      done = target + step * pixels * pixel_bytes_;
     }
     pad(done, memory.scratch() + count * lines.bytes, zero_point);
     return memory.scratch();

@@ -91,6 +91,19 @@ TEST(CpuProducts, Convolution) {
   }
 }
 
+TEST(CpuProducts, FiltersAsWideAsTheImage) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    LayerGraph graph(seed);
+    Convolution attributes{{.padding = Padding::kExplicit}, graph.activation()};
+    attributes.window.y.stride = graph.between(1, 4);
+    const Shape filter{graph.channels(), graph.between(2, 30), graph.between(1, 3),
+                       graph.pick({1, 3, 40})};
+    const int height = graph.pick({0, 200}) + graph.fit(attributes.window.y, filter[1]);
+    const TensorId x = graph.image({graph.between(1, 2), height, filter[2], filter[3]});
+    ASSERT_TRUE(graph.agrees({graph.layer(Op::kConv2d, x, filter, 0, attributes)}, 1, kLongSums));
+  }
+}
+
 // Wide images and few channels, for which only the edges are copied.
 TEST(CpuProducts, FirstLayers) {
   for (uint32_t seed = 0; seed < 80; ++seed) {
