@@ -3,13 +3,15 @@
 #include "backends/cpu/kernels/compression.h"
 #include "backends/cpu/kernels/epilogue.h"
 #include "backends/cpu/kernels/streaming.h"
+#include "backends/cpu/vector/ordered_dot.h"
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
 constexpr int kVectors = kBlockPanelVectors;
 constexpr int kColumns = kVectors * kLanes;
-constexpr int kTileRows = kRegisters >= 32 ? 6 : 4;
+// NEON also needs registers for the rows, which no instruction of its can read from memory.
+constexpr int kTileRows = kRegisters >= 32 && kLanes > 4 ? 6 : 4;
 
 // The sums of one block. Without dot products of bytes they are pairs of int16, which hold the 16
 // products of a field and a byte that each gets.
@@ -19,10 +21,14 @@ struct BlockSum {
   }
   LINNET_INLINE void add(I32 fields, I32 bytes) {
     if constexpr (kDotDepth == 4) {
-      sum = dot(sum, fields, bytes);
+      sum = dot_in_order(sum, fields, bytes);
     } else {
 #ifdef __AVX2__
       const auto pairs = reinterpret<I16>(LINNET_MM(maddubs_epi16)(raw(fields), raw(bytes)));
+#elif defined(LINNET_NEON)
+      const auto w = reinterpret<int8x16_t>(fields);
+      const auto a = reinterpret<int8x16_t>(bytes);
+      const I16 pairs = vpaddq_s16(vmull_s8(vget_low_s8(w), vget_low_s8(a)), vmull_high_s8(w, a));
 #else
       const auto w = reinterpret<I16>(fields);
       const auto a = reinterpret<I16>(bytes);
@@ -30,7 +36,7 @@ struct BlockSum {
           (w & 0xff) * (reinterpret<I16>(reinterpret<U16>(a) << 8) >> 8) + (w >> 8) * (a >> 8);
 #endif
       // Or the compiler regroups the additions, and runs out of registers.
-      sum = in_register(reinterpret<I32>(reinterpret<I16>(sum) + pairs));
+      sum = by_now(in_register(reinterpret<I32>(reinterpret<I16>(sum) + pairs)));
     }
   }
   LINNET_INLINE I32 total(const std::byte* term) const {

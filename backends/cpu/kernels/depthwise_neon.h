@@ -4,6 +4,7 @@
 // time, so that the weights of two output rows stay in registers.
 
 #include "backends/cpu/kernels/depthwise.h"
+#include "backends/cpu/vector/ordered_dot.h"
 #include "backends/cpu/vector/requantize.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -60,18 +61,20 @@ template <bool kClamps>
     next_column(right);
     I32 sums[4];
     LINNET_UNROLL
-    for (int i = 0; i < 4; ++i) sums[i] = by_now(load<I32>(vector(i % 2, 0)));
+    for (int i = 0; i < 4; ++i) sums[i] = load<I32>(vector(i % 2, 0));
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i)
-      sums[i] = by_now(dot(sums[i], left[i % 2], weights[0][i / 2][i % 2]));
+      sums[i] = dot_in_order(sums[i], left[i % 2], weights[0][i / 2][i % 2]);
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i)
-      sums[i] = by_now(dot(sums[i], middle[i % 2], weights[1][i / 2][i % 2]));
+      sums[i] = dot_in_order(sums[i], middle[i % 2], weights[1][i / 2][i % 2]);
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i)
-      sums[i] = by_now(dot(sums[i], right[i % 2], weights[2][i / 2][i % 2]));
-    const U8 bytes = kClamps ? requantizer.in_blocks(sums, multipliers)
-                             : requantizer.unclamped(sums, multipliers);
+      sums[i] = dot_in_order(sums[i], right[i % 2], weights[2][i / 2][i % 2]);
+    // Its constants are read for each pixel, since there are no registers left for them.
+    const Requantizer& stored = *in_register(&requantizer);
+    const U8 bytes =
+        kClamps ? stored.in_blocks(sums, multipliers) : stored.unclamped(sums, multipliers);
     asm volatile("st1 {%2.d}[0], [%0], %3\n\tst1 {%2.d}[1], [%1], %3"
                  : "+r"(y), "+r"(below)
                  : "w"(bytes), "r"(channels)

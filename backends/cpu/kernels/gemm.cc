@@ -16,8 +16,8 @@ namespace linnet::cpu::LINNET_ISA {
 namespace {
 
 template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefetches = false>
-LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
-  V sums[kRows][kVectors];
+LINNET_INLINE void sum_tile(V (&sums)[kRows][kVectors], const GemmTask& __restrict task,
+                            Panel& panel) {
   LINNET_UNROLL
   for (int r = 0; r < kRows; ++r) {
     LINNET_UNROLL
@@ -40,6 +40,12 @@ LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   } else {
     accumulate<kPrefetches>(sums, task, rows, weights, panel.upcoming, panel.upcoming_step);
   }
+}
+
+template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefetches = false>
+LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
+  V sums[kRows][kVectors];
+  sum_tile<V, kRows, kVectors, kCompression, kPrefetches>(sums, task, panel);
   finish_tile(sums, task, panel);
 }
 
@@ -73,8 +79,18 @@ template <typename V, int kRows, bool kHasAddend>
   task.stores_sums = task.finish.hard_swish = task.finish.may_overflow = false;
   Panel panel = progress;
   panel.columns = kPanelColumns;
-  for (; panel.row + kRows <= end; panel.row += kRows)
-    run_tile<V, kRows, kPanelVectors>(task, panel);
+  if constexpr (kIsInteger<V>) {
+    const PanelRequantizer<kPanelVectors> requantizer(task.finish, panel);
+    for (; panel.row + kRows <= end; panel.row += kRows) {
+      V sums[kRows][kPanelVectors];
+      sum_tile<V, kRows, kPanelVectors>(sums, task, panel);
+      // It stays in memory, since the sums need the registers.
+      in_register(&requantizer)->store(sums, task, panel);
+    }
+  } else {
+    for (; panel.row + kRows <= end; panel.row += kRows)
+      run_tile<V, kRows, kPanelVectors>(task, panel);
+  }
   progress.cursor = panel.cursor;
   progress.row = panel.row;
 }

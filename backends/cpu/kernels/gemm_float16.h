@@ -48,13 +48,12 @@ LINNET_INLINE void store_half_tile(const HalfTile& sums, const std::byte* biases
                                    ptrdiff_t y_step, int rows, int columns) {
   LINNET_UNROLL
   for (int v = 0; v < 2 * kHalfVectors; ++v) {
-    if (v * kLanes >= columns) break;
     const F32 bias = load<F32>(biases + v * kVectorBytes);
     LINNET_UNROLL
     for (int r = 0; r < kHalfTileRows; ++r) {
       const float16x8_t both = sums[r][v / 2];
       const F32 sum = v % 2 == 0 ? vcvt_f32_f16(vget_low_f16(both)) : vcvt_high_f32_f16(both);
-      if (r < rows)
+      if (r < rows && v * kLanes < columns)
         store_partial(y + r * y_step + v * kVectorBytes, sum + bias,
                       min(columns - v * kLanes, kLanes));
     }
@@ -78,7 +77,10 @@ inline void multiply_halves(const GemmTask& __restrict task) {
       const std::byte* panel = task.panels + column * (4 + 2 * depth);
       // The last tile may also multiply what earlier blocks have left, and stores none of that.
       for (int row = 0; row < rows; row += kHalfTileRows) {
-        HalfTile sums = {};
+        HalfTile sums;
+        LINNET_UNROLL
+        for (int i = 0; i < kHalfTileRows * kHalfVectors; ++i)
+          sums[i / kHalfVectors][i % kHalfVectors] = float16x8_t{};
         for (ptrdiff_t at = 0; at < depth; at += kHalfDepthMultiple) {
           float16x8_t a[kHalfTileRows];
           LINNET_UNROLL

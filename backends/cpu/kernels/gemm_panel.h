@@ -87,34 +87,58 @@ LINNET_INLINE void store_bytes(const I32 (&sums)[kRows][kVectors], const GemmTas
   }
 }
 
+// The scale of vector i % kVectors of the panel's columns.
+template <int kVectors>
+LINNET_INLINE F32 scale_of(const Panel& panel, int i) {
+  return load<F32>(panel.packed + (kVectors + i % kVectors) * kVectorBytes);
+}
+
+// Turns a panel's sums into bytes, unless Finish::may_overflow.
+template <int kVectors>
+class PanelRequantizer {
+ public:
+  LINNET_INLINE PanelRequantizer(const Finish& finish, const Panel& panel)
+      : requantizer_(finish), clamps_(Requantizer::needs_clamp(finish)) {
+    LINNET_UNROLL
+    for (int i = 0; i < 4; ++i)
+      multipliers_[i] = Requantizer::multiplier(scale_of<kVectors>(panel, i));
+  }
+
+  template <int kRows>
+  LINNET_INLINE void store(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
+                           const Panel& panel) const {
+    // Copies, which the stores cannot change.
+    const PanelRequantizer own = *this;
+    if (kLanes == 4 && kRows * kVectors >= 20 && !clamps_) {
+      return store_bytes(
+          sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+            return own.requantizer_.unclamped(four, own.multipliers_);
+          });
+    }
+    store_bytes(
+        sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
+          return own.requantizer_.in_blocks(four, own.multipliers_);
+        });
+  }
+
+ private:
+  Requantizer requantizer_;
+  Requantizer::Multiplier multipliers_[4];
+  bool clamps_;
+};
+
 template <int kRows, int kVectors>
 LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                                const Panel& panel) {
   if (task.stores_sums)
     return store_words(sums, task, panel.row, panel.first_column, panel.columns);
+  if (!task.finish.may_overflow) [[likely]]
+    return PanelRequantizer<kVectors>(task.finish, panel).store(sums, task, panel);
   const Requantizer requantizer(task.finish);
-  const auto factor = [&](int i) {
-    return load<F32>(panel.packed + (kVectors + i % kVectors) * kVectorBytes);
-  };
-  if (task.finish.may_overflow) [[unlikely]] {
-    return store_bytes(
-        sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
-          return requantizer.in_blocks_with_care(four,
-                                                 {factor(0), factor(1), factor(2), factor(3)});
-        });
-  }
-  Requantizer::Multiplier multipliers[4];
-  LINNET_UNROLL
-  for (int i = 0; i < 4; ++i) multipliers[i] = Requantizer::multiplier(factor(i));
-  if (kLanes == 4 && kRows * kVectors >= 20 && !Requantizer::needs_clamp(task.finish)) {
-    return store_bytes(
-        sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
-          return requantizer.unclamped(four, multipliers);
-        });
-  }
+  const auto scale = [&](int i) { return scale_of<kVectors>(panel, i); };
   store_bytes(
       sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
-        return requantizer.in_blocks(four, multipliers);
+        return requantizer.in_blocks_with_care(four, {scale(0), scale(1), scale(2), scale(3)});
       });
 }
 

@@ -1,6 +1,7 @@
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/kernels/depthwise_tiles.h"
 #include "backends/cpu/kernels/paired_depthwise.h"
+#include "backends/cpu/vector/ordered_dot.h"
 #include "backends/cpu/vector/requantize.h"
 
 #ifdef __ARM_FEATURE_DOTPROD
@@ -246,7 +247,7 @@ template <int kStride, int kRows, bool kOnePass>
         }
         LINNET_UNROLL
         for (int part = 0; part < 4; ++part) {
-          sums[part] = by_now(dot(sums[part], columns[tap][part], w[part]));
+          sums[part] = dot_in_order(sums[part], columns[tap][part], w[part]);
         }
       }
       for (int pass = 1; !kOnePass && pass < passes; ++pass) {
