@@ -10,7 +10,7 @@ namespace linnet::cpu::LINNET_ISA {
 
 constexpr int kHalfTileRows = 5;
 constexpr int kHalfVectors = kHalfPanelColumns / (2 * kLanes);
-using HalfTile = float16x8_t[kHalfTileRows][kHalfVectors];
+using HalfTile = U16[kHalfTileRows][kHalfVectors];
 
 // Fills the row up to `depth` with zeros. It may write up to kLanes further elements.
 LINNET_INLINE void narrow_row(const GemmTask& task, const std::byte* row, uint16_t* halves,
@@ -25,19 +25,23 @@ LINNET_INLINE void narrow_row(const GemmTask& task, const std::byte* row, uint16
   }
 }
 
-// In the order written, as add_by_lane is.
+// As add_by_lane, for eight float16.
+template <int kLane>
+LINNET_INLINE U16 add_half_by_lane(U16 sum, U16 a, U16 w) {
+  asm volatile("fmla %0.8h, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(w), "x"(a), "i"(kLane));
+  return sum;
+}
+
 template <int kLane = 0>
-LINNET_INLINE void add_half_lanes(HalfTile& sums, const float16x8_t (&a)[kHalfTileRows],
+LINNET_INLINE void add_half_lanes(HalfTile& sums, const U16 (&a)[kHalfTileRows],
                                   const std::byte* weights) {
-  float16x8_t w[kHalfVectors];
+  U16 w[kHalfVectors];
   LINNET_UNROLL
-  for (int v = 0; v < kHalfVectors; ++v)
-    w[v] = by_now(load<float16x8_t>(weights + v * kVectorBytes));
+  for (int v = 0; v < kHalfVectors; ++v) w[v] = by_now(load<U16>(weights + v * kVectorBytes));
   LINNET_UNROLL
   for (int i = 0; i < kHalfVectors * kHalfTileRows; ++i) {
-    asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
-                 : "+w"(sums[i % kHalfTileRows][i / kHalfTileRows])
-                 : "w"(w[i / kHalfTileRows]), "x"(a[i % kHalfTileRows]), "i"(kLane));
+    U16& sum = sums[i % kHalfTileRows][i / kHalfTileRows];
+    sum = add_half_by_lane<kLane>(sum, a[i % kHalfTileRows], w[i / kHalfTileRows]);
   }
   if constexpr (kLane + 1 < kHalfDepthMultiple)
     add_half_lanes<kLane + 1>(sums, a, weights + kHalfVectors * kVectorBytes);
@@ -51,7 +55,7 @@ LINNET_INLINE void store_half_tile(const HalfTile& sums, const std::byte* biases
     const F32 bias = load<F32>(biases + v * kVectorBytes);
     LINNET_UNROLL
     for (int r = 0; r < kHalfTileRows; ++r) {
-      const float16x8_t both = sums[r][v / 2];
+      const auto both = reinterpret<float16x8_t>(sums[r][v / 2]);
       const F32 sum = v % 2 == 0 ? vcvt_f32_f16(vget_low_f16(both)) : vcvt_high_f32_f16(both);
       if (r < rows && v * kLanes < columns)
         store_partial(y + r * y_step + v * kVectorBytes, sum + bias,
@@ -80,12 +84,12 @@ inline void multiply_halves(const GemmTask& __restrict task) {
         HalfTile sums;
         LINNET_UNROLL
         for (int i = 0; i < kHalfTileRows * kHalfVectors; ++i)
-          sums[i / kHalfVectors][i % kHalfVectors] = float16x8_t{};
+          sums[i / kHalfVectors][i % kHalfVectors] = U16{};
         for (ptrdiff_t at = 0; at < depth; at += kHalfDepthMultiple) {
-          float16x8_t a[kHalfTileRows];
+          U16 a[kHalfTileRows];
           LINNET_UNROLL
           for (int r = 0; r < kHalfTileRows; ++r)
-            a[r] = by_now(load<float16x8_t>(halves + (row + r) * depth + at));
+            a[r] = by_now(load<U16>(halves + (row + r) * depth + at));
           add_half_lanes(sums, a, panel + (4 + 2 * at) * kHalfPanelColumns);
         }
         std::byte* y = task.y + (first + row) * task.y_step + 4 * column;
