@@ -55,6 +55,10 @@ template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefe
                                  int end) {
   Panel panel = progress;
   for (; panel.row + kRows <= end; panel.row += kRows) {
+    if (kRows > 1 && kPrefetches && panel.row == progress.later_row) {
+      panel.upcoming = progress.later;
+      panel.upcoming_step = progress.later_step;
+    }
     run_tile<V, kRows, kVectors, kCompression, kPrefetches>(task, panel);
   }
   progress = panel;
@@ -228,6 +232,29 @@ LINNET_INLINE ptrdiff_t run_few_rows(const GemmTask& __restrict task, ptrdiff_t 
   return column;
 }
 
+// Spreads the next panel over this one's tiles. With later bytes, the first tiles suffice for that.
+template <typename V, int kCompression>
+LINNET_INLINE void plan_prefetches(const GemmTask& task, ptrdiff_t panel_bytes, Panel& panel) {
+  constexpr int kCacheLine = 64;
+  // Main memory delivers about so many bytes while a tile multiplies one word.
+  constexpr int kMemoryStep = 2 * kPanelColumns;
+  constexpr int kWordBytes = 4 * kPanelColumns / kCompression;
+  constexpr int kFewestTiles = (kWordBytes - 1) / kMemoryStep + 1;
+  int tiles = task.a.count / tile_rows<V>(kPanelVectors);
+  if (tiles == 0) return;
+  if (task.later_bytes > 0 && tiles > kFewestTiles) {
+    const ptrdiff_t words =
+        ptrdiff_t{task.a.segments} * task.words_per_segment * (tiles - kFewestTiles);
+    const ptrdiff_t panels = (task.columns - 1) / kPanelColumns + 1;
+    panel.later_step = min<ptrdiff_t>(task.later_bytes / (words * panels) + 1, kMemoryStep);
+    panel.later = task.later + panel.first_column / kPanelColumns * words * panel.later_step;
+    panel.later_row = kFewestTiles * tile_rows<V>(kPanelVectors);
+    tiles = kFewestTiles;
+  }
+  panel.upcoming = panel.packed + panel_bytes;
+  panel.upcoming_step = min((kWordBytes - 1) / tiles + 1, kCacheLine);
+}
+
 template <typename V, int kCompression>
 void multiply(const GemmTask& __restrict task) {
   const ptrdiff_t stored_rows = ptrdiff_t{task.a.segments} * task.words_per_segment / kCompression;
@@ -247,12 +274,8 @@ void multiply(const GemmTask& __restrict task) {
     Panel panel{task.panels + column_bytes * column, static_cast<int>(column),
                 static_cast<int>(min<ptrdiff_t>(kPanelColumns, task.columns - column)),
                 RowCursor(task.a), 0};
-    if (const int tiles = task.a.count / tile_rows<V>(kPanelVectors);
-        task.prefetches && tiles > 0) {
-      constexpr int kCacheLine = 64;
-      panel.upcoming = panel.packed + column_bytes * kPanelColumns;
-      panel.upcoming_step = min((4 * kPanelColumns / kCompression - 1) / tiles + 1, kCacheLine);
-    }
+    if (task.prefetches)
+      plan_prefetches<V, kCompression>(task, column_bytes * kPanelColumns, panel);
     if (kCompression > 1 && task.a.count > kMostDecodingRows) {
       expand<V, kCompression>(panel.packed, stored_rows, panel.columns, task.expansion);
       panel.packed = task.expansion;

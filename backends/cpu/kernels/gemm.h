@@ -78,6 +78,9 @@ struct GemmTask {
   bool stores_sums;
   // The weights are not in the cache, so each panel's tiles fetch the next panel.
   bool prefetches;
+  // Meanwhile they fetch as many of these bytes as they can, which a later layer would wait for.
+  const std::byte* later;
+  ptrdiff_t later_bytes;
   // They come from main memory, so a single row fetches far ahead.
   bool streams;
   // Many words of the rows may be zero.

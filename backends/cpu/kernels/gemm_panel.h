@@ -52,6 +52,10 @@ struct Panel {
   // Bytes to fetch into the second-level cache meanwhile, and how many for each word of a tile.
   const std::byte* upcoming = nullptr;
   ptrdiff_t upcoming_step = 0;
+  // What to go on with, from this row.
+  int later_row = -1;
+  const std::byte* later = nullptr;
+  ptrdiff_t later_step = 0;
 };
 
 template <int kRows, int kVectors>

@@ -3,11 +3,33 @@
 #include "backends/cpu/kernels/convert.h"
 #include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/base/buffer.h"
+#include "runtime/ops/op.h"
 
 namespace linnet::cpu {
 namespace {
 
 constexpr int kMostBlockRows = 384;
+
+// Whether a model's weights are too many for the last-level cache to keep them from run to run.
+bool has_weights_in_memory(const Builder& builder) {
+  return builder.constant_bytes() > 8 * builder.target().l2_bytes;
+}
+
+// The weights of the matrix-vector products that come before the next GEMM, such as those of a
+// squeeze-and-excite block or a classifier. Packed weights lie in the order of their layers.
+int64_t bytes_of_next_vector_products(const Builder& builder) {
+  constexpr size_t kFarthest = 12;
+  const Graph& graph = builder.graph();
+  const std::span<const Node> later = std::span(graph.nodes).subspan(builder.current_node() + 1);
+  int64_t bytes = 0;
+  for (const Node& node : later.first(std::min(later.size(), kFarthest))) {
+    if (node.op != Op::kConv2d && node.op != Op::kFullyConnected) continue;
+    const Shape& y = graph.output_of(node).shape;
+    if (y.elements() != y.back()) break;
+    bytes += static_cast<int64_t>(graph.input_of(node, 1).bytes());
+  }
+  return bytes;
+}
 
 Gemm::Packed pack(Builder& builder, const Kernels& kernels, const Filter& filter,
                   const Gemm::Size& size) {
@@ -47,7 +69,9 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Desti
   prefetches_ = bytes > l2_bytes / 8 && (bytes > l2_bytes / 2 || size.rows <= 2 * block_rows_);
   // Only a zero point at the bottom of the range makes the zeros of integers common.
   may_be_sparse_ = !quantized_ || (widens_ && !stores_sums_ && filter.input_zero_point == 0);
-  streams_ = size.rows == 1 && builder.constant_bytes() > 8 * builder.target().l2_bytes;
+  streams_ = size.rows == 1 && has_weights_in_memory(builder);
+  if (prefetches_ && size.rows > 1 && size.rows != INT64_MAX && has_weights_in_memory(builder))
+    later_bytes_per_row_ = bytes_of_next_vector_products(builder) / size.rows;
 }
 
 void Gemm::attach(Layer& layer, int64_t pixels) const {
@@ -155,6 +179,9 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
     const int64_t offset = (pixel * place.channels + channel) * output_bytes();
     task.y = place.elsewhere != nullptr ? static_cast<std::byte*>(place.elsewhere) + offset
                                         : memory.at<std::byte>(destination_.y, offset);
+    task.later = memory.at<std::byte>(
+        packed_.tensor, size_.matrices * packed_.matrix_bytes + pixel * later_bytes_per_row_);
+    task.later_bytes = task.a.count * later_bytes_per_row_;
     if (residual_channels > 0) {
       task.residual =
           memory.at<std::byte>(destination_.residual, 4 * (pixel * residual_channels + channel));

@@ -112,6 +112,8 @@ class Gemm {
   bool may_be_sparse_;
   TensorId float_bias_;  // Of a dynamic-range layer.
   int64_t block_rows_;
+  // Of GemmTask::later.
+  int64_t later_bytes_per_row_ = 0;
   // Times the sum of a row, it makes up for a zero point that byte weights cannot hold.
   int32_t row_factor_ = 0;
   size_t expansion_offset_ = 0;
