@@ -5,6 +5,8 @@ repeat with all data in the first-level cache. That is a model of the core, and 
 """
 
 import argparse
+import ctypes
+import importlib
 import os
 import re
 import statistics
@@ -12,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,13 +46,36 @@ Block = str  # Its instruction words, in hexadecimal.
 Profile = Counter[Block]
 
 
+def load_in_linnet(library: str, model: str) -> Callable[[], object]:
+    api = ctypes.CDLL(library)
+
+    def create(name: str, *arguments: object) -> ctypes.c_void_p:
+        function = getattr(api, f"TfLite{name}")
+        function.restype = ctypes.c_void_p
+        return ctypes.c_void_p(function(*arguments))
+
+    options = create("InterpreterOptionsCreate")
+    api.TfLiteInterpreterOptionsSetNumThreads(options, 1)
+    file = create("ModelCreateFromFile", os.fsencode(model))
+    interpreter = create("InterpreterCreate", file, options)
+    if api.TfLiteInterpreterAllocateTensors(interpreter) != 0:
+        raise SystemExit(f"Linnet cannot run {model}")
+    return lambda: api.TfLiteInterpreterInvoke(interpreter)
+
+
+def load_in_litert(model: str) -> Callable[[], object]:
+    api = importlib.import_module("ai_edge_litert.interpreter")
+    interpreter = api.Interpreter(model, num_threads=1)
+    interpreter.allocate_tensors()
+    for tensor in interpreter.get_input_details():
+        interpreter.tensor(tensor["index"])().fill(0)
+    return lambda: interpreter.invoke()
+
+
 def run_as_guest(library: str, *models: str) -> None:
     """Marks the second run of each model, in each runtime, with two calls of getppid."""
-    from overheads import load_in_linnet, load_in_litert
-
     for model in models:
-        for load in (load_in_linnet(Path(library)), load_in_litert()):
-            run = load(Path(model))
+        for run in load_in_linnet(library, model), load_in_litert(model):
             run()
             os.getppid()
             run()
@@ -75,10 +100,11 @@ def profile(root: Path, core: Core, library: Path, models: list[Path]) -> list[P
         (view / "proc/cpuinfo").write_text("".join(processors))
         libraries = root / "usr/lib/aarch64-linux-gnu"
         printed = output_of(
-            *("qemu-aarch64", "-cpu", core.qemu, "-plugin", plugin, "-L", view),
+            *("qemu-aarch64", "-cpu", core.qemu, "-plugin", str(plugin), "-L", str(view)),
             *("-E", f"LD_LIBRARY_PATH={libraries}/blas:{libraries}/lapack"),
             *("-E", f"PYTHONPATH={root}/litert", "-E", f"LINNET_ISA={core.isa}"),
-            *(root / "usr/bin/python3", "-B", __file__, "--guest", library, *models),
+            *(f"{root}/usr/bin/python3", "-B", __file__, "--guest", str(library)),
+            *map(str, models),
         )
     profiles = []
     for part in printed.split("end\n")[1::2]:
@@ -88,7 +114,7 @@ def profile(root: Path, core: Core, library: Path, models: list[Path]) -> list[P
     return profiles
 
 
-def output_of(*command: str | Path, text: str = "") -> str:
+def output_of(*command: str, text: str = "") -> str:
     return subprocess.run(command, input=text, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
@@ -145,9 +171,8 @@ def main() -> None:
             sum(count * cycles.get(block, length_of(block)) for block, count in runs.items())
             for runs in profiles
         ]
-        print(
-            f"{f'Cortex-{name.upper()}, millions of cycles':36}{'Linnet':>9}{'LiteRT':>9}{'ratio':>8}"
-        )
+        title = f"Cortex-{name.upper()}, millions of cycles"
+        print(f"{title:36}{'Linnet':>9}{'LiteRT':>9}{'ratio':>8}")
         ratios = []
         for model, ours, theirs in zip(arguments.models, totals[::2], totals[1::2], strict=True):
             ratios.append(theirs / ours)

@@ -24,6 +24,11 @@ def tflite_path() -> str:
     return str(_FOLDER / "tflite" / "libtensorflowlite_c.so")
 
 
+def bench_path() -> str:
+    """A wheel has nn-bench beside the libraries, and other packages put it on the PATH."""
+    return str(_FOLDER / "nn-bench") if (_FOLDER / "nn-bench").exists() else "nn-bench"
+
+
 def _run(program: str) -> NoReturn:
     # Python ignores these signals, and the program would inherit that.
     for number in signal.SIGPIPE, signal.SIGXFSZ:

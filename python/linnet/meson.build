@@ -13,6 +13,14 @@ package_sources = [
   'compiled_model.py',
   'interpreter.py',
   'py.typed',
+  'race/__init__.py',
+  'race/__main__.py',
+  'race/agreement.py',
+  'race/command.py',
+  'race/report.py',
+  'race/runtimes.py',
+  'race/standard_set.py',
+  'race/timing.py',
 ]
 install_data(package_sources, preserve_path: true, install_dir: package_dir, install_tag: 'bin')
 

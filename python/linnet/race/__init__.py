@@ -1,0 +1,1 @@
+"""Check and time Linnet beside LiteRT: `linnet-race`, or `python -m linnet.race`."""
