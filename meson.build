@@ -36,6 +36,12 @@ if meson.is_subproject() and get_option('optimization') in ['0', 'g']
   add_project_arguments('--optimize=2', language: 'cpp')
 endif
 
+backends = get_option('backends')
+frontends = get_option('frontends')
+# The tools, the Python package and the tests need every part.
+is_whole = backends.length() == 4 and frontends.length() == 3
+partial_build = 'it needs all backends and front ends'
+
 # Our TFLite library goes where the loader does not look, so that it replaces no other.
 library_dir = get_option('libdir')
 private_dir = library_dir / 'linnet'
@@ -49,7 +55,8 @@ libraries_from_programs = '/'.join(way_up) / library_dir
 program_rpath = '@0@:@0@/linnet'.format('$ORIGIN' / libraries_from_programs)
 # The Python package is private to linnet-run, except in a wheel.
 package_dir = private_dir / 'python/linnet'
-python_feature = get_option('python').disable_auto_if(meson.is_subproject())
+python_feature = get_option('python').disable_auto_if(meson.is_subproject()).require(
+  is_whole, error_message: partial_build)
 package_python = import('python').find_installation('python3', required: python_feature, pure: false)
 if get_option('wheel')
   package_dir = package_python.get_install_dir() / 'linnet'
@@ -92,14 +99,15 @@ runtime_link_args = self_contained_link_args + [
   cpp.get_supported_link_arguments('-Wl,-T,' + meson.current_source_dir() / 'runtime/rare_code.ld'),
 ]
 
-build_tests = get_option('tests').disable_auto_if(meson.is_subproject()).allowed()
+build_tests = get_option('tests').disable_auto_if(meson.is_subproject()).require(
+  is_whole, error_message: partial_build).allowed()
 if build_tests
   gtest_dep = dependency('gtest_main')
   python = find_program('/usr/bin/python3', 'python3')
   # Tests spend longer compiling than running.
   test_options = ['optimization=0']
 endif
-build_tools = build_tests or not meson.is_subproject()
+build_tools = build_tests or (is_whole and not meson.is_subproject())
 
 # Each folder adds to these.
 core_sources = []
@@ -129,13 +137,25 @@ core_dep = declare_dependency(
   dependencies: threads_dep,
 )
 
-subdir('runtime/ndk')
-subdir('runtime/nnapi')
-subdir('runtime/tflite/import')
-subdir('runtime/tflite/abi')
-subdir('runtime/tflite/delegate')
-subdir('runtime/tflite/interpreter')
-subdir('runtime/tflite/c_api')
+installed_targets = []
+if 'nnapi' in frontends
+  subdir('runtime/ndk')
+  subdir('runtime/nnapi')
+  installed_targets += [ndk_library, neuralnetworks]
+endif
+if 'tflite' in frontends or 'delegate' in frontends
+  subdir('runtime/tflite/import')
+  subdir('runtime/tflite/abi')
+endif
+if 'delegate' in frontends
+  subdir('runtime/tflite/delegate')
+  installed_targets += tflite_delegate_library
+endif
+if 'tflite' in frontends
+  subdir('runtime/tflite/interpreter')
+  subdir('runtime/tflite/c_api')
+  installed_targets += tflite_c_library
+endif
 if build_tools
   subdir('tools/nn-bench')
 endif

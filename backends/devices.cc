@@ -9,8 +9,21 @@ namespace linnet {
 
 std::span<const Device* const> all_devices() {
   // An accelerator that is not there is null.
-  static const Device* devices[] = {delegate::device(), ethosu::find_device(),
-                                    rocket::find_device(), &cpu::device(), &reference::device()};
+  static const Device* devices[] = {
+#ifdef LINNET_WITH_DELEGATE
+      delegate::device(),
+#endif
+#ifdef LINNET_WITH_ETHOS_U65
+      ethosu::find_device(),
+#endif
+#ifdef LINNET_WITH_RK3588
+      rocket::find_device(),
+#endif
+#ifdef LINNET_WITH_CPU
+      &cpu::device(),
+#endif
+      &reference::device(),
+  };
   static const Device** const end = std::remove(std::begin(devices), std::end(devices), nullptr);
   return {devices, end};
 }

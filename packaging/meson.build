@@ -1,5 +1,4 @@
 # What is installed beside the libraries and tools, whose own folders install them.
-installed_targets = [ndk_library, neuralnetworks, tflite_c_library, tflite_delegate_library]
 man_pages = {'linnet.7': ['settings.md', 'settings of the Linnet inference libraries']}
 if is_variable('nn_bench')
   installed_targets += nn_bench

@@ -11,8 +11,12 @@ npu_sources = files(
   'trials.cc',
 )
 
-subdir('rocket')
-subdir('ethosu')
+if 'rk3588' in backends
+  subdir('rocket')
+endif
+if 'ethos-u65' in backends
+  subdir('ethosu')
+endif
 
 core_libraries += static_library(
   'linnet_npu', npu_sources,
