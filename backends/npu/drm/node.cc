@@ -50,8 +50,18 @@ std::set<std::string> node_names(const NodeClass& kind) {
   return names;
 }
 
-std::unique_ptr<drmVersion, void (*)(drmVersion*)> version_of(int fd) {
-  return {drmGetVersion(fd), drmFreeVersion};
+struct Version {
+  std::string name;
+  std::array<int, 3> numbers = {};
+};
+
+// Empty on failure. drmGetVersion would crash on a driver that has no date or no description.
+Version version_of(int fd) {
+  char name[64];
+  drm_version version{.name_len = sizeof name, .name = name};
+  if (drmIoctl(fd, DRM_IOCTL_VERSION, &version) != 0) return {};
+  return {{name, std::min<size_t>(version.name_len, sizeof name)},
+          {version.version_major, version.version_minor, version.version_patchlevel}};
 }
 
 // A node that cannot be opened cannot be asked, but sysfs knows the driver of most.
@@ -81,8 +91,7 @@ std::shared_ptr<const Node> open_first(const NodeClass& kind, const std::set<std
     std::string path = cat(kind.folder, "/", name);
     UniqueFd fd = open_node(path);
     if (fd.valid()) {
-      const auto version = version_of(fd.get());
-      if (version && version->name != nullptr && version->name == driver) {
+      if (version_of(fd.get()).name == driver) {
         return std::make_shared<Node>(std::move(fd), std::move(path));
       }
       continue;
@@ -109,11 +118,7 @@ bool has_render_node(std::string_view platform_driver) {
   return !render_node_names(platform_driver).empty();
 }
 
-std::array<int, 3> Node::driver_version() const {
-  const auto version = version_of(fd());
-  if (!version) return {};
-  return {version->version_major, version->version_minor, version->version_patchlevel};
-}
+std::array<int, 3> Node::driver_version() const { return version_of(fd()).numbers; }
 
 std::shared_ptr<const Node> Node::open_again() const {
   UniqueFd fd = open_node(path_);

@@ -11,11 +11,9 @@ constexpr uint32_t kTimeoutMs = 6000;
 constexpr double kSpeed = 2.5;
 
 Result<drm::Buffer> create_buffer(const std::shared_ptr<const drm::Node>& node, size_t bytes,
-                                  uint32_t extra_flags) {
+                                  uint32_t flags) {
   const std::string action = cat("allocate ", bytes, " bytes");
-  rknpu::BufferCreate request{.flags = rknpu::kScattered | rknpu::kCached | rknpu::kZeroed |
-                                       rknpu::kTightAddresses | extra_flags,
-                              .size = bytes};
+  rknpu::BufferCreate request{.flags = flags, .size = bytes};
   LINNET_TRY(node->call(rknpu::kIoctlBufferCreate, &request, action));
   drm::Buffer buffer(node, request.handle, bytes, request.address, request.object);
   // The bus has 40 bits, and the registers 32.
@@ -100,12 +98,12 @@ class RknpuQueue final : public Queue {
 
 class RknpuDriver final : public Driver {
  public:
-  explicit RknpuDriver(std::shared_ptr<const drm::Node> node)
-      : Driver({.hides_failures = false, .takes_chains = true, .speed = kSpeed},
-               {std::move(node)}) {}
+  RknpuDriver(std::shared_ptr<const drm::Node> node, bool has_iommu)
+      : Driver({.hides_failures = false, .takes_chains = true, .speed = kSpeed}, {std::move(node)}),
+        buffer_flags_(rknpu::kCached | rknpu::kZeroed | (has_iommu ? rknpu::kScattered | rknpu::kTightAddresses : 0)) {}
 
   Result<drm::Buffer> allocate(size_t bytes, size_t file) const override {
-    return create_buffer(files()[file], bytes, 0);
+    return create_buffer(files()[file], bytes, buffer_flags_);
   }
   Status hand_to_cpu(const drm::Buffer& buffer) const override {
     return synchronize(buffer, rknpu::kFromDevice);
@@ -118,7 +116,7 @@ class RknpuDriver final : public Driver {
     const std::vector<Run>& tasks = request.program.tasks;
     LINNET_ASSIGN(drm::Buffer array,
                   create_buffer(files()[request.file], tasks.size() * sizeof(rknpu::Task),
-                                rknpu::kKernelMapped));
+                                buffer_flags_ | rknpu::kKernelMapped));
     LINNET_TRY(with_cpu_access(array, [&] {
       auto* next = reinterpret_cast<rknpu::Task*>(array.data());
       for (const Run& task : tasks) {
@@ -130,6 +128,9 @@ class RknpuDriver final : public Driver {
     }));
     return std::make_unique<RknpuQueue>(request, std::move(array));
   }
+
+ private:
+  const uint32_t buffer_flags_;
 };
 
 }  // namespace
@@ -153,7 +154,9 @@ Result<std::unique_ptr<Driver>> open_rknpu() {
     return unsupported("the rknpu driver is version ", text(version), ", and must be ",
                        text(rknpu::kOldestVersion), " or later");
   }
-  return std::make_unique<RknpuDriver>(std::move(node));
+  rknpu::Action iommu{rknpu::kAskForIommu};
+  LINNET_TRY(node->call(rknpu::kIoctlAction, &iommu, "tell whether it has an IOMMU"));
+  return std::make_unique<RknpuDriver>(std::move(node), iommu.value != 0);
 }
 
 }  // namespace linnet::rocket

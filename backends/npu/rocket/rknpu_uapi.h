@@ -14,8 +14,15 @@ inline constexpr char kPlatformDriverName[] = "RKNPU";
 inline constexpr char kRk3588[] = "rockchip,rk3588-rknpu";
 inline constexpr std::array<int, 3> kOldestVersion{0, 9, 6};
 
+inline constexpr uint32_t kAskForIommu = 18;
+
+struct Action {
+  uint32_t kind;
+  uint32_t value;
+};
+
 // Flags of a buffer.
-inline constexpr uint32_t kScattered = 1 << 0;  // Ignored without an IOMMU.
+inline constexpr uint32_t kScattered = 1 << 0;  // Without an IOMMU, it only fills the kernel's log.
 inline constexpr uint32_t kCached = 1 << 1;
 inline constexpr uint32_t kKernelMapped = 1 << 3;
 inline constexpr uint32_t kZeroed = 1 << 5;
@@ -105,6 +112,7 @@ struct Submit {
 
 static_assert(sizeof(BufferCreate) == 48 && sizeof(Task) == 40 && sizeof(Submit) == 104);
 
+inline constexpr unsigned long kIoctlAction = DRM_IOWR(DRM_COMMAND_BASE + 0, Action);
 inline constexpr unsigned long kIoctlSubmit = DRM_IOWR(DRM_COMMAND_BASE + 1, Submit);
 inline constexpr unsigned long kIoctlBufferCreate = DRM_IOWR(DRM_COMMAND_BASE + 2, BufferCreate);
 inline constexpr unsigned long kIoctlBufferMap = DRM_IOWR(DRM_COMMAND_BASE + 3, BufferMap);

@@ -27,6 +27,12 @@ std::shared_ptr<Buffer> find_object(const File& file, uint64_t object) {
   return nullptr;
 }
 
+int act(rknpu::Action& request) {
+  if (request.kind != rknpu::kAskForIommu) return refuse(EINVAL, "the action ", request.kind, " is not simulated");
+  request.value = 1;
+  return 0;
+}
+
 int map_buffer(const File& file, rknpu::BufferMap& request) {
   const auto buffer = file.find(request.handle);
   if (!buffer) return -ENOENT;
@@ -111,6 +117,8 @@ class Rknpu final : public Npu {
 
   int ioctl(Kernel& kernel, File& file, uint32_t request, void* argument) override {
     switch (request) {
+      case rknpu::kIoctlAction:
+        return act(*static_cast<rknpu::Action*>(argument));
       case rknpu::kIoctlBufferCreate:
         return create_buffer(kernel, file, *static_cast<rknpu::BufferCreate*>(argument));
       case rknpu::kIoctlBufferMap:
