@@ -14,7 +14,9 @@ Result<drm::Buffer> create_buffer(const std::shared_ptr<const drm::Node>& node, 
                                   uint32_t flags) {
   const std::string action = cat("allocate ", bytes, " bytes");
   rknpu::BufferCreate request{.flags = flags, .size = bytes};
-  LINNET_TRY(node->call(rknpu::kIoctlBufferCreate, &request, action));
+  // Without an IOMMU, the driver reports a lack of contiguous memory as EINVAL.
+  const Status status = node->call(rknpu::kIoctlBufferCreate, &request, action, EINVAL);
+  LINNET_TRY(status.code() == Code::kUnsupported ? node->failure(action, ENOMEM) : status);
   drm::Buffer buffer(node, request.handle, bytes, request.address, request.object);
   // The bus has 40 bits, and the registers 32.
   if (request.address + bytes > uint64_t{1} << 32) return node->failure(action, ENOMEM);
@@ -100,7 +102,8 @@ class RknpuDriver final : public Driver {
  public:
   RknpuDriver(std::shared_ptr<const drm::Node> node, bool has_iommu)
       : Driver({.hides_failures = false, .takes_chains = true, .speed = kSpeed}, {std::move(node)}),
-        buffer_flags_(rknpu::kCached | rknpu::kZeroed | (has_iommu ? rknpu::kScattered | rknpu::kTightAddresses : 0)) {}
+        buffer_flags_(rknpu::kCached | rknpu::kZeroed |
+                      (has_iommu ? rknpu::kScattered | rknpu::kTightAddresses : 0)) {}
 
   Result<drm::Buffer> allocate(size_t bytes, size_t file) const override {
     return create_buffer(files()[file], bytes, buffer_flags_);

@@ -28,7 +28,8 @@ std::shared_ptr<Buffer> find_object(const File& file, uint64_t object) {
 }
 
 int act(rknpu::Action& request) {
-  if (request.kind != rknpu::kAskForIommu) return refuse(EINVAL, "the action ", request.kind, " is not simulated");
+  if (request.kind != rknpu::kAskForIommu)
+    return refuse(EINVAL, "the action ", request.kind, " is not simulated");
   request.value = 1;
   return 0;
 }
