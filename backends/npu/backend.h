@@ -69,6 +69,13 @@ class LoadedBinary {
   virtual Result<std::unique_ptr<Jobs>> make_jobs() const = 0;
 };
 
+// Known-answer jobs for something that the backend does without if they fail.
+struct OptionalTrial {
+  std::string name;
+  // Runs them, if they have not run yet.
+  std::function<Status()> verdict;
+};
+
 // All methods are thread-safe.
 class Backend {
  public:
@@ -83,6 +90,7 @@ class Backend {
   virtual Result<double> estimate(const Layer& layer) const = 0;
   // Known-answer jobs for features that common_trials() does not single out.
   virtual std::vector<Trial> own_trials() const { return {}; }
+  virtual std::vector<OptionalTrial> optional_trials() const { return {}; }
   // `layers` describes the partition's nodes, all of which `estimate` has accepted.
   virtual Result<Binary> compile(const Graph& partition, std::span<const Layer> layers) const = 0;
   // The binary may come from the cache. One that would take the CPU out of bounds is refused.

@@ -54,12 +54,15 @@ class NpuDevice final : public MemoryDevice {
   std::vector<std::string> trial_names() const {
     std::vector<std::string> names;
     for (Judged& each : list_trials()) names.push_back(std::move(each.trial.name));
+    for (OptionalTrial& each : backend_.optional_trials()) names.push_back(std::move(each.name));
     return names;
   }
 
   std::optional<Status> run_trial(size_t index) const {
     const std::lock_guard lock(mutex_);
     if (trials_.empty()) trials_ = list_trials();
+    if (index >= trials_.size())
+      return backend_.optional_trials()[index - trials_.size()].verdict();
     Judged& each = trials_[index];
     if (std::ranges::none_of(each.trial.graphs(), [&](const Graph& g) { return takes(g); })) {
       return std::nullopt;

@@ -162,8 +162,10 @@ Result<char**> prepare(int argc, char** argv) {
   setenv(kLinuxVariable, kDefaultLinux, /*replace=*/0);
   LINNET_ASSIGN(const LinuxVersion version, parse_linux_version(std::getenv(kLinuxVariable)));
   const LinuxVersion first{6, npu == std::string_view("rk3588") ? 18 : 19};
-  LINNET_CHECK(version >= first, "Linux has had the driver for ", npu, " only since ", first[0],
-               ".", first[1]);
+  const char* driver = std::getenv(kDriverVariable);
+  const bool is_mainline = driver == nullptr || driver != std::string_view("rknpu");
+  LINNET_CHECK(version >= first || !is_mainline, "Linux has had the driver for ", npu,
+               " only since ", first[0], ".", first[1]);
   LINNET_CHECK(npu != std::string_view("rk3588") || !chosen_sram_size(),
                "--sram is for the Ethos-U65; the RK3588's buffer has a fixed size");
   LINNET_TRY(preload_simulator());

@@ -19,10 +19,21 @@ constexpr DeviceInfo kInfo{.name = "linnet-rk3588",
                            .launch_ns = 150e3,
                            .transfer_ns_per_byte = 1};
 
+// Why a feature may not be used, if it may not.
+using FeatureVerdict = std::function<Status(Feature)>;
+
+bool has_use_for(const Driver& driver, Feature feature) {
+  return driver.traits().takes_chains ||
+         (feature != Feature::kChains && feature != Feature::kCores);
+}
+
 class RocketBackend final : public npu::Backend {
  public:
-  RocketBackend(std::shared_ptr<const Driver> driver, FeatureTest allows)
-      : driver_(std::move(driver)), target_{driver_->traits().hides_failures, std::move(allows)} {}
+  RocketBackend(std::shared_ptr<const Driver> driver, const FeatureVerdict& verdict)
+      : driver_(std::move(driver)),
+        verdict_(verdict),
+        target_{driver_->traits().hides_failures,
+                [verdict](Feature feature) { return verdict(feature).ok(); }} {}
 
   const DeviceInfo& info() const override { return kInfo; }
 
@@ -33,6 +44,14 @@ class RocketBackend final : public npu::Backend {
     return ns / traits.speed;
   }
   std::vector<npu::Trial> own_trials() const override { return encoding_trials(); }
+  std::vector<npu::OptionalTrial> optional_trials() const override {
+    std::vector<npu::OptionalTrial> trials;
+    for (const Feature feature : kFeatures) {
+      if (!has_use_for(*driver_, feature)) continue;
+      trials.push_back({to_string(feature), [this, feature] { return verdict_(feature); }});
+    }
+    return trials;
+  }
 
   Result<npu::Binary> compile(const Graph& partition,
                               std::span<const npu::Layer> layers) const override {
@@ -85,6 +104,7 @@ class RocketBackend final : public npu::Backend {
 
  private:
   std::shared_ptr<const Driver> driver_;
+  FeatureVerdict verdict_;
   Target target_;
 };
 
@@ -93,29 +113,31 @@ class FeatureJudge {
  public:
   explicit FeatureJudge(std::shared_ptr<const Driver> driver) : driver_(std::move(driver)) {}
 
-  bool allows(Feature feature) {
-    const bool is_of_driver = feature == Feature::kChains || feature == Feature::kCores;
-    if (is_of_driver && !driver_->traits().takes_chains) return false;
-    const bool chains = feature == Feature::kChains || allows(Feature::kChains);
-    if (feature == Feature::kCores && !chains) return false;
+  Status verdict_on(Feature feature) {
+    if (!has_use_for(*driver_, feature)) return unsupported("the driver has no ", feature);
+    Status chains = feature == Feature::kChains ? Status() : verdict_on(Feature::kChains);
+    if (feature == Feature::kCores && !chains.ok()) return chains;
     const std::lock_guard lock(mutex_);
-    std::optional<bool>& verdict = verdicts_[static_cast<size_t>(feature)];
+    std::optional<Status>& verdict = verdicts_[static_cast<size_t>(feature)];
     if (verdict) return *verdict;
-    const Status status = try_out(feature, chains);
+    Status status = try_out(feature, chains);
     if (!status.ok()) {
-      log(LogLevel::kInfo, cat(kInfo.name, " does without ", feature, ": ", status.message()));
+      status = status.within(cat("it does without ", feature));
+      log(LogLevel::kInfo, cat(kInfo.name, ": ", status.message()));
     }
     // These say nothing of the feature.
     if (status.code() != Code::kOutOfMemory && status.code() != Code::kDeviceUnavailable) {
-      verdict = status.ok();
+      verdict = status;
     }
-    return status.ok();
+    return status;
   }
 
  private:
-  Status try_out(Feature feature, bool chains) const {
-    const RocketBackend backend(driver_, [=](Feature other) {
-      return other == feature || (other == Feature::kChains && chains);
+  // With chained tasks if those work, and with no other feature.
+  Status try_out(Feature feature, const Status& chains) const {
+    const RocketBackend backend(driver_, [&](Feature other) {
+      if (other == feature) return Status();
+      return other == Feature::kChains ? chains : unsupported("it is not on trial");
     });
     for (const Graph& graph : feature_graphs(feature)) {
       LINNET_ASSIGN(const int64_t steps, npu::deviation_on(backend, graph));
@@ -127,7 +149,7 @@ class FeatureJudge {
 
   std::shared_ptr<const Driver> driver_;
   Mutex mutex_;
-  std::array<std::optional<bool>, std::size(kFeatures)> verdicts_;
+  std::array<std::optional<Status>, std::size(kFeatures)> verdicts_;
 };
 
 }  // namespace
@@ -141,7 +163,7 @@ const Device* find_device() {
   const std::shared_ptr<const Driver> driver = std::move(*opened);
   const auto judge = std::make_shared<FeatureJudge>(driver);
   return npu::make_device(std::make_unique<RocketBackend>(
-      driver, [judge](Feature feature) { return judge->allows(feature); }));
+      driver, [judge](Feature feature) { return judge->verdict_on(feature); }));
 }
 
 }  // namespace linnet::rocket

@@ -1,6 +1,6 @@
 #include "backends/npu/rocket/jobs.h"
 
-#include "backends/npu/rocket/tasks.h"
+#include "backends/npu/rocket/task_registers.h"
 #include "runtime/base/mutex.h"
 
 namespace linnet::rocket {

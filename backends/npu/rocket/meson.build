@@ -18,7 +18,9 @@ npu_sources += files(
   'steps.cc',
   'table.cc',
   'table_check.cc',
+  'task_registers.cc',
   'tasks.cc',
   'tiling.cc',
   'trials.cc',
+  'weights.cc',
 )

@@ -7,6 +7,7 @@
 #include "backends/npu/rocket/fusion.h"
 #include "backends/npu/rocket/lowering.h"
 #include "backends/npu/rocket/tasks.h"
+#include "backends/npu/rocket/weights.h"
 #include "runtime/plan/arena.h"
 
 namespace linnet::rocket {
@@ -138,7 +139,7 @@ class Compiler {
     return shares && target_.allows(Feature::kCores) ? kCores : 1;
   }
 
-  Location add_table(const ConvolutionStep& step, const ConvolutionScaling& scaling) {
+  Location add_channel_table(const ConvolutionStep& step, const ConvolutionScaling& scaling) {
     const std::vector<std::byte> table = channel_table(step, scaling);
     const Location location = add_constant(table.size());
     std::copy(table.begin(), table.end(), constant_at(location));
@@ -163,7 +164,7 @@ class Compiler {
                            .input = place_of(step.input),
                            .output = place_of(step.output),
                            .weights = add_constant(weight_bytes(step, channels.count)),
-                           .table = add_table(step, scaling)};
+                           .channel_table = add_channel_table(step, scaling)};
     if (step.operand) piece.operand = place_of(step.operand->map);
     pack_weights(step, channels, constant_at(piece.weights));
     for (piece.image = 0; piece.image < step.images; ++piece.image) {

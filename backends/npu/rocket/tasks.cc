@@ -6,9 +6,6 @@ namespace {
 constexpr int kLongestBurst = 15;
 // No source has a formula. This is Mesa's value, less the stride, which boards accept everywhere.
 constexpr int kPrefetchedRows = 51;
-// The vendor's compiler and Mesa set these once more before the pointers.
-constexpr uint16_t kLeadingRegisters[] = {0x1040, 0x1104, 0x1100, 0x100c};
-constexpr size_t kCommandAlignment = 8;
 
 void set_output_shape(TaskRegisters& task, int32_t width, int32_t height, int32_t channels,
                       int32_t group, int64_t surface_atoms) {
@@ -219,73 +216,7 @@ void set_channel_operands(TaskRegisters& task, const ConvolutionStep& step,
   task.set(dpu::kWeightOffset, has_factors ? 0 : -step.weight_zero());
 }
 
-// Sources disagree on which of the two tables a negative value reads before BN's addend, so both
-// get the same entries.
-void append_tables(const Lookup& lookup, std::vector<Command>& commands) {
-  const uint16_t target = target_of(lut::kEntry.address);
-  const std::array<int16_t, kLutEntries> entries = entries_of(lookup);
-  for (const uint32_t table : {0U, 1U}) {
-    commands.push_back(
-        {lut::kWrites.address, lut::kWrites.mask() | table << lut::kTable.low, target});
-    for (const int16_t entry : entries) {
-      commands.push_back({lut::kEntry.address, static_cast<uint32_t>(entry), target});
-    }
-  }
-}
-
 }  // namespace
-
-void TaskRegisters::set(const Field& field, int64_t value) {
-  uint32_t& bits = values_[field.address];
-  bits = (bits & ~field.mask()) | (static_cast<uint32_t>(value) << field.low & field.mask());
-}
-
-void TaskRegisters::set(const Field& field, Location location) {
-  values_[field.address] = location.offset;
-  locations_[field.address] = location;
-}
-
-bool TaskRegisters::keeps_weights_for(const TaskRegisters& next) const {
-  const auto agree_on = [&](const Field& field) {
-    return ((values_.at(field.address) ^ next.values_.at(field.address)) & field.mask()) == 0;
-  };
-  return has_resident_weights_ && next.has_resident_weights_ && agree_on(cna::kWeights) &&
-         agree_on(cna::kWeightBanks);
-}
-
-void TaskRegisters::append_to(Program& program) const {
-  if (lookup_ && std::ranges::count(program.lookups, *lookup_) == 0) {
-    program.lookups.push_back(*lookup_);
-  }
-  std::vector<Command>& commands = program.commands;
-  const auto first = static_cast<uint32_t>(commands.size());
-  const auto write = [&](uint16_t address) {
-    if (lookup_ && address == lut::kWrites.address) return append_tables(*lookup_, commands);
-    if (lookup_ && address == lut::kEntry.address) return;
-    if (const auto found = locations_.find(address); found != locations_.end()) {
-      program.relocations.push_back({static_cast<uint32_t>(commands.size()), found->second.buffer});
-    }
-    const auto found = values_.find(address);
-    commands.push_back({address, found != values_.end() ? found->second : 0, target_of(address)});
-  };
-  const auto write_all = [&](std::span<const RegisterRange> ranges) {
-    for (const RegisterRange& range : ranges) {
-      for (uint16_t address = range.first; address <= range.last; address += 4) write(address);
-    }
-  };
-  const bool is_convolution = enabled_blocks_ == kEnableConvolution;
-  if (is_convolution)
-    std::for_each(std::begin(kLeadingRegisters), std::end(kLeadingRegisters), write);
-  write_all(kPointerRegisters);
-  if (is_convolution) write_all(kConvolutionRegisters);
-  write_all(kDpuRegisters);
-  commands.push_back({});  // In place of the next task's address.
-  write(kNextTaskLength);
-  commands.push_back({0, 0, kArmTarget});
-  commands.push_back({kEnableAddress, enabled_blocks_, kEnableTarget});
-  program.tasks.push_back({first, static_cast<uint32_t>(round_up(commands.size() - first, 2))});
-  commands.resize(round_up(commands.size(), kCommandAlignment));
-}
 
 TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionScaling& scaling,
                                const ConvolutionPiece& piece) {
@@ -299,7 +230,7 @@ TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionSca
   set_window(task, step, piece);
   set_input(task, step, piece);
   set_weights(task, step, piece);
-  set_channel_operands(task, step, scaling, piece.table);
+  set_channel_operands(task, step, scaling, piece.channel_table);
 
   const int32_t channels =
       step.is_depthwise ? fetched_channels(step, piece.channels.count) : piece.channels.count;
@@ -325,61 +256,6 @@ TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionSca
     task.set(bn::kOff, !step.range.clamps);
   }
   return task;
-}
-
-// The order is: group of kernels, group of input channels, tap, kernel, input channel. A depthwise
-// task has one kernel. Last groups are short.
-void pack_weights(const ConvolutionStep& step, Channels channels, std::byte* packed) {
-  const int32_t zero = step.weight_zero();
-  const int64_t taps = step.taps();
-  const int64_t fetched = fetched_channels(step, channels.count);
-  const int64_t group = step.group();
-  std::fill_n(packed, weight_bytes(step, channels.count), static_cast<std::byte>(zero));
-  std::vector<int16_t> kernel;
-  for (int32_t output = 0; output < channels.count; ++output) {
-    step.read_kernel(channels.first + output, kernel);
-    const int64_t group_start = output / group * group;
-    if (step.is_depthwise) {
-      const int64_t width = std::min(group, fetched - group_start);
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        packed[group_start * taps + tap * width + output % group] = std::byte(kernel[tap] + zero);
-      }
-      continue;
-    }
-    const int64_t kernels = std::min(group, round_up(channels.count, 2) - group_start);
-    for (int64_t first = 0; first < step.input_channels; first += group) {
-      const int64_t width = std::min(group, fetched - first);
-      const int64_t real = std::min(group, step.input_channels - first);
-      std::byte* block = packed + (group_start * fetched + first * kernels) * taps;
-      for (int64_t tap = 0; tap < taps; ++tap) {
-        const int16_t* from = &kernel[tap * step.input_channels + first];
-        std::byte* to = block + (tap * kernels + output % group) * width;
-        for (int64_t i = 0; i < real; ++i) to[i] = std::byte(from[i] + zero);
-      }
-    }
-  }
-}
-
-std::vector<std::byte> channel_table(const ConvolutionStep& step,
-                                     const ConvolutionScaling& scaling) {
-  struct Group {
-    int32_t addends[8];
-    int16_t weight_offsets[8];
-    int16_t factors[8];
-  };
-  const size_t block_bytes = scaling.factors.empty() ? sizeof Group::addends : sizeof(Group);
-  const size_t channels = scaling.addends.size();
-  std::vector<std::byte> table(round_up(channels, step.group()) / 8 * block_bytes);
-  for (size_t first = 0; first < channels; first += 8) {
-    Group block{};
-    for (size_t lane = 0; lane < std::min<size_t>(8, channels - first); ++lane) {
-      block.addends[lane] = scaling.addends[first + lane];
-      block.weight_offsets[lane] = static_cast<int16_t>(-step.weight_zero());
-      if (!scaling.factors.empty()) block.factors[lane] = scaling.factors[first + lane];
-    }
-    std::memcpy(&table[first / 8 * block_bytes], &block, block_bytes);
-  }
-  return table;
 }
 
 TaskRegisters elementwise_task(const ElementwiseStep& step, const ElementwiseScaling& scaling,
@@ -413,14 +289,6 @@ TaskRegisters table_task(const TableStep& step, const Block& block, Location inp
   task.set(bs::kAlu, 0);
   set_lookup(task, {step.table}, {1 << 14, 14 - kSpacing}, kSpacing);
   return task;
-}
-
-void link_task(std::span<Command> task, uint32_t next_address, uint32_t next_count) {
-  // An empty command after the trailer makes the count even.
-  const size_t end = task.size() - (task.back().target == 0 ? 1 : 0);
-  Command* trailer = &task[end - kTrailerCommands];
-  trailer[0] = {kNextTaskAddress, next_address, target_of(kNextTaskAddress)};
-  trailer[1].value = encoded_length(next_count);
 }
 
 }  // namespace linnet::rocket

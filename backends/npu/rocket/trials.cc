@@ -165,10 +165,33 @@ std::vector<Graph> table_graphs() {
   return graphs;
 }
 
-bool multiplies_by(const ConvolutionStep& step, bool is_broadcast) {
-  return step.operand && step.operand->is_broadcast == is_broadcast;
+// All the padding that a task takes, on either side, with windows that touch the input by a pixel.
+std::vector<Graph> padding_graphs() {
+  std::vector<Graph> graphs;
+  for (const std::vector<int32_t>& amounts :
+       {std::vector{0, 0, 15, 0, 0, 15, 0, 0}, {0, 0, 1, 1, 1, 1, 0, 0}}) {
+    TrialGraph g(DType::kInt8);
+    graphs.push_back(
+        g.finish(g.apply(Op::kPad, {g.input({1, 3, 5, 72}), g.integers({4, 2}, amounts)})));
+  }
+  return graphs;
 }
 
+bool clamps_sum(const ElementwiseStep& step) { return step.range.clamps; }
+bool skips_rows(const ElementwiseStep& step) { return step.rows > 1; }
+bool has_whole_operand(const ConvolutionStep& step) {
+  return step.operand && !step.operand->is_broadcast;
+}
+bool has_pixel_operand(const ConvolutionStep& step) {
+  return step.operand && step.operand->is_broadcast;
+}
+bool has_partial_map(const ConvolutionStep& step) { return step.input_part || step.output_part; }
+bool adds_padding(const ConvolutionStep& step) {
+  return step.chosen_tap != ConvolutionStep::kEveryTap;
+}
+bool is_concatenation(const npu::Layer& layer) {
+  return layer.kind == npu::LayerKind::kConcatenate;
+}
 bool clamps(const ConvolutionStep& step) { return step.range.clamps; }
 bool dilates(const ConvolutionStep& step) { return step.y.dilation > 2 || step.x.dilation > 2; }
 
@@ -220,34 +243,26 @@ std::vector<npu::Trial> encoding_trials() {
                         [=] { return encoding.graphs(is_depthwise); }});
     }
   }
-  trials.push_back(
-      {"element-wise layers with a fused ReLU",
-       has_step<ElementwiseStep>([](const ElementwiseStep& step) { return step.range.clamps; }),
-       elementwise_clamp_graphs});
-  trials.push_back({"products of whole tensors", has_step<ConvolutionStep>([](const auto& step) {
-                      return multiplies_by(step, false);
-                    }),
-                    whole_product_graphs});
-  trials.push_back({"products with one pixel", has_step<ConvolutionStep>([](const auto& step) {
-                      return multiplies_by(step, true);
-                    }),
-                    pixel_product_graphs});
-  trials.push_back({"maxima of every few rows",
-                    has_step<ElementwiseStep>([](const auto& step) { return step.rows > 1; }),
-                    row_gap_graphs});
-  trials.push_back({"copies of a part of a tensor", has_step<ConvolutionStep>([](const auto& step) {
-                      return step.input_part || step.output_part;
-                    }),
-                    partial_map_graphs});
-  trials.push_back(
-      {"layers that write into a concatenation",
-       [](const npu::Layer& layer) { return layer.kind == npu::LayerKind::kConcatenate; },
-       neighbour_graphs});
-  trials.push_back({"tables", has_step<TableStep>([](const auto&) { return true; }), table_graphs});
+  const auto add = [&](const char* name, auto vouches_for, std::vector<Graph> (*graphs)()) {
+    trials.push_back({name, vouches_for, graphs});
+  };
+  add("element-wise layers with a fused ReLU", has_step<ElementwiseStep>(clamps_sum),
+      elementwise_clamp_graphs);
+  add("products of whole tensors", has_step<ConvolutionStep>(has_whole_operand),
+      whole_product_graphs);
+  add("products with one pixel", has_step<ConvolutionStep>(has_pixel_operand),
+      pixel_product_graphs);
+  add("maxima of every few rows", has_step<ElementwiseStep>(skips_rows), row_gap_graphs);
+  add("copies of a part of a tensor", has_step<ConvolutionStep>(has_partial_map),
+      partial_map_graphs);
+  add("copies that add padding", has_step<ConvolutionStep>(adds_padding), padding_graphs);
+  add("layers that write into a concatenation", is_concatenation, neighbour_graphs);
+  add("tables", has_step<TableStep>([](const TableStep&) { return true; }), table_graphs);
   const auto has_sum = has_step<ElementwiseStep>([](const ElementwiseStep&) { return true; });
-  trials.push_back({"convolutions in several passes",
-                    [=](const npu::Layer& layer) { return layer.has_filter() && has_sum(layer); },
-                    two_pass_graphs});
+  add(
+      "convolutions in several passes",
+      [=](const npu::Layer& layer) { return layer.has_filter() && has_sum(layer); },
+      two_pass_graphs);
   return trials;
 }
 

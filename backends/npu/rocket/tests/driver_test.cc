@@ -1,4 +1,7 @@
 // Jobs on the driver at hand: cores, faults, and features that a board may turn out to lack.
+#include <climits>
+
+#include "backends/npu/device.h"
 #include "backends/npu/rocket/tests/support.h"
 #include "backends/npu/rocket/trials.h"
 
@@ -47,25 +50,42 @@ TEST(Features, OneThatComesOutWrongIsDoneWithout) {
   EXPECT_EXIT(use("wrong=multicore,wrong=fused"), succeeds, "several cores.*off by 0\n");
 }
 
-TEST(Features, ASavedProgramThatNeedsOneThatFailsIsRefused) {
+TEST(Features, ThoseOfTheDriverAreAmongTheDevicesTrials) {
+  const std::vector<std::string> names = npu::trial_names(npu());
+  EXPECT_EQ(names.back(), to_string(is_rknpu() ? Feature::kCores : Feature::kFusedSums));
+  EXPECT_TRUE(npu::run_trial(npu(), names.size() - 1).value_or(unsupported("none")).ok());
+}
+
+// Why the device refuses the first few of a program's lists as a cache entry, if it does.
+std::string refusal_of_saved(const Graph& graph, Program program, int lists = INT_MAX) {
+  std::vector<std::byte> saved;
+  program.for_each_list([&](const auto& list) {
+    if (lists-- <= 0) return;
+    const uint64_t length[] = {std::span(list).size_bytes()};
+    std::ranges::copy(std::as_bytes(std::span(length)), std::back_inserter(saved));
+    std::ranges::copy(std::as_bytes(std::span(list)), std::back_inserter(saved));
+  });
+  const Settings settings;
+  return npu().compile(graph, {.settings = settings, .saved = saved}).status().message();
+}
+
+// The first release saved seven lists under the same key.
+TEST(Cache, AProgramOfAnotherReleaseOrDriverIsRefused) {
+  const Graph graph = one_filter(Op::kConv2d, {1, 3, 4, 8}, {8, 1, 1, 8}, kPlain);
+  const Program programs[] = {compile_graph(graph), compile_graph(graph, kAllFeatures)};
+  EXPECT_EQ(refusal_of_saved(graph, programs[is_rknpu()]), "");
+  EXPECT_EQ(refusal_of_saved(graph, programs[is_rknpu()], 7), "the saved binary has another form");
+  EXPECT_EQ(refusal_of_saved(graph, programs[!is_rknpu()]),
+            "the saved binary is for another driver or NPU");
+}
+
+TEST(Cache, AProgramThatNeedsAFeatureThatFailsIsRefused) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto load = [] {
     const Graph graph = network();
-    Program program =
-        compile_graph(graph, is_rknpu() ? kAllFeatures : std::vector{Feature::kFusedSums});
-    std::vector<std::byte> saved;
-    program.for_each_list([&](const auto& list) {
-      const uint64_t length = std::span(list).size_bytes();
-      for (const auto bytes :
-           {std::as_bytes(std::span<const uint64_t>(&length, 1)), std::as_bytes(std::span(list))}) {
-        saved.insert(saved.end(), bytes.begin(), bytes.end());
-      }
-    });
+    const Program program = is_rknpu() ? compile_graph(graph, kAllFeatures) : compile_graph(graph);
     const InjectedFault fault("wrong=fused");
-    const Settings settings;
-    std::fputs(
-        npu().compile(graph, {.settings = settings, .saved = saved}).status().message().c_str(),
-        stderr);
+    std::fputs(refusal_of_saved(graph, program).c_str(), stderr);
     std::exit(0);
   };
   EXPECT_EXIT(load(), testing::ExitedWithCode(0),

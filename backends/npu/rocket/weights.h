@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/npu/rocket/scaling.h"
+
+// A convolution's constants, as the NPU fetches them.
+
+namespace linnet::rocket {
+
+// The weights of some output channels, in the order in which the CNA fetches them.
+void pack_weights(const ConvolutionStep& step, Channels channels, std::byte* packed);
+std::vector<std::byte> channel_table(const ConvolutionStep& step,
+                                     const ConvolutionScaling& scaling);
+
+}  // namespace linnet::rocket
