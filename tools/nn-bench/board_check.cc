@@ -1,5 +1,6 @@
 #include "tools/nn-bench/board_check.h"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -73,7 +74,10 @@ class BoardChecker {
  private:
   Status begin(std::string step) {
     found_.unfinished = std::move(step);
-    return write_file(flags_.check_board, board_report(found_));
+    LINNET_TRY(write_file(flags_.check_board, board_report(found_)));
+    // A machine that hangs loses what is not on its disk.
+    fsync(UniqueFd(open(flags_.check_board.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)).get());
+    return {};
   }
 
   void note(Check check) {
