@@ -174,6 +174,8 @@ if build_tests
   subdir('examples')
   subdir('generated_tests')
   subdir('fuzz')
+  # Here for the compiler's and the linter's checks. tools/arm_cycles.py builds its own.
+  static_library('arm_blocks', 'tools/arm_blocks.c')
   test('core', executable('core_test', core_tests, dependencies: [core_dep, gtest_dep],
                           override_options: test_options), timeout: 600)
 endif

@@ -28,8 +28,10 @@ static struct Block {
 } * blocks;
 
 static void watch_block(uint64_t id, struct qemu_plugin_tb* tb) {
+  (void)id;
   const size_t length = qemu_plugin_tb_n_insns(tb);
   struct Block* block = malloc(sizeof *block + length * sizeof *block->words);
+  if (block == NULL) abort();
   *block = (struct Block){.next = blocks, .length = length};
   for (size_t i = 0; i < length; ++i) {
     memcpy(&block->words[i], qemu_plugin_insn_data(qemu_plugin_tb_get_insn(tb, i)),
@@ -41,6 +43,7 @@ static void watch_block(uint64_t id, struct qemu_plugin_tb* tb) {
 }
 
 static void print_blocks(uint64_t id, unsigned cpu, int64_t system_call) {
+  (void)id, (void)cpu;
   const int getppid = 173;
   if (system_call != getppid) return;
   for (struct Block* block = blocks; block != NULL; block = block->next) {
@@ -55,6 +58,7 @@ static void print_blocks(uint64_t id, unsigned cpu, int64_t system_call) {
 }
 
 int qemu_plugin_install(uint64_t id, const void* info, int argc, char** argv) {
+  (void)info, (void)argc, (void)argv;
   qemu_plugin_register_vcpu_tb_trans_cb(id, watch_block);
   qemu_plugin_register_vcpu_syscall_cb(id, print_blocks);
   return 0;

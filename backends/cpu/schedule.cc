@@ -193,7 +193,7 @@ class Scheduler {
 
   // As many pieces as add only a few percent to a share's time.
   int64_t pieces_for(const Choice& choice, int end) const {
-    constexpr double kLeastNsPerPiece = 20'000;
+    constexpr double kLeastNsPerPiece = 60'000;
     constexpr double kMostPieces = 8;
     if (choice.shares == 1) return 1;
     double ns = 0;

@@ -104,30 +104,33 @@ class PanelRequantizer {
   LINNET_INLINE PanelRequantizer(const Finish& finish, const Panel& panel)
       : requantizer_(finish), clamps_(Requantizer::needs_clamp(finish)) {
     LINNET_UNROLL
-    for (int i = 0; i < 4; ++i)
-      multipliers_[i] = Requantizer::multiplier(scale_of<kVectors>(panel, i));
+    for (int v = 0; v < kVectors; ++v)
+      multipliers_[v] = Requantizer::multiplier(scale_of<kVectors>(panel, v));
   }
 
   template <int kRows>
   LINNET_INLINE void store(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
                            const Panel& panel) const {
     // Copies, which the stores cannot change.
-    const PanelRequantizer own = *this;
+    const Requantizer requantizer = requantizer_;
+    Requantizer::Multiplier multipliers[4];
+    LINNET_UNROLL
+    for (int i = 0; i < 4; ++i) multipliers[i] = multipliers_[i % kVectors];
     if (kLanes == 4 && kRows * kVectors >= 20 && !clamps_) {
       return store_bytes(
           sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
-            return own.requantizer_.unclamped(four, own.multipliers_);
+            return requantizer.unclamped(four, multipliers);
           });
     }
     store_bytes(
         sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
-          return own.requantizer_.in_blocks(four, own.multipliers_);
+          return requantizer.in_blocks(four, multipliers);
         });
   }
 
  private:
   Requantizer requantizer_;
-  Requantizer::Multiplier multipliers_[4];
+  Requantizer::Multiplier multipliers_[kVectors];
   bool clamps_;
 };
 

@@ -115,7 +115,8 @@ class ConvolutionLayer final : public Layer {
     return lines;
   }
 
-  // Compares rough cycles for each row: to compute its edge pixels twice, or to copy its input.
+  // Compares rough cycles for each row: to compute its edge pixels twice, or to copy its input. A
+  // window that crosses a side must also end in the next line, and another row must read that line.
   bool is_worth_patching(int lanes) const {
     const double window_words = 0.25 * shape_.height * shape_.width * pixel_bytes_ / shape_.groups;
     const double per_pixel = 0.5 * window_words * divide_up(shape_.y[3], lanes);

@@ -25,6 +25,7 @@ def verdict(*shared_folders, checks="true"):
         for path, command in programs.items():
             (root / path).write_text(f"#!/bin/sh\n{command}\n")
             (root / path).chmod(0o755)
+        shutil.copytree(f"{DEV}.d", root / "project/tools/dev.d")
         return subprocess.run(
             [shutil.copy(DEV, root / "project/tools"), "npu", "rk3588"],
             env={"PATH": f"{root}/bin:{os.environ['PATH']}"},

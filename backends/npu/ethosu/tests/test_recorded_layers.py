@@ -15,9 +15,9 @@ from sweep import refusal
 DEVICE = "linnet-ethos-u65"
 
 
-def test_each_layer_runs_on_the_npu_and_is_exact(request, tmp_path):
+def test_each_layer_runs_on_the_npu_and_is_exact(request, published, tmp_path):
     host = Host(request.config.getoption("--library"))
-    paths = sorted(Path(request.config.getoption("--models")).glob("../npu/ethosu/mesa_*.npz"))
+    paths = sorted(published.glob("../npu/ethosu/mesa_*.npz"))
     assert paths
     for recording in paths:
         arrays = np.load(recording)

@@ -313,8 +313,8 @@ def test_vela_agrees_on_the_waits_and_overlaps_between_layers(host, tmp_path_fac
 
 
 @pytest.mark.parametrize("name", ["yolo_fastest_face_i8", "deeplabv3_dm05_513_u8"])
-def test_vela_agrees_on_a_published_model(host, tmp_path, request, name):
-    path = Path(request.config.getoption("--models")) / f"{name}.tflite"
+def test_vela_agrees_on_a_published_model(host, tmp_path, published, name):
+    path = published / f"{name}.tflite"
     wrapped = 0
     for _, words in compile_to_streams(host, path, tmp_path):
         commands = parse(words)[:-1]
@@ -324,8 +324,8 @@ def test_vela_agrees_on_a_published_model(host, tmp_path, request, name):
 
 
 @pytest.mark.parametrize("name", ["mobilenet_v2_224_u8", "mobilenet_v2_224_i8"])
-def test_our_weights_are_within_a_tenth_of_velas_size(host, tmp_path, request, name):
-    path = Path(request.config.getoption("--models")) / f"{name}.tflite"
+def test_our_weights_are_within_a_tenth_of_velas_size(host, tmp_path, published, name):
+    path = published / f"{name}.tflite"
     ours = theirs = 0
     for constants, words in compile_to_streams(host, path, tmp_path):
         commands = parse(words)[:-1]

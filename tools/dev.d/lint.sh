@@ -1,0 +1,30 @@
+# Part of tools/dev. The formatters and linters.
+
+# on_files 'COMMAND' PATTERN... runs a command on our files that match, committed or not.
+on_files() {
+  local words file files=()
+  read -ra words <<<"$1"
+  shift
+  while IFS= read -rd '' file; do
+    [[ ! -f $file ]] || files+=("$file")
+  done < <(git ls-files -z --cached --others --exclude-standard -- "$@")
+  echo "${words[*]} (${#files[@]} files)"
+  ((${#files[@]})) && "${words[@]}" "${files[@]}"
+}
+
+run_lint() {
+  local status=0
+  install_packages clang-format clang-tidy git shellcheck
+  configure build
+  run_peers
+  cd "$root"
+  ninja -C build -t targets all | sed -n 's/\.h: CUSTOM_COMMAND.*/.h/p' | xargs -r ninja -C build
+  on_files 'clang-format --dry-run -Werror' '*.c' '*.cc' '*.h' || status=1
+  on_files 'build-peers/bin/ruff format --check' '*.py' || status=1
+  on_files 'build-peers/bin/ruff check' '*.py' || status=1
+  on_files 'build-peers/bin/mypy --strict' '*.py' ':!*/tests/*' ':!*_test.py' || status=1
+  on_files 'shellcheck --external-sources --check-sourced' tools/dev .ci/run '*/make_packages' '*/check_install' || status=1
+  on_files '/usr/bin/python3 tools/check_layers.py' '*.c' '*.cc' '*.h' || status=1
+  on_files '/usr/bin/python3 tools/tidy.py build' '*.c' '*.cc' || status=1
+  return $status
+}
