@@ -143,12 +143,14 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
 
 template <typename V, int kCompression>
 LINNET_INLINE void run_panel(const GemmTask& task, Panel& panel) {
-  const int stretch = task.late != nullptr ? 2 * tile_rows<V>(kPanelVectors) : task.a.count;
+  // A late epilogue follows each stretch of rows, while their results are in the first-level cache.
+  constexpr ptrdiff_t kCachedBytes = 12 << 10;
+  const bool has_stretches = task.late != nullptr && task.a.count * task.y_step > kCachedBytes;
+  const int stretch = has_stretches ? 2 * tile_rows<V>(kPanelVectors) : task.a.count;
   while (panel.row < task.a.count) {
     const int first = panel.row;
     const int end = min(first + stretch, task.a.count);
-    if (task.late != nullptr)
-      prefetch_late_operands(task, first, end, panel.first_column, panel.columns);
+    if (has_stretches) prefetch_late_operands(task, first, end, panel.first_column, panel.columns);
     run_rows<V, kCompression>(task, panel, end);
     if (task.late != nullptr) finish_late<V>(task, panel, first, panel.row);
   }
