@@ -1,10 +1,10 @@
 /* Linux maps a library's code 64 KiB at a time. Code that most programs never run is therefore kept
    apart, so that it does not become resident with its neighbours. Each line is kept together. */
 SECTIONS {
-  /* What every program asks of the rare code below: whether it is there, and what it takes. */
-  .text.queries : {
-    /* And the path of each run, which a tiny model crosses faster if it lies together. */
+  .text.common : {
+    /* The path of each run, which a tiny model crosses faster if it lies together. */
     *(.text.hot .text.hot.*)
+    /* What every program asks of the rare code below: whether it is there, and what it takes. */
     *(.text.startup .text.startup.*)
     *(.text.*_kernelsEv .text.*find_portable_kernel* .text.*find_device*)
     *(.text.*9reference6deviceEv .text.*ReferenceDevice*)

@@ -138,6 +138,7 @@ std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels
                             .panel_columns = kernels.lanes,
                             .column_bytes = column_bytes,
                             .matrix_bytes = size.columns * column_bytes,
+                            // For the estimate of its time: as dense weights of half the depth.
                             .expanded_bytes = 2 * depth,
                             .scratch_bytes = 4 * depth * kPrunedVectors * kernels.lanes};
   builder.add(
