@@ -78,11 +78,11 @@ struct BroadcastProduct {
             c[first + i / kVectors][i % kVectors] * factors[i % kVectors];
       }
     }
-    const float* column = a + first * row_step;
+    const float* column = a + first * row_stride;
     for (const Row *row = b, *end = b + length; row != end; ++row, column += step) {
       LINNET_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const F32 element = splat(column[r * row_step]);
+        const F32 element = splat(column[r * row_stride]);
         LINNET_UNROLL
         for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(element, (*row)[v], sums[r][v]);
       }
@@ -104,7 +104,7 @@ struct BroadcastProduct {
   }
 
   const float* a;
-  ptrdiff_t row_step;
+  ptrdiff_t row_stride;
   ptrdiff_t step;
   int length;
   const Row* b;
@@ -140,15 +140,16 @@ LINNET_INLINE void for_each_across(int first_query, int queries, int length, Loa
 }
 
 LINNET_INLINE F32 load_query(const AttentionTask& task, int query, int first, int count) {
-  const float* q = task.q[query] + first * task.q_step;
-  return (task.q_step == 1 ? load_partial(q, count) : load_strided(q, task.q_step, count)) *
+  const float* q = task.q[query] + first * task.q_stride;
+  return (task.q_stride == 1 ? load_partial(q, count) : load_strided(q, task.q_stride, count)) *
          task.scale;
 }
 
 LINNET_INLINE void store_result(const AttentionTask& task, int query, int first, F32 values) {
   const int count = lanes_for(task.v.depth - first);
-  float* y = task.y[query] + first * task.y_step;
-  task.y_step == 1 ? store_partial(y, values, count) : store_strided(y, task.y_step, values, count);
+  float* y = task.y[query] + first * task.y_stride;
+  task.y_stride == 1 ? store_partial(y, values, count)
+                     : store_strided(y, task.y_stride, values, count);
 }
 
 // The queries that go through the registers together. Its rows of `vectors` vectors are those of
@@ -213,8 +214,8 @@ struct QueryGroup {
 // Hardware prefetchers do not follow the heads of a wide tensor.
 LINNET_INLINE void prefetch_key(const Matrix& matrix, int key) {
   constexpr int kFloatsPerLine = 16;
-  for (int i = 0; matrix.depth_step == 1 && i < matrix.depth; i += kFloatsPerLine) {
-    __builtin_prefetch(matrix.first + key * matrix.key_step + i, 0, 2);
+  for (int i = 0; matrix.depth_stride == 1 && i < matrix.depth; i += kFloatsPerLine) {
+    __builtin_prefetch(matrix.first + key * matrix.key_stride + i, 0, 2);
   }
 }
 
@@ -279,17 +280,17 @@ void attend_to_tile(const AttentionTask& task, QueryGroup& group, const KeyTile&
   auto* scores = reinterpret_cast<Row*>(task.scratch);
   const Matrix& k = task.k;
   const Matrix& v = task.v;
-  Product{k.first + tile.first * k.key_step,     k.key_step, k.depth_step, k.depth,
-          reinterpret_cast<Row*>(group.queries), scores,     nullptr}
+  Product{k.first + tile.first * k.key_stride,   k.key_stride, k.depth_stride, k.depth,
+          reinterpret_cast<Row*>(group.queries), scores,       nullptr}
       .run(tile.keys);
   if ((task.tile_states[tile.first / kAttentionKeyTile] & kTileIsMasked) != 0) {
     apply_masks(task, group, tile.first, tile.keys, *scores);
   }
   F32 decays[kVectors];
   weigh_tile(task, group, tile, scores, decays);
-  Product{v.first + tile.first * v.key_step,
-          v.depth_step,
-          v.key_step,
+  Product{v.first + tile.first * v.key_stride,
+          v.depth_stride,
+          v.key_stride,
           tile.keys,
           scores,
           reinterpret_cast<Row*>(group.results),
@@ -372,11 +373,11 @@ void attend_together(const AttentionTask& task) {
   }
 }
 
-// y[j] += the sum over i of x[i] * m[i * x_step + j * y_step], where one of the steps is 1.
-LINNET_INLINE void add_product(const float* x, int length, ptrdiff_t x_step, const float* m,
-                               float* y, int count, ptrdiff_t y_step) {
-  x_step == 1 ? add_dot_products(x, length, m, y_step, count, y)
-              : add_scaled_rows(x, length, m, x_step, count, y);
+// y[j] += the sum over i of x[i] * m[i * x_stride + j * y_stride], where one of the steps is 1.
+LINNET_INLINE void add_product(const float* x, int length, ptrdiff_t x_stride, const float* m,
+                               float* y, int count, ptrdiff_t y_stride) {
+  x_stride == 1 ? add_dot_products(x, length, m, y_stride, count, y)
+                : add_scaled_rows(x, length, m, x_stride, count, y);
 }
 
 // Calls visit(first key, count) for each run of tiles with weight, in pieces that stay in the
@@ -440,8 +441,8 @@ void attend_singly(const AttentionTask& task) {
   for_each_run(task, [&](int first, int keys) {
     for (int query = 0; query < task.queries; ++query) {
       clear(scores_of(query) + first, keys);
-      add_product(query_of(query), k.depth, k.depth_step, k.first + first * k.key_step,
-                  scores_of(query) + first, keys, k.key_step);
+      add_product(query_of(query), k.depth, k.depth_stride, k.first + first * k.key_stride,
+                  scores_of(query) + first, keys, k.key_stride);
     }
   });
   float sums[kFewQueries];
@@ -449,8 +450,8 @@ void attend_singly(const AttentionTask& task) {
     sums[query] = weigh(task, query, scores_of(query));
   for_each_run(task, [&](int first, int keys) {
     for (int query = 0; query < task.queries; ++query) {
-      add_product(scores_of(query) + first, keys, v.key_step, v.first + first * v.key_step,
-                  result_of(query), v.depth, v.depth_step);
+      add_product(scores_of(query) + first, keys, v.key_stride, v.first + first * v.key_stride,
+                  result_of(query), v.depth, v.depth_stride);
     }
   });
   for (int query = 0; query < task.queries; ++query) {
@@ -462,7 +463,7 @@ void attend_singly(const AttentionTask& task) {
 
 void attend(const AttentionTask& task) {
   const auto has_adjacent_axis = [](const Matrix& m) {
-    return m.key_step == 1 || m.depth_step == 1;
+    return m.key_stride == 1 || m.depth_stride == 1;
   };
   if (task.queries <= kFewQueries && has_adjacent_axis(task.k) && has_adjacent_axis(task.v)) {
     return attend_singly(task);

@@ -26,8 +26,8 @@ enum TileState : uint8_t {
 struct AttentionTask {
   struct Matrix {
     const float* first;
-    ptrdiff_t key_step;
-    ptrdiff_t depth_step;
+    ptrdiff_t key_stride;
+    ptrdiff_t depth_stride;
     int depth;
   };
 
@@ -39,8 +39,8 @@ struct AttentionTask {
   // Per query.
   const float* q[kMostAttentionQueries];
   float* y[kMostAttentionQueries];
-  ptrdiff_t q_step;
-  ptrdiff_t y_step;
+  ptrdiff_t q_stride;
+  ptrdiff_t y_stride;
   // They apply in this order. A mask's row has one element for each key.
   int mask_count;
   AttentionMask masks[2];

@@ -107,7 +107,7 @@ template <int kBits, bool kHalfScales, int kRows>
     for (int v = 0; v < kVectors; ++v) {
       const int first = column + v * kLanes;
       if (first >= task.columns) break;
-      store_partial(task.y + (row + r) * task.y_step + 4 * ptrdiff_t{first}, totals[r][v],
+      store_partial(task.y + (row + r) * task.y_stride + 4 * ptrdiff_t{first}, totals[r][v],
                     min(task.columns - first, kLanes));
     }
   }

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/kernels/finish.h"
+#include "backends/cpu/kernels/epilogue_params.h"
 
 namespace linnet::cpu {
 
@@ -15,7 +15,7 @@ struct DepthwiseRow {
   const Element* x;
   const Weight* weights;
   int rows;
-  ptrdiff_t row_step;
+  ptrdiff_t row_stride;
   const Sum* bias;
   Element* y;
 
@@ -26,7 +26,7 @@ struct DepthwiseRow {
   int stride;
   int dilation;
   int pad_before;
-  Finish finish;
+  EpilogueParams epilogue;
 
   // Floats only. If so, padding may be multiplied as zeros instead of skipped.
   bool has_finite_weights;
@@ -49,7 +49,7 @@ using DepthwiseRowKernel = void (*)(const Row& row);
 struct IntegerDepthwiseRows {
   const std::byte* planes;
   const ptrdiff_t* tap_offsets;  // In bytes, like the next.
-  ptrdiff_t pixel_step;
+  ptrdiff_t pixel_stride;
   int taps;
   // Per vector of channels, a block: the biases, the scales, the number of passes, then per tap
   // `packed_rows` vectors of weights. A later pass has its weights `pass_bytes` further on.
@@ -57,11 +57,11 @@ struct IntegerDepthwiseRows {
   ptrdiff_t pass_bytes;
   int packed_rows;
   uint8_t* y;
-  ptrdiff_t y_row_step;
+  ptrdiff_t y_row_stride;
   int rows;  // 1 or 2.
   int pixels;
   int channels;
-  Finish finish;
+  EpilogueParams epilogue;
 };
 
 // The integer kernel reads planes as if `pixels` were rounded up to a multiple of this.
@@ -69,31 +69,31 @@ constexpr int kDepthwisePixelMultiple = 8;
 constexpr int kDepthwiseHeaderVectors = 3;
 
 // A 3x3 filter with a stride of 1 or 2 needs no planes. The weights are packed as above, but each
-// four blocks hold their channels in the order of interleave_in_blocks. Finish::may_overflow must
-// be false.
+// four blocks hold their channels in the order of interleave_in_blocks.
+// EpilogueParams::may_overflow must be false.
 struct Depthwise3x3Rows {
   const uint8_t* x[4];  // Whole rows. With one output row, the fourth is not read.
   const std::byte* packed;
   ptrdiff_t pass_bytes;
   uint8_t* y;
-  ptrdiff_t y_row_step;
+  ptrdiff_t y_row_stride;
   int rows;
   int channels;
   int input_width;
   int output_width;
-  int stretch;  // Pixels to finish in all channels before moving on.
+  int stretch;  // Pixels to epilogue in all channels before moving on.
   int stride;
   int pad_before;
   uint8_t padding;
-  Finish finish;
+  EpilogueParams epilogue;
 };
 
 // Output pixels side by side, where dot products take pairs of int16. It reads the input in place,
-// a vector of bytes at a time, and pairs up the taps. Finish::may_overflow must be false.
+// a vector of bytes at a time, and pairs up the taps. EpilogueParams::may_overflow must be false.
 struct PairedDepthwiseRun {
   const uint8_t* const* x;  // Per tap, what lies under it for the first pixel.
   int taps;
-  ptrdiff_t pixel_step;
+  ptrdiff_t pixel_stride;
   // Per vector of bytes of channels: the biases, the weights of each pair, and the scales. Each of
   // those is four vectors, which hold of every 16 channels the even ones of the first and of the
   // second half, and then the odd ones.
@@ -101,7 +101,7 @@ struct PairedDepthwiseRun {
   uint8_t* y;
   ptrdiff_t count;  // Of the output bytes. The last pixel may be cut short.
   ptrdiff_t channels;
-  Finish finish;
+  EpilogueParams epilogue;
 };
 
 struct FloatDepthwiseKernels {

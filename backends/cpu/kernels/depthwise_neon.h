@@ -20,7 +20,7 @@ template <bool kClamps>
   const auto vector = [&](int part, int index) {
     return packed + part * block_bytes + index * kVectorBytes;
   };
-  const Requantizer requantizer(task.finish);
+  const Requantizer requantizer(task.epilogue);
   Requantizer::Multiplier multipliers[4];
   I32 weights[3][2][2];
   LINNET_UNROLL
@@ -53,7 +53,7 @@ template <bool kClamps>
   };
 
   uint8_t* y = task.y + first * channels + channel;
-  uint8_t* below = y + task.y_row_step;
+  uint8_t* below = y + task.y_row_stride;
   uint8_t* const y_end = y + (end - first) * channels;
   // Returns whether it was the last.
   const auto pixel = [&](const Column& left, const Column& middle, Column& right)

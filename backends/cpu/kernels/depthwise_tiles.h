@@ -5,7 +5,7 @@
 
 // Register tiles for a DepthwiseRow. `Math` has these members:
 //   Row, Value, Sums, kChannels   a Value of inputs or weights, and Sums, each span kChannels
-//   input(row, x), activate(row, tile), finish(row, channel, sums, y)
+//   input(row, x), activate(row, tile), store_outputs(row, channel, sums, y)
 
 namespace linnet::cpu::LINNET_ISA {
 
@@ -63,7 +63,7 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
       Value w[kTaps];
       LINNET_UNROLL
       for (int tap = 0; tap < kTaps; ++tap, weights += channels) w[tap] = load<Value>(weights);
-      const auto* x = row.x + line * row.row_step + first + channel;
+      const auto* x = row.x + line * row.row_stride + first + channel;
 #ifdef LINNET_NEON
       add_line_by_taps<Math, kTaps, kStride, kInside != 0>(row, x, step, inside, w, sums);
 #else
@@ -86,7 +86,7 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
     LINNET_UNROLL
     for (int p = 0; p < kPixels; ++p) {
       if (kInside == 0 && p >= pixels) break;
-      Math::finish(row, channel, sums[p], y);
+      Math::store_outputs(row, channel, sums[p], y);
       y = in_register(y + step);
     }
   }

@@ -35,7 +35,7 @@ struct Pass {
 template <typename Function>
 [[gnu::noinline]] void update(const Pass& pass, Function function) {
   auto [x, y, has_scalars, result, count, rows] = pass;
-  const ptrdiff_t y_step = has_scalars ? 0 : 1;
+  const ptrdiff_t y_stride = has_scalars ? 0 : 1;
   alignas(F32) float scalars[kGroup];
   for (; rows > 0; --rows, x.first += x.step, y.first += y.step, result.first += result.step) {
     LINNET_UNROLL
@@ -44,7 +44,7 @@ template <typename Function>
     }
     const float* other = has_scalars ? scalars : y.first;
     int64_t i = 0;
-    for (; i + kGroup <= count; i += kGroup, other += kGroup * y_step) {
+    for (; i + kGroup <= count; i += kGroup, other += kGroup * y_stride) {
       Group values;
       LINNET_UNROLL
       for (int v = 0; v < kGroupVectors; ++v) values[v] = load<F32>(x.first + i + v * kLanes);
@@ -305,7 +305,7 @@ LINNET_INLINE void transform(const Instruction& instruction, const Pass& pass) {
 }
 
 LINNET_INLINE std::byte* address_of(const Operand& operand, int64_t row, int64_t position) {
-  return operand.data + row * operand.row_step + position * operand.step;
+  return operand.data + row * operand.row_stride + position * operand.step;
 }
 
 LINNET_INLINE bool stores_floats(const Instruction& instruction) {
@@ -323,7 +323,7 @@ struct Block {
     const Operand& operand = operands[instruction.operand];
     const bool is_temporary = operand.step == 0 && !instruction.is_scalar;
     return {reinterpret_cast<float*>(address_of(operand, row, position)),
-            is_temporary ? count : operand.row_step / 4};
+            is_temporary ? count : operand.row_stride / 4};
   }
 };
 

@@ -73,7 +73,7 @@ struct Operand {
   // Bytes per element. 0 for a scalar, and for a temporary, which is one block of floats.
   ptrdiff_t step;
   // Bytes from one row to the next.
-  ptrdiff_t row_step;
+  ptrdiff_t row_stride;
 };
 
 constexpr size_t kElementwiseBlockBytes = 4096;

@@ -20,10 +20,10 @@ class Strip {
         header_(tiles.header + first / kPanelColumns * tiles.panel_bytes +
                 4 * ptrdiff_t{first % kPanelColumns}) {}
 
-  LINNET_INLINE void finish() const {
+  LINNET_INLINE void run() const {
     if (tiles_.contents == Stored::kIntegerSums) rescale_integers();
     if (tiles_.contents == Stored::kBlockSums) rescale_blocks();
-    if (tiles_.contents != Stored::kResults) finish_as_floats();
+    if (tiles_.contents != Stored::kResults) apply_early_epilogue();
     if (late_.activation == SmoothActivation::kGelu) {
       update_rows([](Row& y, int /*row*/) { gelu(y[0]); });
     } else if (late_.activation == SmoothActivation::kGeluByTanh) {
@@ -50,14 +50,15 @@ class Strip {
   LINNET_INLINE void read_header(int row, F32 (&vectors)[kVectors]) const {
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      vectors[v] = read(header_ + row * tiles_.header_step + v / kPanelVectors * tiles_.panel_bytes,
-                        v % kPanelVectors);
+      vectors[v] =
+          read(header_ + row * tiles_.header_stride + v / kPanelVectors * tiles_.panel_bytes,
+               v % kPanelVectors);
     }
   }
 
   template <typename Function>
   LINNET_INLINE void update_rows(Function function) const {
-    const ptrdiff_t step = task_.y_step;
+    const ptrdiff_t step = task_.y_stride;
     std::byte* address = task_.y + tiles_.first_row * step + 4 * ptrdiff_t{column_};
     for (int row = tiles_.first_row, end = tiles_.end_row; row < end; ++row, address += step) {
       Row y;
@@ -120,15 +121,15 @@ class Strip {
   }
 
   // What a float kernel has done in its registers. Most layers need none of it, or only a residual.
-  LINNET_INLINE void finish_as_floats() const {
-    const Finish& finish = task_.finish;
-    const bool activates = finish.min != -__builtin_inff() || finish.max != __builtin_inff() ||
-                           finish.hard_swish || task_.slopes != nullptr;
+  LINNET_INLINE void apply_early_epilogue() const {
+    const EpilogueParams& epilogue = task_.epilogue;
+    const bool activates = epilogue.min != -__builtin_inff() || epilogue.max != __builtin_inff() ||
+                           epilogue.hard_swish || task_.slopes != nullptr;
     const int residuals = task_.residual_columns - column_;
     if (activates || (residuals > 0 && residuals < columns_)) {
-      update_rows([&](Row& y, int row) { finish_floats(y, task_, row, column_, columns_); });
+      update_rows([&](Row& y, int row) { apply_float_epilogue(y, task_, row, column_, columns_); });
     } else if (residuals > 0) {
-      combine({task_.residual, task_.residual_step}, [](F32 a, F32 b) { return a + b; });
+      combine({task_.residual, task_.residual_stride}, [](F32 a, F32 b) { return a + b; });
     }
   }
 
@@ -145,8 +146,8 @@ class Strip {
 void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, int first_column,
                             int columns) {
   constexpr int kFloatsPerLine = 16;
-  const LateEpilogue::Operand operands[] = {{task.y, task.y_step},
-                                            {task.residual, task.residual_step},
+  const LateEpilogue::Operand operands[] = {{task.y, task.y_stride},
+                                            {task.residual, task.residual_stride},
                                             task.late->factor,
                                             task.late->addend};
   for (const auto& [first, step] : operands) {
@@ -161,15 +162,15 @@ void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, in
 [[gnu::flatten]] void run_late_epilogue(const GemmTask& task, const StoredTiles& tiles) {
   int first = 0;
   for (; first + 4 * kLanes <= tiles.columns; first += 4 * kLanes) {
-    Strip<4>(task, tiles, first).finish();
+    Strip<4>(task, tiles, first).run();
   }
   for (; first + 2 * kLanes <= tiles.columns; first += 2 * kLanes) {
-    Strip<2>(task, tiles, first).finish();
+    Strip<2>(task, tiles, first).run();
   }
-  for (; first < tiles.columns; first += kLanes) Strip<1>(task, tiles, first).finish();
+  for (; first < tiles.columns; first += kLanes) Strip<1>(task, tiles, first).run();
 }
 
-void finish_stored_sums(const GemmTask& task, int first_row, int end_row) {
+void run_epilogue_on_sums(const GemmTask& task, int first_row, int end_row) {
   constexpr LateEpilogue kNothingMore{};
   GemmTask whole = task;
   if (whole.late == nullptr) whole.late = &kNothingMore;

@@ -14,7 +14,7 @@ constexpr int kPanelColumns = kPanelVectors * kLanes;
 template <typename V, int kRows, int kVectors>
 LINNET_INLINE void store_words(const V (&values)[kRows][kVectors], const GemmTask& task, int row,
                                int first_column, int columns) {
-  const ptrdiff_t step = task.y_step;
+  const ptrdiff_t step = task.y_stride;
   std::byte* y = task.y + row * step + 4 * ptrdiff_t{first_column};
   const int last_lanes = columns - (kVectors - 1) * kLanes;
   LINNET_UNROLL
@@ -43,10 +43,10 @@ LINNET_INLINE F32& sum_at(F32 (&sums)[kRows][kVectors], int index) {
 }
 
 template <int kRows, int kVectors>
-LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& task, int row,
-                                 int first_column, int columns) {
+LINNET_INLINE void apply_float_epilogue(F32 (&sums)[kRows][kVectors], const GemmTask& task, int row,
+                                        int first_column, int columns) {
   if (task.residual != nullptr) {
-    const ptrdiff_t step = task.residual_step;
+    const ptrdiff_t step = task.residual_stride;
     const std::byte* residual = task.residual + row * step + 4 * ptrdiff_t{first_column};
     const int count = task.residual_columns - first_column;
     LINNET_UNROLL
@@ -64,15 +64,15 @@ LINNET_INLINE void finish_floats(F32 (&sums)[kRows][kVectors], const GemmTask& t
   }
   // Minima and maxima take the ports of the multiply-adds.
   constexpr int kCount = kRows * kVectors;
-  if (const float low = task.finish.min; low != -__builtin_inff()) {
+  if (const float low = task.epilogue.min; low != -__builtin_inff()) {
     LINNET_UNROLL
     for (int i = 0; i < kCount; ++i) sum_at(sums, i) = at_least(sum_at(sums, i), splat(low));
   }
-  if (const float high = task.finish.max; high != __builtin_inff()) {
+  if (const float high = task.epilogue.max; high != __builtin_inff()) {
     LINNET_UNROLL
     for (int i = 0; i < kCount; ++i) sum_at(sums, i) = at_most(sum_at(sums, i), splat(high));
   }
-  if (task.finish.hard_swish) {
+  if (task.epilogue.hard_swish) {
     LINNET_UNROLL
     for (int i = 0; i < kCount; ++i) sum_at(sums, i) = hard_swish(sum_at(sums, i));
   } else if (task.slopes != nullptr) {
@@ -102,7 +102,7 @@ struct StoredTiles {
   int columns;
   // The panel's, and the distance between its rows.
   const std::byte* header;
-  ptrdiff_t header_step;
+  ptrdiff_t header_stride;
   // To the next header, if the columns span several whole panels.
   ptrdiff_t panel_bytes = 0;
 };
@@ -112,6 +112,6 @@ void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, in
                             int columns);
 void run_late_epilogue(const GemmTask& task, const StoredTiles& tiles);
 // The whole epilogue, for a kernel that has stored the plain sums of these rows.
-void finish_stored_sums(const GemmTask& task, int first_row, int end_row);
+void run_epilogue_on_sums(const GemmTask& task, int first_row, int end_row);
 
 }  // namespace linnet::cpu::LINNET_ISA

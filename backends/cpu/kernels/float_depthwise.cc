@@ -6,12 +6,12 @@ namespace linnet::cpu::LINNET_ISA {
 namespace {
 
 template <int kPixels>
-LINNET_INLINE void activate_pixels(const Finish& finish, F32 (&sums)[kPixels]) {
-  if (finish.min != -__builtin_inff() || finish.max != __builtin_inff()) {
+LINNET_INLINE void activate_pixels(const EpilogueParams& epilogue, F32 (&sums)[kPixels]) {
+  if (epilogue.min != -__builtin_inff() || epilogue.max != __builtin_inff()) {
     LINNET_UNROLL
-    for (F32& sum : sums) sum = clamp(sum, splat(finish.min), splat(finish.max));
+    for (F32& sum : sums) sum = clamp(sum, splat(epilogue.min), splat(epilogue.max));
   }
-  if (!finish.hard_swish) return;
+  if (!epilogue.hard_swish) return;
   LINNET_UNROLL
   for (F32& sum : sums) sum = hard_swish(sum);
 }
@@ -30,14 +30,14 @@ void float_inner_pixels(const FloatDepthwiseRow& __restrict row, ptrdiff_t pixel
     const float* weights = row.weights + channel;
     for (ptrdiff_t line = 0; line < row.rows; ++line) {
       const float* x =
-          row.x + line * row.row_step + pixel * step - row.pad_before * channels + channel;
+          row.x + line * row.row_stride + pixel * step - row.pad_before * channels + channel;
       for (int tap = 0; tap < row.taps; ++tap, x += row.dilation * channels, weights += channels) {
         const F32 w = load<F32>(weights);
         LINNET_UNROLL
         for (int p = 0; p < kInnerPixels; ++p) sums[p] = fma(load<F32>(x + p * step), w, sums[p]);
       }
     }
-    activate_pixels(row.finish, sums);
+    activate_pixels(row.epilogue, sums);
     LINNET_UNROLL
     for (int p = 0; p < kInnerPixels; ++p) store(row.y + (pixel + p) * channels + channel, sums[p]);
   }
@@ -64,7 +64,7 @@ void float_row_plain(const FloatDepthwiseRow& __restrict row) {
       for (F32& sum : sums) sum = load_partial(row.bias + channel, lanes);
       const float* weights = row.weights + channel;
       for (ptrdiff_t line = 0; line < row.rows; ++line) {
-        const float* x = row.x + line * row.row_step + channel;
+        const float* x = row.x + line * row.row_stride + channel;
         ptrdiff_t first = pixel * stride - row.pad_before;
         for (int tap = 0; tap < row.taps; ++tap, first += row.dilation, weights += channels) {
           const F32 w = load_partial(weights, lanes);
@@ -76,7 +76,7 @@ void float_row_plain(const FloatDepthwiseRow& __restrict row) {
           }
         }
       }
-      activate_pixels(row.finish, sums);
+      activate_pixels(row.epilogue, sums);
       LINNET_UNROLL
       for (int p = 0; p < kPixels; ++p) {
         if (pixel + p >= row.output_width) break;
@@ -96,9 +96,10 @@ struct Floats {
     return in_register(load<F32>(x));
   }
   LINNET_INLINE static void activate(const Row& row, auto& tile) {
-    activate_pixels(row.finish, tile);
+    activate_pixels(row.epilogue, tile);
   }
-  LINNET_INLINE static void finish(const Row& /*row*/, ptrdiff_t /*channel*/, F32 sums, float* y) {
+  LINNET_INLINE static void store_outputs(const Row& /*row*/, ptrdiff_t /*channel*/, F32 sums,
+                                          float* y) {
     store(y, sums);
   }
 };

@@ -38,7 +38,7 @@ LINNET_INLINE void sum_tile(V (&sums)[kRows][kVectors], const GemmTask& __restri
   if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree || kPairsWords<V>)) {
     accumulate_row<kCompression, kPrefetches>(sums[0], task, rows[0], weights);
   } else {
-    accumulate<kPrefetches>(sums, task, rows, weights, panel.upcoming, panel.upcoming_step);
+    accumulate<kPrefetches>(sums, task, rows, weights, panel.upcoming, panel.upcoming_stride);
   }
 }
 
@@ -46,7 +46,7 @@ template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefe
 LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   V sums[kRows][kVectors];
   sum_tile<V, kRows, kVectors, kCompression, kPrefetches>(sums, task, panel);
-  finish_tile(sums, task, panel);
+  store_tile(sums, task, panel);
 }
 
 // Does whole tiles, for as long as they stay above row `end`.
@@ -57,7 +57,7 @@ template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefe
   for (; panel.row + kRows <= end; panel.row += kRows) {
     if (kRows > 1 && kPrefetches && panel.row == progress.later_row) {
       panel.upcoming = progress.later;
-      panel.upcoming_step = progress.later_step;
+      panel.upcoming_stride = progress.later_stride;
     }
     run_tile<V, kRows, kVectors, kCompression, kPrefetches>(task, panel);
   }
@@ -67,8 +67,8 @@ template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefe
 // Whether whole panels need only the usual epilogue.
 template <typename V>
 LINNET_INLINE bool is_plain(const GemmTask& task) {
-  return kIsInteger<V> ? !task.stores_sums && !task.finish.may_overflow
-                       : task.slopes == nullptr && !task.finish.hard_swish;
+  return kIsInteger<V> ? !task.stores_sums && !task.epilogue.may_overflow
+                       : task.slopes == nullptr && !task.epilogue.hard_swish;
 }
 
 // The same as run_tiles, for a compiler that knows this. In shallow tiles, tests for the other
@@ -80,11 +80,11 @@ template <typename V, int kRows, bool kHasAddend>
   if (!kHasAddend) task.residual = nullptr;
   if (!kHasAddend) task.row_terms = nullptr;
   task.slopes = nullptr;
-  task.stores_sums = task.finish.hard_swish = task.finish.may_overflow = false;
+  task.stores_sums = task.epilogue.hard_swish = task.epilogue.may_overflow = false;
   Panel panel = progress;
   panel.columns = kPanelColumns;
   if constexpr (kIsInteger<V>) {
-    const PanelRequantizer<kPanelVectors> requantizer(task.finish, panel);
+    const PanelRequantizer<kPanelVectors> requantizer(task.epilogue, panel);
     for (; panel.row + kRows <= end; panel.row += kRows) {
       V sums[kRows][kPanelVectors];
       sum_tile<V, kRows, kPanelVectors>(sums, task, panel);
@@ -145,14 +145,14 @@ template <typename V, int kCompression>
 LINNET_INLINE void run_panel(const GemmTask& task, Panel& panel) {
   // A late epilogue follows each stretch of rows, while their results are in the first-level cache.
   constexpr ptrdiff_t kCachedBytes = 12 << 10;
-  const bool has_stretches = task.late != nullptr && task.a.count * task.y_step > kCachedBytes;
+  const bool has_stretches = task.late != nullptr && task.a.count * task.y_stride > kCachedBytes;
   const int stretch = has_stretches ? 2 * tile_rows<V>(kPanelVectors) : task.a.count;
   while (panel.row < task.a.count) {
     const int first = panel.row;
     const int end = min(first + stretch, task.a.count);
     if (has_stretches) prefetch_late_operands(task, first, end, panel.first_column, panel.columns);
     run_rows<V, kCompression>(task, panel, end);
-    if (task.late != nullptr) finish_late<V>(task, panel, first, panel.row);
+    if (task.late != nullptr) run_late_epilogue_of<V>(task, panel, first, panel.row);
   }
 }
 
@@ -203,7 +203,7 @@ template <int kRows>
     }
     LINNET_UNROLL
     for (int p = 0; p < kPanels; ++p) {
-      finish_floats(sums[p], task, 0, column + p * kPanelColumns, kPanelColumns);
+      apply_float_epilogue(sums[p], task, 0, column + p * kPanelColumns, kPanelColumns);
       store_words(sums[p], task, 0, column + p * kPanelColumns, kPanelColumns);
     }
   }
@@ -248,13 +248,13 @@ LINNET_INLINE void plan_prefetches(const GemmTask& task, ptrdiff_t panel_bytes, 
     const ptrdiff_t words =
         ptrdiff_t{task.a.segments} * task.words_per_segment * (tiles - kFewestTiles);
     const ptrdiff_t panels = (task.columns - 1) / kPanelColumns + 1;
-    panel.later_step = min<ptrdiff_t>(task.later_bytes / (words * panels) + 1, kMemoryStep);
-    panel.later = task.later + panel.first_column / kPanelColumns * words * panel.later_step;
+    panel.later_stride = min<ptrdiff_t>(task.later_bytes / (words * panels) + 1, kMemoryStep);
+    panel.later = task.later + panel.first_column / kPanelColumns * words * panel.later_stride;
     panel.later_row = kFewestTiles * tile_rows<V>(kPanelVectors);
     tiles = kFewestTiles;
   }
   panel.upcoming = panel.packed + panel_bytes;
-  panel.upcoming_step = min((kWordBytes - 1) / tiles + 1, kCacheLine);
+  panel.upcoming_stride = min((kWordBytes - 1) / tiles + 1, kCacheLine);
 }
 
 template <typename V, int kCompression>

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/kernels/finish.h"
+#include "backends/cpu/kernels/epilogue_params.h"
 
 namespace linnet {
 struct DynamicEncoding;
@@ -60,12 +60,12 @@ struct GemmTask {
   const std::byte* panels;
   int columns;
   std::byte* y;
-  ptrdiff_t y_step;
-  Finish finish;
+  ptrdiff_t y_stride;
+  EpilogueParams epilogue;
 
   // Floats: added before the clamp to the first `residual_columns` columns, if not null.
   const std::byte* residual;
-  ptrdiff_t residual_step;
+  ptrdiff_t residual_stride;
   int residual_columns;
   // Floats: per column, multiplies negative results after the clamp, if not null.
   const float* slopes;

@@ -28,7 +28,7 @@ LINNET_INLINE V broadcast_word(const std::byte* word) {
 template <bool kPrefetches, typename V, int kRows, int kVectors>
 LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
                               const std::byte* const (&rows)[kRows], const std::byte* weights,
-                              const std::byte*& upcoming, ptrdiff_t upcoming_step) {
+                              const std::byte*& upcoming, ptrdiff_t upcoming_stride) {
   const ptrdiff_t* offset = task.a.segment_offsets;
   const ptrdiff_t* const last_offset = offset + task.a.segments;
   do {
@@ -37,7 +37,7 @@ LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
     do {
       if constexpr (kPrefetches) {
         __builtin_prefetch(upcoming, 0, 2);
-        upcoming += upcoming_step;
+        upcoming += upcoming_stride;
       }
       V w[kVectors];
       LINNET_UNROLL

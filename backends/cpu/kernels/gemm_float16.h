@@ -49,7 +49,7 @@ LINNET_INLINE void add_half_lanes(HalfTile& sums, const U16 (&a)[kHalfTileRows],
 
 // Stores the first `rows` rows and `columns` columns of a tile, plus their biases.
 LINNET_INLINE void store_half_tile(const HalfTile& sums, const std::byte* biases, std::byte* y,
-                                   ptrdiff_t y_step, int rows, int columns) {
+                                   ptrdiff_t y_stride, int rows, int columns) {
   LINNET_UNROLL
   for (int v = 0; v < 2 * kHalfVectors; ++v) {
     const F32 bias = load<F32>(biases + v * kVectorBytes);
@@ -58,7 +58,7 @@ LINNET_INLINE void store_half_tile(const HalfTile& sums, const std::byte* biases
       const auto both = reinterpret<float16x8_t>(sums[r][v / 2]);
       const F32 sum = v % 2 == 0 ? vcvt_f32_f16(vget_low_f16(both)) : vcvt_high_f32_f16(both);
       if (r < rows && v * kLanes < columns)
-        store_partial(y + r * y_step + v * kVectorBytes, sum + bias,
+        store_partial(y + r * y_stride + v * kVectorBytes, sum + bias,
                       min(columns - v * kLanes, kLanes));
     }
   }
@@ -92,15 +92,15 @@ inline void multiply_halves(const GemmTask& __restrict task) {
             a[r] = by_now(load<U16>(halves + (row + r) * depth + at));
           add_half_lanes(sums, a, panel + (4 + 2 * at) * kHalfPanelColumns);
         }
-        std::byte* y = task.y + (first + row) * task.y_step + 4 * column;
+        std::byte* y = task.y + (first + row) * task.y_stride + 4 * column;
         if (rows - row >= kHalfTileRows && task.columns - column >= kHalfPanelColumns) {
-          store_half_tile(sums, panel, y, task.y_step, kHalfTileRows, kHalfPanelColumns);
+          store_half_tile(sums, panel, y, task.y_stride, kHalfTileRows, kHalfPanelColumns);
         } else {
-          store_half_tile(sums, panel, y, task.y_step, rows - row, task.columns - column);
+          store_half_tile(sums, panel, y, task.y_stride, rows - row, task.columns - column);
         }
       }
     }
-    finish_stored_sums(task, first, first + rows);
+    run_epilogue_on_sums(task, first, first + rows);
   }
 }
 

@@ -27,7 +27,7 @@ constexpr auto kArrange = pair_words;
 template <bool kPrefetches, int kRows, int kVectors>
 LINNET_INLINE void accumulate(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                               const std::byte* const (&rows)[kRows], const std::byte* weights,
-                              const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_step*/) {
+                              const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_stride*/) {
   // An odd last row pairs up with itself.
   constexpr int kPairs = (kRows + 1) / 2;
   constexpr auto partner = [](int pair) { return min(2 * pair + 1, kRows - 1); };

@@ -81,7 +81,7 @@ template <bool kPrefetches, typename V, int kRows, int kVectors>
 requires(!kPairsWords<V>) LINNET_INLINE
     void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
                     const std::byte* const (&rows)[kRows], const std::byte* weights,
-                    const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_step*/) {
+                    const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_stride*/) {
   const ptrdiff_t whole = ptrdiff_t{task.words_per_segment} / kLanes * kVectorBytes;
   const int rest = task.words_per_segment & (kLanes - 1);
   V a[kRows];

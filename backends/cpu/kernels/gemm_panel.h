@@ -51,17 +51,17 @@ struct Panel {
   int row;
   // Bytes to fetch into the second-level cache meanwhile, and how many for each word of a tile.
   const std::byte* upcoming = nullptr;
-  ptrdiff_t upcoming_step = 0;
+  ptrdiff_t upcoming_stride = 0;
   // What to go on with, from this row.
   int later_row = -1;
   const std::byte* later = nullptr;
-  ptrdiff_t later_step = 0;
+  ptrdiff_t later_stride = 0;
 };
 
 template <int kRows, int kVectors>
-LINNET_INLINE void finish_tile(F32 (&sums)[kRows][kVectors], const GemmTask& task,
-                               const Panel& panel) {
-  finish_floats(sums, task, panel.row, panel.first_column, panel.columns);
+LINNET_INLINE void store_tile(F32 (&sums)[kRows][kVectors], const GemmTask& task,
+                              const Panel& panel) {
+  apply_float_epilogue(sums, task, panel.row, panel.first_column, panel.columns);
   store_words(sums, task, panel.row, panel.first_column, panel.columns);
 }
 
@@ -70,7 +70,7 @@ LINNET_INLINE void finish_tile(F32 (&sums)[kRows][kVectors], const GemmTask& tas
 template <int kRows, int kVectors, typename Requantize>
 LINNET_INLINE void store_bytes(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
                                const Panel& panel, Requantize requantize) {
-  const ptrdiff_t step = task.y_step;
+  const ptrdiff_t step = task.y_stride;
   const int columns = panel.columns;
   std::byte* y = task.y + panel.row * step + panel.first_column;
   // Four vectors make one of bytes, so narrow tiles pack several rows at once.
@@ -97,12 +97,12 @@ LINNET_INLINE F32 scale_of(const Panel& panel, int i) {
   return load<F32>(panel.packed + (kVectors + i % kVectors) * kVectorBytes);
 }
 
-// Turns a panel's sums into bytes, unless Finish::may_overflow.
+// Turns a panel's sums into bytes, unless EpilogueParams::may_overflow.
 template <int kVectors>
 class PanelRequantizer {
  public:
-  LINNET_INLINE PanelRequantizer(const Finish& finish, const Panel& panel)
-      : requantizer_(finish), clamps_(Requantizer::needs_clamp(finish)) {
+  LINNET_INLINE PanelRequantizer(const EpilogueParams& epilogue, const Panel& panel)
+      : requantizer_(epilogue), clamps_(Requantizer::needs_clamp(epilogue)) {
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v)
       multipliers_[v] = Requantizer::multiplier(scale_of<kVectors>(panel, v));
@@ -135,13 +135,13 @@ class PanelRequantizer {
 };
 
 template <int kRows, int kVectors>
-LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
-                               const Panel& panel) {
+LINNET_INLINE void store_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
+                              const Panel& panel) {
   if (task.stores_sums)
     return store_words(sums, task, panel.row, panel.first_column, panel.columns);
-  if (!task.finish.may_overflow) [[likely]]
-    return PanelRequantizer<kVectors>(task.finish, panel).store(sums, task, panel);
-  const Requantizer requantizer(task.finish);
+  if (!task.epilogue.may_overflow) [[likely]]
+    return PanelRequantizer<kVectors>(task.epilogue, panel).store(sums, task, panel);
+  const Requantizer requantizer(task.epilogue);
   const auto scale = [&](int i) { return scale_of<kVectors>(panel, i); };
   store_bytes(
       sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
@@ -150,10 +150,11 @@ LINNET_INLINE void finish_tile(I32 (&sums)[kRows][kVectors], const GemmTask& tas
 }
 
 template <typename V>
-LINNET_INLINE void finish_late(const GemmTask& task, const Panel& panel, int first_row, int end) {
-  const ptrdiff_t header_step = (panel.columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
+LINNET_INLINE void run_late_epilogue_of(const GemmTask& task, const Panel& panel, int first_row,
+                                        int end) {
+  const ptrdiff_t header_stride = (panel.columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
   run_late_epilogue(task, {kStored<V>, first_row, end, panel.first_column, panel.columns,
-                           panel.packed, header_step});
+                           panel.packed, header_stride});
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -63,13 +63,13 @@ struct SparseBlock {
   ptrdiff_t offset;
   int words;
   const std::byte* weights;
-  ptrdiff_t panel_step;
+  ptrdiff_t panel_stride;
   // Where each row's sums start: at the biases, or at its sums so far.
   const std::byte* starts;
   ptrdiff_t start_step;
   // To fetch into the second-level cache meanwhile: so many bytes of each panel for each row.
   const std::byte* upcoming;
-  ptrdiff_t upcoming_panel_step;
+  ptrdiff_t upcoming_panel_stride;
   ptrdiff_t upcoming_bytes;
 };
 
@@ -82,7 +82,7 @@ template <typename V, int kPanels>
   constexpr int kVectors = kPanels * kPanelVectors;
   const std::byte* panels[kPanels];
   LINNET_UNROLL
-  for (int p = 0; p < kPanels; ++p) panels[p] = in_register(block.weights + p * block.panel_step);
+  for (int p = 0; p < kPanels; ++p) panels[p] = in_register(block.weights + p * block.panel_stride);
   const std::byte* upcoming = block.upcoming;
   uint64_t next_mask = nonzero_mask(block.rows[0] + block.offset, block.words);
   for (int row = 0; row < block.row_count; ++row) {
@@ -94,7 +94,7 @@ template <typename V, int kPanels>
     for (const std::byte* end = upcoming + block.upcoming_bytes; upcoming < end; upcoming += 64) {
       LINNET_UNROLL
       for (int p = 0; p < kPanels; ++p)
-        __builtin_prefetch(upcoming + p * block.upcoming_panel_step, 0, 2);
+        __builtin_prefetch(upcoming + p * block.upcoming_panel_stride, 0, 2);
     }
     V sums[kVectors];
     LINNET_UNROLL
@@ -138,9 +138,9 @@ void sum_sparse_rows(const GemmTask& task, const std::byte* const* rows, int row
                              [kPanelVectors];
   SparseBlock block{.rows = rows,
                     .row_count = row_count,
-                    .panel_step = kCompression > 1 ? ptrdiff_t{sizeof expanded[0]} : panel_bytes,
+                    .panel_stride = kCompression > 1 ? ptrdiff_t{sizeof expanded[0]} : panel_bytes,
                     .starts = reinterpret_cast<const std::byte*>(biases),
-                    .upcoming_panel_step = panel_bytes};
+                    .upcoming_panel_stride = panel_bytes};
   const std::byte* stored = packed + kHeaderRows * kPanelRowBytes;
   const int blocks = (task.words_per_segment + kMaskWords - 1) / kMaskWords;
   const int block_words = ((task.words_per_segment - 1) / blocks / kLanes + 1) * kLanes;
@@ -191,17 +191,17 @@ LINNET_INLINE bool has_finite_weights(const GemmTask& task, ptrdiff_t panel_byte
 }
 
 template <typename V, int kRows>
-LINNET_INLINE void finish_sparse_rows(const GemmTask& task, Panel panel, const SparseSums<V>* sums,
-                                      int panel_index, int row_count) {
+LINNET_INLINE void store_sparse_rows(const GemmTask& task, Panel panel, const SparseSums<V>* sums,
+                                     int panel_index, int row_count) {
   for (; row_count >= kRows; row_count -= kRows, sums += kRows, panel.row += kRows) {
     V tile[kRows][kPanelVectors];
     LINNET_UNROLL
     for (int i = 0; i < kRows * kPanelVectors; ++i)
       tile[i / kPanelVectors][i % kPanelVectors] =
           sums[i / kPanelVectors][panel_index][i % kPanelVectors];
-    finish_tile(tile, task, panel);
+    store_tile(tile, task, panel);
   }
-  if constexpr (kRows > 1) finish_sparse_rows<V, 1>(task, panel, sums, panel_index, row_count);
+  if constexpr (kRows > 1) store_sparse_rows<V, 1>(task, panel, sums, panel_index, row_count);
 }
 
 // Returns the columns that it has done, which are none unless the rows have enough zeros.
@@ -227,8 +227,8 @@ template <typename V, int kCompression>
       for (int p = 0; p < panels; ++p) {
         const Panel panel{packed + p * panel_bytes, (first + p) * kPanelColumns, kPanelColumns,
                           cursor, row};
-        finish_sparse_rows<V, 4>(task, panel, sums, p, count);
-        if (task.late != nullptr) finish_late<V>(task, panel, row, row + count);
+        store_sparse_rows<V, 4>(task, panel, sums, p, count);
+        if (task.late != nullptr) run_late_epilogue_of<V>(task, panel, row, row + count);
       }
     }
   }

@@ -64,7 +64,7 @@ LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
                                  const Requantizer& requantizer) {
   constexpr int kPixels = kTaps == 0 ? 8 / kRows : 4;
   const ptrdiff_t channels = task.channels;
-  const ptrdiff_t step = task.pixel_step;
+  const ptrdiff_t step = task.pixel_stride;
   const int lanes = static_cast<int>(min<ptrdiff_t>(kLanes, channels - channel));
   const I32 bias = load<I32>(packed);
   const F32 factor = load<F32>(packed + kVectorBytes);
@@ -107,9 +107,9 @@ LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
       const int r = i / kPixels;
       const int p = i % kPixels;
       const U8 bytes =
-          requantize_pixels(requantizer, kTaps == 0 && task.finish.may_overflow, factor,
+          requantize_pixels(requantizer, kTaps == 0 && task.epilogue.may_overflow, factor,
                             {sums[r][p], sums[r][p + 1], sums[r][p + 2], sums[r][p + 3]});
-      uint8_t* target = y + r * task.y_row_step + p * channels;
+      uint8_t* target = y + r * task.y_row_stride + p * channels;
       if (left >= kPixels && lanes == kLanes) [[likely]] {
         store_pixels<true>(target, channels, bytes, 4, lanes);
       } else {
@@ -123,12 +123,12 @@ LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
 
 template <int kRows>
 [[gnu::noinline]] void integer_rows_of(const IntegerDepthwiseRows& __restrict task) {
-  const Requantizer requantizer(task.finish);
+  const Requantizer requantizer(task.epilogue);
   // NEON without dot products needs the registers for its products.
   constexpr bool kKeepsTaps = kRegisters >= 32 && (kDotDepth == 4 || kLanes > 4);
   const std::byte* packed = task.packed;
   for (ptrdiff_t channel = 0; channel < task.channels; channel += kLanes) {
-    if (kKeepsTaps && !task.finish.may_overflow && task.taps == 3 &&
+    if (kKeepsTaps && !task.epilogue.may_overflow && task.taps == 3 &&
         load<int32_t>(packed + 2 * kVectorBytes) == 1) {
       integer_block<kRows, 3>(task, packed, channel, requantizer);
     } else {
@@ -140,7 +140,7 @@ template <int kRows>
 
 // As in a streaming model, which gives one frame at a time.
 void integer_pixel(const IntegerDepthwiseRows& __restrict task) {
-  const Requantizer requantizer(task.finish);
+  const Requantizer requantizer(task.epilogue);
   const ptrdiff_t tap_bytes = ptrdiff_t{task.packed_rows} * kVectorBytes;
   const std::byte* packed = task.packed;
   for (ptrdiff_t channel = 0; channel < task.channels; channel += kLanes) {
@@ -155,7 +155,7 @@ void integer_pixel(const IntegerDepthwiseRows& __restrict task) {
     const F32 factor = load<F32>(packed + kVectorBytes);
     store_part<4, 0>(
         task.y + channel,
-        requantize_pixels(requantizer, task.finish.may_overflow, factor, {sum, sum, sum, sum}),
+        requantize_pixels(requantizer, task.epilogue.may_overflow, factor, {sum, sum, sum, sum}),
         static_cast<int>(min<ptrdiff_t>(kLanes, task.channels - channel)));
     packed = weights + task.taps * tap_bytes;
   }
@@ -179,10 +179,10 @@ template <int kStride, int kRows, bool kOnePass>
   constexpr bool kPrefetches = kLanes > 4;
   const ptrdiff_t channels = task.channels;
   const int count = static_cast<int>(min<ptrdiff_t>(kVectorBytes, channels - channel));
-  const Requantizer requantizer(task.finish);
+  const Requantizer requantizer(task.epilogue);
   const uint8_t* const rows[] = {task.x[0], task.x[1], task.x[2], task.x[3]};
   ptrdiff_t at = (first * kStride - task.pad_before) * channels + channel;
-  const ptrdiff_t y_row_step = task.y_row_step;
+  const ptrdiff_t y_row_stride = task.y_row_stride;
   const size_t row_size = task.input_width * channels;
   const auto next_column = [&](I32(&words)[4]) __attribute__((always_inline)) {
     if (static_cast<size_t>(at) < row_size) [[likely]] {
@@ -234,7 +234,7 @@ template <int kStride, int kRows, bool kOnePass>
     }
     LINNET_UNROLL
     for (int row = 0; row < kRows; ++row) {
-      if (kPrefetches) __builtin_prefetch(y + row * y_row_step + 64, 1);
+      if (kPrefetches) __builtin_prefetch(y + row * y_row_stride + 64, 1);
       I32 sums[4];
       LINNET_UNROLL
       for (int part = 0; part < 4; ++part) sums[part] = by_now(load<I32>(vector(part, 0)));
@@ -256,7 +256,7 @@ template <int kStride, int kRows, bool kOnePass>
           sums[i % 4] = dot(sums[i % 4], columns[i / 4][i % 4], weights(i % 4, i / 4, row, pass));
         }
       }
-      store_part<1, 0>(y + row * y_row_step, requantizer.in_blocks(sums, stored_multipliers),
+      store_part<1, 0>(y + row * y_row_stride, requantizer.in_blocks(sums, stored_multipliers),
                        count);
     }
   }
@@ -278,7 +278,7 @@ void rows_3x3_of(const Depthwise3x3Rows& __restrict task) {
 #ifdef __ARM_FEATURE_DOTPROD
       if (kRows == 2 && passes == 1 && task.channels % kHalfChannels == 0) {
         const auto slide =
-            Requantizer::needs_clamp(task.finish) ? slide_half_3x3<true> : slide_half_3x3<false>;
+            Requantizer::needs_clamp(task.epilogue) ? slide_half_3x3<true> : slide_half_3x3<false>;
         for (int half = 0; half < 2 && channel + half * kHalfChannels < task.channels; ++half) {
           slide(task, packed + 2 * half * block_bytes_3x3(1), block_bytes_3x3(1),
                 channel + half * kHalfChannels, first, end);
@@ -302,7 +302,7 @@ void rows_3x3(const Depthwise3x3Rows& task) {
 
 #if defined(LINNET_NEON) && !defined(__ARM_FEATURE_DOTPROD)
 // The input loses its zero point as it is widened, so padding can be skipped. Conversion to
-// integers saturates here, so Finish::may_overflow needs no care.
+// integers saturates here, so EpilogueParams::may_overflow needs no care.
 struct Widening {
   using Row = WideningDepthwiseRow;
   using Value = I16;
@@ -313,8 +313,9 @@ struct Widening {
     return widen_to_int16(x, row.input_zero_point);
   }
   LINNET_INLINE static void activate(const Row& /*row*/, auto& /*tile*/) {}
-  LINNET_INLINE static void finish(const Row& row, ptrdiff_t channel, Sums sums, uint8_t* y) {
-    const Requantizer requantizer(row.finish);
+  LINNET_INLINE static void store_outputs(const Row& row, ptrdiff_t channel, Sums sums,
+                                          uint8_t* y) {
+    const Requantizer requantizer(row.epilogue);
     const I32 low = requantizer.scale(sums.low, load<F32>(row.scales + channel));
     const I32 high = requantizer.scale(sums.high, load<F32>(row.scales + channel + kLanes));
     store_part<2, 0>(y, requantizer.clamp(narrow(low, high, low, high)), kChannels);

@@ -24,7 +24,7 @@ LINNET_INLINE U8 merge_even_and_odd(U8 v, std::integer_sequence<int, kI...> /*la
 template <int kTaps>
 [[gnu::noinline]] void paired_run_of(const PairedDepthwiseRun& __restrict task) {
   constexpr std::make_integer_sequence<int, kVectorBytes / 2> kWords;
-  const Requantizer requantizer(task.finish);
+  const Requantizer requantizer(task.epilogue);
   const int taps = kTaps > 0 ? kTaps : task.taps;
   const uint8_t* kept[kTaps + 1];
   LINNET_UNROLL
@@ -76,7 +76,7 @@ template <int kTaps>
       channel += kVectorBytes;
     } else {
       y += left;
-      at += task.pixel_step - channel;
+      at += task.pixel_stride - channel;
       channel = 0;
       packed = task.packed;
     }

@@ -43,7 +43,7 @@ void multiply_rows(const GemmTask& __restrict task, int first_row, int rows) {
   for (int i = 0; i < depth && rows < kVectors * kLanes; ++i) inputs[i][kVectors - 1] = F32{};
   transpose_matrix<uint32_t>(task.a.first + first_row * task.a.step, task.a.step, task.expansion,
                              sizeof(Line), rows, depth);
-  std::byte* const y = task.y + first_row * task.y_step;
+  std::byte* const y = task.y + first_row * task.y_stride;
   const std::byte* column = task.panels;
   for (int first = 0; first < task.columns; first += kMostColumns) {
     const int columns = min(task.columns - first, kMostColumns);
@@ -64,7 +64,7 @@ void multiply_rows(const GemmTask& __restrict task, int first_row, int rows) {
       column += header.bytes;
     }
     transpose_matrix<uint32_t>(reinterpret_cast<const std::byte*>(results), sizeof(Line),
-                               y + sizeof(float) * first, task.y_step, columns, rows);
+                               y + sizeof(float) * first, task.y_stride, columns, rows);
   }
   LargestMagnitude largest;
   for (int i = 0; i < depth; ++i) {
@@ -73,9 +73,9 @@ void multiply_rows(const GemmTask& __restrict task, int first_row, int rows) {
   }
   for (int row = 0; !__builtin_isfinite(largest.value()) && row < rows; ++row) {
     restore_nans(task, reinterpret_cast<const float*>(task.expansion) + row, kVectors * kLanes,
-                 reinterpret_cast<float*>(y + row * task.y_step));
+                 reinterpret_cast<float*>(y + row * task.y_stride));
   }
-  finish_stored_sums(task, first_row, first_row + rows);
+  run_epilogue_on_sums(task, first_row, first_row + rows);
 }
 
 }  // namespace

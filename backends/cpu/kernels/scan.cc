@@ -62,7 +62,7 @@ struct RunningSum {
   }
 
   // From step `first` on.
-  static void finish_line(Scan scan, const X* x, Y* y, int64_t first, Total<T> total) {
+  static void store_line(Scan scan, const X* x, Y* y, int64_t first, Total<T> total) {
     for (int64_t at = first * scan.stride; at != scan.length * scan.stride; at += scan.stride) {
       y[at] = advance(total, x[at], scan.exclusive);
     }
@@ -94,7 +94,7 @@ struct RunningSum {
     if (step == scan.length) return;
     LINNET_UNROLL
     for (int line = 0; line < 4; ++line) {
-      finish_line(scan, x + line * scan.length, y + line * scan.length, step, totals[line]);
+      store_line(scan, x + line * scan.length, y + line * scan.length, step, totals[line]);
     }
   }
 
@@ -104,7 +104,7 @@ struct RunningSum {
         scan.stride > 0 ? four_lines<1>(scan, x, y) : four_lines<-1>(scan, x, y);
       }
     }
-    for (; count > 0; --count, x += scan.length, y += scan.length) finish_line(scan, x, y, 0, 0);
+    for (; count > 0; --count, x += scan.length, y += scan.length) store_line(scan, x, y, 0, 0);
   }
 
   static void columns(Scan scan, const X* x, Y* __restrict y, int64_t count) {

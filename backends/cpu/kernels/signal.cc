@@ -26,13 +26,13 @@ LINNET_INLINE Complex rotated(Complex a, const float* twiddle) {
 // twice the length.
 void butterflies(Complex* values, ptrdiff_t length, const float* twiddles) {
   for (ptrdiff_t span = length / 2; span > 0; span /= 2) {
-    const ptrdiff_t twiddle_step = 2 * length / span;
+    const ptrdiff_t twiddle_stride = 2 * length / span;
     for (Complex* group = values; group != values + length; group += 2 * span) {
       for (ptrdiff_t i = 0; i < span; ++i) {
         const Complex a = group[i];
         const Complex b = group[i + span];
         group[i] = a + b;
-        group[i + span] = rotated(a - b, twiddles + i * twiddle_step);
+        group[i + span] = rotated(a - b, twiddles + i * twiddle_stride);
       }
     }
   }

@@ -178,7 +178,7 @@ void transform_filter(const void* taps, const WinogradPlanes& __restrict planes)
                              ((3 * y + x) * planes.channels + channel) * sizeof(V{}[0]));
             },
             LINNET_LAMBDA(int /*y*/, const auto& row) {
-              store_in_planes(row, target, planes.plane_step);
+              store_in_planes(row, target, planes.plane_stride);
             });
       });
 }
@@ -227,7 +227,7 @@ float transform_input(const WinogradInput& __restrict input,
                 }
               },
               LINNET_LAMBDA(int /*y*/, const auto& row) {
-                store_in_planes(row, target, planes.plane_step);
+                store_in_planes(row, target, planes.plane_stride);
               });
         };
         const bool is_inside =
@@ -239,8 +239,8 @@ float transform_input(const WinogradInput& __restrict input,
 
 // Finishes the first `pixels` of one row of a tile.
 template <int kWidth>
-LINNET_INLINE void finish_row(F32 (&sums)[kWidth], const WinogradOutput& output, int row,
-                              ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
+LINNET_INLINE void store_row(F32 (&sums)[kWidth], const WinogradOutput& output, int row,
+                             ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
   const auto update = LINNET_LAMBDA(auto function) {
     LINNET_UNROLL
     for (int x = 0; x < kWidth; ++x) sums[x] = function(sums[x], x);
@@ -254,9 +254,9 @@ LINNET_INLINE void finish_row(F32 (&sums)[kWidth], const WinogradOutput& output,
     });
   }
   update([&](F32 sum, int /*x*/) {
-    return clamp(sum, splat(output.finish.min), splat(output.finish.max));
+    return clamp(sum, splat(output.epilogue.min), splat(output.epilogue.max));
   });
-  if (output.finish.hard_swish) update([](F32 sum, int /*x*/) { return hard_swish(sum); });
+  if (output.epilogue.hard_swish) update([](F32 sum, int /*x*/) { return hard_swish(sum); });
   if (output.slopes != nullptr) {
     const F32 slope = load<F32>(output.slopes + channel);
     update([&](F32 sum, int /*x*/) { return sum < 0 ? sum * slope : sum; });
@@ -269,11 +269,11 @@ LINNET_INLINE void finish_row(F32 (&sums)[kWidth], const WinogradOutput& output,
 }
 
 template <int kWidth>
-LINNET_INLINE void finish_row(U32 (&sums)[kWidth], const WinogradOutput& output, int row,
-                              ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
+LINNET_INLINE void store_row(U32 (&sums)[kWidth], const WinogradOutput& output, int row,
+                             ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {
   // The sums are 4 or 9 * 64 times too large. This times 9 is 1, modulo 2^32.
   constexpr uint32_t kNinth = 0x38e38e39;
-  const Requantizer requantizer(output.finish);
+  const Requantizer requantizer(output.epilogue);
   const I32 bias = load<I32>(static_cast<const int32_t*>(output.bias) + channel);
   const F32 scale = load<F32>(output.scales + channel);
   I32 scaled[kWidth];
@@ -305,7 +305,7 @@ void transform_output(const WinogradPlanes& __restrict planes,
             LINNET_LAMBDA(const auto& in, auto& out) { gather_sums(in, out); },
             LINNET_LAMBDA(int /*y*/, int /*x*/) {
               const V sum = load<V>(source);
-              source = in_register(source + planes.plane_step);
+              source = in_register(source + planes.plane_stride);
               return sum;
             },
             LINNET_LAMBDA(int x, const auto& column) {
@@ -315,7 +315,7 @@ void transform_output(const WinogradPlanes& __restrict planes,
         LINNET_UNROLL
         for (int y = 0; y < kHeight; ++y) {
           if (output.rows[y] != nullptr)
-            finish_row(rows[y], output, y, kWidth * tile, pixels, channel, planes.channels);
+            store_row(rows[y], output, y, kWidth * tile, pixels, channel, planes.channels);
         }
       });
 }

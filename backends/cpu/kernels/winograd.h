@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "backends/cpu/kernels/finish.h"
+#include "backends/cpu/kernels/epilogue_params.h"
 
 // Winograd's F(m x n, 3x3), for m and n of 2 or 4: a tile of (m + 2) x (n + 2) inputs becomes as
 // many values per channel, each is multiplied by a matrix of its own, and the products give m x n
@@ -18,7 +18,7 @@ namespace linnet::cpu {
 // The transformed values of neighbouring tiles: [plane][tile][channel].
 struct WinogradPlanes {
   std::byte* first;
-  ptrdiff_t plane_step;  // In bytes.
+  ptrdiff_t plane_stride;  // In bytes.
   int tiles;
   int channels;
 };
@@ -35,12 +35,12 @@ struct WinogradOutput {
   std::byte* rows[4];
   int pixels;
   const void* bias;  // float or int32_t.
-  Finish finish;
+  EpilogueParams epilogue;
   // Floats: as in GemmTask.
   const float* residuals[4];
   int residual_channels;
   const float* slopes;
-  // Bytes: for each channel. Finish::may_overflow must be false.
+  // Bytes: for each channel. EpilogueParams::may_overflow must be false.
   const float* scales;
 };
 

@@ -84,8 +84,8 @@ class AttentionLayer final : public Layer {
     AttentionTask task;
     task.keys = a.keys;
     task.scale = a.scale;
-    task.q_step = a.q.step;
-    task.y_step = a.y.step;
+    task.q_stride = a.q.step;
+    task.y_stride = a.y.step;
     task.mask_count = static_cast<int>(a.masks.size());
     task.tile_states = states;
     task.scratch = reinterpret_cast<float*>(memory.scratch());
@@ -120,8 +120,8 @@ class AttentionLayer final : public Layer {
                                          int64_t query) {
     int64_t offset = 0;
     matrices.starts.find_offsets(query, {&offset, 1});
-    return {memory.at<float>(matrices.starts.source, offset), matrices.key_step,
-            matrices.depth_step, matrices.depth};
+    return {memory.at<float>(matrices.starts.source, offset), matrices.key_stride,
+            matrices.depth_stride, matrices.depth};
   }
 
   void combine_states(const Memory& memory, std::span<const int64_t> mask_offsets,

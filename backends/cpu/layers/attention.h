@@ -15,8 +15,8 @@ struct Attention {
   };
   struct Matrices {
     StridedView starts;
-    int64_t key_step;
-    int64_t depth_step;
+    int64_t key_stride;
+    int64_t depth_stride;
     int depth;
   };
   struct Mask {

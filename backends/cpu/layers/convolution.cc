@@ -46,9 +46,9 @@ Range unpadded_outputs(const WindowAxis& axis, int64_t extent, int64_t inputs, i
 class ConvolutionLayer final : public Layer {
  public:
   ConvolutionLayer(Builder& builder, TensorId x, const Filter& filter,
-                   const ConvolutionShape& shape, const Destination& destination)
+                   const ConvolutionShape& shape, const FusedOutput& fused)
       : shape_(shape),
-        gemm_(builder, filter, gemm_size(shape), destination),
+        gemm_(builder, filter, gemm_size(shape), fused),
         zero_point_(filter.input_zero_point),
         encodings_(filter.input_encodings),
         pixel_bytes_(shape.x[3] * gemm_.row_element_bytes()),
@@ -68,7 +68,7 @@ class ConvolutionLayer final : public Layer {
     gemm_.attach(*this, rows * shape.y[2] * shape.groups);
     if (encodings_ != kNoTensor) inputs.push_back(encodings_);
     if (filter.magnitudes.tensor != kNoTensor)
-      direct_.emplace(builder, x, filter, shape, destination).attach(*this);
+      direct_.emplace(builder, x, filter, shape, fused).attach(*this);
     if (padded_.bytes > 0) {
       chunk_rows_ = std::min(choose_chunk_rows(), shape.y[1] - inner_rows_.size());
       scratch_bytes = shape.lines_for(chunk_rows_) * padded_.bytes + kArenaSlack;
@@ -216,7 +216,7 @@ class ConvolutionLayer final : public Layer {
                       .encodings = encodings_ != kNoTensor
                                        ? memory.at<DynamicEncoding>(encodings_, chunk.batch)
                                        : nullptr,
-                      .pixel_step = width == 1 ? shape_.y[2] : 1});
+                      .pixel_stride = width == 1 ? shape_.y[2] : 1});
     }
   }
 
@@ -303,11 +303,11 @@ bool covers_whole_image(const ConvolutionShape& shape) {
 
 void lower_convolution(Builder& builder, const Node& node) {
   const ConvolutionShape shape = convolution_shape(builder.graph(), node);
-  lower_product(builder, node, builder.stored(node.inputs[0]), filter_of(builder, node),
-                node.get<Convolution>().activation, shape,
-                [&](TensorId x, const Filter& filter, const Destination& destination) {
-                  add_convolution(builder, x, filter, shape, destination);
-                });
+  lower_gemm(builder, node, builder.stored(node.inputs[0]), filter_of(builder, node),
+             node.get<Convolution>().activation, shape,
+             [&](TensorId x, const Filter& filter, const FusedOutput& fused) {
+               add_convolution(builder, x, filter, shape, fused);
+             });
 }
 
 constexpr Lowering kLowerings[] = {
@@ -350,22 +350,22 @@ Status check_convolution(const Graph& graph, const Node& node) {
 }
 
 void add_convolution(Builder& builder, TensorId x, Filter filter, const ConvolutionShape& shape,
-                     const Destination& destination) {
+                     const FusedOutput& fused) {
   if ((shape.is_pointwise() || covers_whole_image(shape)) && !filter.is_filler) {
     const int64_t pixels = shape.y.product(0, 3);
-    return add_matrix_product(builder, x, filter,
-                              {.pixels = pixels,
-                               .depth = shape.x.elements() / pixels,
-                               .columns = shape.y[3],
-                               .width = shape.y[2],
-                               .pixels_per_image = shape.y.product(1, 3)},
-                              destination);
+    return add_gemm(builder, x, filter,
+                    {.pixels = pixels,
+                     .depth = shape.x.elements() / pixels,
+                     .columns = shape.y[3],
+                     .width = shape.y[2],
+                     .pixels_per_image = shape.y.product(1, 3)},
+                    fused);
   }
   const std::optional<WinogradChoice> winograd = choose_winograd(builder, filter, shape);
   if (!filter.is_quantized() && (winograd || filter.is_filler || shape.is_padded()))
     filter.magnitudes = {builder.temporary(DType::kFloat32, {shape.y[3]})};
-  if (winograd) return add_winograd(builder, *winograd, x, filter, shape, destination);
-  builder.add(std::make_unique<ConvolutionLayer>(builder, x, filter, shape, destination));
+  if (winograd) return add_winograd(builder, *winograd, x, filter, shape, fused);
+  builder.add(std::make_unique<ConvolutionLayer>(builder, x, filter, shape, fused));
 }
 
 std::span<const Lowering> convolution_lowerings() { return kLowerings; }

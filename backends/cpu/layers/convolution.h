@@ -50,6 +50,6 @@ Status check_convolution(const Graph& graph, const Node& node);
 
 // `x` is float32, or 8-bit in stored form.
 void add_convolution(Builder& builder, TensorId x, Filter filter, const ConvolutionShape& shape,
-                     const Destination& destination);
+                     const FusedOutput& fused);
 
 }  // namespace linnet::cpu

@@ -28,8 +28,8 @@ class DenseLayer final : public Layer {
 
   // All matrices have the same type of weights.
   void add_matrix(Builder& builder, const Filter& filter, int64_t columns,
-                  const Destination& destination) {
-    for (const TensorId id : {destination.residual, destination.factor, destination.addend}) {
+                  const FusedOutput& fused) {
+    for (const TensorId id : {fused.residual, fused.factor, fused.addend}) {
       reads_own_results_ |= std::ranges::count(outputs, id) > 0;
     }
     const Gemm& gemm = gemms_.emplace_back(builder, filter,
@@ -39,7 +39,7 @@ class DenseLayer final : public Layer {
                                                       .segment_length = depth_,
                                                       .rows = rows,
                                                       .has_dense_rows = true},
-                                           destination);
+                                           fused);
     gemm.attach(*this, rows);
     block_rows_ = std::min(block_rows_, gemm.block_rows());
     panels_ += divide_up(columns, gemm.panel_columns());
@@ -147,10 +147,10 @@ void lower_dense(Builder& builder, const Node& node) {
   const auto add = [&](const Node& member) {
     const Activation activation =
         member.op == Op::kFullyConnected ? fused_activation(member) : Activation::kNone;
-    const Destination destination = fused_destination(builder, member, activation, Epilogue::kLate);
+    const FusedOutput fused = fuse_epilogue(builder, member, activation, EpilogueLevel::kLate);
     filter = matrix_filter_of(builder, member);
-    layer->add_matrix(builder, filter, graph.output_of(member).shape.back(), destination);
-    builder.set_computed(destination.y);
+    layer->add_matrix(builder, filter, graph.output_of(member).shape.back(), fused);
+    builder.set_computed(fused.y);
   };
   add(node);
   // More would only keep their results in memory for longer.

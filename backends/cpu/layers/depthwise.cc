@@ -136,9 +136,9 @@ class PackDepthwiseLayer final : public Layer {
 class IntegerDepthwiseLayer : public DepthwiseLayer {
  protected:
   IntegerDepthwiseLayer(Builder& builder, const Kernels& kernels, TensorId x, const Filter& filter,
-                        const ConvolutionShape& shape, const Destination& destination,
+                        const ConvolutionShape& shape, const FusedOutput& fused,
                         bool in_block_order)
-      : DepthwiseLayer(kernels, shape, destination),
+      : DepthwiseLayer(kernels, shape, fused),
         layout_(kernels, filter, shape, in_block_order),
         padding_row_(input_row_size() + kArenaSlack, filter.input_zero_point) {
     auto pack = std::make_unique<PackDepthwiseLayer>(builder, filter, shape, kernels.lanes, layout_,
@@ -146,7 +146,7 @@ class IntegerDepthwiseLayer : public DepthwiseLayer {
     inputs = {x, pack->outputs[0]};
     builder.add(std::move(pack));
     row_multiple = layout_.rows;
-    finish_.may_overflow = filter.may_overflow();
+    epilogue_.may_overflow = filter.may_overflow();
   }
 
   // How many output rows to do together, from `row` on.
@@ -174,8 +174,8 @@ class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
   }
 
   Depthwise3x3Layer(Builder& builder, const Kernels& kernels, TensorId x, const Filter& filter,
-                    const ConvolutionShape& shape, const Destination& destination)
-      : IntegerDepthwiseLayer(builder, kernels, x, filter, shape, destination, true) {}
+                    const ConvolutionShape& shape, const FusedOutput& fused)
+      : IntegerDepthwiseLayer(builder, kernels, x, filter, shape, fused, true) {}
 
   void run(const Memory& memory, Range range) const override {
     constexpr int kRowBytesInL1 = 3 << 10;
@@ -185,7 +185,7 @@ class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
     Depthwise3x3Rows task{
         .packed = memory.at<std::byte>(inputs[1]),
         .pass_bytes = layout_.pass_bytes,
-        .y_row_step = output_row_size(),
+        .y_row_stride = output_row_size(),
         .channels = shape_.y[3],
         .input_width = shape_.x[2],
         .output_width = shape_.y[2],
@@ -193,7 +193,7 @@ class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
         .stride = shape_.window.x.stride,
         .pad_before = shape_.window.x.pad_before,
         .padding = padding_row_[0],
-        .finish = finish_};
+        .epilogue = epilogue_};
     for (int64_t row = range.begin; row < range.end; row += task.rows) {
       task.rows = rows_at(row, range);
       task.y = memory.at<uint8_t>(outputs[0], row * output_row_size());
@@ -206,9 +206,9 @@ class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
 class PlanarDepthwiseLayer final : public IntegerDepthwiseLayer {
  public:
   PlanarDepthwiseLayer(Builder& builder, TensorId x, const Filter& filter,
-                       const ConvolutionShape& shape, const Destination& destination)
+                       const ConvolutionShape& shape, const FusedOutput& fused)
       : IntegerDepthwiseLayer(builder, builder.target().kernels_for(shape.y[3]), x, filter, shape,
-                              destination, false),
+                              fused, false),
         pixel_bytes_(4 * int64_t{shape.y[3]}) {
     // The planes of a stretch of pixels should stay in the first-level cache.
     constexpr int64_t kPlaneBytes = 16 << 10;
@@ -230,14 +230,14 @@ class PlanarDepthwiseLayer final : public IntegerDepthwiseLayer {
   void run(const Memory& memory, Range range) const override {
     IntegerDepthwiseRows task{.planes = memory.scratch(),
                               .tap_offsets = tap_offsets_.data(),
-                              .pixel_step = shape_.window.x.stride * pixel_bytes_,
+                              .pixel_stride = shape_.window.x.stride * pixel_bytes_,
                               .taps = layout_.taps,
                               .packed = memory.at<std::byte>(inputs[1]),
                               .pass_bytes = layout_.pass_bytes,
                               .packed_rows = layout_.rows,
-                              .y_row_step = output_row_size(),
+                              .y_row_stride = output_row_size(),
                               .channels = shape_.y[3],
-                              .finish = finish_};
+                              .epilogue = epilogue_};
     for (int64_t row = range.begin; row < range.end; row += task.rows) {
       task.rows = rows_at(row, range);
       for (int64_t x = 0; x < shape_.y[2]; x += stretch_) {
@@ -307,18 +307,17 @@ Status check(const Graph& graph, const Node& node) {
 }
 
 void add_depthwise(Builder& builder, TensorId x, const Filter& filter, ConvolutionShape shape,
-                   const Destination& destination) {
+                   const FusedOutput& fused) {
   x = repeat_channels(builder, x, shape);
-  if (auto direct = direct_depthwise(builder, x, filter, shape, destination)) {
+  if (auto direct = direct_depthwise(builder, x, filter, shape, fused)) {
     builder.add(std::move(direct));
-  } else if (auto paired = paired_depthwise(builder, x, filter, shape, destination)) {
+  } else if (auto paired = paired_depthwise(builder, x, filter, shape, fused)) {
     builder.add(std::move(paired));
   } else if (const Kernels* kernels =
                  Depthwise3x3Layer::kernels_for(builder.target(), filter, shape)) {
-    builder.add(
-        std::make_unique<Depthwise3x3Layer>(builder, *kernels, x, filter, shape, destination));
+    builder.add(std::make_unique<Depthwise3x3Layer>(builder, *kernels, x, filter, shape, fused));
   } else {
-    builder.add(std::make_unique<PlanarDepthwiseLayer>(builder, x, filter, shape, destination));
+    builder.add(std::make_unique<PlanarDepthwiseLayer>(builder, x, filter, shape, fused));
   }
 }
 
@@ -343,8 +342,8 @@ void lower(Builder& builder, const Node& node) {
   const Filter filter = filter_of(builder, node);
   add_with_wide_sums(
       builder, x, filter, shape,
-      fused_destination(builder, node, node.get<Convolution>().activation, Epilogue::kHardSwish),
-      [&](const Destination& to) { add_depthwise(builder, x, filter, shape, to); });
+      fuse_epilogue(builder, node, node.get<Convolution>().activation, EpilogueLevel::kHardSwish),
+      [&](const FusedOutput& to) { add_depthwise(builder, x, filter, shape, to); });
 }
 
 constexpr Lowering kLowerings[] = {{Op::kDepthwiseConv2d, check, lower}};

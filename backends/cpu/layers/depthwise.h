@@ -6,11 +6,10 @@ namespace linnet::cpu {
 
 class DepthwiseLayer : public Layer {
  protected:
-  DepthwiseLayer(const Kernels& kernels, const ConvolutionShape& shape,
-                 const Destination& destination)
-      : kernels_(kernels), shape_(shape), finish_(destination.finish) {
+  DepthwiseLayer(const Kernels& kernels, const ConvolutionShape& shape, const FusedOutput& fused)
+      : kernels_(kernels), shape_(shape), epilogue_(fused.epilogue) {
     name = "depthwise";
-    outputs = {destination.y};
+    outputs = {fused.y};
     rows = int64_t{shape.y[0]} * shape.y[1];
     writes_rows = true;
     windows = {shape.row_window()};
@@ -40,17 +39,15 @@ class DepthwiseLayer : public Layer {
 
   const Kernels& kernels_;
   ConvolutionShape shape_;
-  Finish finish_;
+  EpilogueParams epilogue_;
 };
 
 // A layer that reads its input in place, or null where dot products are to be used.
 std::unique_ptr<Layer> direct_depthwise(Builder& builder, TensorId x, const Filter& filter,
-                                        const ConvolutionShape& shape,
-                                        const Destination& destination);
+                                        const ConvolutionShape& shape, const FusedOutput& fused);
 
 // A quantized layer on PairedDepthwiseRun, or null where planes are better.
 std::unique_ptr<Layer> paired_depthwise(Builder& builder, TensorId x, const Filter& filter,
-                                        const ConvolutionShape& shape,
-                                        const Destination& destination);
+                                        const ConvolutionShape& shape, const FusedOutput& fused);
 
 }  // namespace linnet::cpu

@@ -6,7 +6,7 @@
 namespace linnet::cpu {
 
 DirectConvolution::DirectConvolution(Builder& builder, TensorId x, const Filter& filter,
-                                     const ConvolutionShape& shape, const Destination& destination)
+                                     const ConvolutionShape& shape, const FusedOutput& fused)
     : kernels_(builder.kernels()),
       x_(x),
       weights_(builder.lazily(filter.weights)),
@@ -16,7 +16,7 @@ DirectConvolution::DirectConvolution(Builder& builder, TensorId x, const Filter&
       has_half_weights_(filter.encoding.type == DType::kFloat16),
       has_half_bias_(bias_ != kNoTensor && builder.tensor(bias_).type == DType::kFloat16),
       shape_(shape),
-      destination_(destination) {}
+      fused_(fused) {}
 
 void DirectConvolution::attach(Layer& layer) const {
   layer.inputs.insert(layer.inputs.end(), {weights_.id, magnitudes_});
@@ -74,21 +74,20 @@ void DirectConvolution::recompute(const Memory& memory, int64_t pixel, int64_t c
   for_each_run(shape_, pixel, channel, [&](int64_t input, int64_t weight, int64_t count) {
     if (!is_filler_ || !is_filler_(weight)) y += dot(memory, input, weight, count);
   });
-  if (channel < destination_.residual_channels) {
-    y += *memory.at<float>(destination_.residual, pixel * destination_.residual_channels + channel);
+  if (channel < fused_.residual_channels) {
+    y += *memory.at<float>(fused_.residual, pixel * fused_.residual_channels + channel);
   }
-  y = std::clamp(y, destination_.finish.min, destination_.finish.max);
-  if (destination_.finish.hard_swish) y *= std::clamp(y / 6 + 0.5F, 0.F, 1.F);
-  if (destination_.slopes != kNoTensor && y < 0)
-    y *= *memory.at<float>(destination_.slopes, channel);
-  *memory.at<float>(destination_.y, pixel * shape_.y[3] + channel) = y;
+  y = std::clamp(y, fused_.epilogue.min, fused_.epilogue.max);
+  if (fused_.epilogue.hard_swish) y *= std::clamp(y / 6 + 0.5F, 0.F, 1.F);
+  if (fused_.slopes != kNoTensor && y < 0) y *= *memory.at<float>(fused_.slopes, channel);
+  *memory.at<float>(fused_.y, pixel * shape_.y[3] + channel) = y;
 }
 
 void DirectConvolution::recompute_false_nans(const Memory& memory, Range pixels,
                                              Range columns) const {
   if (pixels.size() == 0 || (!is_filler_ && std::isfinite(largest_weight(memory)))) return;
   const int64_t channels = shape_.y[3];
-  const float* y = memory.at<float>(destination_.y, pixels.begin * channels);
+  const float* y = memory.at<float>(fused_.y, pixels.begin * channels);
   // Other columns may be another thread's.
   if (columns.size() == channels &&
       !std::isnan(kernels_.reduce.largest_magnitude(y, pixels.size() * channels))) {

@@ -38,7 +38,7 @@ class DirectConvolution {
  public:
   // `filter.magnitudes` must be set.
   DirectConvolution(Builder& builder, TensorId x, const Filter& filter,
-                    const ConvolutionShape& shape, const Destination& destination);
+                    const ConvolutionShape& shape, const FusedOutput& fused);
 
   // Makes the layer read the unpacked weights, their magnitudes and the bias.
   void attach(Layer& layer) const;
@@ -67,7 +67,7 @@ class DirectConvolution {
   bool has_half_weights_;
   bool has_half_bias_;
   ConvolutionShape shape_;
-  Destination destination_;
+  FusedOutput fused_;
 };
 
 }  // namespace linnet::cpu

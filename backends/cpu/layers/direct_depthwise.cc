@@ -11,7 +11,7 @@ namespace {
 template <typename Row>
 Row row_geometry(const ConvolutionShape& shape) {
   const WindowAxis& across = shape.window.x;
-  return {.row_step = int64_t{shape.window.y.dilation} * shape.x[2] * shape.x[3],
+  return {.row_stride = int64_t{shape.window.y.dilation} * shape.x[2] * shape.x[3],
           .channels = shape.y[3],
           .input_width = shape.x[2],
           .output_width = shape.y[2],
@@ -30,7 +30,7 @@ class DirectDepthwiseLayer : public DepthwiseLayer {
   void run_rows(const Memory& memory, Range range, DepthwiseRow<Element, Weight, Sum>& task,
                 Kernel kernel) const {
     const WindowAxis& down = shape_.window.y;
-    task.finish = finish_;
+    task.epilogue = epilogue_;
     for (int64_t row = range.begin; row < range.end; ++row) {
       const int64_t top = row % shape_.y[1] * down.stride - down.pad_before;
       const int64_t first = top < 0 ? divide_up(-top, down.dilation) : 0;
@@ -49,8 +49,8 @@ class DirectDepthwiseLayer : public DepthwiseLayer {
 class FloatDepthwiseLayer final : public DirectDepthwiseLayer {
  public:
   FloatDepthwiseLayer(Builder& builder, TensorId x, const Filter& filter,
-                      const ConvolutionShape& shape, const Destination& destination)
-      : DirectDepthwiseLayer(builder.target().kernels_for(shape.y[3]), shape, destination) {
+                      const ConvolutionShape& shape, const FusedOutput& fused)
+      : DirectDepthwiseLayer(builder.target().kernels_for(shape.y[3]), shape, fused) {
     const Magnitudes largest{builder.temporary(DType::kFloat32, {1})};
     inputs = {x,
               as_float32(builder, filter.weights, int64_t{shape.height} * shape.width * shape.y[3],
@@ -107,8 +107,8 @@ class WideningDepthwiseLayer final : public DirectDepthwiseLayer {
   }
 
   WideningDepthwiseLayer(Builder& builder, TensorId x, const Filter& filter,
-                         const ConvolutionShape& shape, const Destination& destination)
-      : DirectDepthwiseLayer(builder.kernels(), shape, destination),
+                         const ConvolutionShape& shape, const FusedOutput& fused)
+      : DirectDepthwiseLayer(builder.kernels(), shape, fused),
         input_zero_point_(filter.input_zero_point),
         scales_(shape.y[3]) {
     for (size_t i = 0; i < scales_.size(); ++i) scales_[i] = filter.multiplier(i);
@@ -135,12 +135,11 @@ class WideningDepthwiseLayer final : public DirectDepthwiseLayer {
 }  // namespace
 
 std::unique_ptr<Layer> direct_depthwise(Builder& builder, TensorId x, const Filter& filter,
-                                        const ConvolutionShape& shape,
-                                        const Destination& destination) {
+                                        const ConvolutionShape& shape, const FusedOutput& fused) {
   if (!filter.is_quantized())
-    return std::make_unique<FloatDepthwiseLayer>(builder, x, filter, shape, destination);
+    return std::make_unique<FloatDepthwiseLayer>(builder, x, filter, shape, fused);
   if (WideningDepthwiseLayer::kernel_for(builder.kernels(), shape) == nullptr) return nullptr;
-  return std::make_unique<WideningDepthwiseLayer>(builder, x, filter, shape, destination);
+  return std::make_unique<WideningDepthwiseLayer>(builder, x, filter, shape, fused);
 }
 
 }  // namespace linnet::cpu

@@ -96,9 +96,10 @@ class MarkNonFiniteLayer final : public Layer {
 };
 
 // Outputs that are recomputed one at a time get only the simpler steps of an epilogue.
-Epilogue epilogue_for(const Filter& filter, const ConvolutionShape& shape) {
-  if (filter.may_wrap) return Epilogue::kClamp;
-  return filter.is_dynamic_range || shape.is_pointwise() ? Epilogue::kLate : Epilogue::kResidual;
+EpilogueLevel epilogue_level_for(const Filter& filter, const ConvolutionShape& shape) {
+  if (filter.may_wrap) return EpilogueLevel::kClamp;
+  return filter.is_dynamic_range || shape.is_pointwise() ? EpilogueLevel::kLate
+                                                         : EpilogueLevel::kResidual;
 }
 
 }  // namespace
@@ -149,27 +150,27 @@ QuantizedImages quantize_images(Builder& builder, TensorId x, int64_t images, bo
   return quantized;
 }
 
-void add_dynamic_range_product(Builder& builder, const QuantizedImages& x, Filter filter,
-                               const ConvolutionShape& shape, const Destination& destination,
-                               const AddProduct& add) {
+void add_dynamic_range_gemm(Builder& builder, const QuantizedImages& x, Filter filter,
+                            const ConvolutionShape& shape, const FusedOutput& fused,
+                            const AddProduct& add) {
   filter.input_encodings = x.encodings;
-  add_with_wide_sums(builder, x.bytes, filter, shape, destination, [&](const Destination& to) {
+  add_with_wide_sums(builder, x.bytes, filter, shape, fused, [&](const FusedOutput& to) {
     add(x.bytes, filter, to);
     builder.add(std::make_unique<MarkNonFiniteLayer>(builder, x.floats, x.encodings, to.y, shape));
   });
 }
 
-void lower_product(Builder& builder, const Node& node, TensorId x, const Filter& filter,
-                   Activation activation, const ConvolutionShape& shape, const AddProduct& add) {
-  const Destination destination =
-      fused_destination(builder, node, activation, epilogue_for(filter, shape));
+void lower_gemm(Builder& builder, const Node& node, TensorId x, const Filter& filter,
+                Activation activation, const ConvolutionShape& shape, const AddProduct& add) {
+  const FusedOutput fused =
+      fuse_epilogue(builder, node, activation, epilogue_level_for(filter, shape));
   if (filter.is_dynamic_range) {
-    return add_dynamic_range_product(
+    return add_dynamic_range_gemm(
         builder, quantize_images(builder, x, shape.x[0], filter.has_asymmetric_inputs), filter,
-        shape, destination, add);
+        shape, fused, add);
   }
-  add_with_wide_sums(builder, x, filter, shape, destination,
-                     [&](const Destination& to) { add(x, filter, to); });
+  add_with_wide_sums(builder, x, filter, shape, fused,
+                     [&](const FusedOutput& to) { add(x, filter, to); });
 }
 
 }  // namespace linnet::cpu

@@ -53,17 +53,16 @@ struct QuantizedImages {
 };
 QuantizedImages quantize_images(Builder& builder, TensorId x, int64_t images, bool is_asymmetric);
 
-using AddProduct =
-    std::function<void(TensorId x, const Filter& filter, const Destination& destination)>;
+using AddProduct = std::function<void(TensorId x, const Filter& filter, const FusedOutput& fused)>;
 
 // Has `add` lower a dynamic-range product, and mends the results that its kernels get wrong.
-void add_dynamic_range_product(Builder& builder, const QuantizedImages& x, Filter filter,
-                               const ConvolutionShape& shape, const Destination& destination,
-                               const AddProduct& add);
+void add_dynamic_range_gemm(Builder& builder, const QuantizedImages& x, Filter filter,
+                            const ConvolutionShape& shape, const FusedOutput& fused,
+                            const AddProduct& add);
 
 // Lowers a convolution or matrix product through `add`. If it is a dynamic-range one, each image
 // of x is quantized before that.
-void lower_product(Builder& builder, const Node& node, TensorId x, const Filter& filter,
-                   Activation activation, const ConvolutionShape& shape, const AddProduct& add);
+void lower_gemm(Builder& builder, const Node& node, TensorId x, const Filter& filter,
+                Activation activation, const ConvolutionShape& shape, const AddProduct& add);
 
 }  // namespace linnet::cpu

@@ -4,8 +4,8 @@
 #include <memory_resource>
 #include <unordered_map>
 
-#include "backends/cpu/layers/destination.h"
 #include "backends/cpu/layers/elementwise_layer.h"
+#include "backends/cpu/layers/fused_output.h"
 #include "backends/cpu/layers/tables.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/graph/elements.h"
@@ -295,13 +295,13 @@ class Compiler {
     const bool leaves = builder_.topology().is_output(id) || inside < std::ssize(readers);
     const Activation own = as_activation(node.op);
     const Activation activation = own != Activation::kNone ? own : fused_activation(node);
-    const Finish finish = finish_for(y, activation);
+    const EpilogueParams epilogue = epilogue_params_for(y, activation);
     Instruction encoding{.opcode = Opcode::kClamp,
                          .format = format_of(y.type),
                          .scale = y.quantization.scale,
                          .zero_point = stored_zero_point(y),
-                         .min = finish.min,
-                         .max = finish.max};
+                         .min = epilogue.min,
+                         .max = epilogue.max};
     if (is_float(y.type) && activation != Activation::kNone) emit(encoding);
     if (leaves) {
       const TensorId outer = builder_.outer(id);

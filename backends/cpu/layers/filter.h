@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/cpu/builder.h"
-#include "backends/cpu/layers/destination.h"
+#include "backends/cpu/layers/fused_output.h"
 
 // What convolutions and matrix products have in common.
 

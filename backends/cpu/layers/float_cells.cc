@@ -110,8 +110,8 @@ class FloatCellLayer final : public Layer {
 
   // A product that is taken at each step.
   Gemm step_gemm(Builder& builder, const Filter& filter, int64_t depth, int64_t columns,
-                 const Finish& finish = {}) {
-    Gemm gemm(builder, filter, {1, columns, 1, depth, block_}, {kNoTensor, finish});
+                 const EpilogueParams& epilogue = {}) {
+    Gemm gemm(builder, filter, {1, columns, 1, depth, block_}, {kNoTensor, epilogue});
     gemm.attach(*this, rows * sequence_.steps);
     gemm.reserve_scratch(*this);
     return gemm;
@@ -198,7 +198,7 @@ class FloatCellLayer final : public Layer {
     }
     const float* states = memory.at<float>(inputs[0], first * width_);
     int64_t state_step = width_;
-    const int64_t y_step = sequence_.rows_per_batch * width_;
+    const int64_t y_stride = sequence_.rows_per_batch * width_;
     CellStep step{.cells = cells_,
                   .memory_limit = limit_for(attributes_.cell_clip),
                   .activation = cell_activation(attributes_.activation)};
@@ -211,18 +211,19 @@ class FloatCellLayer final : public Layer {
         }
         step.state = states + i * state_step;
         step.memory = memories + i * cells_;
-        step.output = projection_ ? hidden + i * cells_ : y + i * y_step;
+        step.output = projection_ ? hidden + i * cells_ : y + i * y_stride;
         (has_memory_ ? kernels_.recurrent.lstm_step : kernels_.recurrent.rnn_step)(step);
       }
       if (projection_) {
         projection_->multiply(memory, hidden_rows_.prepare(memory, hidden, count, cells_), 0,
-                              {0, width_}, hidden_rows_.place(memory, 0, y_step, y));
+                              {0, width_}, hidden_rows_.place(memory, 0, y_stride, y));
       }
       states = y;
-      state_step = y_step;
+      state_step = y_stride;
     }
     for (int64_t i = 0; outputs.size() > 1 && i < count; ++i) {
-      std::copy_n(states + i * y_step, width_, memory.at<float>(outputs[1], (first + i) * width_));
+      std::copy_n(states + i * y_stride, width_,
+                  memory.at<float>(outputs[1], (first + i) * width_));
     }
     if (outputs.size() > 2) {
       std::copy_n(memories, count * cells_, memory.at<float>(outputs[2], first * cells_));

@@ -17,7 +17,7 @@ bool has_weights_in_memory(const Builder& builder) {
 
 // The weights of the matrix-vector products that come before the next GEMM, such as those of a
 // squeeze-and-excite block or a classifier. Packed weights lie in the order of their layers.
-int64_t bytes_of_next_vector_products(const Builder& builder) {
+int64_t bytes_of_next_gemvs(const Builder& builder) {
   constexpr size_t kFarthest = 12;
   const Graph& graph = builder.graph();
   const std::span<const Node> later = std::span(graph.nodes).subspan(builder.current_node() + 1);
@@ -41,17 +41,17 @@ Gemm::Packed pack(Builder& builder, const Kernels& kernels, const Filter& filter
 
 }  // namespace
 
-Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Destination& destination)
+Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const FusedOutput& fused)
     : kernels_(builder.target().kernels_for(size.columns)),
       size_(size),
-      destination_(destination),
+      fused_(fused),
       packed_(pack(builder, kernels_, filter, size)),
       quantized_(filter.is_quantized()),
       widens_(quantized_ && kernels_.dot_depth == 2 && !filter.has_blocks()),
-      stores_sums_(destination.stores_sums || filter.is_dynamic_range),
-      has_late_epilogue_(filter.is_dynamic_range || destination.has_late_steps()),
+      stores_sums_(fused.stores_sums || filter.is_dynamic_range),
+      has_late_epilogue_(filter.is_dynamic_range || fused.has_late_epilogue()),
       float_bias_(filter.is_dynamic_range ? filter.bias : kNoTensor) {
-  if (quantized_ && !stores_sums_) destination_.finish.may_overflow = filter.may_overflow();
+  if (quantized_ && !stores_sums_) fused_.epilogue.may_overflow = filter.may_overflow();
   if (quantized_ && !widens_ && !filter.has_blocks()) {
     row_factor_ = 128 - filter.unsigned_zero_point();
   }
@@ -71,21 +71,20 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Desti
   may_be_sparse_ = !quantized_ || (widens_ && !stores_sums_ && filter.input_zero_point == 0);
   streams_ = size.rows == 1 && has_weights_in_memory(builder);
   if (prefetches_ && size.rows > 1 && size.rows != INT64_MAX && has_weights_in_memory(builder))
-    later_bytes_per_row_ = bytes_of_next_vector_products(builder) / size.rows;
+    later_bytes_per_row_ = bytes_of_next_gemvs(builder) / size.rows;
 }
 
 void Gemm::attach(Layer& layer, int64_t pixels) const {
-  for (const TensorId id : {destination_.residual, destination_.factor, destination_.addend}) {
+  for (const TensorId id : {fused_.residual, fused_.factor, fused_.addend}) {
     if (id == kNoTensor || std::ranges::count(layer.outputs, id) > 0) continue;
     layer.windows.resize(layer.inputs.size());
     layer.inputs.push_back(id);
     layer.windows.push_back({layer.rows});
   }
-  for (const TensorId id :
-       {destination_.slopes, destination_.column_factors, float_bias_, packed_.tensor}) {
+  for (const TensorId id : {fused_.slopes, fused_.column_factors, float_bias_, packed_.tensor}) {
     if (id != kNoTensor) layer.inputs.push_back(id);
   }
-  layer.outputs.push_back(destination_.y);
+  layer.outputs.push_back(fused_.y);
   layer.writes_rows = layer.outputs.size() == 1;
   // A vector operation takes about a third of a nanosecond, and fetching weights as long again.
   const auto operations = static_cast<double>(packed_.expanded_bytes) *
@@ -118,24 +117,23 @@ LateEpilogue Gemm::late_epilogue(const Memory& memory, const Place& place, int64
                                  int64_t channel) const {
   const auto operand = [&](TensorId id, int64_t step) -> LateEpilogue::Operand {
     if (id == kNoTensor) return {};
-    return {memory.at<std::byte>(id, (place.pixel + row * place.pixel_step) * step + 4 * channel),
-            step * place.pixel_step};
+    return {memory.at<std::byte>(id, (place.pixel + row * place.pixel_stride) * step + 4 * channel),
+            step * place.pixel_stride};
   };
   const bool rescales = float_bias_ != kNoTensor;
   return {.encodings = rescales ? place.encodings + row * place.encodings_per_row : nullptr,
           .encodings_per_row = place.encodings_per_row,
           .bias = rescales ? memory.at<float>(float_bias_, channel) : nullptr,
-          .activation = destination_.activation,
-          .factor = destination_.factor != kNoTensor
-                        ? operand(destination_.factor, 4 * place.channels)
-                        : operand(destination_.column_factors, 0),
-          .addend = operand(destination_.addend, 4 * place.channels)};
+          .activation = fused_.activation,
+          .factor = fused_.factor != kNoTensor ? operand(fused_.factor, 4 * place.channels)
+                                               : operand(fused_.column_factors, 0),
+          .addend = operand(fused_.addend, 4 * place.channels)};
 }
 
 void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, Range columns,
                     const Place& place) const {
   const int64_t channel = place.first_channel + columns.begin;
-  const int64_t residual_channels = destination_.residual_channels;
+  const int64_t residual_channels = fused_.residual_channels;
   int32_t row_terms[kMostBlockRows + 16];
   LateEpilogue late;
   // Member by member, since clearing or copying it whole would stall a small layer.
@@ -151,13 +149,12 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
   task.panels = memory.at<std::byte>(
       packed_.tensor, matrix * packed_.matrix_bytes + columns.begin * packed_.column_bytes);
   task.columns = static_cast<int>(columns.size());
-  task.y_step = place.pixel_step * place.channels * output_bytes();
-  task.finish = destination_.finish;
+  task.y_stride = place.pixel_stride * place.channels * output_bytes();
+  task.epilogue = fused_.epilogue;
   task.residual = nullptr;
-  task.residual_step = 4 * place.pixel_step * residual_channels;
+  task.residual_stride = 4 * place.pixel_stride * residual_channels;
   task.residual_columns = static_cast<int>(std::min(residual_channels - channel, columns.size()));
-  task.slopes =
-      destination_.slopes == kNoTensor ? nullptr : memory.at<float>(destination_.slopes, channel);
+  task.slopes = fused_.slopes == kNoTensor ? nullptr : memory.at<float>(fused_.slopes, channel);
   task.late = has_late_epilogue_ ? &late : nullptr;
   task.row_terms = row_factor_ != 0 ? row_terms : nullptr;
   task.stores_sums = stores_sums_;
@@ -175,16 +172,16 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
       task.a.first = rows.first + done * rows.step + lines * rows.line_skip;
       task.a.x = static_cast<int>(rows.x + done - lines * rows.width);
     }
-    const int64_t pixel = place.pixel + done * place.pixel_step;
+    const int64_t pixel = place.pixel + done * place.pixel_stride;
     const int64_t offset = (pixel * place.channels + channel) * output_bytes();
     task.y = place.elsewhere != nullptr ? static_cast<std::byte*>(place.elsewhere) + offset
-                                        : memory.at<std::byte>(destination_.y, offset);
+                                        : memory.at<std::byte>(fused_.y, offset);
     task.later = memory.at<std::byte>(
         packed_.tensor, size_.matrices * packed_.matrix_bytes + pixel * later_bytes_per_row_);
     task.later_bytes = task.a.count * later_bytes_per_row_;
     if (residual_channels > 0) {
       task.residual =
-          memory.at<std::byte>(destination_.residual, 4 * (pixel * residual_channels + channel));
+          memory.at<std::byte>(fused_.residual, 4 * (pixel * residual_channels + channel));
     }
     if (has_late_epilogue_) late = late_epilogue(memory, place, done, channel);
     if (row_factor_ != 0) {
@@ -202,7 +199,7 @@ void Gemm::multiply_each_matrix(const Memory& memory, const GemmRows& rows, std:
                 .panels = memory.at<std::byte>(packed_.tensor),
                 .columns = static_cast<int>(size_.columns),
                 .y = y,
-                .y_step = 4 * size_.columns,
+                .y_stride = 4 * size_.columns,
                 .stores_sums = stores_sums_,
                 .prefetches = prefetches_};
   for (int64_t matrix = 0; matrix < size_.matrices; ++matrix) {

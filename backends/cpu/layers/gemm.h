@@ -47,10 +47,10 @@ class Gemm {
   };
 
   // Adds the layer that packs the weights. Biases and multipliers run on through the matrices.
-  Gemm(Builder& builder, const Filter& filter, const Size& size, const Destination& destination);
+  Gemm(Builder& builder, const Filter& filter, const Size& size, const FusedOutput& fused);
 
-  // Makes a layer read the packed weights and whatever the destination needs, after its own inputs,
-  // and write the destination. Sets its time to that of so many pixels.
+  // Makes a layer read the packed weights and whatever the output needs, after its own inputs,
+  // and write the output. Sets its time to that of so many pixels.
   void attach(Layer& layer, int64_t pixels) const;
   // Adds what the kernel needs to the scratch that the layer needs itself.
   void reserve_scratch(Layer& layer);
@@ -75,17 +75,17 @@ class Gemm {
   Share whole(Range pixels) const { return {pixels, {0, size_.columns}}; }
   Share share(int64_t pixels, int share, int shares) const;
 
-  // Multiplies rows by a matrix. The results go to the destination's pixels from `pixel` on, which
+  // Multiplies rows by a matrix. The results go to the output's pixels from `pixel` on, which
   // have `channels` each, of which the matrix gives those from `first_channel` on.
   struct Place {
     int64_t pixel;
     int64_t channels;
     int64_t first_channel = 0;
-    void* elsewhere = nullptr;  // Takes the place of the destination tensor.
+    void* elsewhere = nullptr;  // Takes the place of the fused tensor.
     // Dynamic range: the first row's encoding, which is that of all unless each has its own.
     const DynamicEncoding* encodings = nullptr;
     int encodings_per_row = 0;
-    int64_t pixel_step = 1;  // From one row's pixel to the next one's.
+    int64_t pixel_stride = 1;  // From one row's pixel to the next one's.
   };
   void multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, Range columns,
                 const Place& place) const;
@@ -101,7 +101,7 @@ class Gemm {
 
   const Kernels& kernels_;
   Size size_;
-  Destination destination_;
+  FusedOutput fused_;
   Packed packed_;
   bool quantized_;
   bool widens_;

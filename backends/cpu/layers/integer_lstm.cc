@@ -157,10 +157,9 @@ class IntegerLstmLayer final : public Layer {
     const float gate_scale = normalizes ? attributes_.gate_scales[index] : kGateScale;
     const auto pixels = static_cast<int32_t>(rows * sequence_.steps);
     const TensorId sums = inputs.emplace_back(builder.temporary(DType::kInt32, {pixels, cells_}));
-    add_matrix_product(builder, builder.stored(node.inputs[kLstmX]),
-                       filter(kLstmInputWeights, kLstmX),
-                       {pixels, graph.input_of(node, kLstmX).shape.back(), cells_},
-                       {.y = sums, .stores_sums = true});
+    add_gemm(builder, builder.stored(node.inputs[kLstmX]), filter(kLstmInputWeights, kLstmX),
+             {pixels, graph.input_of(node, kLstmX).shape.back(), cells_},
+             {.y = sums, .stores_sums = true});
     Gate& gate = gates_[index].emplace(
         Gate{.input_sums = sums,
              .from_input =

@@ -13,14 +13,14 @@
 namespace linnet::cpu {
 namespace {
 
-int64_t count_weight_matrices(const MatrixProduct& product) {
+int64_t count_weight_matrices(const GemmShape& product) {
   return product.batches.back().weights + 1;
 }
 
 class MatrixLayer final : public Layer {
  public:
-  MatrixLayer(Builder& builder, TensorId x, const Filter& filter, const MatrixProduct& product,
-              const Destination& destination)
+  MatrixLayer(Builder& builder, TensorId x, const Filter& filter, const GemmShape& product,
+              const FusedOutput& fused)
       : product_(product),
         gemm_(builder, filter,
               {.matrices = count_weight_matrices(product),
@@ -29,7 +29,7 @@ class MatrixLayer final : public Layer {
                .segment_length = product.depth,
                .rows = product.pixels,
                .has_dense_rows = true},
-              destination),
+              fused),
         pixels_(product.pixels * std::ssize(product.batches)),
         encodings_(filter.input_encodings) {
     name = "matrix product";
@@ -58,7 +58,7 @@ class MatrixLayer final : public Layer {
     for (int64_t pixel = share.pixels.begin, count = 0; pixel < share.pixels.end; pixel += count) {
       // A division would be much of a small layer's time.
       const int64_t index = pixel < product_.pixels ? 0 : pixel / product_.pixels;
-      const MatrixProduct::Batch& batch = product_.batches[index];
+      const GemmShape::Batch& batch = product_.batches[index];
       const int64_t within = pixel - index * product_.pixels;
       count = std::min(share.pixels.end - pixel, product_.pixels - within);
       const std::byte* x = memory.at<std::byte>(
@@ -80,23 +80,23 @@ class MatrixLayer final : public Layer {
     }
   }
 
-  MatrixProduct product_;
+  GemmShape product_;
   Gemm gemm_;
   int64_t pixels_;
   TensorId encodings_;
 };
 
 // Of a product with one matrix of weights. Each row is an image of one pixel.
-ConvolutionShape as_convolution(const MatrixProduct& product) {
+ConvolutionShape as_convolution(const GemmShape& product) {
   const auto images = [&](int64_t channels) {
     return Shape{static_cast<int32_t>(product.pixels), 1, 1, static_cast<int32_t>(channels)};
   };
   return {images(product.depth), images(product.columns), 1, 1, {}};
 }
 
-AddProduct adder(Builder& builder, const MatrixProduct& product) {
-  return [&](TensorId x, const Filter& filter, const Destination& destination) {
-    add_matrix_product(builder, x, filter, product, destination);
+AddProduct adder(Builder& builder, const GemmShape& product) {
+  return [&](TensorId x, const Filter& filter, const FusedOutput& fused) {
+    add_gemm(builder, x, filter, product, fused);
   };
 }
 
@@ -105,9 +105,9 @@ void lower_fully_connected(Builder& builder, const Node& node) {
   const Shape& x = builder.graph().input_of(node, 0).shape;
   const Shape& weights = builder.graph().input_of(node, 1).shape;
   const auto& attributes = node.get<FullyConnected>();
-  const MatrixProduct product{x.elements() / weights[1], weights[1], weights[0]};
-  lower_product(builder, node, builder.stored(node.inputs[0]), filter_of(builder, node),
-                attributes.activation, as_convolution(product), adder(builder, product));
+  const GemmShape product{x.elements() / weights[1], weights[1], weights[0]};
+  lower_gemm(builder, node, builder.stored(node.inputs[0]), filter_of(builder, node),
+             attributes.activation, as_convolution(product), adder(builder, product));
 }
 
 // Swaps the last two axes.
@@ -154,7 +154,7 @@ void lower_batch_matmul(Builder& builder, const Node& original) {
   TensorId x = builder.stored(node.inputs[0]);
   if (attributes.transpose_a) x = transposed(builder, x);
   const Filter filter = matrix_filter_of(builder, node);
-  MatrixProduct product{y[y.rank() - 2], a[a.rank() - (attributes.transpose_a ? 2 : 1)], y.back()};
+  GemmShape product{y[y.rank() - 2], a[a.rank() - (attributes.transpose_a ? 2 : 1)], y.back()};
   const int64_t batches = y.product(0, y.rank() - 2);
   if (b.product(0, b.rank() - 2) == 1) {
     product.pixels *= batches;
@@ -163,8 +163,8 @@ void lower_batch_matmul(Builder& builder, const Node& original) {
       product.batches.push_back({broadcast_batch(a, y, batch), broadcast_batch(b, y, batch)});
     }
   }
-  lower_product(builder, node, x, filter, Activation::kNone, as_convolution(product),
-                adder(builder, product));
+  lower_gemm(builder, node, x, filter, Activation::kNone, as_convolution(product),
+             adder(builder, product));
 }
 
 Status check_batch_matmul(const Graph& graph, const Node& node) {
@@ -193,9 +193,9 @@ Filter matrix_filter_of(Builder& builder, const Node& node) {
   return filter;
 }
 
-void add_matrix_product(Builder& builder, TensorId x, const Filter& filter,
-                        const MatrixProduct& product, const Destination& destination) {
-  builder.add(std::make_unique<MatrixLayer>(builder, x, filter, product, destination));
+void add_gemm(Builder& builder, TensorId x, const Filter& filter, const GemmShape& product,
+              const FusedOutput& fused) {
+  builder.add(std::make_unique<MatrixLayer>(builder, x, filter, product, fused));
 }
 
 std::span<const Lowering> matrix_lowerings() { return kLowerings; }

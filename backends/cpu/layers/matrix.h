@@ -5,7 +5,7 @@
 namespace linnet::cpu {
 
 // y[pixel][column] = x[pixel][:] . weights[column][:], for each of some batches.
-struct MatrixProduct {
+struct GemmShape {
   // Which of the matrices in x and in the weights a batch multiplies.
   struct Batch {
     int64_t x = 0;
@@ -25,7 +25,7 @@ struct MatrixProduct {
 Filter matrix_filter_of(Builder& builder, const Node& node);
 
 // `x` is float32, or 8-bit in stored form.
-void add_matrix_product(Builder& builder, TensorId x, const Filter& filter,
-                        const MatrixProduct& product, const Destination& destination);
+void add_gemm(Builder& builder, TensorId x, const Filter& filter, const GemmShape& product,
+              const FusedOutput& fused);
 
 }  // namespace linnet::cpu

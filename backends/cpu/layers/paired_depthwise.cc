@@ -84,8 +84,8 @@ class PackPairsLayer final : public Layer {
 class PairedDepthwiseLayer final : public DepthwiseLayer {
  public:
   PairedDepthwiseLayer(Builder& builder, const Kernels& kernels, TensorId x, const Filter& filter,
-                       const ConvolutionShape& shape, const Destination& destination)
-      : DepthwiseLayer(kernels, shape, destination),
+                       const ConvolutionShape& shape, const FusedOutput& fused)
+      : DepthwiseLayer(kernels, shape, fused),
         padding_row_(input_row_size() + kArenaSlack, filter.input_zero_point),
         pixels_at_once_(pixels_at_once(kernels, shape)),
         inner_(inner_pixels(shape)) {
@@ -102,10 +102,10 @@ class PairedDepthwiseLayer final : public DepthwiseLayer {
     const uint8_t* taps[kMostTaps];
     PairedDepthwiseRun task{.x = taps,
                             .taps = shape_.height * shape_.width,
-                            .pixel_step = pixels_at_once_ * window.x.stride * channels,
+                            .pixel_stride = pixels_at_once_ * window.x.stride * channels,
                             .packed = memory.at<std::byte>(inputs[1]),
                             .channels = pixels_at_once_ * channels,
-                            .finish = finish_};
+                            .epilogue = epilogue_};
     for (int64_t row = range.begin; row < range.end; ++row) {
       find_rows(memory, row, 1, 0, padding_row_.data(),
                 {lines, static_cast<size_t>(shape_.height)});
@@ -136,8 +136,7 @@ class PairedDepthwiseLayer final : public DepthwiseLayer {
 }  // namespace
 
 std::unique_ptr<Layer> paired_depthwise(Builder& builder, TensorId x, const Filter& filter,
-                                        const ConvolutionShape& shape,
-                                        const Destination& destination) {
+                                        const ConvolutionShape& shape, const FusedOutput& fused) {
   const int64_t channels = shape.y[3];
   const Kernels& kernels = builder.target().kernels_for(divide_up(channels, 4));
   if (kernels.integer_depthwise.paired_run == nullptr || filter.may_overflow() ||
@@ -150,7 +149,7 @@ std::unique_ptr<Layer> paired_depthwise(Builder& builder, TensorId x, const Filt
   if (2 * pixels_at_once(kernels, shape) * channels < vector ||
       (channels < vector && is_mostly_sides))
     return nullptr;
-  return std::make_unique<PairedDepthwiseLayer>(builder, kernels, x, filter, shape, destination);
+  return std::make_unique<PairedDepthwiseLayer>(builder, kernels, x, filter, shape, fused);
 }
 
 }  // namespace linnet::cpu

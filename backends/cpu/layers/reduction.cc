@@ -2,7 +2,7 @@
 
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/copy.h"
-#include "backends/cpu/layers/destination.h"
+#include "backends/cpu/layers/fused_output.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/base/buffer.h"
 #include "runtime/ops/cost.h"
@@ -233,12 +233,12 @@ LineLayer::LineLayer(TensorId from, TensorId to, const Shape& shape, int64_t lin
 }
 
 Rescale rescale_for(const Tensor& y, Activation activation) {
-  const Finish finish = finish_for(y, activation);
-  if (!is_8_bit(y.type)) return {.low = finish.min, .high = finish.max};
+  const EpilogueParams epilogue = epilogue_params_for(y, activation);
+  if (!is_8_bit(y.type)) return {.low = epilogue.min, .high = epilogue.max};
   return {.scale = 1 / y.quantization.scale,
-          .bias = finish.zero_point,
-          .low = finish.min,
-          .high = finish.max,
+          .bias = epilogue.zero_point,
+          .low = epilogue.min,
+          .high = epilogue.max,
           .to_bytes = true};
 }
 

@@ -95,12 +95,12 @@ class IntegerSvdfLayer final : public SvdfLayer<int16_t> {
     to_y_ = Multiplier::from(scale(kSvdfState) * scale(kSvdfTimeWeights) / y.quantization.scale);
     zero_point_ = stored_zero_point(y);
     const TensorId sums = builder.temporary(DType::kInt32, {x.shape[0], filters_});
-    add_matrix_product(builder, builder.stored(node.inputs[kSvdfX]),
-                       {.weights = node.inputs[kSvdfFeatureWeights],
-                        .encoding = {.type = DType::kInt8},
-                        .is_stored_form = !graph.input_of(node, kSvdfFeatureWeights).is_constant(),
-                        .input_zero_point = stored_zero_point(x)},
-                       {rows, x.shape[1], filters_}, {.y = sums, .stores_sums = true});
+    add_gemm(builder, builder.stored(node.inputs[kSvdfX]),
+             {.weights = node.inputs[kSvdfFeatureWeights],
+              .encoding = {.type = DType::kInt8},
+              .is_stored_form = !graph.input_of(node, kSvdfFeatureWeights).is_constant(),
+              .input_zero_point = stored_zero_point(x)},
+             {rows, x.shape[1], filters_}, {.y = sums, .stores_sums = true});
     inputs = {node.inputs[kSvdfState], sums, node.inputs[kSvdfTimeWeights]};
     if (bias_of(graph, node) != kNoTensor) inputs.push_back(bias_of(graph, node));
   }

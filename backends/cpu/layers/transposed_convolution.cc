@@ -189,15 +189,15 @@ CopySource add_phases(Builder& builder, const Node& node, const Cells& cells,
                                      cells.y.taps(),
                                      cells.x.taps(),
                                      {.y = cells.y.window(), .x = cells.x.window()}};
-  const Destination destination{results, finish_for(y, node.get<Convolution>().activation)};
-  const auto add = [&](TensorId from, const Filter& by, const Destination& to) {
+  const FusedOutput fused{results, epilogue_params_for(y, node.get<Convolution>().activation)};
+  const auto add = [&](TensorId from, const Filter& by, const FusedOutput& to) {
     add_convolution(builder, from, by, convolution, to);
   };
   if (quantized) {
-    add_dynamic_range_product(builder, *quantized, filter, convolution, destination, add);
+    add_dynamic_range_gemm(builder, *quantized, filter, convolution, fused, add);
   } else {
-    add_with_wide_sums(builder, x, filter, convolution, destination,
-                       [&](const Destination& to) { add(x, filter, to); });
+    add_with_wide_sums(builder, x, filter, convolution, fused,
+                       [&](const FusedOutput& to) { add(x, filter, to); });
   }
 
   const int64_t line = y.shape.product(2, 4);

@@ -67,18 +67,18 @@ class WideSumsLayer final : public Layer {
   enum { kResults, kX, kChannels };
 
   WideSumsLayer(const Builder& builder, std::vector<TensorId> operands, const Filter& filter,
-                const ConvolutionShape& shape, const Destination& destination)
+                const ConvolutionShape& shape, const FusedOutput& fused)
       : kernels_(builder.kernels().reduce),
         filter_(filter),
         shape_(shape),
-        finish_(destination.finish),
+        epilogue_(fused.epilogue),
         row_bytes_(shape.y.product(2, 4) * (filter.is_dynamic_range ? 4 : 1)) {
     name = "wide sums";
     inputs = std::move(operands);
     for (const TensorId id : {filter.weights, filter.bias, filter.input_encodings}) {
       if (id != kNoTensor) inputs.push_back(id);
     }
-    outputs = {destination.y};
+    outputs = {fused.y};
     rows = shape.y.product(0, 2);
     writes_rows = true;
     windows = {{rows}};
@@ -110,11 +110,13 @@ class WideSumsLayer final : public Layer {
   void recompute(const Memory& memory, int64_t pixel, int64_t channel) const {
     const int64_t index = pixel * shape_.y[3] + channel;
     const double multiplier = filter_.multiplier(channel);
-    const auto clamped = [&](double y) { return std::clamp<double>(y, finish_.min, finish_.max); };
+    const auto clamped = [&](double y) {
+      return std::clamp<double>(y, epilogue_.min, epilogue_.max);
+    };
     if (!filter_.is_dynamic_range) {
       const double steps = sum(memory, pixel, channel, filter_.input_zero_point) * multiplier;
       *memory.at<uint8_t>(outputs[0], index) =
-          static_cast<uint8_t>(clamped(std::round(steps) + finish_.zero_point));
+          static_cast<uint8_t>(clamped(std::round(steps) + epilogue_.zero_point));
       return;
     }
     if (std::isnan(*memory.at<float>(outputs[0], index))) return;  // See DynamicEncoding.
@@ -129,7 +131,7 @@ class WideSumsLayer final : public Layer {
   const ReduceKernels& kernels_;
   Filter filter_;
   ConvolutionShape shape_;
-  Finish finish_;
+  EpilogueParams epilogue_;
   int64_t row_bytes_;
 };
 
@@ -189,16 +191,16 @@ void shrink_huge_biases(Builder& builder, const Node& node, Filter& filter) {
 }
 
 void add_with_wide_sums(Builder& builder, TensorId x, const Filter& filter,
-                        const ConvolutionShape& shape, const Destination& destination,
-                        const std::function<void(const Destination&)>& add) {
-  if (!filter.may_wrap) return add(destination);
+                        const ConvolutionShape& shape, const FusedOutput& fused,
+                        const std::function<void(const FusedOutput&)>& add) {
+  if (!filter.may_wrap) return add(fused);
   const TensorId channels = builder.temporary_bytes(sizeof(int32_t) * (size_t{1} + shape.y[3]));
   builder.add(std::make_unique<FindWideChannelsLayer>(filter, shape, channels));
-  Destination fast = destination;
-  fast.y = builder.temporary(builder.tensor(destination.y).type, shape.y);
+  FusedOutput fast = fused;
+  fast.y = builder.temporary(builder.tensor(fused.y).type, shape.y);
   add(fast);
   builder.add(std::make_unique<WideSumsLayer>(builder, std::vector{fast.y, x, channels}, filter,
-                                              shape, destination));
+                                              shape, fused));
 }
 
 }  // namespace linnet::cpu

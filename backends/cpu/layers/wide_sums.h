@@ -23,7 +23,7 @@ void shrink_huge_biases(Builder& builder, const Node& node, Filter& filter);
 // Has `add` lower a layer. If `filter.may_wrap`, a further layer then recomputes in 64 bits those
 // channels whose own weights and bias can overflow.
 void add_with_wide_sums(Builder& builder, TensorId x, const Filter& filter,
-                        const ConvolutionShape& shape, const Destination& destination,
-                        const std::function<void(const Destination&)>& add);
+                        const ConvolutionShape& shape, const FusedOutput& fused,
+                        const std::function<void(const FusedOutput&)>& add);
 
 }  // namespace linnet::cpu

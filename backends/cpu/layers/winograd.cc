@@ -107,10 +107,10 @@ class WinogradLayer final : public Layer {
  public:
   WinogradLayer(Builder& builder, const WinogradChoice& choice, TensorId x, const Filter& filter,
                 const TransformedFilter& transformed, const ConvolutionShape& shape,
-                const Destination& destination)
+                const FusedOutput& fused)
       : choice_(choice),
         shape_(shape),
-        destination_(destination),
+        fused_(fused),
         tile_(tile_of(choice.transforms)),
         tiles_across_(divide_up(shape.y[2], tile_.width)),
         gemm_(builder, transformed.planes,
@@ -119,7 +119,7 @@ class WinogradLayer final : public Layer {
                .segments = 1,
                .segment_length = shape.x[3],
                .uses_all_matrices = true},
-              {.y = destination.y, .stores_sums = filter.is_quantized()}),
+              {.y = fused.y, .stores_sums = filter.is_quantized()}),
         bias_(transformed.bias),
         zero_point_(filter.input_zero_point) {
     name = "winograd";
@@ -127,15 +127,14 @@ class WinogradLayer final : public Layer {
     rows = int64_t{shape.y[0]} * shape.y[1];
     row_multiple = tile_.height;
     windows = {shape.row_window()};
-    if (destination.residual != kNoTensor) {
-      inputs.push_back(destination.residual);
+    if (fused.residual != kNoTensor) {
+      inputs.push_back(fused.residual);
       windows.push_back({rows});
     }
-    if (destination.slopes != kNoTensor) inputs.push_back(destination.slopes);
+    if (fused.slopes != kNoTensor) inputs.push_back(fused.slopes);
     inputs.push_back(bias_);
     gemm_.attach(*this, rows * shape.y[2] * tile_.planes() / tile_.outputs());
-    if (!filter.is_quantized())
-      direct_.emplace(builder, x, filter, shape, destination).attach(*this);
+    if (!filter.is_quantized()) direct_.emplace(builder, x, filter, shape, fused).attach(*this);
     const int64_t tile_bytes =
         std::max(shape.x[3] * gemm_.row_element_bytes(), 4 * int64_t{shape.y[3]});
     // An odd number of cache lines, so that the planes do not compete for the same cache sets.
@@ -218,18 +217,18 @@ class WinogradLayer final : public Layer {
     const Shape& y = shape_.y;
     WinogradOutput output{.pixels = static_cast<int>(y[2] - stretch.left),
                           .bias = memory.at<std::byte>(bias_),
-                          .finish = destination_.finish,
-                          .residual_channels = destination_.residual_channels,
+                          .epilogue = fused_.epilogue,
+                          .residual_channels = fused_.residual_channels,
                           .scales = memory.at<float>(bias_, y[3])};
-    if (destination_.slopes != kNoTensor) output.slopes = memory.at<float>(destination_.slopes);
+    if (fused_.slopes != kNoTensor) output.slopes = memory.at<float>(fused_.slopes);
     for (int64_t row = std::max(stretch.top, wanted.begin);
          row < std::min(stretch.top + tile_.height, wanted.end); ++row) {
       const int64_t pixel = (stretch.image * y[1] + row) * y[2] + stretch.left;
       output.rows[row - stretch.top] =
           memory.at<std::byte>(outputs[0], pixel * y[3] * gemm_.input_bytes());
-      if (destination_.residual == kNoTensor) continue;
+      if (fused_.residual == kNoTensor) continue;
       output.residuals[row - stretch.top] =
-          memory.at<float>(destination_.residual, pixel * output.residual_channels);
+          memory.at<float>(fused_.residual, pixel * output.residual_channels);
     }
     return output;
   }
@@ -304,7 +303,7 @@ class WinogradLayer final : public Layer {
 
   WinogradChoice choice_;
   ConvolutionShape shape_;
-  Destination destination_;
+  FusedOutput fused_;
   Tile tile_;
   int64_t tiles_across_;
   Gemm gemm_;
@@ -370,10 +369,10 @@ std::optional<WinogradChoice> choose_winograd(const Builder& builder, const Filt
 }
 
 void add_winograd(Builder& builder, const WinogradChoice& choice, TensorId x, const Filter& filter,
-                  const ConvolutionShape& shape, const Destination& destination) {
+                  const ConvolutionShape& shape, const FusedOutput& fused) {
   const TransformedFilter transformed = transform(builder, choice, filter, shape);
   builder.add(
-      std::make_unique<WinogradLayer>(builder, choice, x, filter, transformed, shape, destination));
+      std::make_unique<WinogradLayer>(builder, choice, x, filter, transformed, shape, fused));
 }
 
 }  // namespace linnet::cpu

@@ -19,6 +19,6 @@ std::optional<WinogradChoice> choose_winograd(const Builder& builder, const Filt
 
 // For floats, `filter.magnitudes` must be set.
 void add_winograd(Builder& builder, const WinogradChoice& choice, TensorId x, const Filter& filter,
-                  const ConvolutionShape& shape, const Destination& destination);
+                  const ConvolutionShape& shape, const FusedOutput& fused);
 
 }  // namespace linnet::cpu

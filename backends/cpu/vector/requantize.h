@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cpu/kernels/finish.h"
+#include "backends/cpu/kernels/epilogue_params.h"
 #include "backends/cpu/vector/vector.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -8,12 +8,12 @@ namespace linnet::cpu::LINNET_ISA {
 // Turns sums into stored bytes, within one step of the fixed-point reference.
 class Requantizer {
  public:
-  LINNET_INLINE explicit Requantizer(const Finish& finish)
-      : zero_point_(splat(finish.zero_point)),
+  LINNET_INLINE explicit Requantizer(const EpilogueParams& epilogue)
+      : zero_point_(splat(epilogue.zero_point)),
         zero_point_in_int16_(
-            reinterpret<I16>(splat(static_cast<int32_t>(finish.zero_point) * 0x10001))),
-        min_(splat(static_cast<uint8_t>(finish.min))),
-        max_(splat(static_cast<uint8_t>(finish.max))) {}
+            reinterpret<I16>(splat(static_cast<int32_t>(epilogue.zero_point) * 0x10001))),
+        min_(splat(static_cast<uint8_t>(epilogue.min))),
+        max_(splat(static_cast<uint8_t>(epilogue.max))) {}
 
   LINNET_INLINE I32 scale(I32 sum, F32 factor) const {
     return round_to_int(fma(to_float(sum), factor, zero_point_));
@@ -29,7 +29,7 @@ class Requantizer {
     return clamp(narrow_in_blocks(scaled(0), scaled(1), scaled(2), scaled(3)));
   }
 
-  // The same unless Finish::may_overflow.
+  // The same unless EpilogueParams::may_overflow.
 #ifdef LINNET_NEON
   // Converting to and from float32 is slow here. With 31 bits of fraction, a multiplier moves even
   // the largest sum by no more than half a step.
@@ -55,8 +55,8 @@ class Requantizer {
     return clamp(unclamped(sums, multipliers));
   }
   // Converters fit the scale to a ReLU6, so that saturation alone does its work.
-  LINNET_INLINE static bool needs_clamp(const Finish& finish) {
-    return finish.min > 0 || finish.max < 255;
+  LINNET_INLINE static bool needs_clamp(const EpilogueParams& epilogue) {
+    return epilogue.min > 0 || epilogue.max < 255;
   }
 
  private:

@@ -1,4 +1,4 @@
-#include "backends/cpu/layers/destination.h"
+#include "backends/cpu/layers/fused_output.h"
 
 #include "backends/cpu/layers/filter.h"
 #include "runtime/arithmetic/quantization.h"
@@ -12,18 +12,20 @@ namespace {
 // Takes over the nodes after a float layer, one by one.
 class Fuser {
  public:
-  Fuser(Builder& builder, Destination destination)
+  Fuser(Builder& builder, FusedOutput fused)
       : builder_(builder),
         graph_(builder.graph()),
-        shape_(graph_.tensors[destination.y].shape),
-        destination_(destination) {}
+        shape_(graph_.tensors[fused.y].shape),
+        fused_(fused) {}
 
-  const Destination& destination() const { return destination_; }
+  const FusedOutput& fused() const { return fused_; }
 
   void absorb_residual() {
     const Node* add = next(Op::kAdd);
-    const Finish& finish = destination_.finish;
-    if (add == nullptr || finish.min != Finish().min || finish.max != Finish().max) return;
+    const EpilogueParams& epilogue = fused_.epilogue;
+    if (add == nullptr || epilogue.min != EpilogueParams().min ||
+        epilogue.max != EpilogueParams().max)
+      return;
     TensorId other = other_input(*add);
     if (graph_.tensors[other].shape.elements() != shape_.elements()) return;
     int32_t channels = shape_.back();
@@ -32,22 +34,22 @@ class Fuser {
       channels = graph_.tensors[other].shape.back();
     }
     if (!builder_.is_computed(other)) return;
-    destination_.residual = other;
-    destination_.residual_channels = channels;
+    fused_.residual = other;
+    fused_.residual_channels = channels;
     const RealRange range = activation_range(fused_activation(*add));
-    destination_.finish = {.min = range.min, .max = range.max};
+    fused_.epilogue = {.min = range.min, .max = range.max};
     absorb(*add);
   }
 
   void absorb_hard_swish() {
     if (const Node* node = next(Op::kHardSwish)) {
-      destination_.finish.hard_swish = true;
+      fused_.epilogue.hard_swish = true;
       absorb(*node);
     }
   }
 
   void absorb_slopes() {
-    if (destination_.finish.hard_swish) return;
+    if (fused_.epilogue.hard_swish) return;
     TensorId slopes = kNoTensor;
     const Node* node = next(Op::kLeakyRelu);
     if (node != nullptr) {
@@ -59,20 +61,20 @@ class Fuser {
       if (shape.elements() == (per_channel ? shape.back() : 1)) slopes = node->inputs[1];
     }
     if (slopes == kNoTensor) return;
-    destination_.slopes = as_float32(builder_, slopes, shape_.back());
+    fused_.slopes = as_float32(builder_, slopes, shape_.back());
     absorb(*node);
   }
 
   void absorb_smooth_activation() {
     if (const Node* gelu = next(Op::kGelu)) {
-      destination_.activation =
+      fused_.activation =
           gelu->get<Gelu>().approximate ? SmoothActivation::kGeluByTanh : SmoothActivation::kGelu;
       return absorb(*gelu);
     }
     // SiLU is x * LOGISTIC(x).
     const Topology& topology = builder_.topology();
-    const std::span<const int> readers = topology.readers(destination_.y);
-    if (readers.size() != 2 || topology.is_output(destination_.y)) return;
+    const std::span<const int> readers = topology.readers(fused_.y);
+    if (readers.size() != 2 || topology.is_output(fused_.y)) return;
     const Node& logistic = graph_.nodes[readers[0]];
     const Node& product = graph_.nodes[readers[1]];
     if (logistic.op != Op::kLogistic || topology.sole_reader(logistic.outputs[0]) != readers[1] ||
@@ -80,7 +82,7 @@ class Fuser {
         graph_.output_of(logistic).type != DType::kFloat32) {
       return;
     }
-    destination_.activation = SmoothActivation::kSilu;
+    fused_.activation = SmoothActivation::kSilu;
     absorb(logistic);
     absorb(product);
   }
@@ -94,24 +96,24 @@ class Fuser {
                                  factor.shape.back() == shape_.back() &&
                                  graph_.output_of(*product).shape.back() == shape_.back();
       if (factor.is_constant() && is_per_column) {
-        destination_.column_factors = other;
+        fused_.column_factors = other;
         absorb(*product);
       } else if (is_at_hand(other)) {
-        destination_.factor = other;
+        fused_.factor = other;
         absorb(*product);
       }
     }
-    const Node* add = destination_.has_late_steps() ? next(Op::kAdd) : nullptr;
+    const Node* add = fused_.has_late_epilogue() ? next(Op::kAdd) : nullptr;
     if (add != nullptr && fused_activation(*add) == Activation::kNone &&
         is_at_hand(other_input(*add))) {
-      destination_.addend = other_input(*add);
+      fused_.addend = other_input(*add);
       absorb(*add);
     }
   }
 
  private:
   TensorId other_input(const Node& node) const {
-    return node.inputs[node.inputs[0] == destination_.y ? 1 : 0];
+    return node.inputs[node.inputs[0] == fused_.y ? 1 : 0];
   }
   // Whether a tensor has a value for each result, by the time that the layer runs.
   bool is_at_hand(TensorId id) const {
@@ -120,7 +122,7 @@ class Fuser {
 
   // The only reader of the result so far, if it is that operation and broadcasts nothing.
   const Node* next(Op op) const {
-    const int index = builder_.topology().sole_reader(destination_.y);
+    const int index = builder_.topology().sole_reader(fused_.y);
     if (index == kNoNode || builder_.is_absorbed(index)) return nullptr;
     const Node& node = graph_.nodes[index];
     const Tensor& y = graph_.output_of(node);
@@ -145,33 +147,33 @@ class Fuser {
 
   void absorb(const Node& node) {
     builder_.absorb(static_cast<int>(&node - graph_.nodes.data()));
-    destination_.y = node.outputs[0];
+    fused_.y = node.outputs[0];
   }
 
   Builder& builder_;
   const Graph& graph_;
   Shape shape_;
-  Destination destination_;
+  FusedOutput fused_;
 };
 
 }  // namespace
 
-Destination fused_destination(Builder& builder, const Node& node, Activation activation,
-                              Epilogue epilogue) {
+FusedOutput fuse_epilogue(Builder& builder, const Node& node, Activation activation,
+                          EpilogueLevel level) {
   const Tensor& y = builder.graph().output_of(node);
-  Fuser fuser(builder, {node.outputs[0], finish_for(y, activation)});
-  if (y.type != DType::kFloat32) epilogue = Epilogue::kClamp;
-  if (epilogue >= Epilogue::kResidual) fuser.absorb_residual();
-  if (epilogue >= Epilogue::kHardSwish) fuser.absorb_hard_swish();
-  if (epilogue >= Epilogue::kResidual) fuser.absorb_slopes();
-  if (epilogue >= Epilogue::kLate) {
+  Fuser fuser(builder, {node.outputs[0], epilogue_params_for(y, activation)});
+  if (y.type != DType::kFloat32) level = EpilogueLevel::kClamp;
+  if (level >= EpilogueLevel::kResidual) fuser.absorb_residual();
+  if (level >= EpilogueLevel::kHardSwish) fuser.absorb_hard_swish();
+  if (level >= EpilogueLevel::kResidual) fuser.absorb_slopes();
+  if (level >= EpilogueLevel::kLate) {
     fuser.absorb_smooth_activation();
     fuser.absorb_factor_and_addend();
   }
-  return fuser.destination();
+  return fuser.fused();
 }
 
-Finish finish_for(const Tensor& y, Activation activation) {
+EpilogueParams epilogue_params_for(const Tensor& y, Activation activation) {
   if (is_float(y.type)) {
     const RealRange range = activation_range(activation);
     return {.min = range.min, .max = range.max};

@@ -5,7 +5,7 @@
 namespace linnet::cpu {
 
 // What happens to a sum before it is stored.
-struct Finish {
+struct EpilogueParams {
   // A quantized result is sum * scale + zero_point. Bounds are in stored units.
   float zero_point = 0;
   float min = -__builtin_inff();

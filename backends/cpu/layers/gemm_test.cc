@@ -79,7 +79,7 @@ class LayerGraph : public RandomGraph {
 
 constexpr double kLongSums = 1e-4;
 
-TEST(CpuProducts, Convolution) {
+TEST(CpuGemm, Convolution) {
   for (uint32_t seed = 0; seed < 150; ++seed) {
     LayerGraph graph(seed);
     const int groups = graph.pick({1, 1, 1, 2, 3});
@@ -91,7 +91,7 @@ TEST(CpuProducts, Convolution) {
   }
 }
 
-TEST(CpuProducts, FiltersAsWideAsTheImage) {
+TEST(CpuGemm, FiltersAsWideAsTheImage) {
   for (uint32_t seed = 0; seed < 60; ++seed) {
     LayerGraph graph(seed);
     Convolution attributes{{.padding = Padding::kExplicit}, graph.activation()};
@@ -105,7 +105,7 @@ TEST(CpuProducts, FiltersAsWideAsTheImage) {
 }
 
 // Wide images and few channels, for which only the edges are copied.
-TEST(CpuProducts, FirstLayers) {
+TEST(CpuGemm, FirstLayers) {
   for (uint32_t seed = 0; seed < 80; ++seed) {
     LayerGraph graph(seed);
     Convolution attributes{graph.window(true), graph.activation()};
@@ -130,7 +130,7 @@ TensorId add_float_epilogue(LayerGraph& graph, TensorId y) {
   return graph.chance(30) ? graph.apply(Op::kGelu, {y}, Gelu{}) : y;
 }
 
-TEST(CpuProducts, PrunedWeights) {
+TEST(CpuGemm, PrunedWeights) {
   for (uint32_t seed = 0; seed < 40; ++seed) {
     LayerGraph graph(seed);
     const Shape shape{graph.pick({40, 53, 96}), 1, 1, graph.pick({33, 48, 70})};
@@ -156,7 +156,7 @@ TEST(CpuProducts, PrunedWeights) {
 }
 
 // float16 has 11 bits, and a sum of n terms below 1 may lose the last of them sqrt(n) times over.
-TEST(CpuProducts, RelaxedPrecision) {
+TEST(CpuGemm, RelaxedPrecision) {
   const bool has_float16 = select_target({}, true)->may_use_float16;
   for (uint32_t seed = 0; seed < 30; ++seed) {
     LayerGraph graph(seed);
@@ -173,7 +173,7 @@ TEST(CpuProducts, RelaxedPrecision) {
   }
 }
 
-TEST(CpuProducts, Winograd) {
+TEST(CpuGemm, Winograd) {
   for (uint32_t seed = 0; seed < 60; ++seed) {
     LayerGraph graph(seed);
     Convolution attributes{{}, graph.activation()};
@@ -186,7 +186,7 @@ TEST(CpuProducts, Winograd) {
 }
 
 // Each product is as large as bytes allow, on both sides of the depth at which F(4, 3) would wrap.
-TEST(CpuProducts, WinogradOfExtremeBytes) {
+TEST(CpuGemm, WinogradOfExtremeBytes) {
   for (const int depth : {227, 228, 260}) {
     RandomGraph graph(depth);
     const auto lowest = [&](const Shape& shape) {
@@ -204,7 +204,7 @@ TEST(CpuProducts, WinogradOfExtremeBytes) {
 }
 
 // Strips end inside tiles, and each layer's rows lie one further down than its reader's.
-TEST(CpuProducts, StreamedWinograd) {
+TEST(CpuGemm, StreamedWinograd) {
   for (uint32_t seed = 0; seed < 6; ++seed) {
     LayerGraph graph(seed);
     TensorId x = graph.image({1, graph.between(61, 70), 70, 16});
@@ -230,7 +230,7 @@ Tensor mostly_zeros(LayerGraph& graph, const Shape& shape) {
   return x;
 }
 
-TEST(CpuProducts, RowsWithManyZeros) {
+TEST(CpuGemm, RowsWithManyZeros) {
   for (uint32_t seed = 0; seed < 60; ++seed) {
     LayerGraph graph(seed);
     const bool is_large = seed % 6 == 0;
@@ -244,7 +244,7 @@ TEST(CpuProducts, RowsWithManyZeros) {
   }
 }
 
-TEST(CpuProducts, ZeroTimesAnInfiniteWeightIsNaN) {
+TEST(CpuGemm, ZeroTimesAnInfiniteWeightIsNaN) {
   RandomGraph graph(0);
   const std::vector<float> zeros(size_t{16} * 128);
   std::vector<float> weights(size_t{96} * 128, 1);
@@ -256,7 +256,7 @@ TEST(CpuProducts, ZeroTimesAnInfiniteWeightIsNaN) {
 }
 
 // A converter's dead channels: a tiny scale, and a bias at the end of the range.
-TEST(CpuProducts, HugeBiasesNeedNoWideSums) {
+TEST(CpuGemm, HugeBiasesNeedNoWideSums) {
   RandomGraph graph(0);
   const Tensor weights{.type = DType::kInt8,
                        .quantization = {.channel_scales = {1e-9F, 3e-8F, 1e-7F, 1e-3F, 1e-3F}}};
@@ -270,7 +270,7 @@ TEST(CpuProducts, HugeBiasesNeedNoWideSums) {
   EXPECT_TRUE(graph.has_layers({y}, "wide sums", 0));
 }
 
-TEST(CpuProducts, Depthwise) {
+TEST(CpuGemm, Depthwise) {
   for (uint32_t seed = 0; seed < 300; ++seed) {
     LayerGraph graph(seed);
     const int inputs = graph.channels();
@@ -281,7 +281,7 @@ TEST(CpuProducts, Depthwise) {
   }
 }
 
-TEST(CpuProducts, TransposedConvolution) {
+TEST(CpuGemm, TransposedConvolution) {
   for (uint32_t seed = 0; seed < 100; ++seed) {
     LayerGraph graph(seed);
     Convolution attributes{graph.window(false), graph.activation()};
@@ -296,7 +296,7 @@ TEST(CpuProducts, TransposedConvolution) {
   }
 }
 
-TEST(CpuProducts, DynamicRangeTransposedConvolution) {
+TEST(CpuGemm, DynamicRangeTransposedConvolution) {
   for (uint32_t seed = 0; seed < 40; ++seed) {
     LayerGraph graph(seed);
     graph.type = DType::kFloat32;
@@ -310,7 +310,7 @@ TEST(CpuProducts, DynamicRangeTransposedConvolution) {
   }
 }
 
-TEST(CpuProducts, FullyConnected) {
+TEST(CpuGemm, FullyConnected) {
   for (uint32_t seed = 0; seed < 150; ++seed) {
     LayerGraph graph(seed);
     const Shape weights{graph.chance(20) ? 450 : graph.channels(),
@@ -322,7 +322,7 @@ TEST(CpuProducts, FullyConnected) {
   }
 }
 
-TEST(CpuProducts, BatchMatmul) {
+TEST(CpuGemm, BatchMatmul) {
   for (uint32_t seed = 0; seed < 100; ++seed) {
     LayerGraph graph(seed);
     const BatchMatmul attributes{graph.chance(50), graph.chance(50)};
@@ -338,7 +338,7 @@ TEST(CpuProducts, BatchMatmul) {
   }
 }
 
-TEST(CpuProducts, DynamicRange) {
+TEST(CpuGemm, DynamicRange) {
   for (uint32_t seed = 0; seed < 120; ++seed) {
     LayerGraph graph(seed);
     graph.type = DType::kFloat32;
@@ -359,7 +359,7 @@ TEST(CpuProducts, DynamicRange) {
   }
 }
 
-TEST(CpuProducts, Depthwise3x3) {
+TEST(CpuGemm, Depthwise3x3) {
   for (uint32_t seed = 0; seed < 100; ++seed) {
     LayerGraph graph(seed);
     const int stride = graph.between(1, 2);
@@ -372,7 +372,7 @@ TEST(CpuProducts, Depthwise3x3) {
   }
 }
 
-TEST(CpuProducts, HugeScaledSumsSaturate) {
+TEST(CpuGemm, HugeScaledSumsSaturate) {
   for (const Op op : {Op::kConv2d, Op::kDepthwiseConv2d}) {
     RandomGraph graph(0);
     const Tensor bytes{.type = DType::kInt8, .quantization = {1, 0}};
@@ -387,7 +387,7 @@ TEST(CpuProducts, HugeScaledSumsSaturate) {
 }
 
 // 255 * -128 twice would saturate a 16-bit pair sum.
-TEST(CpuProducts, ExtremeOperandsDoNotSaturate) {
+TEST(CpuGemm, ExtremeOperandsDoNotSaturate) {
   for (const uint8_t weight : {0, 255}) {
     RandomGraph graph(0);
     constexpr int kDepth = 2048;
@@ -404,7 +404,7 @@ TEST(CpuProducts, ExtremeOperandsDoNotSaturate) {
   }
 }
 
-TEST(CpuProducts, HugeStridesAndDilations) {
+TEST(CpuGemm, HugeStridesAndDilations) {
   struct Case {
     Shape x;
     int height;
@@ -427,7 +427,7 @@ TEST(CpuProducts, HugeStridesAndDilations) {
   }
 }
 
-TEST(CpuProducts, FusedResidualsAndActivations) {
+TEST(CpuGemm, FusedResidualsAndActivations) {
   for (uint32_t seed = 0; seed < 80; ++seed) {
     LayerGraph graph(seed);
     graph.type = DType::kFloat32;
@@ -453,7 +453,7 @@ TEST(CpuProducts, FusedResidualsAndActivations) {
 }
 
 // Tensors large enough to be streamed in strips, with a branch that rejoins.
-TEST(CpuProducts, StreamedBlocks) {
+TEST(CpuGemm, StreamedBlocks) {
   for (uint32_t seed = 0; seed < 6; ++seed) {
     LayerGraph graph(seed);
     const bool quantized = is_8_bit(graph.type);

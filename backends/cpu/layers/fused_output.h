@@ -7,9 +7,9 @@
 namespace linnet::cpu {
 
 // Where a layer's results go, with the nodes that it has absorbed.
-struct Destination {
+struct FusedOutput {
   TensorId y;
-  Finish finish = {};
+  EpilogueParams epilogue = {};
   // Floats: a tensor of `residual_channels` to add, and a float32 slope per channel, or none.
   TensorId residual = kNoTensor;
   int32_t residual_channels = 0;
@@ -23,17 +23,17 @@ struct Destination {
   TensorId column_factors = kNoTensor;
   TensorId addend = kNoTensor;
 
-  bool has_late_steps() const {
+  bool has_late_epilogue() const {
     return activation != SmoothActivation::kNone || factor != kNoTensor ||
            column_factors != kNoTensor;
   }
 };
 
 // The clamp of an activation, in the stored units of a float or quantized tensor.
-Finish finish_for(const Tensor& y, Activation activation);
+EpilogueParams epilogue_params_for(const Tensor& y, Activation activation);
 
 // What a float layer can do to its results. Each includes the one before.
-enum class Epilogue {
+enum class EpilogueLevel {
   kClamp,
   kHardSwish,
   kResidual,  // And PRELU.
@@ -41,7 +41,7 @@ enum class Epilogue {
 };
 
 // The node's output, clamped by its activation. A float layer also absorbs what follows it.
-Destination fused_destination(Builder& builder, const Node& node, Activation activation,
-                              Epilogue epilogue);
+FusedOutput fuse_epilogue(Builder& builder, const Node& node, Activation activation,
+                          EpilogueLevel level);
 
 }  // namespace linnet::cpu
