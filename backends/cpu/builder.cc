@@ -56,6 +56,7 @@ Builder::Builder(const Graph& graph, const Target& target)
 
 Network Builder::build(Graph graph, const Target& target, std::span<const InPlaceUpdate> updates) {
   legalize(graph);
+  convolve_before_upsampling(graph);
   const std::vector<TensorId> raw_ports = keep_moved_bytes_raw(graph);
   const std::vector<Fusion> fusions = fuse(graph);
   Builder builder(graph, target);

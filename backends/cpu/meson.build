@@ -133,6 +133,7 @@ core_sources += files(
   'legalize/legalize.cc',
   'legalize/raw_bytes.cc',
   'legalize/statistics.cc',
+  'legalize/upsampling.cc',
   'legalize/widening.cc',
   'lowerings.cc',
   'pipeline.cc',

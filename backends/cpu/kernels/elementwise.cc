@@ -288,6 +288,8 @@ LINNET_INLINE void transform(const Instruction& instruction, const Pass& pass) {
       LINNET_EACH(reciprocal_sqrt(x));
     case Opcode::kSign:
       LINNET_EACH(abs(x) > 0 ? with_sign_of(splat(1.F), x) : abs(x));
+    case Opcode::kSilu:
+      return update(pass, [](auto& values, auto /*other*/) { silu(values); });
     case Opcode::kSin:
       return take_sines<false>(pass);
     case Opcode::kSqrt:

@@ -42,6 +42,7 @@ enum class Opcode : uint8_t {
   kRound,
   kRsqrt,
   kSign,
+  kSilu,
   kSin,
   kSqrt,
   kSquare,

@@ -29,7 +29,7 @@ class Strip {
     } else if (late_.activation == SmoothActivation::kGeluByTanh) {
       update([](F32 x, int /*row*/, int /*v*/) { return gelu_by_tanh(x); });
     } else if (late_.activation == SmoothActivation::kSilu) {
-      update([](F32 x, int /*row*/, int /*v*/) { return x * logistic(x); });
+      update_rows([](Row& y, int /*row*/) { silu(y[0]); });
     }
     if (late_.factor.first != nullptr) combine(late_.factor, [](F32 a, F32 b) { return a * b; });
     if (late_.addend.first != nullptr) combine(late_.addend, [](F32 a, F32 b) { return a + b; });

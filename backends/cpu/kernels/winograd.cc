@@ -1,6 +1,6 @@
 #include "backends/cpu/kernels/winograd.h"
 
-#include "backends/cpu/vector/math.h"
+#include "backends/cpu/vector/activations.h"
 #include "backends/cpu/vector/requantize.h"
 #include "backends/cpu/vector/values.h"
 
@@ -261,6 +261,7 @@ LINNET_INLINE void store_row(F32 (&sums)[kWidth], const WinogradOutput& output, 
     const F32 slope = load<F32>(output.slopes + channel);
     update([&](F32 sum, int /*x*/) { return sum < 0 ? sum * slope : sum; });
   }
+  if (output.applies_silu) silu(sums);
   std::byte* y = output.rows[row] + 4 * (pixel * channels + channel);
   LINNET_UNROLL
   for (int x = 0; x < kWidth; ++x) {

@@ -40,6 +40,7 @@ struct WinogradOutput {
   const float* residuals[4];
   int residual_channels;
   const float* slopes;
+  bool applies_silu;
   // Bytes: for each channel. EpilogueParams::may_overflow must be false.
   const float* scales;
 };

@@ -277,24 +277,26 @@ void add_copy_at(Builder& builder, TensorId from, TensorId to, CopyBox box,
 
 void add_copies(Builder& builder, std::vector<CopySource> sources, TensorId to,
                 size_t element_bytes, int64_t rows) {
-  builder.add(
-      std::make_unique<CopyLayer>(builder.kernels(), std::move(sources), to, element_bytes, rows));
+  std::optional<Digest> recipe;
+  // Only a copy that may rearrange weights needs one.
+  if (sources.size() == 1 && rows == 0 &&
+      (to >= std::ssize(builder.graph().tensors) ||
+       builder.tensor(sources[0].tensor).is_constant())) {
+    Fingerprint fingerprint;
+    fingerprint.add(recipe_of("copy", element_bytes));
+    for (const CopyBox& box : sources[0].boxes)
+      fingerprint.add(box.from_offset, box.to_offset).add_lists(box.axes);
+    recipe = fingerprint.digest();
+  }
+  auto layer =
+      std::make_unique<CopyLayer>(builder.kernels(), std::move(sources), to, element_bytes, rows);
+  layer->recipe = recipe;
+  builder.add(std::move(layer));
 }
 
 void add_copy(Builder& builder, TensorId from, TensorId to, size_t element_bytes,
               std::vector<CopyBox> boxes) {
-  std::optional<Digest> recipe;
-  if (to >= std::ssize(builder.graph().tensors)) {
-    Fingerprint fingerprint;
-    fingerprint.add(recipe_of("copy", element_bytes));
-    for (const CopyBox& box : boxes)
-      fingerprint.add(box.from_offset, box.to_offset).add_lists(box.axes);
-    recipe = fingerprint.digest();
-  }
-  auto layer = std::make_unique<CopyLayer>(builder.kernels(), one_source(from, std::move(boxes)),
-                                           to, element_bytes, 0);
-  layer->recipe = recipe;
-  builder.add(std::move(layer));
+  add_copies(builder, one_source(from, std::move(boxes)), to, element_bytes);
 }
 
 void add_alias(Builder& builder, TensorId from, TensorId to, int64_t offset) {

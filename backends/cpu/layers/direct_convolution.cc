@@ -80,6 +80,7 @@ void DirectConvolution::recompute(const Memory& memory, int64_t pixel, int64_t c
   y = std::clamp(y, fused_.epilogue.min, fused_.epilogue.max);
   if (fused_.epilogue.hard_swish) y *= std::clamp(y / 6 + 0.5F, 0.F, 1.F);
   if (fused_.slopes != kNoTensor && y < 0) y *= *memory.at<float>(fused_.slopes, channel);
+  if (fused_.activation == SmoothActivation::kSilu) y /= 1 + std::exp(-y);
   *memory.at<float>(fused_.y, pixel * shape_.y[3] + channel) = y;
 }
 

@@ -99,7 +99,7 @@ class MarkNonFiniteLayer final : public Layer {
 EpilogueLevel epilogue_level_for(const Filter& filter, const ConvolutionShape& shape) {
   if (filter.may_wrap) return EpilogueLevel::kClamp;
   return filter.is_dynamic_range || shape.is_pointwise() ? EpilogueLevel::kLate
-                                                         : EpilogueLevel::kResidual;
+                                                         : EpilogueLevel::kSilu;
 }
 
 }  // namespace

@@ -125,11 +125,16 @@ class Compiler {
   ElementwiseProgram compile() {
     program_.instructions.reserve(4 * run_.size());
     program_.operands.reserve(4 * run_.size());
-    for (const int index : run_) {
+    for (int index = run_.front(); index <= run_.back(); ++index) {
       const Node& node = graph_.nodes[index];
       const Shape& shape = graph_.output_of(node).shape;
       if (index == run_[0] || shape.rank() == 4) program_.shape = shape;
-      compute(node);
+      if (index < run_.back() && silu_product_of(builder_, node) == index + 1) {
+        unary(node, {Opcode::kSilu});
+        ++index;
+      } else {
+        compute(node);
+      }
       keep_result(index);
     }
     return std::move(program_);

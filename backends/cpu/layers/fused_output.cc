@@ -65,26 +65,22 @@ class Fuser {
     absorb(*node);
   }
 
-  void absorb_smooth_activation() {
-    if (const Node* gelu = next(Op::kGelu)) {
-      fused_.activation =
-          gelu->get<Gelu>().approximate ? SmoothActivation::kGeluByTanh : SmoothActivation::kGelu;
-      return absorb(*gelu);
-    }
-    // SiLU is x * LOGISTIC(x).
-    const Topology& topology = builder_.topology();
-    const std::span<const int> readers = topology.readers(fused_.y);
-    if (readers.size() != 2 || topology.is_output(fused_.y)) return;
-    const Node& logistic = graph_.nodes[readers[0]];
-    const Node& product = graph_.nodes[readers[1]];
-    if (logistic.op != Op::kLogistic || topology.sole_reader(logistic.outputs[0]) != readers[1] ||
-        product.op != Op::kMul || fused_activation(product) != Activation::kNone ||
-        graph_.output_of(logistic).type != DType::kFloat32) {
+  void absorb_silu() {
+    const std::span<const int> readers = builder_.topology().readers(fused_.y);
+    if (readers.size() != 2 || builder_.topology().is_output(fused_.y) ||
+        silu_product_of(builder_, graph_.nodes[readers[0]]) != readers[1]) {
       return;
     }
     fused_.activation = SmoothActivation::kSilu;
-    absorb(logistic);
-    absorb(product);
+    for (const int reader : readers) absorb(graph_.nodes[reader]);
+  }
+
+  void absorb_gelu() {
+    const Node* gelu = fused_.activation == SmoothActivation::kNone ? next(Op::kGelu) : nullptr;
+    if (gelu == nullptr) return;
+    fused_.activation =
+        gelu->get<Gelu>().approximate ? SmoothActivation::kGeluByTanh : SmoothActivation::kGelu;
+    absorb(*gelu);
   }
 
   void absorb_factor_and_addend() {
@@ -158,6 +154,17 @@ class Fuser {
 
 }  // namespace
 
+int silu_product_of(const Builder& builder, const Node& node) {
+  const Graph& graph = builder.graph();
+  if (node.op != Op::kLogistic || graph.output_of(node).type != DType::kFloat32) return kNoNode;
+  const int reader = builder.topology().sole_reader(node.outputs[0]);
+  if (reader == kNoNode) return kNoNode;
+  const Node& product = graph.nodes[reader];
+  const bool is_silu = product.op == Op::kMul && fused_activation(product) == Activation::kNone &&
+                       std::ranges::count(product.inputs, node.inputs[0]) == 1;
+  return is_silu ? reader : kNoNode;
+}
+
 FusedOutput fuse_epilogue(Builder& builder, const Node& node, Activation activation,
                           EpilogueLevel level) {
   const Tensor& y = builder.graph().output_of(node);
@@ -166,8 +173,9 @@ FusedOutput fuse_epilogue(Builder& builder, const Node& node, Activation activat
   if (level >= EpilogueLevel::kResidual) fuser.absorb_residual();
   if (level >= EpilogueLevel::kHardSwish) fuser.absorb_hard_swish();
   if (level >= EpilogueLevel::kResidual) fuser.absorb_slopes();
+  if (level >= EpilogueLevel::kSilu) fuser.absorb_silu();
   if (level >= EpilogueLevel::kLate) {
-    fuser.absorb_smooth_activation();
+    fuser.absorb_gelu();
     fuser.absorb_factor_and_addend();
   }
   return fuser.fused();

@@ -32,12 +32,17 @@ struct FusedOutput {
 // The clamp of an activation, in the stored units of a float or quantized tensor.
 EpilogueParams epilogue_params_for(const Tensor& y, Activation activation);
 
+// Converters write SiLU as x * LOGISTIC(x). If the node is such a LOGISTIC on float32, returns the
+// index of the MUL. Otherwise returns kNoNode.
+int silu_product_of(const Builder& builder, const Node& node);
+
 // What a float layer can do to its results. Each includes the one before.
 enum class EpilogueLevel {
   kClamp,
   kHardSwish,
   kResidual,  // And PRELU.
-  kLate,      // See LateEpilogue.
+  kSilu,
+  kLate,  // See LateEpilogue.
 };
 
 // The node's output, clamped by its activation. A float layer also absorbs what follows it.

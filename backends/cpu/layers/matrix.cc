@@ -17,25 +17,50 @@ int64_t count_weight_matrices(const GemmShape& product) {
   return product.batches.back().weights + 1;
 }
 
+constexpr size_t kMostParts = 8;
+
+// If x is a concatenation of equally many channels from several images, the GEMM reads each image
+// as a segment of its rows, and nothing is copied. Returns those images, or else just x.
+std::vector<TensorId> parts_of(const Builder& builder, TensorId x, const GemmShape& product) {
+  constexpr int32_t kLeastChannels = 16;
+  const Graph& graph = builder.graph();
+  if (x >= std::ssize(graph.tensors) || builder.topology().producer(x) == kNoNode) return {x};
+  const Node& join = graph.nodes[builder.topology().producer(x)];
+  const Tensor& whole = graph.tensors[x];
+  if (join.op != Op::kConcatenation || join.get<Axis>().axis != 3 || whole.shape.rank() != 4 ||
+      whole.shape[3] != product.depth || join.inputs.size() > kMostParts) {
+    return {x};
+  }
+  const auto is_segment = [&](TensorId id) {
+    const Tensor& part = graph.tensors[id];
+    return part.shape[3] >= kLeastChannels &&
+           part.shape[3] * std::ssize(join.inputs) == product.depth && !part.is_constant() &&
+           same_encoding(part, whole);
+  };
+  return std::ranges::all_of(join.inputs, is_segment) ? join.inputs : std::vector{x};
+}
+
 class MatrixLayer final : public Layer {
  public:
-  MatrixLayer(Builder& builder, TensorId x, const Filter& filter, const GemmShape& product,
-              const FusedOutput& fused)
+  MatrixLayer(Builder& builder, const std::vector<TensorId>& parts, const Filter& filter,
+              const GemmShape& product, const FusedOutput& fused)
       : product_(product),
+        parts_(static_cast<int>(parts.size())),
+        part_depth_(product.depth / parts_),
         gemm_(builder, filter,
               {.matrices = count_weight_matrices(product),
                .columns = product.columns,
-               .segments = 1,
-               .segment_length = product.depth,
+               .segments = parts_,
+               .segment_length = part_depth_,
                .rows = product.pixels,
-               .has_dense_rows = true},
+               .has_dense_rows = parts_ == 1},
               fused),
         pixels_(product.pixels * std::ssize(product.batches)),
         encodings_(filter.input_encodings) {
     name = "matrix product";
-    inputs = {x};
+    inputs = parts;
     rows = pixels_ / product.width;
-    windows = {{product.batches.size() == 1 ? rows : 0}};
+    windows.assign(parts_, {product.batches.size() == 1 ? rows : 0});
     gemm_.attach(*this, pixels_);
     if (gemm_.widens()) {
       scratch_bytes =
@@ -61,8 +86,6 @@ class MatrixLayer final : public Layer {
       const GemmShape::Batch& batch = product_.batches[index];
       const int64_t within = pixel - index * product_.pixels;
       count = std::min(share.pixels.end - pixel, product_.pixels - within);
-      const std::byte* x = memory.at<std::byte>(
-          inputs[0], (batch.x * product_.pixels + within) * product_.depth * gemm_.input_bytes());
       Gemm::Place place{pixel, product_.columns};
       if (encodings_ != kNoTensor) {
         const int64_t per_image = product_.pixels_per_image;
@@ -70,17 +93,34 @@ class MatrixLayer final : public Layer {
         place.encodings_per_row = per_image == 1 ? 1 : 0;
         if (per_image > 1) count = std::min(count, per_image - pixel % per_image);
       }
-      if (gemm_.widens()) {
-        count = std::min(count, gemm_.block_rows());
-        gemm_.widen(x, memory.scratch(), count * product_.depth);
-        x = memory.scratch();
+      if (gemm_.widens()) count = std::min(count, gemm_.block_rows());
+      const int64_t offset =
+          (batch.x * product_.pixels + within) * part_depth_ * gemm_.input_bytes();
+      GemmRows block = dense_rows(rows_of(memory, 0, offset, count), count,
+                                  part_depth_ * gemm_.row_element_bytes());
+      ptrdiff_t segment_offsets[kMostParts];
+      segment_offsets[0] = 0;
+      for (int part = 1; part < parts_; ++part) {
+        segment_offsets[part] = rows_of(memory, part, offset, count) - block.first;
       }
-      gemm_.multiply(memory, dense_rows(x, count, product_.depth * gemm_.row_element_bytes()),
-                     batch.weights, share.columns, place);
+      block.segment_offsets = segment_offsets;
+      block.segments = parts_;
+      gemm_.multiply(memory, block, batch.weights, share.columns, place);
     }
   }
 
+  // Where the kernel finds so many rows of one part: in place, or widened in the scratch.
+  const std::byte* rows_of(const Memory& memory, int part, int64_t offset, int64_t count) const {
+    const std::byte* x = memory.at<std::byte>(inputs[part], offset);
+    if (!gemm_.widens()) return x;
+    std::byte* widened = memory.scratch() + 2 * count * part_depth_ * part;
+    gemm_.widen(x, widened, count * part_depth_);
+    return widened;
+  }
+
   GemmShape product_;
+  int parts_;
+  int64_t part_depth_;
   Gemm gemm_;
   int64_t pixels_;
   TensorId encodings_;
@@ -195,7 +235,8 @@ Filter matrix_filter_of(Builder& builder, const Node& node) {
 
 void add_gemm(Builder& builder, TensorId x, const Filter& filter, const GemmShape& product,
               const FusedOutput& fused) {
-  builder.add(std::make_unique<MatrixLayer>(builder, x, filter, product, fused));
+  builder.add(std::make_unique<MatrixLayer>(builder, parts_of(builder, x, product), filter, product,
+                                            fused));
 }
 
 std::span<const Lowering> matrix_lowerings() { return kLowerings; }

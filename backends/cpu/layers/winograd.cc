@@ -219,6 +219,7 @@ class WinogradLayer final : public Layer {
                           .bias = memory.at<std::byte>(bias_),
                           .epilogue = fused_.epilogue,
                           .residual_channels = fused_.residual_channels,
+                          .applies_silu = fused_.activation == SmoothActivation::kSilu,
                           .scales = memory.at<float>(bias_, y[3])};
     if (fused_.slopes != kNoTensor) output.slopes = memory.at<float>(fused_.slopes);
     for (int64_t row = std::max(stretch.top, wanted.begin);

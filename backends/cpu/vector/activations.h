@@ -23,21 +23,23 @@ LINNET_INLINE void polynomials(F32 (&x)[kVectors], const float (&coefficients)[k
   for (int v = 0; v < kVectors; ++v) x[v] = sums[v];
 }
 
+// Adding it leaves the nearest integer, with a float's exponent bias, in the low bits.
+constexpr float kExponentRounder = 0x1.8p23F + 127;
+// A minimax polynomial for 2^x, from -1/2 to 1/2.
+constexpr float kExp2OfFraction[] = {0.00132647425F, 0.00967151799F, 0.0555073376F,
+                                     0.24022242F,    0.693146978F,   1};
+
 // 2^x for x <= 0, within 2.5e-7 of it relatively. It is exactly 0 from -127 down.
 template <int kVectors>
 LINNET_INLINE void exp2_of_negative(F32 (&x)[kVectors]) {
-  // Adding it leaves the nearest integer, with a float's exponent bias, in the low bits.
-  constexpr float kRounder = 0x1.8p23F + 127;
-  constexpr float kMinimax[] = {0.00132647425F, 0.00967151799F, 0.0555073376F,
-                                0.24022242F,    0.693146978F,   1};
   F32 shifted[kVectors];
   LINNET_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     x[v] = max(splat(-127.F), x[v]);
-    shifted[v] = x[v] + kRounder;
-    x[v] -= shifted[v] - kRounder;
+    shifted[v] = x[v] + kExponentRounder;
+    x[v] -= shifted[v] - kExponentRounder;
   }
-  polynomials(x, kMinimax);
+  polynomials(x, kExp2OfFraction);
   LINNET_UNROLL
   for (int v = 0; v < kVectors; ++v) x[v] *= reinterpret<F32>(reinterpret<U32>(shifted[v]) << 23);
 }
@@ -76,6 +78,24 @@ LINNET_INLINE F32 gelu(F32 x) {
   F32 one[] = {x};
   gelu(one);
   return one[0];
+}
+
+// x / (1 + e^-x). Far below zero the exponential becomes infinite, and so the result is -0.
+template <int kVectors>
+LINNET_INLINE void silu(F32 (&x)[kVectors]) {
+  F32 shifted[kVectors];
+  F32 fractions[kVectors];
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    const F32 bounded = clamp(x[v], splat(-88.7F), splat(87.F));
+    shifted[v] = fma(bounded, splat(-kLog2OfE), splat(kExponentRounder));
+    fractions[v] = fma(bounded, splat(-kLog2OfE), kExponentRounder - shifted[v]);
+  }
+  polynomials(fractions, kExp2OfFraction);
+  LINNET_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    x[v] /= fma(fractions[v], reinterpret<F32>(reinterpret<U32>(shifted[v]) << 23), splat(1.F));
+  }
 }
 
 LINNET_INLINE F32 gelu_by_tanh(F32 x) {
