@@ -44,6 +44,7 @@ class RandomGraph : public Dice {
   TensorId transpose(TensorId x, const std::vector<int32_t>& permutation) {
     return apply(Op::kTranspose, {x, integers(permutation)});
   }
+  TensorId silu(TensorId x) { return apply(Op::kMul, {x, apply(Op::kLogistic, {x})}); }
   Tensor tensor(TensorId id) const { return graph_.tensors[id]; }
 
   // With every instruction set of this processor, on 1 and 3 threads, with each of the caller's

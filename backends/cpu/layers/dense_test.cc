@@ -105,8 +105,7 @@ TEST(CpuDense, GatedLayerWithResidual) {
     const Shape shape{graph.rows(), columns};
     const TensorId x = graph.input({}, {shape[0], graph.pick({5, 32, 67})});
     TensorId y = graph.dense(x, type, columns);
-    y = graph.chance(50) ? graph.apply(Op::kMul, {y, graph.apply(Op::kLogistic, {y})})
-                         : graph.apply(Op::kGelu, {y}, Gelu{graph.chance(50)});
+    y = graph.chance(50) ? graph.silu(y) : graph.apply(Op::kGelu, {y}, Gelu{graph.chance(50)});
     if (graph.chance(70)) {
       const TensorId factor = graph.chance(70) ? graph.dense(x, type, columns)
                                                : graph.constant(graph.filled({}, {columns}));

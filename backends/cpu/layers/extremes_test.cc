@@ -63,8 +63,34 @@ TEST(CpuNonFinite, StayWhereTheReferenceHasThemInConvolutions) {
     if (graph.chance(40)) y = graph.add(Op::kAdd, {y, graph.input({}, graph.tensor(y).shape)}, {});
     if (graph.chance(30)) y = graph.add(Op::kHardSwish, {y}, {});
     if (graph.chance(30)) y = graph.add(Op::kLeakyRelu, {y}, {}, Alpha{0.2F});
+    if (graph.chance(30)) y = graph.silu(y);
     ASSERT_TRUE(graph.agrees({y}, 0, kLongSums));
   }
+}
+
+TEST(CpuNonFinite, StayWhereTheReferenceHasThemAfterUpsampling) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    RandomGraph graph(seed);
+    TensorId x =
+        graph.apply(graph.pick({Op::kResizeBilinear, Op::kResizeNearestNeighbor}),
+                    {graph.input(with_non_finite(graph, {}, {1, 3, 3, 16}))},
+                    Resize{.height = 6, .width = 6, .half_pixel_centers = graph.chance(50)});
+    if (graph.chance(50)) {
+      const TensorId other = graph.input(with_non_finite(graph, {}, {1, 6, 6, 16}));
+      x = graph.apply(Op::kConcatenation, {x, other}, Axis{3});
+    }
+    const TensorId weights = graph.constant(graph.filled({}, {9, 1, 1, graph.tensor(x).shape[3]}));
+    const Convolution attributes{{}, graph.pick({Activation::kNone, Activation::kRelu6})};
+    ASSERT_TRUE(graph.agrees({graph.apply(Op::kConv2d, {x, weights}, attributes)}, 0, kLongSums));
+  }
+}
+
+TEST(CpuNonFinite, SiluIsRightOverTheWholeRange) {
+  std::vector<float> values = {0, 1e-30F, 1e10F, 3e38F, INFINITY, NAN};
+  for (int i = 1; i < 1000; ++i) values.push_back(0.127F * static_cast<float>(i));
+  for (size_t i = values.size(); i-- > 0;) values.push_back(-values[i]);
+  RandomGraph graph(0);
+  EXPECT_TRUE(graph.agrees({graph.silu(graph.input(floats(values)))}, 0, 1e-6));
 }
 
 // Each filter has one tap, so most outputs whose window holds the outlier owe nothing to it.

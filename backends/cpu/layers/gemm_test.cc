@@ -448,7 +448,57 @@ TEST(CpuGemm, FusedResidualsAndActivations) {
     if (graph.chance(30)) y = graph.add(Op::kLeakyRelu, {y}, {}, Alpha{0.2F});
     if (graph.chance(50))
       y = graph.add(Op::kPrelu, {y, graph.constant(graph.filled({}, {1, 1, outputs}))}, {});
+    if (graph.chance(50)) y = graph.silu(y);
     ASSERT_TRUE(graph.agrees({y}, 1, kLongSums));
+  }
+}
+
+TEST(CpuGemm, ConcatenatedInputs) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    LayerGraph graph(seed);
+    const Tensor encoding = graph.encoding(graph.type);
+    const Shape part{graph.between(1, 2), graph.pick({1, 5, 70}), graph.between(1, 40),
+                     graph.pick({16, 17, 18, 35, 64})};
+    std::vector<TensorId> parts(graph.between(1, 4));
+    for (TensorId& id : parts) {
+      id = graph.input(encoding, part);
+      if (graph.chance(50)) id = graph.add(Op::kRelu, {id}, encoding);
+    }
+    if (graph.chance(30)) parts.push_back(parts[0]);
+    const TensorId x = graph.add(Op::kConcatenation, parts, encoding, Axis{3});
+    const TensorId y =
+        graph.layer(Op::kConv2d, x, {graph.channels(), 1, 1, graph.tensor(x).shape[3]}, 0,
+                    Convolution{{}, graph.activation()});
+    ASSERT_TRUE(graph.agrees(graph.chance(20) ? std::vector{x, y} : std::vector{y}, 1, kLongSums));
+  }
+}
+
+TEST(CpuGemm, UpsampledInputs) {
+  for (uint32_t seed = 0; seed < 120; ++seed) {
+    LayerGraph graph(seed);
+    const Tensor encoding = graph.encoding(graph.type);
+    const Shape small{graph.between(1, 2), graph.between(1, 9), graph.between(1, 9),
+                      graph.pick({16, 21, 40})};
+    const Resize size{.height = small[1] * graph.between(1, 3),
+                      .width = 2 * small[2] + graph.between(0, 1),
+                      .half_pixel_centers = graph.chance(50)};
+    const bool interpolates = !is_8_bit(graph.type) && graph.chance(50);
+    TensorId x = graph.add(interpolates ? Op::kResizeBilinear : Op::kResizeNearestNeighbor,
+                           {graph.input(encoding, small)}, encoding, size);
+    if (graph.chance(60)) {
+      std::vector parts = {
+          x, graph.input(encoding, {small[0], size.height, size.width, graph.channels()})};
+      if (graph.chance(50)) std::swap(parts[0], parts[1]);
+      x = graph.add(Op::kConcatenation, parts, encoding, Axis{3});
+    }
+    std::vector<TensorId> outputs(graph.between(1, 2));
+    for (TensorId& y : outputs) {
+      y = graph.layer(Op::kConv2d, x, {graph.channels(), 1, 1, graph.tensor(x).shape[3]}, 0,
+                      Convolution{{}, graph.activation()});
+      if (!is_8_bit(graph.type) && graph.chance(30)) y = graph.silu(y);
+    }
+    if (graph.chance(20)) outputs.push_back(x);
+    ASSERT_TRUE(graph.agrees(outputs, 1, kLongSums));
   }
 }
 
