@@ -54,6 +54,8 @@ Builder::Builder(const Graph& graph, const Target& target)
   }
 }
 
+// Rewrites and fuses the graph, converts its 8-bit inputs, lowers each node that no earlier layer
+// has absorbed, and converts its 8-bit outputs.
 Network Builder::build(Graph graph, const Target& target, std::span<const InPlaceUpdate> updates) {
   legalize(graph);
   convolve_before_upsampling(graph);
@@ -67,8 +69,9 @@ Network Builder::build(Graph graph, const Target& target, std::span<const InPlac
     builder.is_external_[graph.inputs[update.input]] = true;
     builder.is_external_[graph.outputs[update.output]] = true;
   }
-  // 8-bit tensors cross the boundary through a copy, which changes their form and gives them slack.
-  // A state has both already, and raw bytes need neither.
+  // 8-bit inputs and outputs pass through a copy, which converts them to stored form and gives them
+  // slack for kernels to read past their end. States have both already, and tensors that are only
+  // moved need neither.
   const auto external = [&](TensorId id) {
     const Tensor& tensor = graph.tensors[id];
     if (is_8_bit(tensor.type) && !builder.is_external_[id]) {

@@ -18,13 +18,14 @@ struct Storage {
   size_t offset = 0;
 };
 
-// A constant of which runs read little, so that each part stays in its file until it is needed.
+// A constant that runs read rarely or sparsely, such as an embedding table. Each part is loaded
+// from the model file when it is first needed.
 struct LazyConstant {
   TensorId id;
   ModelFile* file = nullptr;  // Null if all of it is in memory.
   size_t offset = 0;
 
-  // Goes before reading these bytes. A failure also fails the run when that ends.
+  // Call this before reading these bytes. If it fails, the run returns an error at its end.
   Status load(size_t first, size_t bytes) const {
     return file != nullptr ? file->constants().load(offset + first, bytes) : Status();
   }
@@ -55,7 +56,8 @@ class Builder {
   // With its fusions (see fusions/fusion.h), and without the tensors that layers have added.
   const Graph& graph() const { return graph_; }
   const Topology& topology() const { return topology_; }
-  // Of the whole partition, which tells from where its weights will come.
+  // The size of all the partition's constants, which tells whether its weights will stay in a
+  // cache.
   size_t constant_bytes() const { return constant_bytes_; }
 
   // The type, shape and data of any tensor, added ones too. Adding another invalidates the
@@ -64,9 +66,10 @@ class Builder {
 
   // The tensor to read for this one's values. An 8-bit constant gets a copy in stored form.
   TensorId stored(TensorId id);
-  // Any tensor will do.
+  // Gives a constant for loading on demand. Any other tensor is passed through.
   LazyConstant lazily(TensorId id);
-  // The caller's own bytes of an 8-bit input or output, which are not in stored form; or kNoTensor.
+  // For an 8-bit input or output, the *outer* tensor: the caller's buffer, which is not in stored
+  // form. Otherwise kNoTensor.
   TensorId outer(TensorId id) const { return outer_[id]; }
   // The same, if it is an input, and so holds its values from the start.
   TensorId outer_input(TensorId id) const {
@@ -85,17 +88,18 @@ class Builder {
   // A constant that the graph does not have.
   TensorId constant(Tensor tensor);
 
-  // What several layers need of one tensor, such as a mask's summary, or else kNoTensor.
+  // A slot for a temporary that several layers share, such as an attention mask's summary. It is
+  // kNoTensor until the first of them sets it.
   TensorId& derived(const Digest& key) {
     return derived_.try_emplace({key.low, key.high}, kNoTensor).first->second;
   }
 
-  // Appends a layer. One that reads only constants runs once, at compilation: so a layer that packs
-  // weights serves whether they are constants or arrive at execution. One whose outputs nothing
-  // reads is dropped.
+  // Appends a layer. A layer that reads only constants runs once, at compilation, so the same
+  // packing layer serves constant weights and weights that arrive at execution. A layer whose
+  // outputs nothing reads is dropped.
   void add(std::unique_ptr<Layer> layer);
 
-  // Each saves a copy by putting one tensor inside another, or returns false if it cannot.
+  // These two save a copy by aliasing one tensor into another, or return false if they cannot.
   // `part` is the bytes of `whole`, which is already computed, from `offset` on.
   bool view(TensorId part, TensorId whole, size_t offset);
   // The layer that wrote `part` should write it straight into `whole`, at `offset`.

@@ -67,7 +67,7 @@ class CpuExecutable final : public Executable {
   int threads = 1;
 
  private:
-  // The tensors, then the scratch of all threads.
+  // Lays out the workspace: the tensors by their lifetimes, and last the scratch of all threads.
   ArenaLayout plan_memory(const Network& network) const {
     const Graph& graph = network.graph;
     std::vector<Lifetime> lifetimes(graph.tensors.size() + 1);
@@ -90,6 +90,8 @@ class CpuExecutable final : public Executable {
     return plan_arena(lifetimes);
   }
 
+  // Records where each tensor that a layer uses lies: in a caller's buffer, a constant or the
+  // workspace.
   void place_tensors(Network& network, const ArenaLayout& arena) {
     constexpr uint32_t kNoPort = UINT32_MAX;
     Graph& graph = network.graph;
@@ -169,8 +171,8 @@ class CpuInstance final : public Instance {
   }
 
  private:
-  // A pipeline, with what each run asks of it. Tiny models would feel each pointer on the way
-  // there.
+  // A pipeline, with copies of the fields that every run reads. Chasing pointers to those would
+  // slow tiny models.
   struct Step {
     const Pipeline& pipeline;
     const Layer& last;
@@ -186,6 +188,7 @@ class CpuInstance final : public Instance {
     return count;
   }
 
+  // Fills each thread's table of addresses. Those in the workspace change only if it has moved.
   void bind(const RunContext& context) {
     interruption_ = context.interruption;
     const bool has_moved = scratch_ != context.workspace + executable_.scratch_offset;

@@ -17,24 +17,25 @@ struct Range {
   int64_t size() const { return end - begin; }
 };
 
-// One of `shares` near-equal parts of [0, count), cut at multiples of `step`.
-inline Range share_of(int64_t count, int share, int shares, int64_t step = 1) {
+// One of `shares` near-equal parts of [0, count), cut at multiples of `multiple`.
+inline Range share_of(int64_t count, int share, int shares, int64_t multiple = 1) {
   if (shares == 1) return {0, count};
   const auto cut = [&](int index) {
-    return index == shares ? count
-                           : std::min(count, (count * index / shares + step / 2) / step * step);
+    return index == shares
+               ? count
+               : std::min(count, (count * index / shares + multiple / 2) / multiple * multiple);
   };
   return {cut(share), cut(share + 1)};
 }
 
-// Where one thread finds things.
+// The addresses of the tensors and the scratch, as one thread sees them.
 class Memory {
  public:
   Memory(const uintptr_t* addresses, std::byte* scratch)
       : addresses_(addresses), scratch_(scratch) {}
 
-  // A streamed tensor has only some of its rows in memory, so pass the offset (in elements of T) of
-  // one that is needed; its start may lie outside any buffer.
+  // A streamed tensor has only some of its rows in memory, and the address of its first row may lie
+  // outside any buffer. So pass the offset, in elements of T, of a row that is present.
   template <typename T>
   T* at(TensorId id, int64_t offset = 0) const {
     return reinterpret_cast<T*>(addresses_[id] + offset * sizeof(T));
@@ -70,9 +71,9 @@ class Layer {
  public:
   virtual ~Layer() = default;
 
-  // Does some of the rows.
+  // Computes a range of the rows.
   virtual void run(const Memory& memory, Range range) const = 0;
-  // Does one thread's part of the whole.
+  // Computes one thread's share. A layer may override this to divide by something else than rows.
   virtual void run_share(const Memory& memory, int share, int shares) const {
     const Range range = share_of(rows, share, shares, row_multiple);
     if (range.size() > 0) run(memory, range);
@@ -84,7 +85,8 @@ class Layer {
     const Status status = check(memory);
     return status.ok() ? Status() : blamed(status);
   }
-  // For a layer that works in its check, and keeps memory from run to run. Each session has one.
+  // Takes the place of `check` and `run` in a layer that can fail midway and keeps memory from run
+  // to run. Each session has its own.
   class Runner {
    public:
     virtual ~Runner() = default;
@@ -104,7 +106,8 @@ class Layer {
   std::vector<TensorId> outputs;
   // Independent units of work. For an image, its rows (of all batches).
   int64_t rows = 1;
-  // Rows are done in groups of so many. For any row of a group it may read the inputs of all.
+  // The layer computes rows in groups of this size, such as a Winograd tile's height. Computing any
+  // row of a group may read the inputs of the whole group.
   int64_t row_multiple = 1;
   // A rough time on one core, to decide how many threads pay.
   double ns = 0;
@@ -117,11 +120,12 @@ class Layer {
   // Neighbouring layers that set these run strip by strip, so that a large tensor between them
   // stays in the cache. `writes_rows`: row r is the r-th of `rows` equal parts of the only output.
   bool writes_rows = false;
-  // For the first inputs; those past its end may be read anywhere.
+  // The rows that the layer reads of each of its first inputs. Later inputs may be read anywhere.
   std::vector<RowWindow> windows;
 
-  // Of a layer that prepares weights: a digest of everything but its inputs' bytes that decides its
-  // outputs' bytes. Where it reads only constants, its results go to the model's WeightStore.
+  // Set by a layer that packs weights: a hash of all that determines its outputs, apart from its
+  // inputs' contents. If its inputs are constants, the outputs are cached in the model's
+  // WeightStore.
   std::optional<Digest> recipe;
 
   // For profiles. The builder fills these in.
@@ -146,12 +150,13 @@ inline int32_t stored_zero_point(const Tensor& tensor) {
   return tensor.quantization.zero_point + storage_offset(tensor.type);
 }
 
-// How far a stored byte can lie from a zero point.
+// The largest distance between a stored byte and this zero point.
 inline int64_t reach_from(int32_t zero_point) {
   return std::max(zero_point, UINT8_MAX - zero_point);
 }
 
-// What turns a tensor's stored bytes into those of its outer tensor (see Builder), if one is used.
+// The XOR mask between a tensor's stored bytes and the caller's (see Builder::outer), or 0 if
+// `outer` is kNoTensor.
 inline uint8_t flip_of(const Tensor& tensor, TensorId outer) {
   return outer != kNoTensor ? storage_offset(tensor.type) : 0;
 }

@@ -65,7 +65,7 @@ Status check_lowering(const Graph& graph, const Node& node) {
 
 Status check_int16_gain(double gain) {
   if (gain <= 256) return {};
-  return unsupported("the output's scale is too fine for float32 to give it within a step");
+  return unsupported("the output's scale is too fine for float32 to give it within one LSB");
 }
 
 Status check_float32_or_8_bit(const Graph& graph, const Node& node) {

@@ -31,11 +31,12 @@ const Lowering* find_portable_lowering(Op op);
 // The usual `check`: the first input and output are both float32, or both 8-bit with one scale.
 Status check_float32_or_8_bit(const Graph& graph, const Node& node);
 inline Status check_any_type(const Graph& /*graph*/, const Node& /*node*/) { return {}; }
-// int16 tensors are computed in float32, which has 9 bits to spare. `gain` is how many steps of the
-// result one step of each input is worth, as a root of the sum of squares or more.
+// int16 tensors are computed in float32, which has 9 bits to spare. `gain` bounds how many LSBs the
+// result moves for one LSB of the inputs, as the root of a sum of squares. Refuses a gain that
+// would use up those bits.
 Status check_int16_gain(double gain);
 
-// The families of backends/cpu/layers.
+// The lowerings of each file in backends/cpu/layers.
 std::span<const Lowering> convolution_lowerings();
 std::span<const Lowering> depthwise_lowerings();
 std::span<const Lowering> dequantized_constant_lowerings();

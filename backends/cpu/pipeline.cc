@@ -14,7 +14,8 @@ int64_t first_missing(Range held, Range wanted) {
   return held.begin <= wanted.begin ? std::max(wanted.begin, held.end) : wanted.begin;
 }
 
-// An upper bound of needed_rows' sizes for any strip, from windows that are never clipped.
+// The height of each member's window: an upper bound of needed_rows for any strip. It walks back
+// from the last member, and ignores clipping at the image's edges.
 std::array<int64_t, Pipeline::kMostMembers> window_heights(
     std::span<const Pipeline::Member> members, int64_t strip_rows) {
   // Rows [slope * r + begin, slope * r + end) for the strip that starts at r.
@@ -108,6 +109,8 @@ void Pipeline::run(const Thread& thread) const {
       });
 }
 
+// Runs the thread's own strips in order, and then any that it can steal. The windows carry over
+// only between adjacent strips.
 void Pipeline::run_strips(const Thread& thread) const {
   const auto rows_of = [&](int share) {
     return share_of(last().rows, share, shares, last().row_multiple);

@@ -13,7 +13,8 @@ namespace linnet::cpu {
 // Neighbouring layers that each thread runs by itself over its rows, strip by strip. Only the last
 // one's output is whole in memory; the others write into windows that slide down their tensors.
 struct Pipeline {
-  // An earlier layer's output, as far as a member reads it. It may lie before the pipeline.
+  // The rows that a member reads from the layer `distance` places before it, which may be in an
+  // earlier pipeline.
   struct Edge {
     int distance;
     RowWindow window;
@@ -22,7 +23,7 @@ struct Pipeline {
     const Layer* layer;
     std::vector<Edge> edges = {};
     size_t row_bytes = 0;
-    // Its window, as an offset into the thread's scratch.
+    // The sliding window over its output: where it lies in the thread's scratch, and its height.
     size_t window_offset = 0;
     int64_t window_rows = 0;
   };
@@ -34,19 +35,19 @@ struct Pipeline {
   int64_t strip_rows = 0;
   // Per share: the layers' own scratch, then the windows.
   size_t scratch_bytes = 0;
-  // Into how many pieces a share is cut, for other threads to steal. With several members those
-  // are its strips, and 1 turns stealing off.
+  // Into how many pieces a share is cut, for other threads to steal. With several members, a piece
+  // is a strip. 1 turns stealing off.
   int64_t pieces = 1;
 
   // What one thread runs a pipeline with.
   struct Thread {
     int share;
-    // Its own table. The entries of the streamed tensors change.
+    // The thread's own table of tensor addresses, which changes as windows slide.
     uintptr_t* addresses;
     std::byte* scratch;
-    // If this is due, the thread stops between strips.
+    // A cancellation or timeout, which is checked between strips. May be null.
     const Interruption* interruption;
-    // Has been reset, if there are several pieces.
+    // If there are several pieces, the caller must have reset it.
     WorkQueue& queue;
   };
 
@@ -58,8 +59,8 @@ struct Pipeline {
   void run_strip(const Thread& thread, Range strip, Ranges& held) const;
 };
 
-// The rows that each member must have in memory for the last one to do a strip. Those that a member
-// holds already need no input.
+// The rows of each member's output that are needed for one strip of the last member. Rows in `held`
+// are in their window already, so their inputs are not needed.
 Pipeline::Ranges needed_rows(std::span<const Pipeline::Member> members, Range strip,
                              const Pipeline::Ranges& held = {});
 

@@ -14,7 +14,8 @@ namespace {
 
 using Layers = std::vector<std::unique_ptr<Layer>>;
 
-// Returns, per root, whether a layer that is left or the caller reads it.
+// Dead-layer elimination. Returns, for each root tensor, whether a remaining layer or the caller
+// reads it.
 std::vector<bool> drop_unread_layers(Network& network) {
   std::vector<bool> read(network.storage.size());
   const auto is_read = [&](TensorId id) -> bool { return read[network.storage[id].root]; };
@@ -32,7 +33,8 @@ std::vector<bool> drop_unread_layers(Network& network) {
   return read;
 }
 
-// Only tensors with memory of their own and a single writer become constants.
+// Removes and returns the layers that can run at compilation: their inputs are constants, and their
+// outputs are no views and have no other writer.
 Layers take_constant_layers(Network& network) {
   const std::vector<Tensor>& tensors = network.graph.tensors;
   std::vector<bool> constant(tensors.size());
@@ -63,13 +65,13 @@ size_t footprint(const Tensor& tensor) {
   return round_up(tensor.bytes() + kArenaSlack, kBufferAlignment);
 }
 
-// The bytes of a constant, by a name that holds in this process alone.
+// Identifies a constant by its address, which is valid only in this process.
 Status add_address(Fingerprint& fingerprint, const Tensor& root, size_t offset, size_t bytes) {
   add_identity(fingerprint, root.values<std::byte>() + offset, bytes);
   return {};
 }
 
-// The same by a name that holds in any process.
+// Identifies it by its file or its contents, for the cache directory.
 Status add_contents(Fingerprint& fingerprint, const Tensor& root, size_t offset, size_t bytes) {
   const std::byte* first = root.values<std::byte>() + offset;
   const ModelFile* file = ModelFile::behind(root.data);
@@ -78,9 +80,11 @@ Status add_contents(Fingerprint& fingerprint, const Tensor& root, size_t offset,
   return {};
 }
 
+// Obtains the outputs of the constant layers, each from the cheapest source: the model's
+// WeightStore, then the cache directory, and else by running the layer.
 class Precomputer {
  public:
-  // `stays` marks the tensors that runs read.
+  // `stays` marks the tensors that the remaining layers read. Other results are freed after use.
   Precomputer(Network& network, Layers layers, std::vector<bool>& stays, const Target& target,
               const CompileContext& context)
       : network_(network),
@@ -134,7 +138,7 @@ class Precomputer {
   using Keys = std::vector<std::optional<Digest>>;
   using Sources = std::vector<WeightStore::Bytes>;
 
-  // Results that stay, in the order in which runs read them.
+  // Results that share one allocation, in the order in which a run reads them.
   struct Block {
     std::vector<TensorId> members;
     size_t bytes = 0;
@@ -166,7 +170,7 @@ class Precomputer {
     return keys;
   }
 
-  // Those whose results are not needed, have been mapped, or are in the store.
+  // Drops the layers whose results are not needed, are mapped from the cache, or are in the store.
   void drop_finished_layers() {
     std::vector<bool> needed = stays_;
     const auto is_at_hand = [&](TensorId id) {
@@ -204,7 +208,7 @@ class Precomputer {
     if (std::erase(layers_, nullptr) > 0) network_.locate_all();
   }
 
-  // Those that other plans may borrow, or else this plan's own.
+  // Collects the results with a key, which other plans may share, or else those without.
   Block block_of_results(bool is_shared) const {
     Block block;
     for (const Layer* layer : layers_) {
@@ -217,7 +221,7 @@ class Precomputer {
     return block;
   }
 
-  // Per result: the constants whose addresses its key names.
+  // For each result, the constants whose addresses are part of its key.
   std::vector<Sources> find_sources() const {
     std::vector<Sources> sources(tensors_.size());
     for (const auto& layer : all_layers_) {
@@ -235,7 +239,7 @@ class Precomputer {
   }
 
   Result<std::optional<CacheEntry>> cache_entry_for(const Block& block) const {
-    // Fewer are packed in about the time that a file takes.
+    // Packing less than this is as quick as opening a cache file.
     constexpr size_t kLeastCachedBytes = 1 << 20;
     if (settings_.cache_dir.empty() || block.bytes < kLeastCachedBytes) return std::nullopt;
     LINNET_ASSIGN(const Keys keys, derive_keys(add_contents));
@@ -259,7 +263,7 @@ class Precomputer {
     return mapping.ok();
   }
 
-  // What goes into a file is cleared, since its gaps could hold an earlier run's data.
+  // A block that will be written to a file is zeroed first, as its padding could leak old data.
   void allocate(const Block& block, bool clears) {
     if (block.members.empty()) return;
     const std::shared_ptr<void> memory = allocate_constant(block.bytes);
@@ -273,7 +277,8 @@ class Precomputer {
     return tensors_[layer.inputs[0]].bytes() / layer.windows[0].rows;
   }
 
-  // How many rows to do for each read, so that the weights stay in the cache. 0 for all at once.
+  // How many rows to pack after each read from the model file, so that the unpacked weights stay in
+  // the L2 cache. 0 means that the whole tensor is read first.
   int64_t strip_rows(const Layer& layer) const {
     if (layer.windows.empty() || layer.windows[0].rows == 0 || layer.checks_data ||
         file_of(layer.inputs[0]) == nullptr) {
@@ -350,6 +355,7 @@ class Precomputer {
     return {};
   }
 
+  // Runs the layers in order, each on as many threads as pay, and frees intermediate results.
   Status run_layers() {
     constexpr double kLeastNsPerShare = 20'000;
     size_t scratch_bytes = 0;

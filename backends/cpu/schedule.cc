@@ -7,20 +7,22 @@
 namespace linnet::cpu {
 namespace {
 
-// The costs below are as rough as Layer::ns, and on its scale.
-// Less work than this does not pay for handing it to another core and fetching the result.
+// The cost model. Its times are as rough as Layer::ns, and on the same scale.
+// The least work that is worth handing to another thread.
 constexpr double kLeastNsPerShare = 1500;
-// For threads to wait for each other, and for one of them to read what another has written.
+// A barrier between pipelines, and reading a byte that another core has written.
 constexpr double kBarrierNs = 1000;
 constexpr double kNsPerSharedByte = 0.3;
-// For a large tensor to leave the cache and come back.
+// Writing a byte of a tensor that overflows the L2 cache, and reading it back.
 constexpr double kNsPerSpilledByte = 0.08;
-// For each further strip: a call of each layer, and fetching the weights again.
+// Each strip after the first calls every layer again, and reads its weights again.
 constexpr double kCallNs = 100;
 constexpr double kNsPerWeightByte = 0.02;
 
 constexpr int64_t kTallestStrip = 64;
 
+// Cuts the list of layers into pipelines. A longer pipeline keeps more tensors in the cache and
+// saves barriers, but needs more strips, and its threads recompute more of each other's rows.
 class Scheduler {
  public:
   Scheduler(const Network& network, const Target& target, int threads)
@@ -33,8 +35,8 @@ class Scheduler {
     weigh_layers();
   }
 
-  // The cheapest way to run the first n layers ends in a pipeline, after the cheapest way to run
-  // those before it.
+  // Dynamic programming: best[n] is the fastest schedule of the first n layers. It is best[begin]
+  // plus one pipeline of the layers [begin, n), for the best `begin`.
   std::vector<Pipeline> run() {
     std::vector<Choice> best(members_.size() + 1, {.ns = HUGE_VAL});
     best[0].ns = 0;
@@ -67,7 +69,7 @@ class Scheduler {
     // The last layer that reads its output, or kNever if the output must be whole in memory.
     int last_reader = -1;
     size_t weight_bytes = 0;
-    // What would be lost by leaving it to one thread.
+    // Its time on a single thread, with the penalties of weigh_layers.
     double serial_ns = 0;
   };
   struct Choice {
@@ -86,6 +88,7 @@ class Scheduler {
     return std::span(members_).subspan(begin, end - begin);
   }
 
+  // Records which rows of which earlier layers each layer reads.
   void link_layers() {
     std::vector<int> writers(network_.storage.size(), -1);
     members_.reserve(facts_.size());
@@ -106,6 +109,8 @@ class Scheduler {
     }
   }
 
+  // Marks the outputs that cannot be a sliding window, such as the graph's outputs and views, and
+  // those too small to gain from being one.
   void limit_streaming() {
     std::vector<bool> is_pinned(network_.storage.size());
     for (const TensorId id : network_.graph.outputs) is_pinned[id] = true;
@@ -122,9 +127,9 @@ class Scheduler {
     }
   }
 
-  // Finds what each layer would lose on one thread, beyond its own time. Data that several threads
-  // have written would have to move to that one. And weights that overflow one core's cache would
-  // be fetched for a single row, while each of several cores could keep its part.
+  // Estimates each layer's time on a single thread, which decides how many it gets. Two penalties
+  // favour more threads: inputs that other cores wrote must travel to this one, and a GEMV's
+  // weights may overflow one core's L2 cache but fit in several.
   void weigh_layers() {
     size_t all_weight_bytes = 0;
     for (size_t index = 0; index < facts_.size(); ++index) {
@@ -155,7 +160,7 @@ class Scheduler {
            !members_[end - 1].layer->checks_data;
   }
 
-  // The tallest even strips whose windows sit well inside the cache.
+  // The largest even strip height whose windows take at most a third of the L2 cache.
   int64_t choose_strip_rows(std::span<Pipeline::Member> members, int64_t rows) const {
     const int64_t step = std::max<int64_t>(members.back().layer->row_multiple, 2);
     const auto fits = [&](int64_t steps) {
@@ -168,8 +173,9 @@ class Scheduler {
     return step * low;
   }
 
-  // The time of a thread with these rows. It repeats its neighbours' rows inside the pipeline, and
-  // fetches theirs from before it.
+  // The time that one thread needs for its rows of the layers [begin, end). That includes halo
+  // rows: it recomputes those of layers inside the pipeline, and reads those of earlier layers from
+  // another core.
   double share_ns(int begin, int end, Range share, int shares) {
     const Pipeline::Ranges needed = needed_rows(span(begin, end), share);
     double ns = shares > 1 ? kBarrierNs : 0;
@@ -191,7 +197,8 @@ class Scheduler {
     return ns;
   }
 
-  // As many pieces as add only a few percent to a share's time.
+  // Into how many pieces to cut each thread's share for work stealing, such that the overhead stays
+  // within a few percent.
   int64_t pieces_for(const Choice& choice, int end) const {
     constexpr double kLeastNsPerPiece = 60'000;
     constexpr double kMostPieces = 8;
@@ -204,14 +211,16 @@ class Scheduler {
       const int64_t strips = divide_up(divide_up(last.rows, choice.shares), choice.strip_rows);
       return ns >= 2 * kLeastNsPerPiece ? strips : 1;
     }
-    // Each piece of the rows reads all weights. A single row is cut by columns, and reads its own.
+    // Every piece of rows reads all the weights. A GEMV is cut by columns, so it reads them just
+    // once.
     const double weight_ns =
         last.rows > 1 ? kNsPerWeightByte * static_cast<double>(facts_[end - 1].weight_bytes) : 0;
     return static_cast<int64_t>(
         std::clamp(ns / (kLeastNsPerPiece + 50 * weight_ns), 1.0, kMostPieces));
   }
 
-  // Costs HUGE_VAL if the layers overflow the cache.
+  // Chooses threads and strips for the layers [begin, end) as one pipeline. The time is HUGE_VAL if
+  // their windows and weights overflow the L2 cache.
   Choice consider(int begin, int end) {
     double serial_ns = 0;
     size_t weight_bytes = 0;

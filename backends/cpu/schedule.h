@@ -5,8 +5,8 @@
 
 namespace linnet::cpu {
 
-// Moves a layer that enlarges its data down to its first reader, past a short side branch, so that
-// the two can stream.
+// Moves a layer whose output is larger than its input to just before its first reader, past a short
+// side branch, so that the two can share a pipeline.
 void sink_expansions(Network& network);
 
 // Groups the layers, in order, into the pipelines that are estimated to be fastest, and decides how

@@ -6,8 +6,9 @@
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-// kVectors vectors of the tiles' columns. Only a single one may be partial. Each step is a pass of
-// its own, since a processor overlaps the iterations of a short loop better than those of a long.
+// The late epilogue for kVectors vectors of columns, which may be partial only if kVectors is 1.
+// Each operation is a separate loop over the rows, since short loops overlap better in the
+// processor.
 template <int kVectors>
 class Strip {
  public:
@@ -120,7 +121,8 @@ class Strip {
     });
   }
 
-  // What a float kernel has done in its registers. Most layers need none of it, or only a residual.
+  // The epilogue that a float kernel applies in registers, for sums that were stored without it.
+  // Most layers need none of it, or only a residual.
   LINNET_INLINE void apply_early_epilogue() const {
     const EpilogueParams& epilogue = task_.epilogue;
     const bool activates = epilogue.min != -__builtin_inff() || epilogue.max != __builtin_inff() ||

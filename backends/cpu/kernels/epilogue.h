@@ -62,7 +62,7 @@ LINNET_INLINE void apply_float_epilogue(F32 (&sums)[kRows][kVectors], const Gemm
       }
     }
   }
-  // Minima and maxima take the ports of the multiply-adds.
+  // Min and max compete with FMAs for ports, so an infinite bound is skipped.
   constexpr int kCount = kRows * kVectors;
   if (const float low = task.epilogue.min; low != -__builtin_inff()) {
     LINNET_UNROLL
@@ -100,14 +100,14 @@ struct StoredTiles {
   int end_row;
   int first_column;
   int columns;
-  // The panel's, and the distance between its rows.
+  // The panel's header, and the distance between the header's rows.
   const std::byte* header;
   ptrdiff_t header_stride;
   // To the next header, if the columns span several whole panels.
   ptrdiff_t panel_bytes = 0;
 };
 
-// Call it before computing the tiles, so that their late epilogue waits for no memory.
+// Call this before computing the tiles, so that the late epilogue finds its operands in the cache.
 void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, int first_column,
                             int columns);
 void run_late_epilogue(const GemmTask& task, const StoredTiles& tiles);

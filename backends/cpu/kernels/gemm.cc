@@ -49,7 +49,7 @@ LINNET_INLINE void run_tile(const GemmTask& __restrict task, Panel& panel) {
   store_tile(sums, task, panel);
 }
 
-// Does whole tiles, for as long as they stay above row `end`.
+// Computes whole tiles down the panel, as many as fit before row `end`.
 template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefetches = false>
 [[gnu::noinline]] void run_tiles(const GemmTask& __restrict task, Panel& __restrict progress,
                                  int end) {
@@ -71,8 +71,9 @@ LINNET_INLINE bool is_plain(const GemmTask& task) {
                        : task.slopes == nullptr && !task.epilogue.hard_swish;
 }
 
-// The same as run_tiles, for a compiler that knows this. In shallow tiles, tests for the other
-// cases would show. The addend is the row terms of integers, or the residual of floats.
+// run_tiles, specialised for is_plain. When the depth is small, the general epilogue's branches
+// would be a noticeable share of a tile's time. The addend is the row terms of integers, or the
+// residual of floats.
 template <typename V, int kRows, bool kHasAddend>
 [[gnu::noinline]] void run_plain_tiles(const GemmTask& __restrict general,
                                        Panel& __restrict progress, int end) {
@@ -106,6 +107,7 @@ LINNET_INLINE void run_last_tile(const GemmTask& task, Panel& panel, int end) {
   if constexpr (kRows > 1) run_last_tile<V, kRows - 1>(task, panel, end);
 }
 
+// Covers the rows up to `end` with tiles, of the width that the panel has.
 template <typename V, int kCompression, int kVectors = kPanelVectors>
 LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
   if constexpr (kVectors > 1) {
@@ -116,7 +118,8 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
   if constexpr (kCompression > 1) {
     run_tiles<V, 1, kVectors, kCompression>(task, panel, end);
   } else if constexpr (kVectors == kPanelVectors) {
-    // A last tile with fewer than eight sums would wait for them, so the last two share their rows.
+    // A tile with under eight accumulators is bound by FMA latency, so the last two tiles split
+    // their rows evenly.
     const int left_over = (end - panel.row) % kRows;
     const bool evens_out =
         kPanelVectors == 2 && end - panel.row > kRows && (left_over == 1 || left_over == 2);
@@ -169,8 +172,9 @@ void expand(const std::byte* stored, ptrdiff_t stored_rows, int columns, std::by
                                words + kHeaderRows * row_bytes);
 }
 
-// A few rows of floats have too few sums in one panel to keep the processor busy, and their order
-// must not change. So they take several panels at once. Returns the columns that it has done.
+// With up to three rows, one panel has too few accumulators to hide the FMA latency, and splitting
+// a float sum would change its rounding. So this computes several panels at once. Returns the
+// columns that it has done.
 template <int kRows>
 [[gnu::noinline]] ptrdiff_t run_panels_together(const GemmTask& __restrict task,
                                                 ptrdiff_t panel_bytes) {
@@ -210,7 +214,7 @@ template <int kRows>
   return column;
 }
 
-// Returns the columns that it has done, whose late epilogue is left to do.
+// The paths for up to three rows. Returns the columns that are done, but for their late epilogue.
 template <typename V, int kCompression>
 LINNET_INLINE ptrdiff_t run_few_rows(const GemmTask& __restrict task, ptrdiff_t panel_bytes) {
   ptrdiff_t column = 0;
@@ -221,7 +225,7 @@ LINNET_INLINE ptrdiff_t run_few_rows(const GemmTask& __restrict task, ptrdiff_t 
       if (task.a.count == 3) return run_panels_together<3>(task, panel_bytes);
     }
   }
-  // A single row passes a panel so quickly that a call for each would show.
+  // A GEMV finishes a panel so quickly that the general path's calls would be noticeable.
   for (; task.a.count == 1 && column + kPanelColumns <= task.columns; column += kPanelColumns) {
     Panel panel{task.panels + column / kPanelColumns * panel_bytes, static_cast<int>(column),
                 kPanelColumns, RowCursor(task.a), 0};
@@ -234,7 +238,8 @@ LINNET_INLINE ptrdiff_t run_few_rows(const GemmTask& __restrict task, ptrdiff_t 
   return column;
 }
 
-// Spreads the next panel over this one's tiles. With later bytes, the first tiles suffice for that.
+// Spreads the prefetching of the next panel over this panel's tiles. If there is GemmTask::later,
+// the first tiles prefetch the panel, and the others prefetch that.
 template <typename V, int kCompression>
 LINNET_INLINE void plan_prefetches(const GemmTask& task, ptrdiff_t panel_bytes, Panel& panel) {
   constexpr int kCacheLine = 64;
@@ -257,6 +262,8 @@ LINNET_INLINE void plan_prefetches(const GemmTask& task, ptrdiff_t panel_bytes, 
   panel.upcoming_stride = min((kWordBytes - 1) / tiles + 1, kCacheLine);
 }
 
+// The GEMM. The paths for few rows and for sparse rows take the columns that they can, and the
+// dense tiles do the rest, panel by panel.
 template <typename V, int kCompression>
 void multiply(const GemmTask& __restrict task) {
   const ptrdiff_t stored_rows = ptrdiff_t{task.a.segments} * task.words_per_segment / kCompression;

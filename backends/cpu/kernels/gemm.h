@@ -27,8 +27,8 @@ struct GemmRows {
 
 enum class SmoothActivation : uint8_t { kNone, kGelu, kGeluByTanh, kSilu };
 
-// The part of a float epilogue that needs too many registers to run on a whole tile. It runs on
-// the stored tiles, while they are in the first-level cache.
+// The part of a float epilogue that needs too many registers to run on a tile's accumulators. It
+// runs after they are stored, while the outputs are in the L1 cache.
 struct LateEpilogue {
   // Floats that start at the task's first row and column. Rows are `step` bytes apart.
   struct Operand {
@@ -76,12 +76,12 @@ struct GemmTask {
   const int32_t* row_terms;
   // Integers: store the int32 sums themselves.
   bool stores_sums;
-  // The weights are not in the cache, so each panel's tiles fetch the next panel.
+  // The weights are not in L2, so each panel's tiles prefetch the next panel.
   bool prefetches;
-  // Meanwhile they fetch as many of these bytes as they can, which a later layer would wait for.
+  // A later layer's weights, of which the tiles prefetch as much as they have time for.
   const std::byte* later;
   ptrdiff_t later_bytes;
-  // They come from main memory, so a single row fetches far ahead.
+  // This is a GEMV whose weights come from DRAM, so it prefetches far ahead.
   bool streams;
   // Many words of the rows may be zero.
   bool may_be_sparse;
@@ -90,7 +90,8 @@ struct GemmTask {
   std::byte* expansion;
 };
 
-// Up to so many rows decode compressed weights as they multiply. For more, each panel is expanded.
+// With up to this many rows, narrow weights are decoded in registers. With more, each panel is
+// expanded once into the scratch.
 constexpr int kMostDecodingRows = 3;
 
 // The kernel for one type of rows and one width of weights.
@@ -143,7 +144,7 @@ struct GemmKernels {
   void (*add_column_sums)(const std::byte* weights, ptrdiff_t step, int count, uint32_t start,
                           uint32_t factor, uint32_t* biases);
   // For a vector of columns, from `count` rows of their floats: 0 if all are finite, or else NaN.
-  // Null if the kernels do not ask.
+  // Null if the kernels never skip zeros.
   void (*mark_non_finite)(const std::byte* weights, ptrdiff_t step, int count, float* marks);
   // If not null, reorders `count` vectors of integer words, before they are compressed.
   void (*arrange)(std::byte* vectors, ptrdiff_t step, int count);

@@ -12,6 +12,7 @@ constexpr bool kIsInteger = std::is_same_v<V, I32>;
 template <typename V>
 constexpr Stored kStored = kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults;
 
+// Yields the addresses of successive left-hand rows, skipping the gap at the end of each line.
 class RowCursor {
  public:
   LINNET_INLINE explicit RowCursor(const GemmRows& rows)
@@ -49,10 +50,10 @@ struct Panel {
   int columns;
   RowCursor cursor;
   int row;
-  // Bytes to fetch into the second-level cache meanwhile, and how many for each word of a tile.
+  // What the tiles prefetch into L2, and how far that advances for each word of depth.
   const std::byte* upcoming = nullptr;
   ptrdiff_t upcoming_stride = 0;
-  // What to go on with, from this row.
+  // From `later_row` on, the next two take the place of those.
   int later_row = -1;
   const std::byte* later = nullptr;
   ptrdiff_t later_stride = 0;
@@ -111,7 +112,7 @@ class PanelRequantizer {
   template <int kRows>
   LINNET_INLINE void store(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
                            const Panel& panel) const {
-    // Copies, which the stores cannot change.
+    // Local copies, since the compiler must assume that byte stores alias the members.
     const Requantizer requantizer = requantizer_;
     Requantizer::Multiplier multipliers[4];
     LINNET_UNROLL

@@ -4,7 +4,7 @@
 #include "backends/cpu/vector/requantize.h"
 #include "backends/cpu/vector/values.h"
 
-// The last vector of channels overlaps the one before it.
+// If the channels do not fill whole vectors, the last vector overlaps the one before it.
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
@@ -193,6 +193,7 @@ LINNET_INLINE I16 load_centred_bytes(const std::byte* bytes) {
 #endif
 }
 
+// WinogradTransforms::input. Tiles inside the image take a path without checks for padding.
 template <typename V, int kHeight, int kWidth>
 float transform_input(const WinogradInput& __restrict input,
                       const WinogradPlanes& __restrict planes) {
@@ -237,7 +238,7 @@ float transform_input(const WinogradInput& __restrict input,
   return largest.value();
 }
 
-// Finishes the first `pixels` of one row of a tile.
+// Applies the epilogue to one row of a tile, and stores its first `pixels`.
 template <int kWidth>
 LINNET_INLINE void store_row(F32 (&sums)[kWidth], const WinogradOutput& output, int row,
                              ptrdiff_t pixel, int pixels, ptrdiff_t channel, ptrdiff_t channels) {

@@ -17,8 +17,8 @@
 namespace linnet::cpu {
 namespace {
 
-// How many taps of a window are one run of memory. Those of a filter row are, unless dilation or
-// groups part them. If the filter is as wide as the image, as in a 1-D convolution, all are.
+// How many taps of a window are contiguous in memory: a row of the filter, or one tap with dilation
+// or groups, or all taps if the filter is as wide as the image, as in a 1-D convolution.
 int64_t taps_per_segment(const ConvolutionShape& shape) {
   const Window& window = shape.window;
   if (shape.groups != 1 || window.x.dilation != 1) return 1;
@@ -40,9 +40,9 @@ Range unpadded_outputs(const WindowAxis& axis, int64_t extent, int64_t inputs, i
   return {std::min(divide_up(std::max<int64_t>(axis.pad_before, 0), axis.stride), end), end};
 }
 
-// The kernels read windows in place: in the input itself, or in a padded copy of a few of its rows.
-// Where that copy would be much of the work, as in a network's first layer, only the edges of the
-// image are copied.
+// A convolution as a GEMM without im2col. The kernels read windows in place: in the input itself,
+// or in a padded copy of a few of its rows. Where that copy would be much of the work, as in a
+// network's first layer, only the edges of the image are copied.
 class ConvolutionLayer final : public Layer {
  public:
   ConvolutionLayer(Builder& builder, TensorId x, const Filter& filter,
@@ -115,8 +115,9 @@ class ConvolutionLayer final : public Layer {
     return lines;
   }
 
-  // Compares rough cycles for each row: to compute its edge pixels twice, or to copy its input. A
-  // window that crosses a side must also end in the next line, and another row must read that line.
+  // Whether to read unpadded rows in place and then recompute their edge pixels, instead of making
+  // a padded copy. It compares rough cycles per row. In place, a window at an edge wraps into the
+  // adjacent line, so that line must be in memory and hold the whole overhang.
   bool is_worth_patching(int lanes) const {
     const double window_words = 0.25 * shape_.height * shape_.width * pixel_bytes_ / shape_.groups;
     const double per_pixel = 0.5 * window_words * divide_up(shape_.y[3], lanes);
@@ -130,7 +131,8 @@ class ConvolutionLayer final : public Layer {
            shape_.columns_for(shape_.y[2]) - shape_.window.x.pad_before <= 2 * int64_t{shape_.x[2]};
   }
 
-  // A whole block of rows, unless huge strides would make that a huge copy.
+  // The output rows for each padded copy: a whole GEMM block, unless large strides make that too
+  // big.
   int64_t choose_chunk_rows() const {
     constexpr int64_t kUsualBytes = 16 << 10;
     constexpr int64_t kMostBytes = 4 << 20;
@@ -161,7 +163,8 @@ class ConvolutionLayer final : public Layer {
     }
   }
 
-  // Copies what `output_rows` rows read, from the window of the chunk's row at column `x` on.
+  // Makes a padded copy in the scratch of the input lines that `output_rows` rows read, starting at
+  // the window of the chunk's first row and column `x`.
   const std::byte* copy_lines(const Memory& memory, const Chunk& chunk, int64_t x,
                               int64_t output_rows, const Lines& lines) const {
     const int64_t first = top_line(chunk.y);
@@ -285,7 +288,7 @@ class ConvolutionLayer final : public Layer {
   int32_t zero_point_;
   TensorId encodings_;
   int64_t pixel_bytes_;
-  // The output rows that read the input in place, and the columns that this leaves right.
+  // The output rows that read the input in place, and the columns of those that need no patching.
   Range inner_rows_;
   Range inner_columns_;
   // The input, a copy of one column of windows, and a copy of whole rows. Unused ones are empty.
@@ -295,7 +298,7 @@ class ConvolutionLayer final : public Layer {
   int64_t chunk_rows_ = 0;
 };
 
-// As in each step of a streaming model. Such a convolution is a FULLY_CONNECTED.
+// A filter as large as the image, which streaming models often have, makes a FULLY_CONNECTED.
 bool covers_whole_image(const ConvolutionShape& shape) {
   return shape.groups == 1 && !shape.is_padded() && shape.height == shape.x[1] &&
          shape.width == shape.x[2];
@@ -327,7 +330,8 @@ ConvolutionShape convolution_shape(const Graph& graph, const Node& node) {
                          node.get<Convolution>().window,
                          node.op == Op::kDepthwiseConv2d ? x[3] : x[3] / filter[3],
                          node.op == Op::kDepthwiseConv2d};
-  // What has no effect must not enlarge a buffer or overflow an offset.
+  // A stride or dilation that has no effect is reset, lest it enlarge a buffer or overflow an
+  // offset.
   if (shape.height == 1) shape.window.y.dilation = 1;
   if (shape.width == 1) shape.window.x.dilation = 1;
   if (shape.y[1] == 1) shape.window.y.stride = 1;

@@ -4,8 +4,8 @@
 
 namespace linnet::cpu {
 
-// The shapes of a convolution. Padding may be negative, and what the output does not reach is
-// unread.
+// The shapes of a convolution. Padding may be negative. Inputs that no window covers are never
+// read.
 struct ConvolutionShape {
   Shape x;
   Shape y;

@@ -52,7 +52,8 @@ void make_second_last(Move& move, size_t index) {
   if (move.cut == index || move.cut == place) move.cut = index + place - move.cut;
 }
 
-// Takes simplified axes, whose last is the run of adjacent bytes unless that is a single one.
+// Picks a fill, reversal, transposition or plain copy by the strides of the inner axes, and
+// reorders the axes so that the kernel does the last two. The axes must have been simplified.
 void choose_kernel(Move& move, const Kernels& kernels) {
   std::vector<CopyAxis>& axes = move.box.axes;
   if (axes.empty() || axes.back().from_stride != 1 || axes.back().to_stride != 1) {
@@ -117,7 +118,7 @@ class CopyLayer : public Layer {
         bytes += add_move(source.tensor, std::move(box), element_bytes);
       }
     }
-    // Moves that share cache lines take turns while those are near.
+    // Several moves write the same cache lines, so they alternate over as many rows as fit in L1.
     if (writes_rows && moves_.size() > 1) {
       rows_at_once_ = divide_up(rows * kBytesInFirstCache, std::max<int64_t>(bytes, 1));
     }
@@ -141,7 +142,8 @@ class CopyLayer : public Layer {
   }
 
  private:
-  // Returns the bytes that it writes.
+  // Converts a box from elements to bytes, and chooses its kernel. Returns the bytes that it
+  // writes.
   int64_t add_move(TensorId source, CopyBox box, int64_t element_bytes) {
     int64_t bytes = element_bytes;
     for (const CopyAxis& axis : box.axes) bytes *= axis.count;
@@ -185,6 +187,8 @@ class CopyLayer : public Layer {
         memory.at<std::byte>(outputs[0], by.to + move.box.to_offset + part.begin * axis.to_stride));
   }
 
+  // Loops over the outer axes, and calls the kernel for the last two. The axis `move.cut` has only
+  // `cut_count` elements.
   void run_axis(const Move& move, size_t index, int64_t cut_count, const std::byte* from,
                 std::byte* to) const {
     const std::vector<CopyAxis>& axes = move.box.axes;

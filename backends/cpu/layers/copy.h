@@ -52,7 +52,7 @@ struct CopySource {
 void add_copies(Builder& builder, std::vector<CopySource> sources, TensorId to,
                 size_t element_bytes, int64_t rows = 0);
 
-// One box, which a position that is data moves within its source, or within its target.
+// Copies one box whose offset, in the source or in the target, is read from a tensor on each run.
 enum class MovedSide { kSource, kTarget };
 void add_copy_at(Builder& builder, TensorId from, TensorId to, CopyBox box,
                  const Position& position, MovedSide side);

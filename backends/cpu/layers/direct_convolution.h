@@ -11,8 +11,8 @@ namespace linnet::cpu {
 
 inline float max_or_nan(float a, float b) { return b > a || std::isnan(b) ? b : a; }
 
-// Calls visit(index in x, index in the weights, count) for each run of adjacent products in one
-// output element. Padding is left out. Pixels are numbered through all images.
+// Calls visit(index in x, index in the weights, count) for each contiguous run of the sum that
+// gives one output element. Padding is left out. Pixels are numbered through all images.
 template <typename Visit>
 void for_each_run(const ConvolutionShape& shape, int64_t pixel, int64_t channel, Visit visit) {
   const Window& window = shape.window;

@@ -95,7 +95,8 @@ class MarkNonFiniteLayer final : public Layer {
   ConvolutionShape shape_;
 };
 
-// Outputs that are recomputed one at a time get only the simpler steps of an epilogue.
+// Where outputs may be recomputed one at a time, the epilogue is limited to what that slow path
+// does.
 EpilogueLevel epilogue_level_for(const Filter& filter, const ConvolutionShape& shape) {
   if (filter.may_wrap) return EpilogueLevel::kClamp;
   return filter.is_dynamic_range || shape.is_pointwise() ? EpilogueLevel::kLate
@@ -123,7 +124,7 @@ GemmRows RowQuantizer::quantize(const Memory& memory, const float* x, int64_t co
   DynamicEncoding* encodings = encodings_in(memory);
   auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch() + bytes_offset_);
   std::byte* first = memory.scratch() + rows_offset_;
-  // The next row's encoding is a long chain of latencies, which this row's work hides.
+  // Finding an encoding is bound by latency, so the next row's overlaps with quantizing this one.
   encodings[0] = find_encoding(*kernels_, x, depth_, is_asymmetric_);
   for (int64_t i = 0; i < count; ++i) {
     if (i + 1 < count) {
@@ -152,7 +153,7 @@ QuantizedImages quantize_images(Builder& builder, TensorId x, int64_t images, bo
 
 void add_dynamic_range_gemm(Builder& builder, const QuantizedImages& x, Filter filter,
                             const ConvolutionShape& shape, const FusedOutput& fused,
-                            const AddProduct& add) {
+                            const AddGemm& add) {
   filter.input_encodings = x.encodings;
   add_with_wide_sums(builder, x.bytes, filter, shape, fused, [&](const FusedOutput& to) {
     add(x.bytes, filter, to);
@@ -161,7 +162,7 @@ void add_dynamic_range_gemm(Builder& builder, const QuantizedImages& x, Filter f
 }
 
 void lower_gemm(Builder& builder, const Node& node, TensorId x, const Filter& filter,
-                Activation activation, const ConvolutionShape& shape, const AddProduct& add) {
+                Activation activation, const ConvolutionShape& shape, const AddGemm& add) {
   const FusedOutput fused =
       fuse_epilogue(builder, node, activation, epilogue_level_for(filter, shape));
   if (filter.is_dynamic_range) {

@@ -10,8 +10,8 @@
 
 namespace linnet::cpu {
 
-// Turns float rows into those that a Gemm reads, in a layer's scratch. For float weights there is
-// nothing to do.
+// Quantizes float rows for a dynamic-range Gemm, into a layer's scratch. With float weights it
+// passes the rows through.
 class RowQuantizer {
  public:
   RowQuantizer() = default;
@@ -53,16 +53,17 @@ struct QuantizedImages {
 };
 QuantizedImages quantize_images(Builder& builder, TensorId x, int64_t images, bool is_asymmetric);
 
-using AddProduct = std::function<void(TensorId x, const Filter& filter, const FusedOutput& fused)>;
+using AddGemm = std::function<void(TensorId x, const Filter& filter, const FusedOutput& fused)>;
 
-// Has `add` lower a dynamic-range product, and mends the results that its kernels get wrong.
+// Calls `add` for a dynamic-range GEMM, and adds the layers that correct its outputs where an input
+// is not finite or a sum exceeds 32 bits.
 void add_dynamic_range_gemm(Builder& builder, const QuantizedImages& x, Filter filter,
                             const ConvolutionShape& shape, const FusedOutput& fused,
-                            const AddProduct& add);
+                            const AddGemm& add);
 
-// Lowers a convolution or matrix product through `add`. If it is a dynamic-range one, each image
-// of x is quantized before that.
+// Fuses the epilogue of a convolution or GEMM, and calls `add` to add its layer. For dynamic range,
+// each image of x is quantized first.
 void lower_gemm(Builder& builder, const Node& node, TensorId x, const Filter& filter,
-                Activation activation, const ConvolutionShape& shape, const AddProduct& add);
+                Activation activation, const ConvolutionShape& shape, const AddGemm& add);
 
 }  // namespace linnet::cpu

@@ -9,7 +9,7 @@
 namespace linnet::cpu {
 namespace {
 
-// Takes over the nodes after a float layer, one by one.
+// Fuses the nodes that follow a float layer into its epilogue, one by one.
 class Fuser {
  public:
   Fuser(Builder& builder, FusedOutput fused)
@@ -111,7 +111,7 @@ class Fuser {
   TensorId other_input(const Node& node) const {
     return node.inputs[node.inputs[0] == fused_.y ? 1 : 0];
   }
-  // Whether a tensor has a value for each result, by the time that the layer runs.
+  // Whether a tensor is as large as the output, and is computed before this layer.
   bool is_at_hand(TensorId id) const {
     return graph_.tensors[id].shape.elements() == shape_.elements() && builder_.is_computed(id);
   }

@@ -6,7 +6,7 @@
 
 namespace linnet::cpu {
 
-// Where a layer's results go, with the nodes that it has absorbed.
+// A layer's output tensor, and the following nodes that are fused into its epilogue.
 struct FusedOutput {
   TensorId y;
   EpilogueParams epilogue = {};
@@ -36,7 +36,7 @@ EpilogueParams epilogue_params_for(const Tensor& y, Activation activation);
 // index of the MUL. Otherwise returns kNoNode.
 int silu_product_of(const Builder& builder, const Node& node);
 
-// What a float layer can do to its results. Each includes the one before.
+// What a float layer's epilogue supports. Each level includes the one before.
 enum class EpilogueLevel {
   kClamp,
   kHardSwish,

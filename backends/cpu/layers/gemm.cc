@@ -15,8 +15,8 @@ bool has_weights_in_memory(const Builder& builder) {
   return builder.constant_bytes() > 8 * builder.target().l2_bytes;
 }
 
-// The weights of the matrix-vector products that come before the next GEMM, such as those of a
-// squeeze-and-excite block or a classifier. Packed weights lie in the order of their layers.
+// The size of the weights of the GEMVs between this GEMM and the next, as in a squeeze-and-excite
+// block or a classifier. They lie right after this GEMM's packed weights, so it can prefetch them.
 int64_t bytes_of_next_gemvs(const Builder& builder) {
   constexpr size_t kFarthest = 12;
   const Graph& graph = builder.graph();
@@ -55,8 +55,8 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Fused
   if (quantized_ && !widens_ && !filter.has_blocks()) {
     row_factor_ = 128 - filter.unsigned_zero_point();
   }
-  // While the weights stay in the second-level cache, keep a block's rows in the first. Otherwise
-  // read, or expand, the weights as few times as the second allows.
+  // Cache blocking. If the weights fit in L2, a block of rows is sized for L1. Otherwise it is
+  // sized for L2, so that the weights are read or expanded fewer times.
   constexpr int64_t kL1Share = 12 << 10;
   const auto l2_bytes = static_cast<int64_t>(builder.target().l2_bytes);
   const bool is_small =
@@ -130,13 +130,14 @@ LateEpilogue Gemm::late_epilogue(const Memory& memory, const Place& place, int64
           .addend = operand(fused_.addend, 4 * place.channels)};
 }
 
+// Describes the GEMM to the kernel, and calls it for each block of rows.
 void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, Range columns,
                     const Place& place) const {
   const int64_t channel = place.first_channel + columns.begin;
   const int64_t residual_channels = fused_.residual_channels;
   int32_t row_terms[kMostBlockRows + 16];
   LateEpilogue late;
-  // Member by member, since clearing or copying it whole would stall a small layer.
+  // Set member by member: zeroing or copying the whole struct is slow for a small layer.
   GemmTask task;
   task.a.first = rows.first;
   task.a.step = rows.step;

@@ -15,8 +15,8 @@ inline GemmRows dense_rows(const void* first, int64_t count, int64_t row_bytes) 
           .segments = 1};
 }
 
-// `matrices` weight matrices [columns][segments][segment_length], packed for the kernels, and the
-// running of a GEMM on one of them.
+// Packs one or more weight matrices [columns][segments][segment_length], and runs GEMMs with them.
+// Convolutions, dense layers and recurrent layers all multiply through this class.
 class Gemm {
  public:
   struct Size {
@@ -24,7 +24,7 @@ class Gemm {
     int64_t columns;
     int64_t segments;
     int64_t segment_length;
-    // How many each matrix is multiplied by, if the caller knows.
+    // The left-hand rows for each matrix, if the caller knows them.
     int64_t rows = INT64_MAX;
     // For multiply_each_matrix.
     bool uses_all_matrices = false;
@@ -40,13 +40,14 @@ class Gemm {
     int64_t panel_columns;
     int64_t column_bytes;
     int64_t matrix_bytes;
-    // Per column, as plain words. If that is more than `column_bytes`, they are compressed.
+    // The size of a column as plain 32-bit words. It exceeds `column_bytes` for narrow weights.
     int64_t expanded_bytes;
     // For GemmTask::expansion.
     int64_t scratch_bytes = 0;
   };
 
-  // Adds the layer that packs the weights. Biases and multipliers run on through the matrices.
+  // Adds the layer that packs the weights. Biases and multipliers are indexed by matrix * columns +
+  // column.
   Gemm(Builder& builder, const Filter& filter, const Size& size, const FusedOutput& fused);
 
   // Makes a layer read the packed weights and whatever the output needs, after its own inputs,
@@ -58,7 +59,7 @@ class Gemm {
   // 8-bit rows must first be widened to int16, with `widen`.
   bool widens() const { return widens_; }
   void widen(const std::byte* from, std::byte* to, int64_t count) const;
-  // Of an element of the input, of the rows that the kernels read, and of the output.
+  // Element sizes: of the input, of the rows that the kernels read, and of the output.
   int64_t input_bytes() const { return quantized_ ? 1 : 4; }
   int64_t row_element_bytes() const { return widens() ? 2 : input_bytes(); }
   int64_t output_bytes() const { return quantized_ && !stores_sums_ ? 1 : 4; }
@@ -114,7 +115,7 @@ class Gemm {
   int64_t block_rows_;
   // Of GemmTask::later.
   int64_t later_bytes_per_row_ = 0;
-  // Times the sum of a row, it makes up for a zero point that byte weights cannot hold.
+  // Multiplies each row's sum, to correct for a zero point of the weights other than 128.
   int32_t row_factor_ = 0;
   size_t expansion_offset_ = 0;
 };
@@ -126,14 +127,14 @@ Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter&
 Gemm::Packed pack_blocks(Builder& builder, const Kernels& kernels, const Filter& filter,
                          const Gemm::Size& size);
 
-// These do the same for a kernel that suits only some filters: pruned ones, and any large float one
-// where precision is relaxed.
+// These pack for the sparse kernel and for float16 arithmetic, or return nothing if the filter does
+// not suit that kernel.
 std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels,
                                         const Filter& filter, const Gemm::Size& size);
 std::optional<Gemm::Packed> pack_halves(Builder& builder, const Kernels& kernels,
                                         const Filter& filter, const Gemm::Size& size);
 
-// The bytes of a left-hand row for such blocks.
+// The size of a left-hand row as the blockwise kernel reads it.
 int64_t block_row_bytes(int64_t depth, int weight_bits);
 
 }  // namespace linnet::cpu

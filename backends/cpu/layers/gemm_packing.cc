@@ -102,7 +102,7 @@ class PackLayer final : public Layer {
     }
   }
 
-  // A quantized bias takes in the input's zero point. The arithmetic wraps, as the kernels' does.
+  // Folds the input's zero point into the bias. The arithmetic wraps, as the kernels' does.
   void subtract_zero_point(const std::byte* weights, int64_t step, uint32_t* biases) const {
     const uint32_t zero_point =
         filter_.is_dynamic_range ? 1 : filter_.input_zero_point - kernels_.dot_offset;
@@ -113,7 +113,8 @@ class PackLayer final : public Layer {
                           missing * static_cast<uint32_t>(depth()), -zero_point, biases);
   }
 
-  // A whole vector of columns, each as its words.
+  // Returns one vector's worth of columns, each converted and padded to the 32-bit words that the
+  // kernel multiplies.
   const std::byte* as_words(const Memory& memory, int64_t first, int64_t columns) const {
     const std::byte* source = column_at(memory, first);
     const DType type = filter_.encoding.type;

@@ -200,7 +200,7 @@ class BilinearLayer final : public ImageLayer {
   Interpolation locate(const ResizeAxis& axis, int32_t position) const {
     if (is_fixed_point_) return axis.fixed_point_bilinear(position);
     Interpolation between = axis.bilinear(position);
-    // Two halves of a pixel are that pixel, even if it is infinite.
+    // Blends the pixel with itself by halves, since a weight of 0 would turn an infinity into NaN.
     if (!has_bytes_ && between.is_on_pixel()) between.fraction = 0.5F;
     return between;
   }

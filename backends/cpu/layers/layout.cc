@@ -14,7 +14,7 @@
 namespace linnet::cpu {
 namespace {
 
-// Each of `boxes` with each of `pieces`, whose axes go inside its own.
+// The Cartesian product of `boxes` and `pieces`. A piece's axes become the inner ones.
 std::vector<CopyBox> combine(const std::vector<CopyBox>& boxes,
                              std::initializer_list<CopyBox> pieces) {
   std::vector<CopyBox> combined;
@@ -167,6 +167,7 @@ TensorId filler_of(Builder& builder, const Node& node) {
   return filler;
 }
 
+// Copies the input to the middle of the output, and fills up to two margins for each axis.
 void lower_pad(Builder& builder, const Node& node) {
   const Shape& x = builder.graph().input_of(node, 0).shape;
   const Tensor& y = builder.graph().output_of(node);
@@ -284,6 +285,7 @@ std::vector<uint8_t> requantizing_table(const Tensor& x, const Tensor& y) {
   return table;
 }
 
+// CONCATENATION and PACK. Parts that are contiguous in the output are computed there if possible.
 void lower_join(Builder& builder, const Node& node) {
   const Tensor& y = builder.graph().output_of(node);
   const size_t element_bytes = element_size(y.type);
@@ -333,7 +335,9 @@ void lower_depth_and_space(Builder& builder, const Node& node) {
        to_space ? RowWindow{} : RowWindow{image_rows(wide), block, 0, block});
 }
 
-// Each position within a block of the wide image has batches of its own in the batched one.
+// SPACE_TO_BATCH_ND and its inverse. Each offset within a spatial block has its own range of
+// batches. Padding or cropping may cut the first and last block, so each axis has up to three
+// boxes.
 void lower_batch_and_space(Builder& builder, const Node& node) {
   const bool to_space = node.op == Op::kBatchToSpaceNd;
   const Tensor& x = builder.graph().input_of(node, 0);

@@ -13,28 +13,26 @@
 namespace linnet::cpu {
 namespace {
 
-int64_t count_weight_matrices(const GemmShape& product) {
-  return product.batches.back().weights + 1;
-}
+int64_t count_weight_matrices(const GemmShape& shape) { return shape.batches.back().weights + 1; }
 
 constexpr size_t kMostParts = 8;
 
 // If x is a concatenation of equally many channels from several images, the GEMM reads each image
 // as a segment of its rows, and nothing is copied. Returns those images, or else just x.
-std::vector<TensorId> parts_of(const Builder& builder, TensorId x, const GemmShape& product) {
+std::vector<TensorId> parts_of(const Builder& builder, TensorId x, const GemmShape& shape) {
   constexpr int32_t kLeastChannels = 16;
   const Graph& graph = builder.graph();
   if (x >= std::ssize(graph.tensors) || builder.topology().producer(x) == kNoNode) return {x};
   const Node& join = graph.nodes[builder.topology().producer(x)];
   const Tensor& whole = graph.tensors[x];
   if (join.op != Op::kConcatenation || join.get<Axis>().axis != 3 || whole.shape.rank() != 4 ||
-      whole.shape[3] != product.depth || join.inputs.size() > kMostParts) {
+      whole.shape[3] != shape.depth || join.inputs.size() > kMostParts) {
     return {x};
   }
   const auto is_segment = [&](TensorId id) {
     const Tensor& part = graph.tensors[id];
     return part.shape[3] >= kLeastChannels &&
-           part.shape[3] * std::ssize(join.inputs) == product.depth && !part.is_constant() &&
+           part.shape[3] * std::ssize(join.inputs) == shape.depth && !part.is_constant() &&
            same_encoding(part, whole);
   };
   return std::ranges::all_of(join.inputs, is_segment) ? join.inputs : std::vector{x};
@@ -43,35 +41,34 @@ std::vector<TensorId> parts_of(const Builder& builder, TensorId x, const GemmSha
 class MatrixLayer final : public Layer {
  public:
   MatrixLayer(Builder& builder, const std::vector<TensorId>& parts, const Filter& filter,
-              const GemmShape& product, const FusedOutput& fused)
-      : product_(product),
+              const GemmShape& shape, const FusedOutput& fused)
+      : shape_(shape),
         parts_(static_cast<int>(parts.size())),
-        part_depth_(product.depth / parts_),
+        part_depth_(shape.depth / parts_),
         gemm_(builder, filter,
-              {.matrices = count_weight_matrices(product),
-               .columns = product.columns,
+              {.matrices = count_weight_matrices(shape),
+               .columns = shape.columns,
                .segments = parts_,
                .segment_length = part_depth_,
-               .rows = product.pixels,
+               .rows = shape.pixels,
                .has_dense_rows = parts_ == 1},
               fused),
-        pixels_(product.pixels * std::ssize(product.batches)),
+        pixels_(shape.pixels * std::ssize(shape.batches)),
         encodings_(filter.input_encodings) {
-    name = "matrix product";
+    name = "gemm";
     inputs = parts;
-    rows = pixels_ / product.width;
-    windows.assign(parts_, {product.batches.size() == 1 ? rows : 0});
+    rows = pixels_ / shape.width;
+    windows.assign(parts_, {shape.batches.size() == 1 ? rows : 0});
     gemm_.attach(*this, pixels_);
     if (gemm_.widens()) {
-      scratch_bytes =
-          2 * std::min(gemm_.block_rows(), product.pixels) * product.depth + kArenaSlack;
+      scratch_bytes = 2 * std::min(gemm_.block_rows(), shape.pixels) * shape.depth + kArenaSlack;
     }
     gemm_.reserve_scratch(*this);
     if (encodings_ != kNoTensor) inputs.push_back(encodings_);
   }
 
   void run(const Memory& memory, Range range) const override {
-    multiply(memory, gemm_.whole({range.begin * product_.width, range.end * product_.width}));
+    multiply(memory, gemm_.whole({range.begin * shape_.width, range.end * shape_.width}));
   }
   void run_share(const Memory& memory, int share, int shares) const override {
     multiply(memory, gemm_.share(pixels_, share, shares));
@@ -82,20 +79,19 @@ class MatrixLayer final : public Layer {
     if (share.columns.size() == 0) return;
     for (int64_t pixel = share.pixels.begin, count = 0; pixel < share.pixels.end; pixel += count) {
       // A division would be much of a small layer's time.
-      const int64_t index = pixel < product_.pixels ? 0 : pixel / product_.pixels;
-      const GemmShape::Batch& batch = product_.batches[index];
-      const int64_t within = pixel - index * product_.pixels;
-      count = std::min(share.pixels.end - pixel, product_.pixels - within);
-      Gemm::Place place{pixel, product_.columns};
+      const int64_t index = pixel < shape_.pixels ? 0 : pixel / shape_.pixels;
+      const GemmShape::Batch& batch = shape_.batches[index];
+      const int64_t within = pixel - index * shape_.pixels;
+      count = std::min(share.pixels.end - pixel, shape_.pixels - within);
+      Gemm::Place place{pixel, shape_.columns};
       if (encodings_ != kNoTensor) {
-        const int64_t per_image = product_.pixels_per_image;
+        const int64_t per_image = shape_.pixels_per_image;
         place.encodings = memory.at<DynamicEncoding>(encodings_, pixel / per_image);
         place.encodings_per_row = per_image == 1 ? 1 : 0;
         if (per_image > 1) count = std::min(count, per_image - pixel % per_image);
       }
       if (gemm_.widens()) count = std::min(count, gemm_.block_rows());
-      const int64_t offset =
-          (batch.x * product_.pixels + within) * part_depth_ * gemm_.input_bytes();
+      const int64_t offset = (batch.x * shape_.pixels + within) * part_depth_ * gemm_.input_bytes();
       GemmRows block = dense_rows(rows_of(memory, 0, offset, count), count,
                                   part_depth_ * gemm_.row_element_bytes());
       ptrdiff_t segment_offsets[kMostParts];
@@ -118,7 +114,7 @@ class MatrixLayer final : public Layer {
     return widened;
   }
 
-  GemmShape product_;
+  GemmShape shape_;
   int parts_;
   int64_t part_depth_;
   Gemm gemm_;
@@ -126,17 +122,17 @@ class MatrixLayer final : public Layer {
   TensorId encodings_;
 };
 
-// Of a product with one matrix of weights. Each row is an image of one pixel.
-ConvolutionShape as_convolution(const GemmShape& product) {
+// A GEMM with one weight matrix, as a convolution of images that have one pixel each.
+ConvolutionShape as_convolution(const GemmShape& shape) {
   const auto images = [&](int64_t channels) {
-    return Shape{static_cast<int32_t>(product.pixels), 1, 1, static_cast<int32_t>(channels)};
+    return Shape{static_cast<int32_t>(shape.pixels), 1, 1, static_cast<int32_t>(channels)};
   };
-  return {images(product.depth), images(product.columns), 1, 1, {}};
+  return {images(shape.depth), images(shape.columns), 1, 1, {}};
 }
 
-AddProduct adder(Builder& builder, const GemmShape& product) {
+AddGemm adder(Builder& builder, const GemmShape& shape) {
   return [&](TensorId x, const Filter& filter, const FusedOutput& fused) {
-    add_gemm(builder, x, filter, product, fused);
+    add_gemm(builder, x, filter, shape, fused);
   };
 }
 
@@ -145,9 +141,9 @@ void lower_fully_connected(Builder& builder, const Node& node) {
   const Shape& x = builder.graph().input_of(node, 0).shape;
   const Shape& weights = builder.graph().input_of(node, 1).shape;
   const auto& attributes = node.get<FullyConnected>();
-  const GemmShape product{x.elements() / weights[1], weights[1], weights[0]};
+  const GemmShape shape{x.elements() / weights[1], weights[1], weights[0]};
   lower_gemm(builder, node, builder.stored(node.inputs[0]), filter_of(builder, node),
-             attributes.activation, as_convolution(product), adder(builder, product));
+             attributes.activation, as_convolution(shape), adder(builder, shape));
 }
 
 // Swaps the last two axes.
@@ -194,17 +190,17 @@ void lower_batch_matmul(Builder& builder, const Node& original) {
   TensorId x = builder.stored(node.inputs[0]);
   if (attributes.transpose_a) x = transposed(builder, x);
   const Filter filter = matrix_filter_of(builder, node);
-  GemmShape product{y[y.rank() - 2], a[a.rank() - (attributes.transpose_a ? 2 : 1)], y.back()};
+  GemmShape shape{y[y.rank() - 2], a[a.rank() - (attributes.transpose_a ? 2 : 1)], y.back()};
   const int64_t batches = y.product(0, y.rank() - 2);
   if (b.product(0, b.rank() - 2) == 1) {
-    product.pixels *= batches;
+    shape.pixels *= batches;
   } else {
     for (int64_t batch = 1; batch < batches; ++batch) {
-      product.batches.push_back({broadcast_batch(a, y, batch), broadcast_batch(b, y, batch)});
+      shape.batches.push_back({broadcast_batch(a, y, batch), broadcast_batch(b, y, batch)});
     }
   }
-  lower_gemm(builder, node, x, filter, Activation::kNone, as_convolution(product),
-             adder(builder, product));
+  lower_gemm(builder, node, x, filter, Activation::kNone, as_convolution(shape),
+             adder(builder, shape));
 }
 
 Status check_batch_matmul(const Graph& graph, const Node& node) {
@@ -233,10 +229,10 @@ Filter matrix_filter_of(Builder& builder, const Node& node) {
   return filter;
 }
 
-void add_gemm(Builder& builder, TensorId x, const Filter& filter, const GemmShape& product,
+void add_gemm(Builder& builder, TensorId x, const Filter& filter, const GemmShape& shape,
               const FusedOutput& fused) {
-  builder.add(std::make_unique<MatrixLayer>(builder, parts_of(builder, x, product), filter, product,
-                                            fused));
+  builder.add(
+      std::make_unique<MatrixLayer>(builder, parts_of(builder, x, shape), filter, shape, fused));
 }
 
 std::span<const Lowering> matrix_lowerings() { return kLowerings; }

@@ -25,7 +25,7 @@ struct GemmShape {
 Filter matrix_filter_of(Builder& builder, const Node& node);
 
 // `x` is float32, or 8-bit in stored form.
-void add_gemm(Builder& builder, TensorId x, const Filter& filter, const GemmShape& product,
+void add_gemm(Builder& builder, TensorId x, const Filter& filter, const GemmShape& shape,
               const FusedOutput& fused);
 
 }  // namespace linnet::cpu

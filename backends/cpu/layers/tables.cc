@@ -14,7 +14,7 @@
 namespace linnet::cpu {
 namespace {
 
-// The longest start of the run that maps one 8-bit tensor to another, as a graph.
+// The longest prefix of `run` that is a function of one 8-bit tensor with one 8-bit result.
 std::optional<Excerpt> find_byte_function(const Builder& builder, std::span<const int> run) {
   const Graph& graph = builder.graph();
   const std::vector<TensorId>& inputs = graph.nodes[run[0]].inputs;
@@ -82,7 +82,8 @@ constexpr Lowering int16_table(Op op) {
   return {op, check_any_type, lower_int16_function, is_on_int16};
 }
 
-// TFLite interpolates the first four, and the others jump. float32 would miss by many steps.
+// TFLite interpolates the first four from a table, and the others are discontinuous. Computed in
+// float32, they would be off by many LSBs.
 constexpr Lowering kLowerings[] = {
     int16_table(Op::kExp),   int16_table(Op::kGelu), int16_table(Op::kLog),
     int16_table(Op::kRsqrt), int16_table(Op::kCeil), int16_table(Op::kFloor),

@@ -6,9 +6,9 @@
 
 namespace linnet::cpu {
 
-// `run` lists element-wise nodes, from the current one on. If it starts with a function of one
-// 8-bit tensor, of `least_nodes` or more, lowers the longest such start as a table. Otherwise
-// returns false.
+// `run` lists element-wise nodes, from the current one on. Lowers as a lookup table the longest
+// prefix that is a function of one 8-bit tensor. Returns false if that has fewer than `least_nodes`
+// nodes.
 bool lower_as_table(Builder& builder, std::span<const int> run, size_t least_nodes);
 
 }  // namespace linnet::cpu

@@ -26,7 +26,7 @@ struct Tile {
 Tile tile_of(const WinogradTransforms& transforms) { return {transforms.height, transforms.width}; }
 
 // [O,3,3,I] becomes [planes,O,I], of float32 or int16. For bytes, the second output is an int32
-// bias that takes in the input's zero point, and then a float32 scale, for each channel.
+// bias with the input's zero point folded in, and then a float32 scale, for each channel.
 class TransformFilterLayer final : public Layer {
  public:
   TransformFilterLayer(Builder& builder, const WinogradChoice& choice, const Filter& filter,
@@ -171,11 +171,12 @@ class WinogradLayer final : public Layer {
     int tiles;
   };
 
-  // The tiles that meet each plane's weights together. A short last block joins the one before it.
+  // The tiles in one block, which are the rows of each plane's GEMM. A short last block joins the
+  // one before it.
   static constexpr int64_t kBlockTiles = 48;
   static constexpr int64_t kMostTiles = 64;
 
-  // The products of a plane take the place of the one before it.
+  // Each plane's GEMM writes over the inputs of the plane before it, so only one spare is needed.
   int64_t planes_bytes() const { return (tile_.planes() + 1) * plane_bytes_; }
   WinogradPlanes spread(const Memory& memory, const Stretch& stretch) const {
     return {memory.scratch() + plane_bytes_ +
@@ -234,6 +235,8 @@ class WinogradLayer final : public Layer {
     return output;
   }
 
+  // Transforms the inputs of a block of tiles, runs one GEMM for each plane, and transforms the
+  // results into the `wanted` rows.
   void run_block(const Memory& memory, int64_t image, Range wanted, Range tiles,
                  float largest_weight) const {
     const WinogradTransforms& transforms = choice_.transforms;
@@ -314,7 +317,7 @@ class WinogradLayer final : public Layer {
   int64_t plane_bytes_;
 };
 
-// A rough time for one image.
+// A rough time for one image with this tile, to choose between the tiles and a plain GEMM.
 double estimate_ns(const Kernels& kernels, const Filter& filter, const ConvolutionShape& shape,
                    Tile tile) {
   const double element_bytes = filter.is_quantized() ? 2 : 4;

@@ -159,7 +159,7 @@ TEST(CpuSixteenBits, RefusesScalesThatFloat32CannotServe) {
   };
   EXPECT_EQ(refusal_for(0.01F), "");
   EXPECT_EQ(refusal_for(0.001F),
-            "the output's scale is too fine for float32 to give it within a step");
+            "the output's scale is too fine for float32 to give it within one LSB");
 }
 
 TEST(CpuRewrites, ConvolutionsInThreeDimensions) {
