@@ -1,11 +1,46 @@
+/* clang-format off */
 /*
  * The Neural Networks API, through feature level 8. Link with -lneuralnetworks.
  *
- * A program builds a model, compiles it once, and runs the compilation through executions:
+ * A program builds a model, compiles it once, and runs the compilation through executions. This
+ * example adds two vectors, and leaves out the checks of each call's result:
  *
- * 1. Model_create, _addOperand, _setOperandValue, _addOperation, _identifyInputsAndOutputs, _finish
- * 2. Compilation_create, _finish
- * 3. Execution_create, _setInput, _setOutput, _compute
+ *   #include <android/NeuralNetworks.h>
+ *
+ *   void add(const float a[4], const float b[4], float sum[4]) {
+ *     const uint32_t shape[] = {4};
+ *     const ANeuralNetworksOperandType tensor = {ANEURALNETWORKS_TENSOR_FLOAT32, 1, shape, 0, 0};
+ *     const ANeuralNetworksOperandType scalar = {ANEURALNETWORKS_INT32, 0, NULL, 0, 0};
+ *     const int32_t activation = ANEURALNETWORKS_FUSED_NONE;
+ *     const uint32_t inputs[] = {0, 1, 2}, output = 3;
+ *     const size_t bytes = 4 * sizeof(float);
+ *
+ *     ANeuralNetworksModel* model;
+ *     ANeuralNetworksModel_create(&model);
+ *     ANeuralNetworksModel_addOperand(model, &tensor);  // 0: a
+ *     ANeuralNetworksModel_addOperand(model, &tensor);  // 1: b
+ *     ANeuralNetworksModel_addOperand(model, &scalar);  // 2: activation
+ *     ANeuralNetworksModel_addOperand(model, &tensor);  // 3: sum
+ *     ANeuralNetworksModel_setOperandValue(model, 2, &activation, sizeof activation);
+ *     ANeuralNetworksModel_addOperation(model, ANEURALNETWORKS_ADD, 3, inputs, 1, &output);
+ *     ANeuralNetworksModel_identifyInputsAndOutputs(model, 2, inputs, 1, &output);
+ *     ANeuralNetworksModel_finish(model);
+ *
+ *     ANeuralNetworksCompilation* compilation;
+ *     ANeuralNetworksCompilation_create(model, &compilation);
+ *     ANeuralNetworksCompilation_finish(compilation);
+ *
+ *     ANeuralNetworksExecution* execution;
+ *     ANeuralNetworksExecution_create(compilation, &execution);
+ *     ANeuralNetworksExecution_setInput(execution, 0, NULL, a, bytes);
+ *     ANeuralNetworksExecution_setInput(execution, 1, NULL, b, bytes);
+ *     ANeuralNetworksExecution_setOutput(execution, 0, NULL, sum, bytes);
+ *     ANeuralNetworksExecution_compute(execution);
+ *
+ *     ANeuralNetworksExecution_free(execution);
+ *     ANeuralNetworksCompilation_free(compilation);
+ *     ANeuralNetworksModel_free(model);
+ *   }
  *
  * Functions that return int give a ResultCode. Times are in nanoseconds.
  *
@@ -13,8 +48,9 @@
  * descriptor may be used by any number of threads, as may memories, devices and events.
  *
  * Lifetimes: each object keeps alive what it was made from, so objects may be freed in any order.
- * Freeing NULL does nothing. Plain buffers stay the caller's, who must keep them while in use.
+ * Freeing NULL does nothing. The caller owns plain buffers, and must keep them while they are used.
  */
+/* clang-format on */
 #pragma once
 
 /* NOLINTBEGIN: a C header whose names are fixed by the API. */
@@ -221,7 +257,7 @@ int ANeuralNetworksCompilation_finish(ANeuralNetworksCompilation* compilation);
 int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForInput(
     const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* alignment);
 
-/** Gives the power of two to whose multiple an input's length is best rounded up. */
+/** Gives the best padding: round an input's length up to a multiple of this power of two. */
 int ANeuralNetworksCompilation_getPreferredMemoryPaddingForInput(
     const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* padding);
 
@@ -229,7 +265,7 @@ int ANeuralNetworksCompilation_getPreferredMemoryPaddingForInput(
 int ANeuralNetworksCompilation_getPreferredMemoryAlignmentForOutput(
     const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* alignment);
 
-/** Gives the power of two to whose multiple an output's length is best rounded up. */
+/** Gives the best padding: round an output's length up to a multiple of this power of two. */
 int ANeuralNetworksCompilation_getPreferredMemoryPaddingForOutput(
     const ANeuralNetworksCompilation* compilation, uint32_t index, uint32_t* padding);
 
@@ -324,7 +360,10 @@ int ANeuralNetworksExecution_getOutputOperandRank(ANeuralNetworksExecution* exec
 int ANeuralNetworksExecution_getOutputOperandDimensions(ANeuralNetworksExecution* execution,
                                                         int32_t index, uint32_t* dimensions);
 
-/** Gives a DurationCode's time for a measured execution that has succeeded, or else UINT64_MAX. */
+/**
+ * Gives a DurationCode's time for a measured execution that has succeeded. For any other execution
+ * it fails, and sets `duration` to UINT64_MAX.
+ */
 int ANeuralNetworksExecution_getDuration(const ANeuralNetworksExecution* execution,
                                          int32_t durationCode, uint64_t* duration);
 

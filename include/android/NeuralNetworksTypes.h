@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Android's programs get these macros from any header. */
+/* On Android every NDK header defines the API-level macros, and programs rely on that. */
 #if __has_include(<android/api-level.h>)
 #include <android/api-level.h>
 #endif
@@ -198,7 +198,7 @@ typedef enum {
   ANEURALNETWORKS_MEAN = 31,
   /** (x, paddings [rank, 2]) -> x with real zeros before and after each axis. */
   ANEURALNETWORKS_PAD = 32,
-  /** (image, block [2], paddings [2, 2] [, nchw]) -> the padded image dealt out over batches. */
+  /** (image, block [2], paddings [2, 2] [, nchw]) -> each block's pixels moved into batches. */
   ANEURALNETWORKS_SPACE_TO_BATCH_ND = 33,
   /** (x, axes?) -> x without those axes, which have size 1; by default without all such axes. */
   ANEURALNETWORKS_SQUEEZE = 34,

@@ -1,5 +1,4 @@
-/* Android's API levels, by which a program asks what it may use. Linnet offers what Android 14
- * does. */
+/* Android's API levels, for programs that test them. Linnet reports the level of Android 14. */
 #pragma once
 
 /* NOLINTBEGIN: a C header whose names are fixed by the API. */
@@ -29,7 +28,7 @@
 #define __ANDROID_API__ __ANDROID_API_U__
 #endif
 
-/* These mark declarations by level. Everything is available here. */
+/* Availability annotations and checks. In Linnet every function is available. */
 #ifndef __INTRODUCED_IN
 #define __INTRODUCED_IN(level)
 #endif

@@ -1,4 +1,4 @@
-/* The files that an Android program carries, such as its weights. On Linux they lie in a folder. */
+/* Assets: the files that an Android program ships, such as weights. On Linux, a folder's files. */
 #pragma once
 
 /* NOLINTBEGIN: a C header whose names are fixed by the API. */
@@ -49,10 +49,10 @@ int64_t AAsset_getRemainingLength64(AAsset* asset);
 
 /** All the bytes, which last until the asset is closed, or NULL on an error. */
 const void* AAsset_getBuffer(AAsset* asset);
-/** Whether AAsset_getBuffer has read them into memory. */
+/** Whether AAsset_getBuffer has read the asset into memory. */
 int AAsset_isAllocated(AAsset* asset);
 
-/** A new descriptor, which the caller closes, and where the asset lies in it. -1 on an error. */
+/** A new descriptor for the caller to close, with the asset's offset and length. -1 on an error. */
 int AAsset_openFileDescriptor(AAsset* asset, off_t* outStart, off_t* outLength);
 int AAsset_openFileDescriptor64(AAsset* asset, int64_t* outStart, int64_t* outLength);
 

@@ -34,7 +34,7 @@ enum AHardwareBuffer_Format {
   AHARDWAREBUFFER_FORMAT_R10G10B10A10_UNORM = 0x3b,
   /** A plane of Y, then one of Cb and one of Cr at half the width and height. */
   AHARDWAREBUFFER_FORMAT_Y8Cb8Cr8_420 = 0x23,
-  /** As that, with 16-bit samples, and with Cb and Cr by turns in one plane. */
+  /** 4:2:0 with 16-bit samples: a plane of Y, then a plane of interleaved Cb and Cr. */
   AHARDWAREBUFFER_FORMAT_YCbCr_P010 = 0x36,
 };
 
@@ -70,12 +70,11 @@ typedef struct AHardwareBuffer_Desc {
   uint32_t format;
   /** AHardwareBuffer_UsageFlags, or-ed together. */
   uint64_t usage;
-  /** Ignored by AHardwareBuffer_allocate; AHardwareBuffer_describe gives the pixels from one row to
-   * the next. */
+  /** The row stride in pixels. AHardwareBuffer_describe sets it, and _allocate ignores it. */
   uint32_t stride;
-  /** 0. */
+  /** Reserved: 0. */
   uint32_t rfu0;
-  /** 0. */
+  /** Reserved: 0. */
   uint64_t rfu1;
 } AHardwareBuffer_Desc;
 
@@ -123,7 +122,7 @@ void AHardwareBuffer_describe(const AHardwareBuffer* buffer, AHardwareBuffer_Des
 int AHardwareBuffer_lock(AHardwareBuffer* buffer, uint64_t usage, int32_t fence, const ARect* rect,
                          void** outVirtualAddress);
 
-/** As AHardwareBuffer_lock, and also gives the bytes of a pixel and from one row to the next. */
+/** As AHardwareBuffer_lock, and also gives the pixel size and the row stride, in bytes. */
 int AHardwareBuffer_lockAndGetInfo(AHardwareBuffer* buffer, uint64_t usage, int32_t fence,
                                    const ARect* rect, void** outVirtualAddress,
                                    int32_t* outBytesPerPixel, int32_t* outBytesPerStride);
@@ -132,7 +131,7 @@ int AHardwareBuffer_lockAndGetInfo(AHardwareBuffer* buffer, uint64_t usage, int3
 int AHardwareBuffer_lockPlanes(AHardwareBuffer* buffer, uint64_t usage, int32_t fence,
                                const ARect* rect, AHardwareBuffer_Planes* outPlanes);
 
-/** Ends the access begun by AHardwareBuffer_lock. `*fence`, if given, becomes -1: nothing pends. */
+/** Ends the access begun by AHardwareBuffer_lock. It is synchronous: any `*fence` becomes -1. */
 int AHardwareBuffer_unlock(AHardwareBuffer* buffer, int32_t* fence);
 
 #ifdef __cplusplus

@@ -35,8 +35,7 @@ int __android_log_vprint(int prio, const char* tag, const char* fmt, va_list ap)
 void __android_log_assert(const char* cond, const char* tag, const char* fmt, ...)
     __attribute__((noreturn, format(printf, 3, 4)));
 
-/** Sets the lowest priority that is written, and gives the last one. ANDROID_LOG_DEFAULT is none.
- */
+/** Sets the minimum priority, and gives the previous one. ANDROID_LOG_DEFAULT is no minimum. */
 int32_t __android_log_set_minimum_priority(int32_t priority);
 int32_t __android_log_get_minimum_priority(void);
 

@@ -20,7 +20,7 @@ struct AAsset {
   UniqueFd file;
   int64_t length;
   int64_t position = 0;
-  // Read and not mapped, since a file that is cut short would then raise SIGBUS.
+  // A copy, since a mapping would raise SIGBUS if the file were truncated.
   std::unique_ptr<char[]> contents = nullptr;
 };
 
@@ -44,9 +44,9 @@ AAsset* AAssetManager_open(AAssetManager* mgr, const char* filename, int /*mode*
   if (mgr == nullptr || filename == nullptr || !stays_in_folder(filename)) return nullptr;
   // Opening a named pipe would otherwise wait for its writer.
   UniqueFd file(openat(mgr->folder.get(), filename, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat facts;
-  if (!file.valid() || fstat(file.get(), &facts) != 0 || !S_ISREG(facts.st_mode)) return nullptr;
-  return new (std::nothrow) AAsset{std::move(file), facts.st_size};
+  struct stat status;
+  if (!file.valid() || fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return nullptr;
+  return new (std::nothrow) AAsset{std::move(file), status.st_size};
 }
 
 void AAsset_close(AAsset* asset) { delete asset; }
@@ -89,7 +89,7 @@ int AAsset_openFileDescriptor64(AAsset* asset, int64_t* outStart, int64_t* outLe
   *outStart = 0;
   *outLength = asset->length;
   const int fd = fcntl(asset->file.get(), F_DUPFD_CLOEXEC, 0);
-  // All copies share one position, which the asset itself never uses.
+  // Duplicates share one file offset. Rewinding it is safe, since the asset reads with pread.
   if (fd >= 0) lseek(fd, 0, SEEK_SET);
   return fd;
 }

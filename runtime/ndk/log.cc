@@ -34,7 +34,7 @@ int __android_log_write(int prio, const char* tag, const char* text) {
 }
 
 int __android_log_vprint(int prio, const char* tag, const char* fmt, va_list ap) {
-  char text[4096];  // Android cuts messages shorter still.
+  char text[4096];  // Android truncates messages at a shorter length.
   std::vsnprintf(text, sizeof text, fmt, ap);
   return __android_log_write(prio, tag, text);
 }

@@ -1,4 +1,4 @@
-# It is apart from libneuralnetworks.so, which hosts load beside logging libraries of their own.
+# Separate from libneuralnetworks.so, since a program that loads NNAPI may bring its own liblog.
 ndk_library = shared_library(
   'linnet_ndk', 'assets.cc', 'log.cc', 'shared_memory.cc',
   include_directories: [root_include, public_include],
@@ -9,8 +9,9 @@ ndk_library = shared_library(
 )
 ndk_dep = declare_dependency(link_with: ndk_library, include_directories: public_include)
 
-# Other packages have headers and libraries of these names, so ours lie where only pkg-config and
-# CMake lead. The libraries are linker scripts, which leave no such name in a program.
+# Other packages have headers and libraries of these names, so ours go in private folders that
+# pkg-config and CMake add to the search paths. The libraries are linker scripts, so a program
+# records no dependency on those names.
 foreach name : ['api-level', 'asset_manager', 'asset_manager_jni', 'log', 'sharedmem']
   install_headers('../../include/android' / name + '.h', subdir: 'linnet/ndk/android')
 endforeach

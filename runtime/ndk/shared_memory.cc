@@ -10,7 +10,8 @@
 
 namespace {
 
-// F_SEAL_FUTURE_WRITE, which old headers lack. Unlike F_SEAL_WRITE it spares present mappings.
+// F_SEAL_FUTURE_WRITE, which old headers lack. Unlike F_SEAL_WRITE it allows existing writable
+// mappings.
 constexpr int kSealFutureWrite = 0x10;
 
 }  // namespace
