@@ -14,7 +14,8 @@
 namespace linnet::nnapi {
 namespace {
 
-// Lives on its thread's stack.
+// The mailbox through which a background thread gets its next task. It lives on that thread's
+// stack.
 class Runner {
  public:
   size_t key() const { return key_; }
@@ -43,6 +44,7 @@ class Runner {
   BackgroundTask* task_ = nullptr;
 };
 
+// The pool of background threads that are waiting for a task.
 class IdleRunners {
  public:
   // At exit or dlclose.
@@ -51,10 +53,11 @@ class IdleRunners {
     while (Runner* runner = take(std::nullopt)) runner->stop();
   }
 
-  // The latest with that key, or with any. Null if there is none.
+  // Removes the most recently idle thread with this scheduling key, or with any key if none is
+  // given. Null if there is no such thread.
   Runner* take(std::optional<size_t> key) {
     const std::lock_guard lock(mutex_);
-    forget_parents_threads();
+    clear_after_fork();
     for (Runner*& runner : latest_first_) {
       if (runner != nullptr && (!key || runner->key() == *key)) {
         return std::exchange(runner, nullptr);
@@ -63,10 +66,10 @@ class IdleRunners {
     return nullptr;
   }
 
-  // Returns the one that has lost its place, or null.
+  // If the pool was full, returns the evicted thread, for the caller to stop. Otherwise null.
   Runner* add(Runner* runner) {
     const std::lock_guard lock(mutex_);
-    forget_parents_threads();
+    clear_after_fork();
     for (Runner*& place : latest_first_) {
       if (runner != nullptr) std::swap(place, runner);
     }
@@ -74,7 +77,8 @@ class IdleRunners {
   }
 
  private:
-  void forget_parents_threads() {
+  // A forked child inherits the pool, but not its threads.
+  void clear_after_fork() {
     if (std::exchange(generation_, fork_generation()) != fork_generation()) latest_first_ = {};
   }
 
@@ -91,7 +95,8 @@ void* serve(void* first_task) {
   for (auto* task = static_cast<BackgroundTask*>(first_task); task != nullptr;) {
     const bool may_spin = task->may_spin;
     task->run();
-    // First, so that the caller's next task finds this thread, and dlclose does.
+    // Rejoin the pool before waking the caller, so that its next task reuses this thread, and a
+    // dlclose that follows stops it.
     Runner* surplus = idle_runners.add(&self);
     task->announce_end();
     if (surplus != nullptr) surplus->stop();

@@ -1,3 +1,4 @@
+// The threads that run asynchronous executions.
 #pragma once
 
 #include "runtime/base/spin.h"
@@ -5,8 +6,8 @@
 
 namespace linnet::nnapi {
 
-// Waking a thread takes longer than a small model does, so both sides first spin for about that
-// time.
+// Waking a thread takes longer than running a small model. So the background thread and the waiting
+// caller both spin for about one wake-up's time before they sleep.
 inline void spin_briefly_while(const Futex& word, uint32_t value) {
   spin_while(word, value, std::chrono::microseconds(40), {});
 }
@@ -16,7 +17,8 @@ class BackgroundTask {
   explicit BackgroundTask(bool may_spin) : may_spin(may_spin) {}
 
   virtual void run() noexcept = 0;
-  // Tells whoever waits, who may then destroy the task. By now the thread can take another.
+  // Wakes the waiters, which may then destroy the task. Called after `run`, when the thread is back
+  // in the pool.
   virtual void announce_end() noexcept = 0;
 
   const bool may_spin;

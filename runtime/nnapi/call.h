@@ -16,14 +16,15 @@ struct Handle {
   std::shared_ptr<T> object;
 };
 
-// For copies of the caller's descriptors. In the place of a closed standard error, one would get
-// the log.
-constexpr int kLowestCopy = 3;
+// The lowest number for a duplicate of the caller's file descriptor. If standard error is closed, a
+// duplicate could otherwise become descriptor 2 and be overwritten by the log.
+constexpr int kMinDuplicateFd = 3;
 
 // Logs the failure as one line, and returns its ResultCode.
 [[gnu::cold]] int report_failure(const char* function, const Status& status) noexcept;
 
-// Runs the body of a C function.
+// Runs the body of a C entry point in the default floating-point mode, and turns its Status or
+// exception into a ResultCode.
 template <typename Body>
 int api_call(const char* function, Body&& body) {
   const DefaultFloatMode mode;
@@ -31,7 +32,7 @@ int api_call(const char* function, Body&& body) {
   return status.ok() ? ANEURALNETWORKS_NO_ERROR : report_failure(function, status);
 }
 
-// Runs the body of a C function that makes an object. The handle is null after any failure.
+// As api_call, for an entry point that makes an object. The handle is null after any failure.
 template <typename CHandle, typename Body>
 int api_create(const char* function, CHandle** result, const char* parameter, Body&& body) {
   return api_call(function, [&]() -> Status {
@@ -52,6 +53,7 @@ Status check_index(const char* what, int64_t index, size_t count);
 
 }  // namespace linnet::nnapi
 
+// If the argument is null, makes the enclosing function fail with UNEXPECTED_NULL.
 #define NNAPI_NEED(pointer)                                               \
   do {                                                                    \
     if ((pointer) == nullptr) [[unlikely]]                                \

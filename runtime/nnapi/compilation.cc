@@ -101,8 +101,8 @@ Status Compilation::set_timeout(uint64_t duration) {
 Result<CompileOptions> Compilation::options() const {
   LINNET_ASSIGN(Settings settings, read_settings());
   if (!cache_directory_.empty()) settings.cache_dir = cache_directory_;
-  // One thread never spins, and leaves the shared pool to more urgent executions.
-  if (settings.threads == 0 && is_frugal()) settings.threads = 1;
+  // A single-threaded run never spins, and leaves the thread pool to more urgent executions.
+  if (settings.threads == 0 && conserves_cpu()) settings.threads = 1;
   LINNET_ASSIGN(CompileOptions options, options_for(std::move(settings), devices_));
   options.cache_token = cache_token_;
   return options;
@@ -115,7 +115,7 @@ Status Compilation::finish() {
   LINNET_ASSIGN(CompileOptions chosen, options());
   LINNET_ASSIGN(auto program, Program::compile(model_->model(), std::move(chosen)));
   if (program->report().entry.provisional) {
-    const std::map<int, Status> failures = find_sure_failures(model_->model()->graphs[0]);
+    const std::map<int, Status> failures = find_certain_failures(model_->model()->graphs[0]);
     if (!failures.empty()) return failures.begin()->second;
   }
   if (timeout_ && std::chrono::steady_clock::now() - start > *timeout_) {
@@ -135,7 +135,7 @@ Compilation::Lease Compilation::borrow_session() {
   return {new Session(program_), {this}};
 }
 
-void Compilation::GiveBack::operator()(Session* session) const {
+void Compilation::ReturnToPool::operator()(Session* session) const {
   for (std::atomic<Session*>& slot : owner->idle_sessions_) {
     if (Session* none = nullptr; slot.compare_exchange_strong(none, session)) return;
   }

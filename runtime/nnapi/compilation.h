@@ -9,7 +9,7 @@
 
 namespace linnet::nnapi {
 
-// An NNAPI timeout, cut so that it can be added to a time. 0 means no limit.
+// An NNAPI timeout, clamped so that adding it to a time cannot overflow. 0 means no limit.
 std::optional<std::chrono::nanoseconds> parse_timeout(uint64_t duration);
 
 // Collects options, then compiles. Thread-safe once finished.
@@ -32,23 +32,24 @@ class Compilation {
   // Of a finished compilation: the device with memory of its own that reads that input or writes
   // that output, or null.
   const MemoryDevice* memory_device_for(Side side, uint32_t index) const;
-  // Whether such a device runs all of the model, as one partition.
+  // Whether a device with memory of its own runs the whole model, as one partition.
   bool is_one_job() const;
-  // Its executions should spare the processor for others, or spare the battery.
-  bool is_frugal() const { return low_power_ || low_priority_; }
+  // Whether executions should avoid spinning and extra threads, to save power or to leave the CPU
+  // to more urgent work.
+  bool conserves_cpu() const { return low_power_ || low_priority_; }
   bool may_fall_back() const { return !program_->options().devices_named; }
 
   const ModelBuilder& model() const { return *model_; }
-  // Unlike an address, it is never used again.
+  // Unique within the process. An address could be reused after the compilation is freed.
   uint64_t id() const { return id_; }
 
-  // A session on loan. It goes back to the compilation, which must outlive it, with its memory and
-  // plans ready for the next execution.
-  struct GiveBack {
+  // A Lease returns its session to the compilation's pool, with the arena and plans ready for the
+  // next execution. The compilation must outlive the lease.
+  struct ReturnToPool {
     Compilation* owner;
     void operator()(Session* session) const;
   };
-  using Lease = std::unique_ptr<Session, GiveBack>;
+  using Lease = std::unique_ptr<Session, ReturnToPool>;
   Lease borrow_session();
 
  private:
@@ -68,7 +69,8 @@ class Compilation {
   std::optional<std::chrono::nanoseconds> timeout_;
 
   std::shared_ptr<const Program> program_;
-  // Owned. There is no lock, so that a fork can never find one held.
+  // The pool, which owns its sessions. It is lock-free, so a forked child cannot inherit a held
+  // lock.
   std::array<std::atomic<Session*>, kMostIdleSessions> idle_sessions_{};
 };
 

@@ -9,7 +9,8 @@ using namespace linnet::nnapi;
 
 namespace {
 
-// Whole cache lines: then no vector load is split, and no line is shared with another buffer.
+// The preferred alignment and padding are both a cache line, so that no SIMD load straddles two
+// lines and no line is shared with another buffer.
 int get_preferred_multiple(const char* function, const ANeuralNetworksCompilation* compilation,
                            Side side, uint32_t index, uint32_t* result) {
   return api_call(function, [&]() -> Status {
@@ -40,7 +41,7 @@ int ANeuralNetworksModel_getSupportedOperationsForDevices(
     std::fill_n(supportedOps, builder.operation_count(), true);
     for (const Refusal& refusal : placement.orphans) supportedOps[refusal.operation] = false;
     if (!placement.provisional) return {};
-    for (const auto& [operation, reason] : find_sure_failures(builder.model()->graphs[0])) {
+    for (const auto& [operation, reason] : find_certain_failures(builder.model()->graphs[0])) {
       log(LogLevel::kInfo, reason.message());
       supportedOps[operation] = false;
     }

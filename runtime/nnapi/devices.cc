@@ -3,7 +3,8 @@
 namespace linnet::nnapi {
 namespace {
 
-// A device's handle is its address, which is compared before it is ever followed.
+// A device's handle is its address. It is looked up among the known devices, so that a bad handle
+// is never dereferenced.
 Result<const Device*> device_of(const ANeuralNetworksDevice* device) {
   NNAPI_NEED(device);
   for (const Device* known : all_devices()) {
@@ -42,7 +43,8 @@ Result<std::vector<const Device*>> parse_devices(const ANeuralNetworksDevice* co
 Result<CompileOptions> options_for(Settings settings, std::span<const Device* const> named) {
   LINNET_ASSIGN(CompileOptions options, options_from(std::move(settings)));
   if (named.empty()) return options;
-  // The caller's list is a set: the order stays ours, fastest first, or that of LINNET_DEVICES.
+  // The order of the caller's list is ignored. Devices stay fastest first, or in the order of
+  // LINNET_DEVICES.
   std::erase_if(options.devices, [&](const Device* device) {
     return std::find(named.begin(), named.end(), device) == named.end();
   });

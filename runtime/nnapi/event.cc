@@ -20,7 +20,7 @@ namespace {
 Status missed_deadline() { return error(Code::kDeadline, "it was not signalled in time"); }
 
 Result<UniqueFd> duplicate(int fd) {
-  UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, kLowestCopy));
+  UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, kMinDuplicateFd));
   if (copy.valid()) return copy;
   const int problem = errno;
   return system_failure(cat("descriptor ", fd), problem,
@@ -33,6 +33,7 @@ timespec time_until(Clock::time_point deadline) {
   return {static_cast<time_t>(seconds.count()), static_cast<long>((left - seconds).count())};
 }
 
+// An event made from the caller's file descriptor.
 class FenceEvent final : public Event {
  public:
   explicit FenceEvent(UniqueFd fd) : fd_(std::move(fd)) {}
@@ -52,6 +53,7 @@ class FenceEvent final : public Event {
   std::atomic<bool> signalled_ = false;
 };
 
+// An event that runs its work on a background thread, and is signalled when the work returns.
 class BackgroundEvent final : public Event, private BackgroundTask {
  public:
   BackgroundEvent(Work work, FenceKind kind, bool may_spin)
@@ -67,7 +69,7 @@ class BackgroundEvent final : public Event, private BackgroundTask {
   Status wait(Deadline deadline) override {
     if (stage_ == kDone) return result_;
     LINNET_TRY(check_process());
-    return reaches(kDone, deadline) ? result_ : missed_deadline();
+    return wait_for_stage(kDone, deadline) ? result_ : missed_deadline();
   }
 
   Result<UniqueFd> make_fence() override {
@@ -94,7 +96,7 @@ class BackgroundEvent final : public Event, private BackgroundTask {
 
   void join() override {
     if (!has_thread_ || generation_ != fork_generation()) return;
-    reaches(kDone, {});
+    wait_for_stage(kDone, {});
     const std::lock_guard until_announced(mutex_);
   }
 
@@ -108,8 +110,8 @@ class BackgroundEvent final : public Event, private BackgroundTask {
  private:
   enum Stage : uint32_t { kStarted, kJobQueued, kDone };
 
-  // Waits for it. False if the deadline passes first.
-  bool reaches(Stage stage, Deadline deadline) const {
+  // Waits until the work is at `stage` or beyond. False if the deadline passes first.
+  bool wait_for_stage(Stage stage, Deadline deadline) const {
     if (may_spin && !deadline) spin_briefly_while(stage_, kStarted);
     for (uint32_t seen = stage_; seen < stage; seen = stage_) {
       if (!futex_wait(stage_, seen, deadline)) return false;
@@ -122,10 +124,11 @@ class BackgroundEvent final : public Event, private BackgroundTask {
     futex_wake_all(stage_);
   }
 
-  // Or -1. A job's fence cannot tell that the execution has failed, so ours does where it can.
+  // The driver's sync_file, or -1 if there is none. Also -1 once the execution has failed: the
+  // sync_file would signal success, so make_fence gives a socket that reports the failure.
   int job_fence(bool waits_until_queued) const {
     if (!is_job() || !check_process().ok()) return -1;
-    if (waits_until_queued) reaches(kJobQueued, {});
+    if (waits_until_queued) wait_for_stage(kJobQueued, {});
     const uint32_t stage = stage_;
     return stage == kJobQueued || (stage == kDone && result_.ok()) ? job_fence_.get() : -1;
   }
@@ -148,8 +151,9 @@ class BackgroundEvent final : public Event, private BackgroundTask {
     for (const UniqueFd& writer : std::exchange(writers_, {})) signal(writer);
   }
 
-  // A socket can carry failure (no byte) as an eventfd cannot, and unlike a pipe it raises no
-  // SIGPIPE, and ends even if a forked child holds a copy.
+  // Success is one byte, and failure is a shutdown with no byte. An eventfd could not report
+  // failure. A pipe would raise SIGPIPE, and would stay open while a forked child holds its write
+  // end.
   void signal(const UniqueFd& writer) const {
     if (result_.ok()) send(writer.get(), "", 1, MSG_NOSIGNAL);
     shutdown(writer.get(), SHUT_RDWR);
@@ -165,7 +169,7 @@ class BackgroundEvent final : public Event, private BackgroundTask {
   const uint32_t generation_ = fork_generation();
   bool has_thread_ = false;
   Futex stage_ = kStarted;
-  // These two are written before the stage that shows them.
+  // Published by `stage_`: job_fence_ is written before kJobQueued, and result_ before kDone.
   UniqueFd job_fence_;
   Status result_;
   Mutex mutex_;

@@ -22,20 +22,24 @@ class Event {
   virtual Result<UniqueFd> make_fence() = 0;
   // Waits until no thread works for this event. Called once, when its handle is freed.
   virtual void join() {}
-  // Whether it stands for a device's job, which waits for nothing that the caller has yet to do.
+  // Whether the event stands for an NPU job. Such an event signals with no further action by the
+  // caller.
   virtual bool is_job() const { return false; }
-  // If its job's fence has signalled, waits for the event to follow.
+  // A job's fence signals before its event does. If the fence has signalled, waits for the event.
   virtual void catch_up() {}
 };
 
-// Waits for a sync_file or any other pollable descriptor. It has failed if it reports an error, or
-// if its other end has gone without writing anything.
+// Waits for a sync_file or any other pollable descriptor. Fails if the descriptor reports an error,
+// or if its other end was closed with nothing written.
 Status wait_for_fence(int fd, Deadline deadline);
 
+// What Event::make_fence gives for a background execution.
 enum class FenceKind {
+  // No fence, as for ANeuralNetworksExecution_startCompute.
   kNone,
+  // A socket that the runtime signals when the execution ends.
   kOwn,
-  // The sync_file that the work passes to its FenceSink. If it passes none, one of our own.
+  // The driver's sync_file, which the work passes to its FenceSink. If it passes none, as kOwn.
   kJob,
 };
 

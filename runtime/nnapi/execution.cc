@@ -5,14 +5,15 @@
 namespace linnet::nnapi {
 namespace {
 
-// By the time that something runs, bad data is no longer the fault of this call's arguments.
+// NNAPI keeps BAD_DATA for a call's own arguments. Invalid data that is found while the model runs
+// is OP_FAILED.
 Status as_failure(Status status) {
   if (status.code() != Code::kInvalid && status.code() != Code::kUnsupported) return status;
   return {Code::kFailed, status.message()};
 }
 
-// Only a forked child can free what is running. The thread that ran it is gone, and may have left
-// the session half changed.
+// Leaks a session that is freed while it is running, which happens only in a forked child. The
+// thread that ran it does not exist there, and may have left the session inconsistent.
 void abandon(Compilation::Lease& session) { std::ignore = session.release(); }
 
 }  // namespace
@@ -178,7 +179,7 @@ Status Execution::wait_for(const Fencing& fencing) {
   for (size_t i = 0; i < fencing.dependencies.size(); ++i) {
     const Status status = fencing.dependencies[i]->wait(options_.deadline);
     if (status.ok()) continue;
-    // Like a loop that runs too long, it may well be in time on another try.
+    // kLoopTimeout maps to MISSED_DEADLINE_TRANSIENT: a retry may find the dependency in time.
     const bool late = options_.deadline && Clock::now() >= *options_.deadline;
     return error(late ? Code::kLoopTimeout : Code::kFailed, "dependency ", i, ": ",
                  status.message());
@@ -279,13 +280,15 @@ bool Execution::can_hand_out_job_fence(const Fencing& fencing) const {
   const auto stays_on_device = [&](const Value& output) {
     return output.data == nullptr || handoff_.memory_of(&output) != nullptr;
   };
-  // The drivers take no fence to wait for, so a job is queued only after its dependencies.
-  const auto ends_unaided = [](const std::shared_ptr<Event>& event) {
+  // The drivers take no input fence, so a job is queued only after its dependencies have signalled.
+  // Asking for its fence blocks until then, so no dependency may be waiting for the caller.
+  const auto signals_without_caller = [](const std::shared_ptr<Event>& event) {
     return event->is_job() || event->wait(Clock::now()).ok();
   };
   return !device_memories_.empty() && compilation_->is_one_job() &&
          std::all_of(wanted_outputs().begin(), wanted_outputs().end(), stays_on_device) &&
-         std::all_of(fencing.dependencies.begin(), fencing.dependencies.end(), ends_unaided);
+         std::all_of(fencing.dependencies.begin(), fencing.dependencies.end(),
+                     signals_without_caller);
 }
 
 Status Execution::run_as_job(const Fencing& fencing, const FenceSink& sink) {
@@ -308,7 +311,8 @@ Status Execution::run_as_job(const Fencing& fencing, const FenceSink& sink) {
 Result<std::shared_ptr<Event>> Execution::start(std::optional<Fencing> fencing) {
   const bool fenced = fencing.has_value();
   if (fenced && fencing->timeout) LINNET_TRY(compilation_->check_one_named_device());
-  // Nobody could learn the shapes in time: whatever reads the outputs may be queued already.
+  // A fenced execution needs static output shapes, since the outputs' consumers may be queued
+  // before it ends.
   for (size_t i = 0; fenced && i < results_.size(); ++i) {
     const Value& output = wanted_outputs()[i];
     LINNET_CHECK(output.data == nullptr || output.shape.is_static(), "output ", i,
@@ -323,7 +327,7 @@ Result<std::shared_ptr<Event>> Execution::start(std::optional<Fencing> fencing) 
   };
   LINNET_TRY(begin());
   auto event = without_exceptions(
-      [&] { return start_in_background(std::move(work), kind, !compilation_->is_frugal()); });
+      [&] { return start_in_background(std::move(work), kind, !compilation_->conserves_cpu()); });
   if (!event.ok()) return end(event.status());
   if (kind == FenceKind::kJob) {
     const std::lock_guard lock(job_event_mutex_);

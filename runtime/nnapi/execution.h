@@ -48,7 +48,8 @@ class Execution : public std::enable_shared_from_this<Execution> {
   Status compute(Burst& burst);
   Result<std::shared_ptr<Event>> start(std::optional<Fencing> fencing);
 
-  // Of the last run. If the output's buffer was too small, sets `shape` and still fails.
+  // These describe the last run. If the output's buffer was too small, sets `shape` and still
+  // fails.
   Status output_shape(int32_t index, std::optional<Shape>& shape) const;
   Result<uint64_t> duration(int32_t code) const;
 
@@ -82,14 +83,18 @@ class Execution : public std::enable_shared_from_this<Execution> {
   Status end(Status status);
   // Everything between `begin` and `end`. Without a session it uses one of the compilation's.
   Status run(Session* session, const Fencing* fencing);
-  // Whether the end of one device job is all that the caller waits for.
+  // Whether the execution is complete when its one NPU job ends, so that the caller can be given
+  // the driver's own fence.
   bool can_hand_out_job_fence(const Fencing& fencing) const;
-  // As `run` and `end`, passing that job's fence to the sink.
+  // As `run` followed by `end`, and passes the NPU job's fence to the sink once the job is queued.
   Status run_as_job(const Fencing& fencing, const FenceSink& sink);
+  // A caller who has seen the job's fence signal expects the execution to have ended. In that case,
+  // waits until it has.
   void catch_up_with_job() const;
   Status wait_for(const Fencing& fencing);
   Status run_on_memories(Session& session);
-  // The caller may reuse its inputs once a job's fence signals, even if the CPU must redo the job.
+  // Copies the inputs that are not in device memory. The caller may overwrite them once the job's
+  // fence signals, but the CPU still needs them if the job has failed.
   std::span<Value> copy_inputs();
   Status run_session(Session& session);
   Status check_shape(size_t output) const;

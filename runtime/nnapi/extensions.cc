@@ -1,4 +1,4 @@
-// The extension calls, as they answer where no device has an extension.
+// The vendor-extension calls. No device has an extension, so each checks its arguments and fails.
 #include "runtime/nnapi/execution.h"
 
 using namespace linnet;

@@ -101,7 +101,7 @@ int AHardwareBuffer_lockPlanes(AHardwareBuffer* buffer, uint64_t usage, int32_t 
     };
     const std::vector<Plane>& planes = buffer->layout.planes;
     for (const Plane& plane : planes) add(plane, 0);
-    // Cr is then the second half of each of Cb's pixels.
+    // P010 interleaves Cb and Cr, so the Cr plane starts half a pixel into the Cb plane.
     if (planes.size() == 2) add(planes[1], planes[1].pixel_bytes / 2);
     return {};
   });

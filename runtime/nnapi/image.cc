@@ -5,11 +5,12 @@
 namespace linnet::nnapi {
 namespace {
 
-// As on most phones, so that a program that forgets the stride fails here too.
+// Rows are padded to this many pixels, as on most phones, so that a program that ignores the stride
+// fails here too.
 constexpr size_t kStrideAlignment = 16;
 constexpr uint32_t kLongestSide = 1 << 15;
 
-// Of the first plane. 0 for an unknown format.
+// The size of a pixel in the format's first plane, or 0 for an unknown format.
 size_t pixel_bytes_of(uint32_t format) {
   switch (format) {
     case AHARDWAREBUFFER_FORMAT_R8_UNORM:

@@ -20,7 +20,8 @@ struct Plane {
   size_t stride_bytes() const { return stride * pixel_bytes; }
 };
 
-// NNAPI sees an image as its planes' rows, one after another with no padding.
+// An image is *stored* with padded rows. NNAPI reads and writes it *packed*: all rows of all planes
+// in order, with no padding.
 struct ImageLayout {
   static Result<ImageLayout> of(const AHardwareBuffer_Desc& description);
 

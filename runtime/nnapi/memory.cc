@@ -31,8 +31,8 @@ Status check_region(size_t offset, size_t length, uint64_t size, const char* who
   return {};
 }
 
-// Whether reading the byte would raise SIGBUS. This futex call only compares the word around it,
-// and the kernel's own read gives an error instead.
+// Whether reading the byte would raise SIGBUS. This futex call has no effect but to make the kernel
+// read the enclosing word, which fails with EFAULT instead of a signal.
 bool is_past_end_of_file(const std::byte* byte) {
   const std::byte* word = byte - reinterpret_cast<uintptr_t>(byte) % sizeof(uint32_t);
   return syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0L, word, 0) < 0 && errno == EFAULT;
@@ -94,7 +94,7 @@ Result<std::shared_ptr<Memory>> Memory::map(int fd, size_t offset, size_t size, 
     memory->is_named_file_ = file.st_nlink > 0;
   }
   if (file_system.f_type == DMA_BUF_MAGIC) {
-    memory->dma_buf_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, kLowestCopy));
+    memory->dma_buf_ = UniqueFd(fcntl(fd, F_DUPFD_CLOEXEC, kMinDuplicateFd));
     if (!memory->is_dma_buf()) return system_failure("the descriptor cannot be kept", errno);
   }
   return memory;
@@ -130,7 +130,7 @@ Status Memory::begin_access(Side side) const {
   if (may_shrink_ && is_past_end_of_file(&mapping_.back())) {
     return error(Code::kFailed, "the file behind a memory has been cut short");
   }
-  // Also before a write, which may cover only part of it.
+  // Needed before a write too, since the write may cover only part of the image.
   if (padded_original_ != nullptr) image_->pack(padded_original_->data_, data_);
   if (!is_dma_buf()) return {};
   const int problem = sync_dma_buf(dma_buf_.get(), DMA_BUF_SYNC_START, side);

@@ -44,8 +44,8 @@ class Memory {
   Memory(Buffer buffer, ImageLayout image);
   ~Memory();
 
-  // The memory itself, unless it is an image with padded rows. Then it is a copy without the
-  // padding, for one user, which each access keeps in step with the image.
+  // Returns `memory`, unless it is an image with padded rows. For such an image, returns a private
+  // copy without the padding, which begin_access and end_access synchronize with the image.
   static std::shared_ptr<Memory> packed(std::shared_ptr<Memory> memory);
 
   std::byte* data() const { return data_; }
@@ -53,7 +53,7 @@ class Memory {
   const std::optional<MemoryPurpose>& purpose() const { return purpose_; }
   bool is_image() const { return image_.has_value(); }
   bool is_dma_buf() const { return dma_buf_.valid(); }
-  // Whether it maps a file that has a name, by which any program may overwrite it.
+  // Whether it maps a file that is linked in a file system, where any program may overwrite it.
   bool is_named_file() const { return is_named_file_; }
   DeviceMemory* on_device() const { return on_device_.get(); }
 
@@ -61,14 +61,16 @@ class Memory {
   Status check_writable() const;
 
   // These bracket the CPU's reading (kInput) or writing (kOutput), which keeps a dma-buf coherent.
-  // A memory from a descriptor can be read only if its last write succeeded, and a file must not
-  // have been cut short. Whoever uses a device's buffer also keeps its two copies in step.
+  // A memory from a descriptor can be read only if its last write succeeded, and a mapped file must
+  // not have been truncated. For device memory, the caller must also synchronize the host and
+  // device copies, through DeviceMemory.
   Status begin_access(Side side) const;
   void end_access(Side side) const;
   void set_written(bool succeeded) { written_.store(succeeded, std::memory_order_release); }
 
-  // A job's own fence signals a little before its execution has ended, or long before if the CPU
-  // must redo the work. In between these two calls, begin_access waits.
+  // Between `hold` and `release`, begin_access blocks. An execution holds its device memories
+  // because its NPU job's fence signals before the execution ends: long before, if the job has
+  // failed and the CPU must redo the work.
   void hold();
   void release();
 
@@ -81,7 +83,7 @@ class Memory {
     return status;
   }
 
-  // Gives a mapped file's pages back to the kernel. They return when they are used.
+  // Drops a mapped file's pages from the resident set. A later access faults them in again.
   void drop_pages(const void* first, size_t length) const;
 
   Status copy_from(const Memory& source);

@@ -9,6 +9,8 @@ using namespace linnet::nnapi;
 
 namespace {
 
+// Collects the roles and dimensions of an ANeuralNetworksMemoryDesc. It allocates in device memory
+// if a role's device has any, and otherwise on the host.
 class MemoryDescriptor {
  public:
   Status add_role(const Compilation& compilation, Side side, uint32_t index, float frequency) {

@@ -9,7 +9,8 @@
 namespace linnet::nnapi {
 namespace {
 
-// There are too few of them for dynamic-range arithmetic to pay.
+// Inserts a DEQUANTIZE before the quantized weights of a float depthwise convolution. Such a filter
+// is too small for dynamic-range arithmetic to pay.
 void dequantize_depthwise_weights(Graph& graph, Node& node) {
   if (node.op != Op::kDepthwiseConv2d || !node.has_input(0) || !node.has_input(1)) return;
   if (!is_float(graph.input_of(node, 0).type) || !graph.input_of(node, 1).is_quantized()) return;
@@ -157,7 +158,8 @@ Status ModelBuilder::check_callee_ports(uint32_t callee, Side side,
   return {};
 }
 
-// The operands' count and types have been checked. Until the models are set there is no more to do.
+// Checks the models that an IF or WHILE refers to against its operands, whose count and types the
+// decoder has checked. A model that is not set yet is checked by `finish`.
 Status ModelBuilder::check_callees(const Operation& operation) const {
   const std::span<const uint32_t> inputs = operation.inputs;
   const std::span<const uint32_t> outputs = operation.outputs;
@@ -179,7 +181,7 @@ Status ModelBuilder::check_callees(const Operation& operation) const {
   LINNET_CHECK(outputs.size() <= carried.size() && carried.size() <= arguments.size(),
                "the body has ", carried.size(), " outputs, which is outside ", outputs.size(),
                " to ", arguments.size());
-  // A carried value may change its shape only where the loop's own operands leave that open.
+  // A loop-carried value may change its shape only in dimensions that are declared unknown.
   for (size_t i = 0; i < outputs.size(); ++i) {
     LINNET_TRY(check_compatible(type_of(outputs[i]), carried[i]));
   }
@@ -222,7 +224,8 @@ Status ModelBuilder::add_operation(int32_t code, std::span<const uint32_t> input
   }
   Operation operation{
       static_cast<Op>(code), {inputs.begin(), inputs.end()}, {outputs.begin(), outputs.end()}};
-  // Only to refuse it at once: operands may still get their values, so `finish` decodes it again.
+  // Decoded here only to report errors early. Operands may still get their values, so `finish`
+  // decodes the operation again.
   LINNET_TRY(decode(operation, {}).status());
   operations_.push_back(std::move(operation));
   return {};
@@ -278,7 +281,9 @@ Status ModelBuilder::check_complete() const {
   return {};
 }
 
-// Android copies plain buffers at this point, so programs get away with freeing them afterwards.
+// Gives the large constants their data. Plain buffers are copied, as Android does at this point,
+// since programs free them afterwards. A memory is used in place, unless it is a named file (which
+// may be overwritten), a dma-buf, or misaligned.
 Status ModelBuilder::load_constants() {
   for (size_t index = 0; index < operands_.size(); ++index) {
     const Source& source = operands_[index].source;

@@ -29,7 +29,7 @@ class ModelBuilder {
   // Refuses an operand that cannot be changed or does not exist.
   Status check_operand(int64_t index) const;
 
-  // Of a finished model.
+  // These need a finished model. A port is one of the model's inputs or outputs.
   const std::shared_ptr<const Model>& model() const { return model_; }
   size_t operation_count() const { return operations_.size(); }
   std::span<const OperandType> ports(Side side) const {
@@ -40,7 +40,8 @@ class ModelBuilder {
  private:
   enum class State { kOpen, kFinished, kInvalid };
 
-  // At most one source of a value is set, or else the tensor has its data already.
+  // Where an operand's value comes from: at most one of `omitted`, `bytes` and `model`. A small
+  // constant has none of them, since it is copied into its tensor at once.
   struct Source {
     bool omitted = false;
     // Bytes that are read only when the model is finished, and the memory that holds them, if any.

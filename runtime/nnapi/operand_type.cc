@@ -9,13 +9,13 @@ namespace {
 
 enum class Scaling { kNone, kOptional, kSymmetric, kAsymmetric };
 
-struct CodeFacts {
+struct CodeTraits {
   DType type;
   Scaling scaling = Scaling::kNone;
 };
 
 // Indexed by OperandCode.
-constexpr CodeFacts kCodeFacts[] = {
+constexpr CodeTraits kCodeTraits[] = {
     {DType::kFloat32},
     {DType::kInt32},
     {DType::kUInt32},
@@ -33,17 +33,17 @@ constexpr CodeFacts kCodeFacts[] = {
     {DType::kInt8, Scaling::kAsymmetric},
     {DType::kUInt32},
 };
-static_assert(std::size(kCodeFacts) == ANEURALNETWORKS_MODEL + 1);
+static_assert(std::size(kCodeTraits) == ANEURALNETWORKS_MODEL + 1);
 
-Status check_quantization(const ANeuralNetworksOperandType& type, const CodeFacts& facts) {
+Status check_quantization(const ANeuralNetworksOperandType& type, const CodeTraits& traits) {
   const char* name = operand_code_name(type.type);
-  const bool may_be_zero = facts.scaling == Scaling::kNone || facts.scaling == Scaling::kOptional;
+  const bool may_be_zero = traits.scaling == Scaling::kNone || traits.scaling == Scaling::kOptional;
   const bool scale_fits = type.scale == 0 ? may_be_zero
-                                          : facts.scaling != Scaling::kNone && type.scale > 0 &&
+                                          : traits.scaling != Scaling::kNone && type.scale > 0 &&
                                                 std::isfinite(type.scale);
   LINNET_CHECK(scale_fits, name, " cannot have scale ", type.scale);
   const IntegerRange range =
-      facts.scaling == Scaling::kAsymmetric ? range_of(facts.type) : IntegerRange{0, 0};
+      traits.scaling == Scaling::kAsymmetric ? range_of(traits.type) : IntegerRange{0, 0};
   LINNET_CHECK(type.zeroPoint >= range.min && type.zeroPoint <= range.max, name,
                " cannot have zero point ", type.zeroPoint);
   return {};
@@ -65,11 +65,11 @@ Result<Shape> parse_shape(uint32_t rank, const uint32_t* dimensions) {
 }
 
 Result<OperandType> parse_operand_type(const ANeuralNetworksOperandType& type) {
-  LINNET_CHECK(type.type >= 0 && type.type < std::ssize(kCodeFacts), "operand type ", type.type,
+  LINNET_CHECK(type.type >= 0 && type.type < std::ssize(kCodeTraits), "operand type ", type.type,
                " is unknown");
-  const CodeFacts& facts = kCodeFacts[type.type];
-  LINNET_TRY(check_quantization(type, facts));
-  Tensor tensor{.type = facts.type, .shape = {}, .quantization = {type.scale, type.zeroPoint}};
+  const CodeTraits& traits = kCodeTraits[type.type];
+  LINNET_TRY(check_quantization(type, traits));
+  Tensor tensor{.type = traits.type, .shape = {}, .quantization = {type.scale, type.zeroPoint}};
   if ((operand::kTensors >> type.type & 1) != 0) {
     LINNET_ASSIGN(tensor.shape, parse_shape(type.dimensionCount, type.dimensions));
     LINNET_TRY(validate(tensor));

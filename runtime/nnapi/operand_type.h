@@ -16,7 +16,7 @@ Result<OperandType> parse_operand_type(const ANeuralNetworksOperandType& type);
 // A rank or dimension of 0 is unknown.
 Result<Shape> parse_shape(uint32_t rank, const uint32_t* dimensions);
 
-// All that either shape knows. Refuses shapes that conflict.
+// Combines the known dimensions of two shapes. Refuses shapes that conflict.
 Result<Shape> merge_shapes(const Shape& a, const Shape& b);
 
 // Refuses types that differ in anything but unknown dimensions.

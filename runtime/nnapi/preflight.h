@@ -1,5 +1,6 @@
-// NNAPI lets shapes wait for an execution. Where they do not, a model that every execution would
-// fail is refused at once, while its client can still fall back.
+// NNAPI lets a model leave shapes unknown until execution. The shapes that it does declare may
+// already prove that every execution would fail. Such a model is refused at compilation, while the
+// client can still fall back to its own kernels.
 #pragma once
 
 #include <map>
@@ -8,7 +9,7 @@
 
 namespace linnet::nnapi {
 
-// The operations of a main graph that are sure to fail, by number, with the reasons.
-std::map<int, Status> find_sure_failures(Graph graph);
+// The operations of a main graph that are certain to fail, by index, with the reasons.
+std::map<int, Status> find_certain_failures(Graph graph);
 
 }  // namespace linnet::nnapi

@@ -8,9 +8,9 @@ namespace {
 constexpr size_t kWeights = 1;
 constexpr size_t kBias = 2;
 
-// Kernels add the bias in the units of the products, whatever scale it declares. The slack is
-// TFLite's, whose models reach NNAPI through its delegate.
-void require_bias_in_units_of_products(NnapiOperands& operands) {
+// Kernels add the bias straight to the accumulator, so its scale must be the input's times the
+// weights'. The tolerance is TFLite's, whose models reach NNAPI through its delegate.
+void require_bias_scale(NnapiOperands& operands) {
   const auto scale = [&](size_t index) -> double {
     return operands.input_tensor(index).quantization.scale;
   };
@@ -25,7 +25,7 @@ void read_layer_tensors(NnapiOperands& operands) {
   const OperandTypes type = operands.tensor(operand::kReals, {is_convolution ? 4 : 2, 4});
   const bool quantized = (type & operand::kQuant8) != 0;
   // TFLite's delegate passes on two forms that Android refuses: a per-channel FULLY_CONNECTED, and
-  // a float DEPTHWISE_CONV_2D with such weights.
+  // a float DEPTHWISE_CONV_2D with per-channel weights.
   const bool may_be_per_channel =
       quantized || (type == operand::kFloat32 && operands.op() == Op::kDepthwiseConv2d);
   const int rank = is_convolution ? 4 : 2;
@@ -38,7 +38,7 @@ void read_layer_tensors(NnapiOperands& operands) {
     operands.require(operands.input_tensor(kWeights).quantization.channel_axis == axis,
                      "the filter's scales do not run along its output channels");
   } else if (quantized) {
-    require_bias_in_units_of_products(operands);
+    require_bias_scale(operands);
   }
 }
 

@@ -4,7 +4,8 @@
 namespace linnet {
 namespace {
 
-// The type of the coordinates that go with scores or features of a type.
+// The type of box coordinates, given that of the scores or features: the same float type, or else
+// QUANT16_ASYMM.
 OperandTypes coordinates_for(OperandTypes values) {
   return (values & operand::kFloats) != 0 ? values : operand::kQuant16Unsigned;
 }

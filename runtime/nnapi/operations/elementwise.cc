@@ -29,12 +29,12 @@ Activation read_arithmetic(NnapiOperands& operands, OperandTypes allowed) {
   return operands.activation();
 }
 
-void read_sum(NnapiOperands& operands) {
+void read_fused_arithmetic(NnapiOperands& operands) {
   operands.set(FusedActivation{read_arithmetic(operands, kReals | kInt32)});
 }
 
-void read_product(NnapiOperands& operands) {
-  read_sum(operands);
+void read_mul(NnapiOperands& operands) {
+  read_fused_arithmetic(operands);
   const float product_scale =
       operands.input_tensor(0).quantization.scale * operands.input_tensor(1).quantization.scale;
   operands.require(operands.input_type(0) != operand::kQuant8Unsigned ||
@@ -84,7 +84,7 @@ void read_dequantize(NnapiOperands& operands) {
 
 constexpr NnapiDecoder kDecoders[] = {
     {Op::kAbs, read_unary<kFloats | kInt32>},
-    {Op::kAdd, read_sum},
+    {Op::kAdd, read_fused_arithmetic},
     {Op::kCast, read_cast},
     {Op::kDequantize, read_dequantize},
     {Op::kDiv, read_division},
@@ -104,7 +104,7 @@ constexpr NnapiDecoder kDecoders[] = {
     {Op::kLogistic, read_unary<kReals, 4>},
     {Op::kMaximum, read_binary<kReals | kInt32>},
     {Op::kMinimum, read_binary<kReals | kInt32>},
-    {Op::kMul, read_product},
+    {Op::kMul, read_mul},
     {Op::kNeg, read_unary<kFloats | kInt32>},
     {Op::kNotEqual, read_comparison},
     {Op::kPow, read_binary<kFloats>},
@@ -117,7 +117,7 @@ constexpr NnapiDecoder kDecoders[] = {
     {Op::kSelect, read_select},
     {Op::kSin, read_unary<kFloats>},
     {Op::kSqrt, read_unary<kFloats>},
-    {Op::kSub, read_sum},
+    {Op::kSub, read_fused_arithmetic},
     {Op::kTanh, read_unary<kReals, 4>},
 };
 

@@ -3,7 +3,7 @@
 namespace linnet {
 namespace {
 
-// Reads x and y. These operations work on stored values, so the two must mean the same by them.
+// Reads x and y. These operations do not requantize, so both need the same scale and zero point.
 OperandTypes read_image(NnapiOperands& operands, OperandTypes allowed = operand::kReals) {
   const OperandTypes type = operands.tensor(allowed, {4, 4});
   operands.output(type);

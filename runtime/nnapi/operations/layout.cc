@@ -77,7 +77,8 @@ void read_pad_v2(NnapiOperands& operands) {
                                                  : operand::real_scalar_for(type));
 }
 
-// MIRROR_PAD and REVERSE have their shapes checked as soon as they are added.
+// Reads an input and an integer tensor of shape `list`, for MIRROR_PAD and REVERSE. Unlike most
+// operations, these have their shapes checked as soon as they are added.
 void read_checked_list(NnapiOperands& operands, const Shape& list) {
   read_with_lists<kNumbers, 1>(operands);
   require_same_quantization(operands, 0);

@@ -1,4 +1,5 @@
-# nn-bench checks the operations that it writes with these too.
+# A library of its own, since nn-bench also validates the operations that it builds with the
+# decoders.
 nnapi_operations_dep = declare_dependency(
   link_with: static_library(
     'linnet_nnapi_operations',

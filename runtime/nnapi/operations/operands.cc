@@ -5,7 +5,7 @@
 namespace linnet {
 namespace {
 
-// Of one of NNAPI's operations.
+// `op` must be one of NNAPI's operations.
 const NnapiDecoder& decoder_of(Op op) {
   static const auto index = [] {
     std::array<const NnapiDecoder*, kNnapiOperationCount> decoders{};
@@ -21,7 +21,8 @@ const NnapiDecoder& decoder_of(Op op) {
   return *index[static_cast<size_t>(op)];
 }
 
-// Reads an operation again, from a private copy of its operands with the late scalars filled in.
+// A node's late decoder. It decodes the operation again, from a private copy of its operands, with
+// the values of the scalars that have arrived at execution.
 class Redecoder {
  public:
   Redecoder(const Graph& graph, std::span<const NnapiOperand> inputs,
@@ -131,9 +132,9 @@ OperandTypes NnapiOperands::output(OperandTypes allowed, Ranks ranks) {
   return OperandTypes{1} << output->code;
 }
 
-double NnapiOperands::scalar(OperandTypes allowed, double otherwise) {
+double NnapiOperands::scalar(OperandTypes allowed, double placeholder) {
   const NnapiOperand* input = take(inputs_, next_input_, "input", allowed, {});
-  if (input == nullptr) return otherwise;
+  if (input == nullptr) return placeholder;
   const Tensor& tensor = graph_.tensors[input->id];
   if (tensor.is_constant()) return load_real(tensor, tensor.data.get(), 0);
   if (input->omitted) {
@@ -141,17 +142,17 @@ double NnapiOperands::scalar(OperandTypes allowed, double otherwise) {
   } else {
     node_.parameters.push_back(input->id);
   }
-  return otherwise;
+  return placeholder;
 }
 
-int32_t NnapiOperands::int32(int32_t otherwise) {
-  return static_cast<int32_t>(scalar(operand::kScalarInt32, otherwise));
+int32_t NnapiOperands::int32(int32_t placeholder) {
+  return static_cast<int32_t>(scalar(operand::kScalarInt32, placeholder));
 }
 
 bool NnapiOperands::boolean() { return scalar(operand::kScalarBool, 0) != 0; }
 
-float NnapiOperands::real(OperandTypes allowed, float otherwise) {
-  return static_cast<float>(scalar(allowed, otherwise));
+float NnapiOperands::real(OperandTypes allowed, float placeholder) {
+  return static_cast<float>(scalar(allowed, placeholder));
 }
 
 Activation NnapiOperands::activation() {
@@ -166,12 +167,12 @@ int32_t NnapiOperands::subgraph() {
   return input != nullptr ? input->graph : -1;
 }
 
-void NnapiOperands::require(bool condition, std::string_view complaint) {
-  if (!condition && status_.ok()) status_ = invalid(complaint);
+void NnapiOperands::require(bool condition, std::string_view message) {
+  if (!condition && status_.ok()) status_ = invalid(message);
 }
 
-void NnapiOperands::require_value(bool condition, std::string_view complaint) {
-  if (!condition && value_status_.ok()) value_status_ = invalid(complaint);
+void NnapiOperands::require_value(bool condition, std::string_view message) {
+  if (!condition && value_status_.ok()) value_status_ = invalid(message);
 }
 
 Status NnapiOperands::finish() {

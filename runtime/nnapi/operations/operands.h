@@ -1,3 +1,4 @@
+// Decodes an NNAPI operation's positional operands into a Node with typed attributes.
 #pragma once
 
 #include <span>
@@ -57,9 +58,9 @@ struct Ranks {
   int max = kMaxRank;
 };
 
-// A decoder reads an operation's operands in order through this, which checks their
-// types and decodes them into a Node. The first error sticks, and later reads are harmless. A
-// scalar whose value has not arrived reads as its `otherwise`; the function runs again once it has.
+// The cursor through which a decoder reads an operation's operands in order. It checks their types
+// and fills in a Node. The first error is kept, and later reads do nothing. A scalar that arrives
+// only at execution reads as its `placeholder`, and the decoder runs again once the value is known.
 class NnapiOperands {
  public:
   NnapiOperands(const Graph& graph, std::span<const NnapiOperand> inputs,
@@ -70,20 +71,21 @@ class NnapiOperands {
   size_t input_count() const { return inputs_.size(); }
   size_t output_count() const { return outputs_.size(); }
   bool has_more() const { return next_input_ < inputs_.size(); }
-  // Looks without reading. An operand that does not exist has no type and an empty Tensor.
+  // These do not advance the cursor. An operand that does not exist has no type and an empty
+  // Tensor.
   OperandTypes input_type(size_t index) const { return type_of(inputs_, index); }
-  OperandTypes output_type(size_t index) const { return type_of(outputs_, index); }
   const Tensor& input_tensor(size_t index) const { return tensor_of(inputs_, index); }
   const Tensor& output_tensor(size_t index) const { return tensor_of(outputs_, index); }
 
   // Reads the next input as the node's next input (a scalar may be one too), and returns its type.
-  // An omitted one becomes kNoTensor; the row's signature says whether it may.
+  // An omitted input becomes kNoTensor, and the operation table's signature decides whether that is
+  // allowed.
   OperandTypes tensor(OperandTypes allowed, Ranks ranks = {});
 
   // Each reads the next input as an attribute.
-  int32_t int32(int32_t otherwise = 1);
+  int32_t int32(int32_t placeholder = 1);
   bool boolean();
-  float real(OperandTypes allowed, float otherwise = 1);
+  float real(OperandTypes allowed, float placeholder = 1);
   Activation activation();
   int32_t subgraph();
   // The NCHW flag.
@@ -93,10 +95,10 @@ class NnapiOperands {
   OperandTypes output(OperandTypes allowed, Ranks ranks = {});
 
   void set(const Attributes& attributes) { node_.attributes = attributes; }
-  // A failure of the types or quantization.
-  void require(bool condition, std::string_view complaint);
-  // A failure of a scalar's value. NNAPI reports those when the operation is to run.
-  void require_value(bool condition, std::string_view complaint);
+  // Checks types or quantization. A failure refuses the operation when it is added.
+  void require(bool condition, std::string_view message);
+  // As `require`, for what NNAPI reports only when the operation is to run, such as a bad scalar.
+  void require_value(bool condition, std::string_view message);
 
   Status finish();
   const Status& value_status() const { return value_status_; }
@@ -106,7 +108,7 @@ class NnapiOperands {
   const Tensor& tensor_of(std::span<const NnapiOperand> operands, size_t index) const;
   const NnapiOperand* take(std::span<const NnapiOperand> operands, size_t& next, const char* side,
                            OperandTypes allowed, Ranks ranks);
-  double scalar(OperandTypes allowed, double otherwise);
+  double scalar(OperandTypes allowed, double placeholder);
 
   const Graph& graph_;
   std::span<const NnapiOperand> inputs_;
@@ -140,9 +142,9 @@ std::span<const NnapiDecoder> recurrent_decoders();
 std::span<const NnapiDecoder> reduction_decoders();
 std::span<const NnapiDecoder> signal_decoders();
 
-// Checks an NNAPI operation's operands, and makes its node. Ids index
-// `graph.tensors`. If a scalar is no constant yet, or has a bad value, the node gets a late
-// decoder. That a required operand is omitted shows later, in check_signature or when specialising.
+// Checks an NNAPI operation's operands, whose ids index `graph.tensors`, and makes its node. If a
+// scalar is not constant, or has a bad value, the node gets a late decoder. An omitted required
+// operand is reported later: a tensor by check_signature, and a scalar by the late decoder.
 Result<Node> decode_nnapi_operation(const Graph& graph, Op op, std::span<const NnapiOperand> inputs,
                                     std::span<const NnapiOperand> outputs);
 

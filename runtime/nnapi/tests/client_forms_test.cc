@@ -1,4 +1,5 @@
-// What TFLite's NNAPI delegate writes, though Android refuses it or fails it late.
+// Operand forms that TFLite's NNAPI delegate emits, though Android refuses them or fails at
+// execution.
 #include "runtime/nnapi/tests/support.h"
 
 namespace linnet::nnapi_test {

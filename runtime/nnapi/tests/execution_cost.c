@@ -59,9 +59,10 @@ static void use_once(void) {
   ANeuralNetworksExecution_free(execution);
 }
 
-/* Each addition waits for the last, so it takes one cycle. Virtual machines hide the counters. */
+/* Measures the clock rate, since virtual machines hide the cycle counters. Each addition depends
+ * on the previous one, so it takes one cycle. */
 static void add_in_a_chain(void) {
-  static uint64_t carried; /* Or the processor would overlap one call with the next. */
+  static uint64_t carried; /* Keeps the processor from overlapping one call with the next. */
   uint64_t total = carried, step = 1;
   __asm__ volatile("" : "+r"(step));
 #pragma GCC unroll 256

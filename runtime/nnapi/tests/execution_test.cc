@@ -252,7 +252,7 @@ TEST(HardwareBuffer, ImagesAreReadAndWrittenWithTheirStrides) {
   ASSERT_GT(in.planes[0].rowStride, 2 * sizeof(float));
   const Compilation compilation = compile(add_model());
   const Execution execution = memory_execution(compilation, input, output, 0, 0);
-  // Only now, since a buffer's contents count when the execution runs.
+  // Filled after binding, to show that the contents are read when the execution runs.
   for (size_t i = 0; i < 4; ++i) pixel<float>(in.planes[0], i / 2, i % 2) = kA[i];
   EXPECT_OK(ANeuralNetworksExecution_compute(execution));
   for (size_t i = 0; i < 4; ++i) EXPECT_EQ(pixel<float>(out.planes[0], i, 0), kSum[i]);

@@ -1,4 +1,5 @@
-// The limits of docs/limits.md: what is at one works, and what is past it is refused by name.
+// The limits of docs/limits.md: a model at a limit works, and one past it is refused with a message
+// that names the limit.
 #include "runtime/nnapi/tests/support.h"
 
 namespace linnet::nnapi_test {

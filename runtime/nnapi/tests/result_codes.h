@@ -15,8 +15,8 @@
     check_result(result, ANEURALNETWORKS_##code, "ANeuralNetworks" #call, cause); \
   } while (false)
 
-// The same, in a situation where Android's result has been recorded. check_result_codes.py holds
-// these against that record, whose order they keep within each function.
+// The same, in a situation where Android's result has been recorded. check_result_codes.py compares
+// these with that record, so each function's cases must keep the record's order.
 #define AS_ANDROID(code, call, cause) EXPECT_RESULT(code, call, cause)
 #define UNLIKE_ANDROID(android_code, code, call, cause) EXPECT_RESULT(code, call, cause)
 

@@ -1,4 +1,4 @@
-// The LINNET_* variables, the report and the cache, as a program that cannot be changed meets them.
+// The LINNET_* variables, the report and the cache, as seen by an unmodified NNAPI program.
 #include <unistd.h>
 
 #include <filesystem>

@@ -1,4 +1,4 @@
-// Memory that serves twice: weights for several compilations, and an input for its own output.
+// Shared storage: packed weights across compilations, and one buffer as both input and output.
 #include <unistd.h>
 
 #include <fstream>
@@ -27,7 +27,7 @@ void compute(const Compilation& compilation, const std::vector<std::span<float>>
   EXPECT_OK(ANeuralNetworksExecution_compute(execution));
 }
 
-// A FULLY_CONNECTED with a square matrix, which must outlive it.
+// A FULLY_CONNECTED with square constant weights. The bias is the model's second input.
 Model dense_model(uint32_t side, const std::vector<float>& weights) {
   Model model;
   const uint32_t x = model.tensor({1, side});

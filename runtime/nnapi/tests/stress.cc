@@ -1,4 +1,5 @@
-// Benchmarks that print how time and memory grow with a graph, and hold them flat under load.
+// Benchmarks that print how time and memory grow with a graph's size, and check that the heap and
+// the open descriptors do not grow under load.
 
 #include <malloc.h>
 
@@ -57,7 +58,8 @@ uint32_t chain_of_layers(Model& model, uint32_t x, int count) {
   return x;
 }
 
-// Each TILE learns its shape from the data, and so starts a stage. Both rows peak in column 1.
+// Each TILE learns its shape from the data, and so starts a stage. Both rows of x have their
+// maximum in column 1, so the multiples are all 1.
 uint32_t chain_of_shapes(Model& model, uint32_t x, int count) {
   for (int i = 0; i < count / 2; ++i) {
     const uint32_t ones = model.operand({ANEURALNETWORKS_TENSOR_INT32, {2}});
@@ -68,7 +70,7 @@ uint32_t chain_of_shapes(Model& model, uint32_t x, int count) {
   return x;
 }
 
-// An IF counts with both its branches.
+// Each IF counts as three operations: itself and its two branches.
 uint32_t chain_of_branches(Model& model, uint32_t x, int count) {
   Model branch;
   const uint32_t argument = branch.tensor();
@@ -104,7 +106,7 @@ uint32_t fan(Model& model, uint32_t x, int count) {
   return y;
 }
 
-// A finished model that gives the sum of its inputs the long way.
+// A finished model that passes its first input through the pattern, and then adds its second.
 Model sum_through(Pattern pattern, int count) {
   Model model;
   const uint32_t a = model.tensor();
