@@ -1,8 +1,9 @@
-// Puts an input in the place of a cache entry, then compiles and runs the entry's model. Only NPUs
-// save anything, so it belongs under nn-sim.
+// Replaces a compilation-cache entry with the fuzzer's input, then compiles and runs the entry's
+// model. Only NPUs save such entries, so run this fuzzer under nn-sim.
 //
 // An input is a byte that chooses a model, a byte of flags, and the entry. A damaged entry must
-// change no result. A forged one, whose checksum is made right, may; but it must not hurt the host.
+// change no result. A forged entry, whose checksum is recomputed, may change results, but must not
+// crash the process or corrupt its memory.
 #include <xxhash.h>
 
 #include <filesystem>
@@ -31,30 +32,30 @@ void write_file(const fs::path& path, std::span<const uint8_t> bytes) {
 }
 
 // Generated models that the first device takes whole, each with the one entry that it stores.
-class Subjects {
+class CachedModels {
  public:
-  struct Subject {
+  struct CachedModel {
     BuiltModel built;
     fs::path entry;
   };
 
-  explicit Subjects(const fs::path& seeds) {
+  explicit CachedModels(const fs::path& seeds) {
     std::string folder = fs::temp_directory_path() / "linnet-fuzz-XXXXXX";
     require(mkdtemp(folder.data()) != nullptr, "a temporary folder can be made");
     cache_.directory = folder;
     for (const Spec& spec : specs_) {
       const size_t enough = all_.size() + kModelsPerOperation;
-      // Neighbours differ little.
+      // Every seventh model, since consecutive variations differ little.
       for (size_t i = 0; i < spec.models.size() && all_.size() < enough; i += 7) {
         consider(spec.models[i], seeds);
       }
     }
     require(!all_.empty(), "some model is cached");
   }
-  ~Subjects() { fs::remove_all(cache_.directory); }
+  ~CachedModels() { fs::remove_all(cache_.directory); }
 
   const CacheEntry& cache() const { return cache_; }
-  const Subject& operator[](size_t choice) const { return all_[choice % all_.size()]; }
+  const CachedModel& operator[](size_t choice) const { return all_[choice % all_.size()]; }
 
  private:
   void consider(const Model& model, const fs::path& seeds) {
@@ -77,12 +78,12 @@ class Subjects {
   const Device device_ = nn_.devices().front();
   const std::vector<Spec> specs_ = load_specs(LINNET_CONFORMANCE_MODELS);
   CacheEntry cache_;
-  std::vector<Subject> all_;
+  std::vector<CachedModel> all_;
 };
 
-std::optional<Subjects> subjects;
+std::optional<CachedModels> cached_models;
 
-// Returns whether there is a checksum to put right.
+// Recomputes the entry's checksum. False if the file is too damaged to have one.
 bool forge(Bytes& file) {
   flatbuffers::Verifier verifier(file.data(), file.size());
   if (!cache_format::VerifyEntryBuffer(verifier)) return false;
@@ -95,7 +96,7 @@ bool forge(Bytes& file) {
 }
 
 void run(const BuiltModel& built, bool checks_results) {
-  Execution execution(built.nn, built.model.main(), built.compile(&subjects->cache()));
+  Execution execution(built.nn, built.model.main(), built.compile(&cached_models->cache()));
   built.nn.Execution_compute(execution.bind_buffers().get());
   if (checks_results) execution.check_buffers();
 }
@@ -110,11 +111,11 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
     if (word.starts_with(kSeedsFlag)) seeds = word.substr(kSeedsFlag.size());
   }
   setenv("LINNET_LOG", "off", 0);
-  subjects.emplace(seeds);
+  cached_models.emplace(seeds);
   return 0;
 }
 
-// Most changes keep the entry's length, since the others seldom get past the verifier.
+// Most mutations keep the entry's length, since the others seldom pass the FlatBuffers verifier.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   Dice dice(seed);
@@ -130,7 +131,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (size < kHeaderBytes) return 0;
-  const auto& [built, path] = (*subjects)[data[0]];
+  const auto& [built, path] = (*cached_models)[data[0]];
   Bytes file(data + kHeaderBytes, data + size);
   const bool is_forged = (data[1] & kForged) != 0 && forge(file);
   require_few_descriptors();

@@ -13,7 +13,8 @@ extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
 
 namespace linnet::fuzz {
 
-// The choices of a mutator. Numbers are small or huge: those between would only make slow models.
+// A mutator's random choices. Integers are small or huge, since sizes in between would only make
+// slow models.
 class Dice {
  public:
   explicit Dice(unsigned seed) : random_(seed) {}
@@ -28,10 +29,10 @@ class Dice {
   int32_t integer() {
     static constexpr int32_t kEdges[] = {INT32_MIN, -(1 << 30), -(1 << 16), 1 << 16,
                                          46341,     1 << 29,    1 << 30,    INT32_MAX};
-    static constexpr int32_t kSteps[] = {-128, 16, 32, 64, 128, 256};
+    static constexpr int32_t kPowersOfTwo[] = {-128, 16, 32, 64, 128, 256};
     if (!one_in(3)) return static_cast<int32_t>(below(12)) - 2;
     const auto nudge = static_cast<uint32_t>(below(3)) - 1;
-    return static_cast<int32_t>((one_in(2) ? pick(kEdges) : pick(kSteps)) + nudge);
+    return static_cast<int32_t>((one_in(2) ? pick(kEdges) : pick(kPowersOfTwo)) + nudge);
   }
 
   float real() {

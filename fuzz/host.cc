@@ -25,7 +25,7 @@ extern "C" const char* __asan_default_options() {
   return "allocator_may_return_null=1:max_allocation_size_mb=256";
 }
 
-// ASan's own would end the process where these throw.
+// These replace ASan's operators, which would abort where an allocation should throw.
 void* operator new(size_t size) {
   void* memory = size <= kLargestAllocation ? std::malloc(size) : nullptr;
   return memory != nullptr ? memory : throw std::bad_alloc();
@@ -36,7 +36,8 @@ void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 
-// Large buffers are mapped, where ASan could not guard them anyway.
+// The runtime maps its large buffers, so large anonymous mappings fail too. ASan could not guard
+// them anyway.
 extern "C" void* mmap(void* address, size_t length, int protection, int flags, int fd,
                       off_t offset) noexcept {
   static const auto next = reinterpret_cast<decltype(&mmap)>(dlsym(RTLD_NEXT, "mmap"));
@@ -56,7 +57,7 @@ constexpr const char* kInstructionSets[] = {"", "generic", "avx2", "avxvnni", "a
 constexpr const char* kInstructionSets[] = {"", "generic", "neon"};
 #endif
 
-// Each device first, and then those after it.
+// The values for LINNET_DEVICES: empty, and each suffix of the list of devices.
 std::vector<std::string> device_lists() {
   setenv("LINNET_DELEGATE", LINNET_DELEGATE_LIBRARY, 1);
   uint32_t count = 0;

@@ -1,5 +1,5 @@
-// The process that the fuzzers give the libraries. It has little memory, so that a huge tensor is
-// refused and not computed.
+// The environment in which the fuzzers run the libraries. Large allocations fail in it, so that a
+// huge tensor is refused instead of computed.
 #pragma once
 
 #include <cstdint>
@@ -17,10 +17,10 @@ void choose_settings(uint32_t choice);
 // `size` bytes that repeat the pattern, or zeros if it is empty.
 Bytes repeated(std::span<const uint8_t> pattern, size_t size);
 
-// Aborts, which libFuzzer counts as a finding.
+// Aborts if the condition is false, which libFuzzer counts as a finding.
 void require(bool condition, const char* promise);
 
-// Devices keep a few descriptors for good. A leak soon passes any such number.
+// Detects leaked file descriptors. Devices keep a few open, and a leak soon exceeds that allowance.
 void require_few_descriptors();
 
 }  // namespace linnet::fuzz

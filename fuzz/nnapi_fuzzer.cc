@@ -15,6 +15,8 @@ namespace {
 constexpr uint64_t kLoopTimeoutNs = 2'000'000;
 constexpr size_t kLongestList = 80;
 
+// Makes one script's calls, and frees whatever is left when it is destroyed. The order of the Verb
+// enumeration decides which play_on_* function gets a call.
 class Player {
  public:
   void play(const Call& call) {
@@ -77,9 +79,10 @@ class Player {
     return memory;
   }
 
-  Region region_for(const Source& source, const OperandFacts& operand) {
+  // Makes or finds the storage that a script's "source" describes. See nnapi_script.h.
+  Region region_for(const Source& source, const OperandInfo& operand) {
     const size_t length =
-        source.length == 0 ? operand.length() : source.length % OperandFacts::kLongest;
+        source.length == 0 ? operand.length() : source.length % OperandInfo::kLongest;
     if (source.kind != 0 && source.kind != 1) {
       const auto memory = memories_[std::max(source.kind, 1) - 2];
       const bool is_whole = memory->is_from_descriptor && source.length == 0;
@@ -112,9 +115,9 @@ class Player {
   }
 
   void free_handle(uint32_t kind) {
-    uint32_t turn = 0;
+    uint32_t index = 0;
     const auto free_one = [&](auto&... pools) {
-      ((turn++ == kind % sizeof...(pools) ? pools.free(next()) : void()), ...);
+      ((index++ == kind % sizeof...(pools) ? pools.free(next()) : void()), ...);
     };
     free_one(models_, compilations_, executions_, bursts_, descriptors_, memories_, events_);
   }
@@ -159,7 +162,7 @@ class Player {
     const uint32_t axis = next();
     uint32_t count = next();
     if (count == 0 && axis < dimensions.size()) count = dimensions[axis];
-    count %= OperandFacts::kSpareLength;
+    count %= OperandInfo::kSpareLength;
     const Bytes scales = contents(count * sizeof(float));
     const ANeuralNetworksSymmPerChannelQuantParams given{
         axis, count, reinterpret_cast<const float*>(scales.data())};
@@ -183,7 +186,7 @@ class Player {
     if (verb == Verb::kNewModel) {
       models_.add(ANeuralNetworksModel_create);
     } else if (verb == Verb::kAddOperand) {
-      const OperandFacts operand{next(), next_real(), next(), next_list()};
+      const OperandInfo operand{next(), next_real(), next(), next_list()};
       const ANeuralNetworksOperandType type = operand.type();
       if (ANeuralNetworksModel_addOperand(model, &type) == 0) model->operands.push_back(operand);
     } else if (verb == Verb::kSetValue) {
@@ -248,8 +251,8 @@ class Player {
 
   void bind(const Executions::Entry& execution, bool is_output) {
     const int32_t index = next();
-    const ModelFacts& model = execution->model;
-    OperandFacts operand = operand_at(is_output ? model.outputs : model.inputs, index);
+    const ModelInfo& model = execution->model;
+    OperandInfo operand = operand_at(is_output ? model.outputs : model.inputs, index);
     const Source source = next_source();
     const std::vector<uint32_t> dimensions = next_list();
     if (!dimensions.empty()) operand.dimensions = dimensions;
@@ -329,7 +332,8 @@ class Player {
     }
   }
 
-  // A new fence is signalled, has failed, or is that of an event. One that never ends would hang.
+  // A new fence is already signalled, has failed, or belongs to an earlier event. A fence that
+  // never signals would hang the fuzzer.
   void play_on_event(Verb verb) {
     if (verb == Verb::kWait) return static_cast<void>(ANeuralNetworksEvent_wait(events_[next()]));
     const int32_t kind = next();
@@ -383,7 +387,7 @@ class Player {
     } else if (verb == Verb::kMemoryFromFile) {
       const size_t offset = next();
       const int protection = next() ^ (PROT_READ | PROT_WRITE);
-      memory_from_file(contents(OperandFacts::kSpareLength), first, protection, offset);
+      memory_from_file(contents(OperandInfo::kSpareLength), first, protection, offset);
     } else if (verb == Verb::kMemoryFromHardwareBuffer) {
       memory_from_hardware_buffer(first);
     } else if (const auto target = memories_[next()]; !target->holds_constant) {
@@ -395,7 +399,8 @@ class Player {
 
   std::span<const int32_t> rest_;
   std::list<Bytes> buffers_;
-  // Freeing an event waits for its execution, so events go before the buffers, but after the rest.
+  // Freeing an event waits for its execution. So this order frees the events before the buffers,
+  // but after all other handles.
   Events events_;
   Executions executions_;
   Bursts bursts_;

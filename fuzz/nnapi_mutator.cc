@@ -18,7 +18,7 @@ Call any_call(Dice& dice) {
   return call;
 }
 
-// Operands that had the same size keep it, so that the model may stay valid.
+// Changes one dimension's size in every operand that has it, so that the model may stay valid.
 void change_size_everywhere(Script& script, Dice& dice) {
   std::vector<int32_t*> sizes;
   for (Call& call : script) {
@@ -33,7 +33,7 @@ void change_size_everywhere(Script& script, Dice& dice) {
   for (int32_t* size : sizes) *size = *size == old_size ? new_size : *size;
 }
 
-// The last arguments are the telling ones: dimensions and contents.
+// Favours a call's last arguments, which hold the dimensions and contents.
 void change_argument(Call& call, Dice& dice) {
   std::vector<int32_t>& arguments = call.arguments;
   if (arguments.empty() || dice.one_in(16)) arguments.push_back(0);

@@ -1,5 +1,5 @@
-// An input of the NNAPI fuzzer is a script: calls, each with 32-bit arguments. Those that are
-// missing count as 0, which is always the ordinary choice. A handle counts back from the newest of
+// An input of the NNAPI fuzzer is a script: calls, each with 32-bit arguments. Missing arguments
+// read as 0, which always selects the ordinary behaviour. A handle counts back from the newest of
 // its kind, and -1 is NULL.
 #pragma once
 
@@ -60,7 +60,8 @@ struct Call {
 };
 using Script = std::vector<Call>;
 
-// A call is stored as a word with its verb and its number of arguments, and then those.
+// A call is stored as a header word, with the verb in byte 0 and the argument count in byte 1,
+// followed by the arguments.
 inline Script parse(std::span<const uint8_t> input) {
   std::vector<int32_t> words(input.size() / sizeof(int32_t));
   if (!words.empty()) std::memcpy(words.data(), input.data(), words.size() * sizeof(int32_t));

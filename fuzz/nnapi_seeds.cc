@@ -17,7 +17,7 @@ using conformance::Role;
 using Words = std::vector<int32_t>;
 
 constexpr size_t kMostContentBytes = 128;
-constexpr uint32_t kShareOfModels = 3;
+constexpr uint32_t kOneModelIn = 3;
 
 Words operator+(Words words, const Indices& list) {
   words.push_back(static_cast<int32_t>(list.size()));
@@ -34,7 +34,8 @@ Words with_contents(Words words, const std::vector<T>& contents) {
   return words;
 }
 
-// With open shapes, a model stays valid when a mutation changes a size or a parameter.
+// Appends the calls that build a graph. `has_open_shapes` leaves the computed tensors' shapes
+// undeclared, so that the model stays valid when a mutation changes a size or a parameter.
 void build(const Graph& graph, int32_t earlier_graphs, bool has_open_shapes, Script& script) {
   script.push_back({Verb::kNewModel});
   for (int32_t i = 0; i < std::ssize(graph.operands); ++i) {
@@ -65,14 +66,14 @@ void build(const Graph& graph, int32_t earlier_graphs, bool has_open_shapes, Scr
   script.push_back({Verb::kFinishModel});
 }
 
-// Each way takes the source of output 0, the calls before binding, and those after it.
-struct Way {
+// One form of execution: the "source" of output 0, and the calls before and after the binding.
+struct ExecutionMode {
   int32_t output_source;
   Script before;
   Script after;
 };
 
-const Way kWays[] = {
+const ExecutionMode kExecutionModes[] = {
     {0, {}, {{Verb::kCompute}}},
     {1, {{Verb::kAskSupport}}, {{Verb::kStart}, {Verb::kWait}}},
     {0, {{Verb::kTuneExecution, {0, 0, 1}}}, {{Verb::kCompute}, {Verb::kCompute}}},
@@ -87,15 +88,15 @@ const Way kWays[] = {
     {0, {}, {{Verb::kCompute}}},
 };
 
-Script script_of(const Model& model, uint32_t turn) {
-  const Way& way = kWays[turn % std::size(kWays)];
-  Script script = {{Verb::kSettings, {static_cast<int32_t>(turn % 5)}}};
+Script script_of(const Model& model, uint32_t seed_index) {
+  const ExecutionMode& mode = kExecutionModes[seed_index % std::size(kExecutionModes)];
+  Script script = {{Verb::kSettings, {static_cast<int32_t>(seed_index % 5)}}};
   for (int32_t i = 0; i < std::ssize(model.graphs); ++i) {
-    build(model.graphs[i], i, turn % 4 != 0 && model.graphs.size() == 1, script);
+    build(model.graphs[i], i, seed_index % 4 != 0 && model.graphs.size() == 1, script);
   }
   script.insert(script.end(),
                 {{Verb::kNewCompilation}, {Verb::kFinishCompilation}, {Verb::kNewExecution}});
-  script.insert(script.end(), way.before.begin(), way.before.end());
+  script.insert(script.end(), mode.before.begin(), mode.before.end());
   const Graph& graph = model.main();
   for (int32_t i = 0; i < std::ssize(graph.inputs); ++i) {
     const Bytes& data = *graph.input(i).data;
@@ -103,9 +104,9 @@ Script script_of(const Model& model, uint32_t turn) {
         {Verb::kSetInput, with_contents({0, i, 0, 0, data.empty() ? -1 : 0, 0}, data)});
   }
   for (int32_t i = 0; i < std::ssize(graph.outputs); ++i) {
-    script.push_back({Verb::kSetOutput, {0, i, i == 0 ? way.output_source : 0}});
+    script.push_back({Verb::kSetOutput, {0, i, i == 0 ? mode.output_source : 0}});
   }
-  script.insert(script.end(), way.after.begin(), way.after.end());
+  script.insert(script.end(), mode.after.begin(), mode.after.end());
   script.push_back({Verb::kAskResults});
   return script;
 }
@@ -119,12 +120,12 @@ int main(int argc, char** argv) {
     std::cerr << "usage: nnapi_seeds FOLDER CONFORMANCE_MODELS\n";
     return 2;
   }
-  uint32_t turn = 0;
+  uint32_t seed_index = 0;
   for (const conformance::Spec& spec : conformance::load_specs(argv[2])) {
     for (const conformance::Model& model : spec.models) {
-      // By a hash, since the variations of a spec come in regular cycles.
-      if (std::hash<std::string>()(model.name) % fuzz::kShareOfModels != 0) continue;
-      const fuzz::Bytes input = store(fuzz::script_of(model, turn++));
+      // Sampled by a hash, since a fixed stride would alias with the cycles in a spec's variations.
+      if (std::hash<std::string>()(model.name) % fuzz::kOneModelIn != 0) continue;
+      const fuzz::Bytes input = store(fuzz::script_of(model, seed_index++));
       std::ofstream(argv[1] + ("/" + std::to_string(model.number)), std::ios::binary)
           .write(reinterpret_cast<const char*>(input.data()), std::ssize(input));
     }

@@ -1,5 +1,5 @@
 // An input of the TFLite fuzzer is a .tflite file, and then a Trailer. Each input tensor's name
-// spells its contents, two letters a byte, so that the contents follow the tensor through
+// encodes its contents, one letter for each nibble, so that the contents follow the tensor through
 // mutations.
 #pragma once
 
@@ -20,7 +20,7 @@ struct Trailer {
   int32_t new_size;
 };
 
-inline std::string spell(std::span<const uint8_t> contents) {
+inline std::string encode_as_name(std::span<const uint8_t> contents) {
   std::string name;
   for (const uint8_t byte : contents) {
     name += {static_cast<char>('@' + byte / 16), static_cast<char>('@' + byte % 16)};
@@ -28,7 +28,7 @@ inline std::string spell(std::span<const uint8_t> contents) {
   return name;
 }
 
-inline Bytes spelled_by(std::string_view name) {
+inline Bytes decode_name(std::string_view name) {
   Bytes contents;
   for (size_t i = 1; i < name.size(); i += 2) {
     contents.push_back((name[i - 1] & 15) * 16 + (name[i] & 15));

@@ -13,7 +13,7 @@ constexpr int kMostSignatures = 4;
 void fill(TfLiteTensor* input) {
   // Writing a constant that is listed as an input would be the caller's fault.
   if (input == nullptr || input->allocation_type == kTfLiteMmapRo) return;
-  Bytes contents = spelled_by(TfLiteTensorName(input));
+  Bytes contents = decode_name(TfLiteTensorName(input));
   if (input->type != kTfLiteString) contents = repeated(contents, TfLiteTensorByteSize(input));
   TfLiteTensorCopyFromBuffer(input, contents.data(), contents.size());
 }
@@ -24,15 +24,15 @@ void read(const TfLiteTensor* output) {
   TfLiteTensorCopyToBuffer(output, contents.data(), contents.size());
 }
 
-// Such an input gets no memory, but first an NPU would take it, and nn-sim spend minutes on the
-// job.
-bool is_only_slow(const TfLiteTensor* input) {
+// Whether to skip a model for this input's size. Allocation would fail in the end, but an NPU would
+// first take the model, and nn-sim would spend minutes on the job.
+bool is_too_slow(const TfLiteTensor* input) {
   return input != nullptr && input->bytes > 1 << 22 && input->bytes <= 1 << 28;
 }
 
 void run(TfLiteInterpreter* interpreter) {
   for (int i = 0; i < TfLiteInterpreterGetInputTensorCount(interpreter); ++i) {
-    if (is_only_slow(TfLiteInterpreterGetInputTensor(interpreter, i))) return;
+    if (is_too_slow(TfLiteInterpreterGetInputTensor(interpreter, i))) return;
   }
   if (TfLiteInterpreterAllocateTensors(interpreter) != kTfLiteOk) return;
   for (int i = 0; i < TfLiteInterpreterGetInputTensorCount(interpreter); ++i) {

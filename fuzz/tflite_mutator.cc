@@ -65,6 +65,7 @@ Bytes pack(const Case& source) {
   return input;
 }
 
+// Makes structural changes to one randomly chosen subgraph of an unpacked model.
 class Mutator {
  public:
   Mutator(fb::ModelT& model, Dice& dice)
@@ -188,8 +189,8 @@ class Mutator {
 
   void change_contents() {
     fb::TensorT& tensor = any_tensor();
-    Bytes spelled = spelled_by(tensor.name);
-    Bytes& contents = constant_of(tensor) != nullptr ? *constant_of(tensor) : spelled;
+    Bytes input_contents = decode_name(tensor.name);
+    Bytes& contents = constant_of(tensor) != nullptr ? *constant_of(tensor) : input_contents;
     const size_t size = std::min(element_bytes(tensor), sizeof(int64_t));
     contents.resize(std::max(contents.size(), size));
     int64_t value = dice_.integer();
@@ -197,7 +198,7 @@ class Mutator {
     if (size == sizeof value && dice_.one_in(3))
       value = value * (int64_t{1} << 32) + dice_.below(2);
     std::memcpy(&contents[dice_.below(contents.size() / size) * size], &value, size);
-    tensor.name = spell(spelled);
+    tensor.name = encode_as_name(input_contents);
   }
 
   // Turns a constant into an input, or anything else into a constant.
@@ -205,13 +206,13 @@ class Mutator {
     const int32_t id = any_id();
     fb::TensorT& tensor = *graph_.tensors[id];
     if (const Bytes* data = constant_of(tensor)) {
-      tensor.name = spell(std::span(*data).first(std::min<size_t>(data->size(), 64)));
+      tensor.name = encode_as_name(std::span(*data).first(std::min<size_t>(data->size(), 64)));
       tensor.buffer = 0;
       graph_.inputs.push_back(id);
       return;
     }
     tensor.buffer = model_.buffers.size();
-    model_.buffers.emplace_back(std::make_unique<fb::BufferT>())->data = spelled_by(tensor.name);
+    model_.buffers.emplace_back(std::make_unique<fb::BufferT>())->data = decode_name(tensor.name);
     refit(tensor);
     std::erase(graph_.inputs, id);
   }

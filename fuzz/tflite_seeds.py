@@ -6,11 +6,11 @@ from pathlib import Path
 
 CASES = Path(__file__).resolve().parents[1] / "runtime/tflite/import/tests"
 TRAILER = bytes(12)
-SPELLED_BYTES = 64
+ENCODED_BYTES = 64
 
 
-def spell(contents: bytes) -> str:
-    return "".join(chr(64 + byte // 16) + chr(64 + byte % 16) for byte in contents[:SPELLED_BYTES])
+def encode_as_name(contents: bytes) -> str:
+    return "".join(chr(64 + byte // 16) + chr(64 + byte % 16) for byte in contents[:ENCODED_BYTES])
 
 
 def main() -> None:
@@ -23,7 +23,7 @@ def main() -> None:
         model = builder.describe(case.graphs)
         graph = model.subgraphs[0]
         for index, value in zip(graph.inputs, case.feeds[0], strict=True):
-            graph.tensors[index].name = spell(builder.array_bytes(value))
+            graph.tensors[index].name = encode_as_name(builder.array_bytes(value))
         (folder / f"{number}.tflite").write_bytes(builder.serialize(model) + TRAILER)
     for file in map(Path, sys.argv[2:]):
         (folder / f"{file.stem}.tflite").write_bytes(file.read_bytes() + TRAILER)

@@ -40,7 +40,7 @@ harness = static_library(
   kwargs: harness_options,
 )
 
-# It is installed beside its models.
+# Installed in the private folder, since it looks for conformance.models beside itself.
 nn_conformance = executable(
   'nn-conformance', 'harness/main.cc', models_schema,
   link_with: harness,

@@ -21,7 +21,7 @@ from spec.families.boxes import (
 
 THRESHOLD, IOU, SIGMA, FLOOR = 0.25, 0.3125, 0.5, 0.1875
 
-# By the operation's kernel number: what a score is multiplied by, given an overlap.
+# For hard, linear and Gaussian NMS: the factor by which a score decays, given an IoU.
 DECAYS: list[Callable[[float], float]] = [
     hard(IOU),
     lambda iou: 1 if iou < IOU else 1 - iou,

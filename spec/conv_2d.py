@@ -41,7 +41,7 @@ def windows(m: Model) -> None:
 
 @example(FLOAT32, *QUANT8)
 def many_tiles(m: Model) -> None:
-    """Large enough for the methods that tuned kernels keep for real layers, such as Winograd's."""
+    """Large enough for algorithms that tuned kernels use only on big layers, such as Winograd."""
     shape, channels, window = m.choose(
         same=((1, 10, 11, 17), 19, Window((3, 3), SAME)),
         pointwise=((1, 4, 5, 19), 131, Window((1, 1))),

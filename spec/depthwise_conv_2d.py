@@ -41,7 +41,7 @@ def windows(m: Model) -> None:
 
 @example(FLOAT32, *QUANT8)
 def long_rows(m: Model) -> None:
-    """A tuned kernel has tiles here that touch neither edge."""
+    """Rows long enough that a tuned kernel has interior tiles, which touch no padding."""
     size, stride = m.choose(three=3, five=5), m.choose(dense=1, strided=2)
     add(
         m, (1, 3, 19 * stride, 17), 1, Window((size, size), SAME, (stride, stride)), Activation.NONE

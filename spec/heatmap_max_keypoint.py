@@ -10,12 +10,12 @@ def peak(heat: Array) -> tuple[float, Array]:
     """The height of the peak, and its [x, y] as a fraction of the map."""
     y, x = np.unravel_index(heat.argmax(), heat.shape)
     g = np.pad(heat, 1, "reflect")[y : y + 3, x : x + 3]
-    slope = np.array([g[1, 2] - g[1, 0], g[2, 1] - g[0, 1]]) / 2
-    twist = (g[2, 2] - g[2, 0] - g[0, 2] + g[0, 0]) / 4
-    curvature = np.array([[g[1] @ [1, -2, 1], twist], [twist, g[:, 1] @ [1, -2, 1]]])
-    step = -np.linalg.solve(curvature, slope) if np.linalg.det(curvature) else np.zeros(2)
+    gradient = np.array([g[1, 2] - g[1, 0], g[2, 1] - g[0, 1]]) / 2
+    dxy = (g[2, 2] - g[2, 0] - g[0, 2] + g[0, 0]) / 4
+    hessian = np.array([[g[1] @ [1, -2, 1], dxy], [dxy, g[:, 1] @ [1, -2, 1]]])
+    step = -np.linalg.solve(hessian, gradient) if np.linalg.det(hessian) else np.zeros(2)
     step *= 1.5 / max(1.5, np.abs(step).max())
-    height = g[1, 1] + slope @ step + step @ curvature @ step / 2
+    height = g[1, 1] + gradient @ step + step @ hessian @ step / 2
     return height, (np.array([x, y]) + step + 0.5) / len(heat)
 
 

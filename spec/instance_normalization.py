@@ -1,4 +1,4 @@
-"""INSTANCE_NORMALIZATION: each channel of each image, brought to a given mean and spread."""
+"""INSTANCE_NORMALIZATION: each channel of each image, brought to a given mean and variance."""
 
 import numpy as np
 

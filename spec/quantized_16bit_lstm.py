@@ -17,15 +17,19 @@ def step(m: Model) -> None:
     recurrent = [m.weights(uniform(m, units, units) / 2, WEIGHTS) for _ in range(4)]
     biases = [m.bias(units, SIGNAL.scale * WEIGHTS.scale) for _ in range(4)]
 
-    # Android joins the signals and the weights in opposite orders, and its clients rely on that.
+    # Android concatenates [input, previous output] but [recurrent weights, input weights], and its
+    # clients rely on that.
     signals = np.hstack([x.values, previous.values])
-    admit, forget, update, emit = (
+    input_gate, forget, update, output_gate = (
         signals @ np.hstack([r.values, w.values]).T + b.values
         for w, r, b in zip(weights, recurrent, biases, strict=True)
     )
     sigmoid = Activation.SIGMOID.apply
     # Each of the two terms is rounded to the cell's precision before they are added.
-    terms = np.array([sigmoid(forget) * cell.values, sigmoid(admit) * np.tanh(update)])
+    terms = np.array([sigmoid(forget) * cell.values, sigmoid(input_gate) * np.tanh(update)])
     state = np.rint(terms / CELL.scale).sum(0) * CELL.scale
-    outputs = [m.output(state, CELL, INT16), m.output(sigmoid(emit) * np.tanh(state), SIGNAL)]
+    outputs = [
+        m.output(state, CELL, INT16),
+        m.output(sigmoid(output_gate) * np.tanh(state), SIGNAL),
+    ]
     m.operation([x, *weights, *recurrent, *biases, cell, previous], outputs)

@@ -31,6 +31,7 @@ def on_grid(values: Array, scale: float) -> Array:
 
 @example(INT8)
 def forms(m: Model) -> None:
+    """Computes in float64, and rounds the cell state and hidden state as the kernel does."""
     form = m.choose(**FORMS)
     batch = m.choose(one_row=1, three_rows=3)
     width = UNITS - 2 if form.projection else UNITS
@@ -63,8 +64,8 @@ def forms(m: Model) -> None:
         return activation.apply(total + biases[g].values)
 
     forget = gate(1, cell.values)
-    admit = 1 - forget if form.cifg else gate(0, cell.values)
-    update = admit * gate(2, cell.values, Activation.TANH)
+    input_gate = 1 - forget if form.cifg else gate(0, cell.values)
+    update = input_gate * gate(2, cell.values, Activation.TANH)
     state = on_grid(forget * cell.values, CELL.scale) + on_grid(update, CELL.scale)
     state = limit(state, form.cell_clip)
     result = on_grid(gate(3, state) * np.tanh(state), OUTPUT.scale)

@@ -1,4 +1,4 @@
-"""ROI_ALIGN: each region cut into bins, each the mean of evenly spread bilinear samples."""
+"""ROI_ALIGN: each region cut into bins, which average evenly spread bilinear samples."""
 
 from math import ceil
 

@@ -1,4 +1,4 @@
-"""ROI_POOLING: each region rounded to whole features and cut into bins, each its maximum."""
+"""ROI_POOLING: each region rounded to feature-map cells, cut into bins, and max-pooled."""
 
 import numpy as np
 

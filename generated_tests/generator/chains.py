@@ -1,6 +1,6 @@
 """Chains the specs' examples into models of several operations, which a runtime may split.
 
-An example's input becomes an earlier one's result, so its own formula gives the expected values.
+Each example takes an earlier one's result as input, and its own formula gives the expected values.
 No path through a chain rounds twice. So errors cannot add up, and each tolerance is a spec's own.
 """
 
@@ -16,7 +16,7 @@ from .model import Choices, Model
 from .types import FLOAT32, INT8, UINT8, Quant, Shape, Type
 from .variations import Example, Variation
 
-# These only move or select values.
+# Operations that only move or select values, and so add no rounding error.
 MOVES = [
     "DEPTH_TO_SPACE",
     "MAX_POOL_2D",
@@ -29,7 +29,7 @@ MOVES = [
     "STRIDED_SLICE",
     "TRANSPOSE",
 ]
-# What every accelerator takes. A chain has two of these, and may have one of the others.
+# A chain has two convolutions, which every accelerator takes, and may have one of OTHERS.
 CONVOLUTIONS = ["CONV_2D", "DEPTHWISE_CONV_2D"]
 OTHERS = [
     "ADD",
@@ -43,7 +43,7 @@ OTHERS = [
     "SUB",
     "TRANSPOSE_CONV_2D",
 ]
-COUNTS = {UINT8: 1300, INT8: 400, FLOAT32: 100}
+COUNTS = {UINT8: 1300, INT8: 400, FLOAT32: 100}  # How many chains to make of each type.
 
 
 class Unchainable(Exception):
@@ -51,7 +51,7 @@ class Unchainable(Exception):
 
 
 class Link(Model):
-    """One example, whose inputs are cut from `source`, repeated if need be."""
+    """One example in a chain. Its inputs are made by tiling, slicing and reshaping `source`."""
 
     def __init__(
         self, name: str, kind: Type, choices: Choices, rng: np.random.Generator, source: Tensor
@@ -123,6 +123,8 @@ def chainable_forms(operation: str, examples: list[Example], like: Type) -> Iter
 
 
 class Chain:
+    """A random model: one data movement, feeding two or three branches that each round once."""
+
     def __init__(self, forms: dict[str, list[Form]], kind: Type, rng: np.random.Generator) -> None:
         self.graph = Graph([new_input(kind, rng)])
         self.names: list[str] = []

@@ -56,6 +56,7 @@ class Choices:
         return [index for index, _ in self._taken]
 
     def following(self) -> Choices | None:
+        """The next path in depth-first order, or None after the last."""
         for depth, (index, count) in reversed(list(enumerate(self._taken))):
             if index + 1 < count:
                 return Choices([*self.path[:depth], index + 1])
@@ -153,7 +154,8 @@ class Model:
         kind = kind or self.type
         real = np.atleast_1d(np.asarray(values, np.float64))
         if kind.quantized and quant is None:
-            quant = kind.fit(real)  # Before the activation, or saturation would do its work.
+            # Fitted before the activation, or saturation would hide a library's failure to clamp.
+            quant = kind.fit(real)
         tensor = encode(activation.apply(real), kind, quant, Role.OUTPUT)
         tensor.tolerance = kind.tolerance
         return self._add(tensor)
@@ -219,7 +221,7 @@ class Model:
             return self.rng.integers(0, 2, data)
         if kind is INT32:
             return self.rng.integers(-100, 100, data)
-        # A lopsided range gives each quantized tensor a scale and a zero point of its own.
+        # An asymmetric range gives each quantized tensor a scale and a zero point of its own.
         return self.random(data, -self.rng.uniform(1, 4), self.rng.uniform(1, 4))
 
     def _operand(self, value: Operand) -> Tensor:

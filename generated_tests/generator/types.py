@@ -38,7 +38,7 @@ class Type:
 
     @property
     def tolerance(self) -> tuple[float, float]:
-        """Absolute and relative error allowed. Android's CTS allows the same, but 1 in int32."""
+        """The absolute and relative tolerance. As in Android's CTS, but int32 must be exact."""
         if self.relaxed or self is FLOAT16:
             return 5 * 2.0**-10, 5 * 2.0**-10
         if self.is_float:

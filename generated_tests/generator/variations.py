@@ -1,4 +1,4 @@
-"""Multiplies an example into models: by data type, by its own choices, and by feed."""
+"""Expands an example into models: by data type, by its own choices, and by feed (see FEEDS)."""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -49,7 +49,10 @@ def substitute(graph: Graph, changes: dict[Tensor, Tensor]) -> Graph:
 
 
 def recast(graph: Graph, roles: dict[Role, Role], scalars: bool) -> Graph | None:
-    """Changes the roles of tensors, and of scalars too if asked. None if there are no such."""
+    """Changes the roles of tensors, and of scalars too if asked.
+
+    Gives None if no tensor would change or, with `scalars`, if no scalar would.
+    """
     chosen = [t for t in graph.tensors if t.role in roles and (scalars or t.stored.ndim > 0)]
     if not any((t.stored.ndim == 0) == scalars for t in chosen):
         return None
@@ -80,7 +83,7 @@ def inputs_as_internal(graph: Graph) -> Graph | None:
 
 AS_INPUTS = {Role.CONSTANT: Role.INPUT, Role.OMITTED_CONSTANT: Role.OMITTED_INPUT}
 
-# The ways in which operands reach the operation. Each gives None where it would change nothing.
+# Feeds: other ways for operands to reach the operation. Each gives None if it changes nothing.
 FEEDS: dict[str, Callable[[Graph], Graph | None]] = {
     "weights_as_inputs": lambda graph: recast(graph, AS_INPUTS, scalars=False),
     "inputs_as_internal": inputs_as_internal,
@@ -89,28 +92,28 @@ FEEDS: dict[str, Callable[[Graph], Graph | None]] = {
 }
 
 
-def feeds(graph: Graph, turn: int) -> Iterator[tuple[list[str], Graph]]:
+def feeds(graph: Graph, feed_index: int) -> Iterator[tuple[list[str], Graph]]:
     """The graph as written, and in one of its feeds: all of them would triple the running time."""
     yield [], graph
     possible = [(name, fed) for name, feed in FEEDS.items() if (fed := feed(graph))]
     if possible:
-        name, fed = possible[turn % len(possible)]
+        name, fed = possible[feed_index % len(possible)]
         yield [name], fed
 
 
 def variations(operation: str, source: Example) -> Iterator[Variation]:
     name = source.describe.__name__
-    for first_turn, kind in enumerate(source.types):
+    for first_feed_index, kind in enumerate(source.types):
         seed = zlib.crc32(f"{operation}/{name}/{kind.label}".encode())
         twin = source.signed_twin and kind.code == UINT8.code
         choices: Choices | None = Choices([])
-        turn = first_turn
+        feed_index = first_feed_index
         while choices:
             model = Model(operation, kind, choices, np.random.default_rng(seed))
             source.describe(model)
-            for feed, graph in feeds(model.graph, turn):
+            for feed, graph in feeds(model.graph, feed_index):
                 label = "/".join([name, *choices.labels, kind.label, *feed])
                 yield Variation(
                     label, graph, kind.relaxed, twin, model.outcome, kind.label, bool(feed)
                 )
-            choices, turn = choices.following(), turn + 1
+            choices, feed_index = choices.following(), feed_index + 1

@@ -7,10 +7,10 @@
 
 namespace linnet::conformance {
 
-// Fills what the library must overwrite, and what it must leave alone.
+// The byte that prefills output buffers and the guard bytes after them.
 constexpr uint8_t kPoison = 0xCD;
 
-// Memory from a file descriptor, which both sides can see.
+// An ANeuralNetworksMemory on a memfd, which the harness can also read.
 class SharedMemory {
  public:
   SharedMemory(const Library& nn, const Bytes& contents);

@@ -43,7 +43,7 @@ std::vector<double> widen(std::span<const uint8_t> bytes) {
   return values;
 }
 
-// Not the runtime's conversion, which is among the things under test.
+// The harness has its own float16 conversion, since the runtime's is under test.
 double from_half(int bits) {
   const int exponent = bits >> 10 & 31;
   const int fraction = bits & 1023;
@@ -52,7 +52,7 @@ double from_half(int bits) {
   return bits >> 15 ? -magnitude : magnitude;
 }
 
-// Quantized elements stay codes.
+// Quantized elements are not dequantized, so their tolerance is in LSBs.
 std::vector<double> elements(int32_t type, std::span<const uint8_t> bytes) {
   switch (type) {
     case ANEURALNETWORKS_TENSOR_FLOAT32:

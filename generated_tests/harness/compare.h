@@ -1,4 +1,5 @@
-// Judging one output. Each function throws a Failure that says what differs.
+// Compares one output with its expected value. Each function throws a Failure that says what
+// differs.
 #pragma once
 
 #include <span>

@@ -29,6 +29,8 @@ struct Unsupported {};
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
+// One of the library's entry points. Calling it throws a CallFailure on an error, and Unsupported
+// if the library lacks it. `raw` calls it unchecked.
 template <typename Pointer>
 struct Function {
   const char* name;
@@ -54,7 +56,7 @@ struct Device {
   const ANeuralNetworksDevice* handle = nullptr;  // Null leaves the choice to the runtime.
 };
 
-// Stays loaded for good: a library may keep threads.
+// The library is never unloaded, since it may have threads running.
 class Library {
   void* handle_;
   void* symbol(const char* name, bool required) const;

@@ -92,7 +92,8 @@ std::vector<Spec> chosen_specs(const Options& options) {
     std::vector<Model> chosen;
     for (Model& model : spec.models) {
       if (fnmatch(options.models.c_str(), model.name.c_str(), 0) != 0) continue;
-      // The place within each run of N moves on, or an even N would never pick NCHW or a feed.
+      // Picks one model from each run of N, at an offset that advances from run to run. With a
+      // fixed offset, an even N would never pick NCHW or a feed.
       const uint32_t run = matches / options.every;
       if (matches++ % options.every == run % options.every) chosen.push_back(std::move(model));
     }

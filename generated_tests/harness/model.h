@@ -58,7 +58,7 @@ struct Graph {
 
 struct Model {
   std::string name;     // OPERATION/example/choices.../type[/feed]
-  uint32_t number = 0;  // Its place among all models. Suites take turns by it.
+  uint32_t number = 0;  // Its index among all models. Suites vary their choices by it.
   std::vector<Graph> graphs;
   bool relaxed = false;
   bool has_signed_twin = false;

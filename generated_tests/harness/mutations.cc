@@ -7,10 +7,10 @@ namespace {
 
 constexpr int32_t kUnknownCode = 9999;
 
-Operation& subject(Graph& graph) { return graph.operations.back(); }
-uint32_t& pick(Indices& indices, uint32_t turn) { return indices[turn % indices.size()]; }
-Operand& result(Graph& graph, uint32_t turn) {
-  return graph.operands[pick(subject(graph).outputs, turn)];
+Operation& tested_operation(Graph& graph) { return graph.operations.back(); }
+uint32_t& pick(Indices& indices, uint32_t selector) { return indices[selector % indices.size()]; }
+Operand& result(Graph& graph, uint32_t selector) {
+  return graph.operands[pick(tested_operation(graph).outputs, selector)];
 }
 
 uint32_t add(Graph& graph, const Operand& operand) {
@@ -25,10 +25,10 @@ uint32_t add_unsigned_scalar(Graph& graph) {
                      .data = std::make_shared<Bytes>(Bytes{1, 0, 0, 0})});
 }
 
-// Applies `damage` to one operand, the first from `turn` on that it accepts.
-bool some_operand(Graph& graph, uint32_t turn, bool (*damage)(Operand&)) {
+// Applies `damage` to the first operand that it accepts, searching cyclically from `selector`.
+bool some_operand(Graph& graph, uint32_t selector, bool (*damage)(Operand&)) {
   for (size_t i = 0; i < graph.operands.size(); ++i) {
-    if (damage(graph.operands[(turn + i) % graph.operands.size()])) return true;
+    if (damage(graph.operands[(selector + i) % graph.operands.size()])) return true;
   }
   return false;
 }
@@ -39,29 +39,29 @@ bool is_quant8(const Operand& operand) {
 }
 
 bool unknown_operation(Graph& graph, uint32_t) {
-  subject(graph).type = kUnknownCode;
+  tested_operation(graph).type = kUnknownCode;
   return true;
 }
 
-bool unknown_operand_type(Graph& graph, uint32_t turn) {
-  graph.operands[turn % graph.operands.size()].type = kUnknownCode;
+bool unknown_operand_type(Graph& graph, uint32_t selector) {
+  graph.operands[selector % graph.operands.size()].type = kUnknownCode;
   return true;
 }
 
-bool index_out_of_range(Graph& graph, uint32_t turn) {
-  Indices* lists[] = {&subject(graph).inputs, &subject(graph).outputs, &graph.inputs,
-                      &graph.outputs};
-  pick(*lists[turn % 4], turn / 4) = static_cast<uint32_t>(graph.operands.size());
+bool index_out_of_range(Graph& graph, uint32_t selector) {
+  Indices* lists[] = {&tested_operation(graph).inputs, &tested_operation(graph).outputs,
+                      &graph.inputs, &graph.outputs};
+  pick(*lists[selector % 4], selector / 4) = static_cast<uint32_t>(graph.operands.size());
   return true;
 }
 
 bool no_inputs(Graph& graph, uint32_t) {
-  subject(graph).inputs.clear();
+  tested_operation(graph).inputs.clear();
   return true;
 }
 
 bool extra_input(Graph& graph, uint32_t) {
-  subject(graph).inputs.push_back(add_unsigned_scalar(graph));
+  tested_operation(graph).inputs.push_back(add_unsigned_scalar(graph));
   return true;
 }
 
@@ -69,17 +69,17 @@ bool extra_output(Graph& graph, uint32_t) {
   graph.outputs.push_back(add(
       graph,
       {.type = ANEURALNETWORKS_UINT32, .role = Role::Output, .data = std::make_shared<Bytes>(4)}));
-  subject(graph).outputs.push_back(graph.outputs.back());
+  tested_operation(graph).outputs.push_back(graph.outputs.back());
   return true;
 }
 
-bool input_of_wrong_type(Graph& graph, uint32_t turn) {
-  pick(subject(graph).inputs, turn) = add_unsigned_scalar(graph);
+bool input_of_wrong_type(Graph& graph, uint32_t selector) {
+  pick(tested_operation(graph).inputs, selector) = add_unsigned_scalar(graph);
   return true;
 }
 
-bool output_of_wrong_type(Graph& graph, uint32_t turn) {
-  Operand& output = result(graph, turn);
+bool output_of_wrong_type(Graph& graph, uint32_t selector) {
+  Operand& output = result(graph, selector);
   if (output.dimensions.empty()) return false;
   size_t elements = 1;
   for (uint32_t size : output.dimensions) elements *= size;
@@ -91,16 +91,16 @@ bool output_of_wrong_type(Graph& graph, uint32_t turn) {
   return true;
 }
 
-bool output_of_wrong_shape(Graph& graph, uint32_t turn) {
-  Operand& output = result(graph, turn);
+bool output_of_wrong_shape(Graph& graph, uint32_t selector) {
+  Operand& output = result(graph, selector);
   if (output.dimensions.empty() || output.data->empty()) return false;
-  pick(output.dimensions, turn) *= 2;
+  pick(output.dimensions, selector) *= 2;
   output.data = std::make_shared<Bytes>(2 * output.data->size());
   return true;
 }
 
-bool bad_scale(Graph& graph, uint32_t turn) {
-  return some_operand(graph, turn, [](Operand& operand) {
+bool bad_scale(Graph& graph, uint32_t selector) {
+  return some_operand(graph, selector, [](Operand& operand) {
     if (!operand.channel_scales.empty()) {
       operand.channel_scales.back() = 0;
     } else {
@@ -110,16 +110,16 @@ bool bad_scale(Graph& graph, uint32_t turn) {
   });
 }
 
-bool bad_zero_point(Graph& graph, uint32_t turn) {
-  return some_operand(graph, turn, [](Operand& operand) {
+bool bad_zero_point(Graph& graph, uint32_t selector) {
+  return some_operand(graph, selector, [](Operand& operand) {
     if (!is_quant8(operand)) return false;
     operand.zero_point = operand.type == ANEURALNETWORKS_TENSOR_QUANT8_ASYMM ? 256 : -129;
     return true;
   });
 }
 
-bool constant_of_wrong_length(Graph& graph, uint32_t turn) {
-  return some_operand(graph, turn, [](Operand& operand) {
+bool constant_of_wrong_length(Graph& graph, uint32_t selector) {
+  return some_operand(graph, selector, [](Operand& operand) {
     if (operand.role != Role::Constant && operand.role != Role::MemoryConstant) return false;
     operand.data = std::make_shared<Bytes>(operand.data->size() + 1);
     return true;
@@ -127,39 +127,39 @@ bool constant_of_wrong_length(Graph& graph, uint32_t turn) {
 }
 
 bool required_input_omitted(Graph& graph, uint32_t) {
-  uint32_t& index = subject(graph).inputs.front();
+  uint32_t& index = tested_operation(graph).inputs.front();
   Operand omitted = graph.operands[index];
   omitted.role = Role::OmittedConstant;
   index = add(graph, omitted);
   return true;
 }
 
-bool input_never_written(Graph& graph, uint32_t turn) {
-  uint32_t& index = pick(subject(graph).inputs, turn);
+bool input_never_written(Graph& graph, uint32_t selector) {
+  uint32_t& index = pick(tested_operation(graph).inputs, selector);
   Operand orphan = graph.operands[index];
   orphan.role = Role::Temporary;
   index = add(graph, orphan);
   return true;
 }
 
-bool output_never_written(Graph& graph, uint32_t turn) {
-  uint32_t& index = pick(subject(graph).outputs, turn);
+bool output_never_written(Graph& graph, uint32_t selector) {
+  uint32_t& index = pick(tested_operation(graph).outputs, selector);
   index = add(graph, Operand(graph.operands[index]));
   return true;
 }
 
 bool output_written_twice(Graph& graph, uint32_t) {
-  graph.operations.push_back(Operation(subject(graph)));
+  graph.operations.push_back(Operation(tested_operation(graph)));
   return true;
 }
 
-bool output_is_also_an_input(Graph& graph, uint32_t turn) {
-  graph.inputs.push_back(pick(graph.outputs, turn));
+bool output_is_also_an_input(Graph& graph, uint32_t selector) {
+  graph.inputs.push_back(pick(graph.outputs, selector));
   return true;
 }
 
 bool cycle(Graph& graph, uint32_t) {
-  subject(graph).inputs.front() = subject(graph).outputs.front();
+  tested_operation(graph).inputs.front() = tested_operation(graph).outputs.front();
   return true;
 }
 

@@ -9,9 +9,9 @@ namespace linnet::conformance {
 
 struct Mutation {
   const char* name;
-  // Damages the graph's last operation, which is the one under test. Where there is a choice of
-  // operands, `turn` makes it. Returns false if the graph has nothing to damage in this way.
-  bool (*apply)(Graph& graph, uint32_t turn);
+  // Damages the graph's last operation, which is the one under test. `selector` picks the operand,
+  // where there is a choice. Returns false if the graph has nothing to damage in this way.
+  bool (*apply)(Graph& graph, uint32_t selector);
 };
 
 std::span<const Mutation> mutations();

@@ -8,8 +8,8 @@ namespace linnet::conformance {
 
 class SplitWatcher {
  public:
-  // Has the library prefer its accelerators even for models as small as ours, and report here
-  // unless the user has a report of their own.
+  // Makes Linnet prefer its accelerators even for tiny models, by declaring a very slow CPU. Also
+  // directs the report to this object, unless the user has set LINNET_REPORT.
   SplitWatcher();
 
   // Whether a compilation since the last call has used several devices.

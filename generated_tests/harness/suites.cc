@@ -55,7 +55,7 @@ ThreadTeam& team() {
   return threads;
 }
 
-// Makes a suite of a function that takes a model which the device claims.
+// Wraps kRun as a suite: builds the model, and calls kRun if the device supports it.
 template <void (*kRun)(const Library&, const BuiltModel&)>
 void if_supported(const Library& nn, const Device& device, const Model& model) {
   const BuiltModel built(nn, device, model);
@@ -193,9 +193,11 @@ void caching(const Library& nn, const BuiltModel& built) {
   }
 }
 
+// Leaves the outputs' dimensions or rank undeclared. The library must report the true shapes, even
+// when a buffer is too short.
 void dynamic_shapes(const Library& nn, const Device& device, const Model& model) {
   Model undeclared = model;
-  // Every other model does so in its branches or its loop's body too.
+  // Odd-numbered models also leave the outputs of their IF branches and WHILE bodies undeclared.
   for (Graph& graph :
        std::span(undeclared.graphs).last(model.number % 2 == 0 ? 1 : model.graphs.size())) {
     for (uint32_t index : graph.outputs) {
@@ -257,6 +259,7 @@ void require_refusal(int code, const char* flaw) {
   throw Failure(std::string("a model with ") + flaw + " was not refused: " + result_name(code));
 }
 
+// Runs a spec's own invalid model or endless loop, or else each mutation of a valid model.
 void invalid(const Library& nn, const Device& device, const Model& model) {
   if (model.outcome == Outcome::Refusal) {
     return require_refusal(first_error(nn, device, model), "invalid operands");

@@ -1,4 +1,4 @@
-// The ways in which a model is put to the test.
+// The suites: each runs a model through one part of the API. docs/conformance.md lists them.
 #pragma once
 
 #include <span>

@@ -15,7 +15,8 @@ marked `*` is claimed in some forms only. Weights that arrive as inputs may narr
 
 )";
 
-// An empty result needs no kernel, so it says nothing of the device.
+// Whether the model counts toward the table. One with an empty result needs no kernel, so it says
+// nothing about the device.
 bool counts(const Model& model) {
   return model.outcome == Outcome::Success && !model.fed && !model.main().output(0).data->empty();
 }

@@ -66,6 +66,7 @@ def overlap(a: Array, b: Array) -> float:
 
 
 def hard(threshold: float) -> Callable[[float], float]:
+    """The decay of hard NMS: it zeroes a score whose IoU reaches the threshold."""
     return lambda iou: float(iou < threshold)
 
 
@@ -100,9 +101,9 @@ def regions(m: Model, channels: int) -> tuple[Tensor, Tensor, Tensor]:
     return x, boxes, m.input([0, 0, 1, 1, 1], kind=INT32)
 
 
-REGION_STRIDES = (4.0, 2.0)  # Image pixels to a feature: in height, in width.
+REGION_STRIDES = (4.0, 2.0)  # Image pixels per feature-map cell: in height, in width.
 
 
 def in_features(box: Array) -> Array:
-    """A region as [[y1, x1], [y2, x2]], measured in features."""
+    """A region as [[y1, x1], [y2, x2]], in the feature map's coordinates."""
     return np.asarray(box.reshape(2, 2)[:, ::-1] / REGION_STRIDES)

@@ -128,9 +128,9 @@ class Lstm:
             return activation.apply(total + (bias.values if bias else 0))
 
         forget = gate(1)
-        admit = 1 - forget if self.form.cifg else gate(0)
+        input_gate = 1 - forget if self.form.cifg else gate(0)
         self.cell = limit(
-            forget * self.cell + admit * gate(2, self.activation), self.form.cell_clip
+            forget * self.cell + input_gate * gate(2, self.activation), self.form.cell_clip
         )
         hidden = gate(3) * self.activation.apply(self.cell)
         if self.projection:
@@ -166,7 +166,11 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Linking:
-    """A bidirectional layer's second input: for both cells, or in the backward one's first."""
+    """A bidirectional layer's auxiliary input.
+
+    Both cells read it through auxiliary weights or, if `parallel`, it replaces the backward cell's
+    input.
+    """
 
     aux_size: int = 0
     parallel: bool = False
@@ -182,7 +186,7 @@ class Linking:
     def run(
         self, m: Model, time: Timeline, cells: Sequence[Cell], x: Tensor, merge: bool
     ) -> tuple[Tensor | None, list[Tensor]]:
-        """Returns the second input, and the output sequences."""
+        """Returns the auxiliary input, and the output sequences."""
         aux = time.input(m, self.aux_size) if self.aux_size else None
         forward = time.run(cells[0], x, aux)
         backward = time.run(cells[1], aux if aux and self.parallel else x, aux, backward=True)
