@@ -1,6 +1,6 @@
-/* A plugin for qemu-aarch64 7.2 that counts how often each basic block runs. At each getppid it
- * prints "block COUNT WORD..." for those that have run since the last, and then "end".
- * Debian has no header for plugins, so their functions are declared here. */
+/* A plugin for qemu-aarch64 7.2 that counts how often each basic block runs. Whenever the guest
+ * calls getppid, it prints "block COUNT WORD..." for each block that has run since the previous
+ * call, and then "end". Debian ships no qemu-plugin.h, so the plugin API is declared here. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

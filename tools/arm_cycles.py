@@ -1,7 +1,7 @@
 """Estimate the cycles of one inference on an Arm core, in Linnet and in LiteRT.
 
-qemu counts how often each basic block runs, and llvm-mca says what the busy ones cost when they
-repeat with all data in the first-level cache. That is a model of the core, and no timing.
+qemu counts how often each basic block runs, and llvm-mca estimates the hot blocks' cycles, as if
+each ran in a loop with all data in the L1 cache. The result is a model's estimate, not a timing.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from pathlib import Path
 TOOLS = Path(__file__).resolve().parent
 ITERATIONS = 30
 # Blocks with less than this share of a run's instructions count one cycle for each.
-BUSY_SHARE = 2e-4
+HOT_SHARE = 2e-4
 ARMV8_0 = "fp asimd evtstrm aes pmull sha1 sha2 crc32 cpuid"
 ARMV8_2 = f"{ARMV8_0} atomics fphp asimdhp asimdrdm lrcpc dcpop asimddp"
 
@@ -83,6 +83,7 @@ def run_as_guest(library: str, *models: str) -> None:
 
 
 def profile(root: Path, core: Core, library: Path, models: list[Path]) -> list[Profile]:
+    """Runs the models under qemu. Gives each model's block counts in Linnet, then in LiteRT."""
     with tempfile.TemporaryDirectory() as folder:
         view, plugin = Path(folder) / "root", Path(folder) / "blocks.so"
         subprocess.check_call(
@@ -131,8 +132,8 @@ def cycles_of(blocks: list[Block], core: Core, llvm: str) -> dict[Block, float]:
     encoded = "\n".join(" ".join(map(hex, word)) for word in words)
     target = ("-triple=aarch64", f"-mcpu={core.llvm}")
     listing = output_of(f"llvm-mc{llvm}", "--disassemble", *target, text=encoded)
-    # llvm-mca takes a call to cost 100 cycles, and here the callee has blocks of its own.
-    # It warns of returns, which cost as much as other branches.
+    # Calls and returns become plain branches. llvm-mca would charge a call 100 cycles, though the
+    # callee's blocks are counted separately, and it would warn about returns.
     listing = re.sub(r"\t(bl|blr|ret)\b.*", "\tb 0", listing)
     lines = iter(line for line in listing.splitlines() if not line.strip().startswith("."))
     source = "".join(
@@ -147,12 +148,12 @@ def cycles_of(blocks: list[Block], core: Core, llvm: str) -> dict[Block, float]:
     return {block: int(total) / ITERATIONS for block, total in zip(blocks, totals, strict=True)}
 
 
-def busy_blocks(profiles: Iterable[Profile]) -> list[Block]:
-    busy = set[Block]()
+def hot_blocks(profiles: Iterable[Profile]) -> list[Block]:
+    hot = set[Block]()
     for runs in profiles:
-        least = BUSY_SHARE * instructions_in(runs)
-        busy.update(block for block, count in runs.items() if count * length_of(block) >= least)
-    return sorted(busy)
+        least = HOT_SHARE * instructions_in(runs)
+        hot.update(block for block, count in runs.items() if count * length_of(block) >= least)
+    return sorted(hot)
 
 
 def main() -> None:
@@ -161,12 +162,12 @@ def main() -> None:
     parser.add_argument("library", type=Path, help="the arm64 libtensorflowlite_c.so")
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--core", choices=CORES, action="append", help="by default, each")
-    parser.add_argument("--llvm", default="", help="what ends its programs' names, such as -19")
+    parser.add_argument("--llvm", default="", help="the suffix of LLVM's programs, such as -19")
     arguments = parser.parse_args()
     for name in arguments.core or CORES:
         core = CORES[name]
         profiles = profile(arguments.root.resolve(), core, arguments.library, arguments.models)
-        cycles = cycles_of(busy_blocks(profiles), core, arguments.llvm)
+        cycles = cycles_of(hot_blocks(profiles), core, arguments.llvm)
         totals = [
             sum(count * cycles.get(block, length_of(block)) for block, count in runs.items())
             for runs in profiles

@@ -1,4 +1,7 @@
-"""List the multiplying inner loops of AArch64 objects, with llvm-mca's cycles. Fail on a spill."""
+"""List the multiply-add inner loops of AArch64 objects, with llvm-mca's cycle estimates.
+
+Fail if any of them spills a vector register to the stack.
+"""
 
 import argparse
 import re
@@ -51,8 +54,8 @@ def count(pattern: re.Pattern[str], loop: Loop) -> int:
     return sum(bool(pattern.match(instruction.text)) for instruction in loop)
 
 
-def likely_cycle(code: dict[int, Instruction], branch: Instruction) -> Loop:
-    """The way from a branch's target back to it, if that takes no other conditional branch."""
+def loop_closed_by(code: dict[int, Instruction], branch: Instruction) -> Loop:
+    """The loop that a branch closes, if all other conditional branches fall through; or []."""
     path: dict[int, Instruction] = {}
     address = branch.target
     while address in code and address not in path and code[address].text != "ret":
@@ -65,7 +68,7 @@ def likely_cycle(code: dict[int, Instruction], branch: Instruction) -> Loop:
 
 def busiest_inner_loop(instructions: list[Instruction]) -> Loop:
     code = {instruction.address: instruction for instruction in instructions}
-    cycles = (likely_cycle(code, branch) for branch in instructions if branch.target is not None)
+    cycles = (loop_closed_by(code, branch) for branch in instructions if branch.target is not None)
     loops = [loop for loop in cycles if count(MULTIPLY, loop) >= FEWEST_MULTIPLIES]
     inner = [loop for loop in loops if not any(set(other) < set(loop) for other in loops)]
     return max(inner, key=lambda loop: (count(MULTIPLY, loop), -len(loop)), default=[])

@@ -10,7 +10,7 @@ FRONT_ENDS = ("runtime/nnapi/", "runtime/tflite/")
 
 
 def read_layers(page: str) -> dict[str, int]:
-    """The number of each folder's row."""
+    """Maps each folder to its row in the table."""
     section = page.split("## Folders")[1].split("\n## ")[0]
     cells = re.findall(r"(?m)^\| (`.*?) \|", section)
     return {

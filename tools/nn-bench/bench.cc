@@ -34,7 +34,7 @@ Result<std::vector<const Device*>> trial_devices(const Flags& flags) {
   return devices;
 }
 
-// Sets the variables that the libraries read, and returns what they will make of them.
+// Sets the variables that the libraries read, and returns the options that result.
 Result<CompileOptions> configure(const Flags& flags, const Device* preferred) {
   if (flags.num_threads >= 0) {
     setenv("LINNET_THREADS", cat(std::max(flags.num_threads, 1)).c_str(), 1);
@@ -51,6 +51,7 @@ Result<CompileOptions> configure(const Flags& flags, const Device* preferred) {
   return default_options();
 }
 
+// Turns the log off while it lives.
 class SilentLog {
  public:
   SilentLog() {
@@ -95,6 +96,7 @@ std::vector<Tensor> without_values(std::vector<Tensor> tensors) {
   return tensors;
 }
 
+// Loads one model, runs a trial for each choice of devices, and writes the reports.
 class Bench {
  public:
   explicit Bench(const Flags& flags, const BuiltInModel& built_in = kBuiltInModels[0])
@@ -142,7 +144,7 @@ class Bench {
     results_.picture = workload_.picture;
     results_.interface = "TFLite C API";
     if (!flags_.use_nnapi) return {};
-    LINNET_TRY(workload_.lack.within("--use_nnapi"));
+    LINNET_TRY(workload_.missing_operators.within("--use_nnapi"));
     Result<NnapiModel> expressed = express_in_nnapi(*workload_.model, workload_.entry);
     if (!expressed.ok()) return expressed.status().within("--use_nnapi");
     nnapi_model_ = std::move(*expressed);
@@ -170,7 +172,7 @@ class Bench {
     if (!flags_.image.empty()) LINNET_TRY(interpret(outputs, trial));
     if (!flags_.output_filepath.empty() && results_.trials.size() == 1) LINNET_TRY(save(outputs));
 
-    // Only now, so that start-up and memory are those of a process that has run nothing else.
+    // After the timing, so that the replica cannot affect the start-up time or the memory figures.
     return examine(options, measured->outputs, trial);
   }
 
@@ -182,6 +184,7 @@ class Bench {
     return {};
   }
 
+  // Reads the outputs for --image as boxes, or else as the top five classes.
   Status interpret(std::span<const Tensor> outputs, Trial& trial) {
     const std::vector<std::string>& labels = labels_.empty() ? workload_.metadata.labels : labels_;
     trial.detections = detect(workload_, outputs, labels);
@@ -189,14 +192,14 @@ class Bench {
       LINNET_ASSIGN(results_.picture->thumbnail, thumbnail_of(flags_.image));
     }
     if (trial.detections) return {};
-    Result<std::vector<Guess>> guesses = top_five(outputs, labels);
+    Result<std::vector<Prediction>> predictions = top_five(outputs, labels);
     // The model's own labels may be those of a segmentation.
-    if (!guesses.ok() && labels_.empty()) guesses = top_five(outputs, {});
-    LINNET_ASSIGN(trial.guesses, guesses);
+    if (!predictions.ok() && labels_.empty()) predictions = top_five(outputs, {});
+    LINNET_ASSIGN(trial.predictions, predictions);
     return {};
   }
 
-  // As benchmark_model does: one after another, with nothing between.
+  // Writes the outputs' raw bytes back to back, as benchmark_model does.
   Status save(std::span<const Tensor> outputs) const {
     std::string bytes;
     for (const Tensor& output : outputs) {
@@ -206,13 +209,14 @@ class Bench {
     return write_file(flags_.output_filepath, bytes);
   }
 
+  // Uses a Replica for what the C APIs cannot tell: placement, failures, --verify and the profile.
   Status examine(const CompileOptions& options, std::span<const Tensor> outputs, Trial& trial) {
     // The replica would repeat each line that the library has logged.
     const SilentLog silence;
     const bool hosts_file = !delegate_setting().empty() && !flags_.use_nnapi;
     std::unique_ptr<Replica> replica;
     if (flags_.verify || !hosts_file) {
-      LINNET_TRY(workload_.lack.within("--verify"));
+      LINNET_TRY(workload_.missing_operators.within("--verify"));
       LINNET_ASSIGN(auto by_layer, GraphReplica::create(workload_, options));
       if (flags_.verify) {
         LINNET_ASSIGN(trial.verdict, verify(*by_layer, outputs));

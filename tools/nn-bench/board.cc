@@ -18,10 +18,10 @@ namespace fs = std::filesystem;
 
 struct Driver {
   const char* soc;
-  // Of the device tree's root, and of the node that the driver binds to.
+  // The `compatible` strings of the device tree's root, and of the node that the driver binds to.
   const char* soc_compatible;
   const char* compatible;
-  // As sysfs calls it, and its module.
+  // The driver's name in sysfs, its module, and its Kconfig option.
   const char* name;
   const char* module;
   const char* option;
@@ -43,10 +43,10 @@ constexpr Driver kDrivers[] = {
 // NXP's driver is called ethosu too, but works through the Cortex-M33 and has other ioctls.
 constexpr std::string_view kNxpCompatible = "arm,ethosu";
 
-// A MobileNet's weights and tensors fit in this.
-constexpr int32_t kTrialBytes = 8 << 20;
+// The size of the test allocation. A MobileNet's weights and tensors fit in it.
+constexpr int32_t kProbeBytes = 8 << 20;
 
-// The files of /proc and /sys have no true size.
+// Reads to the end, since the files of /proc and /sys do not report their true size.
 std::string contents_of(const fs::path& path) {
   std::ostringstream text;
   text << std::ifstream(path, std::ios::binary).rdbuf();
@@ -91,7 +91,8 @@ bool is_npu(std::string_view compatible) {
   return compatible == kNxpCompatible || driver_for(compatible) != nullptr;
 }
 
-// Containers hide the device tree, but not these.
+// Finds the enabled NPU nodes among the platform devices, which containers show even though they
+// hide the device tree.
 void add_devices(Board& board) {
   for (const fs::path& device : entries_of(board.root + "/sys/bus/platform/devices")) {
     const std::string uevent = contents_of(device / "uevent");
@@ -113,7 +114,7 @@ void add_disabled_nodes(const fs::path& node, Board& board) {
   }
 }
 
-// That of the NPU's node, or else the mainline one of the SoC.
+// The driver that matches the NPU's node, or else the SoC's mainline driver. Null for other SoCs.
 const Driver* expected_driver(const Board& board) {
   for (const NpuNode& node : board.npu_nodes) {
     if (const Driver* driver = driver_for(node.compatible)) return driver;
@@ -150,7 +151,7 @@ std::string missing_driver(const Board& board, const Driver& driver) {
              ".");
 }
 
-// Those in /dev that the driver should have made.
+// The device files in /dev that the driver should have made.
 std::vector<std::string> device_files(const Board& board, const Driver& driver) {
   const bool is_accel = driver.since != nullptr;
   std::vector<std::string> paths;
@@ -159,7 +160,7 @@ std::vector<std::string> device_files(const Board& board, const Driver& driver) 
     const std::string name = entry.filename();
     std::error_code unused;
     const std::string bound = fs::read_symlink(entry / "device/driver", unused).filename();
-    // The node of `rocket` belongs to a device of its own making, which has no driver.
+    // `rocket` attaches its accel node to a device that it creates, to which no driver is bound.
     if (is_accel ? bound.empty() || bound == driver.name
                  : name.starts_with("renderD") && bound == driver.name) {
       paths.push_back((is_accel ? "/dev/accel/" : "/dev/dri/") + name);
@@ -188,6 +189,7 @@ std::string unusable_file(const Board& board, const Driver& driver) {
              " is ready, but Linnet did not take it. Its warning says why.");
 }
 
+// Checks the device tree, the kernel's driver and the device files, and explains what is missing.
 std::vector<std::string> why_no_device(const Board& board) {
   const std::vector<NpuNode>& nodes = board.npu_nodes;
   if (std::ranges::count(nodes, kNxpCompatible, &NpuNode::compatible) > 0) {
@@ -261,15 +263,15 @@ const Device* find_npu() {
 std::vector<std::string> npu_problems(const Board& board) {
   if (const auto* npu = dynamic_cast<const MemoryDevice*>(find_npu())) {
     const Status status =
-        npu->allocate({DType::kUInt8, {1, 512, 1024, kTrialBytes / 512 / 1024}}).status();
+        npu->allocate({DType::kUInt8, {1, 512, 1024, kProbeBytes / 512 / 1024}}).status();
     if (status.ok()) return {};
     return {cat(status.message(), ".",
                 status.code() == Code::kOutOfMemory ? " " + lack_of_memory(board) : "")};
   }
   std::vector<std::string> problems = why_no_device(board);
-  // The i.MX 93's NPU has no IOMMU, so this would be the next hurdle.
+  // The i.MX 93's NPU has no IOMMU, so it will need contiguous memory once its driver works.
   if (expected_driver(board) == &kDrivers[0] && board.memory_bytes > 0 &&
-      board.contiguous_bytes < 4 * int64_t{kTrialBytes}) {
+      board.contiguous_bytes < 4 * int64_t{kProbeBytes}) {
     problems.push_back(lack_of_memory(board));
   }
   return problems;

@@ -1,4 +1,4 @@
-// The machine as /sys, /proc and /dev show it, and why it has no NPU device though its SoC has one.
+// Describes the board from /sys, /proc and /dev, and diagnoses why its SoC's NPU cannot be used.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace linnet::bench {
 struct NpuNode {
   std::string name;
   std::string compatible;
-  // Linux has made a device of it.
+  // Whether Linux has created a platform device for the node.
   bool is_enabled = false;
   // Empty if none is bound.
   std::string driver = {};
@@ -20,7 +20,7 @@ struct NpuNode {
 
 // What cannot be read is empty, or negative.
 struct Board {
-  // Stands for "/".
+  // The prefix of every path that is read: --sysroot, or empty.
   std::string root;
   std::string model;
   std::vector<std::string> compatible;

@@ -15,7 +15,7 @@
 namespace linnet::bench {
 namespace {
 
-// The libraries give their reasons on standard error alone. Returns what `work` writes there.
+// The libraries explain failures only on standard error. Returns what `work` writes there.
 template <typename Work>
 std::string log_of(Work&& work) {
   const UniqueFd file(memfd_create("log", MFD_CLOEXEC));
@@ -27,7 +27,7 @@ std::string log_of(Work&& work) {
   return text.ok() ? *text : "";
 }
 
-// Why the trial does not show the NPU to be right, or nothing.
+// Why the trial fails the board check, or empty if it passes.
 std::string fault_of(const Trial& trial, const Device& npu, bool must_run_there) {
   if (!trial.failures.empty()) return failure_text(trial.failures[0]);
   if (trial.verdict && !trial.verdict->fault.empty()) return trial.verdict->fault;
@@ -48,7 +48,7 @@ class BoardChecker {
   Status run() {
     found_.log = log_of([] { all_devices(); });
     std::fputs(found_.log.c_str(), stderr);
-    // At this level, a backend also says which of its features it does without.
+    // At this level, a backend also logs the features that it has disabled.
     setenv("LINNET_LOG", "info", 1);
     LINNET_TRY(begin("finding the NPU"));
     found_.problems = npu_problems(found_.board);
@@ -75,7 +75,7 @@ class BoardChecker {
   Status begin(std::string step) {
     found_.unfinished = std::move(step);
     LINNET_TRY(write_file(flags_.check_board, board_report(found_)));
-    // A machine that hangs loses what is not on its disk.
+    // The next check may hang the machine, which would lose the page cache.
     fsync(UniqueFd(open(flags_.check_board.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)).get());
     return {};
   }

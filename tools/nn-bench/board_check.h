@@ -26,8 +26,8 @@ struct BoardCheck {
   size_t failures() const;
 };
 
-// Checks the NPU and times it beside the CPU. The file is written before each step, so that it
-// tells even of one that hangs the machine.
+// Checks the NPU and times it beside the CPU. The report is rewritten before each check, so that it
+// names a check that hangs the machine.
 Status check_board(const Flags& flags);
 
 }  // namespace linnet::bench

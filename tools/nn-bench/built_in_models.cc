@@ -14,17 +14,18 @@ namespace linnet::bench {
 namespace {
 
 constexpr float kDeviation = 2;
-// What ReLU leaves of a normal distribution's deviation.
+// The standard deviation of a ReLU's output, for a standard normal input.
 constexpr float kRectifiedShare = 0.58F;
 constexpr int kWeightLimit = 100;
 
+// An activation tensor, with the expected standard deviation of its real values.
 struct Feature {
   TensorId id;
   int32_t channels;
   float deviation;
 };
 
-// Holds four deviations on either side.
+// A symmetric int8 quantization whose range is four standard deviations on either side.
 Quantization centred(float deviation) { return {.scale = deviation / 32}; }
 
 class Builder {
@@ -60,7 +61,7 @@ class Builder {
     const Feature fine =
         split_block("fine", silu("down_4", silu("down_2", picture(192), 16, 3, 2), 32, 3, 2));
     const Feature coarse = split_block("coarse", silu("down_8", fine, 64, 3, 2));
-    // Its mean lies well above that of the channels which it joins.
+    // Max pooling raises the mean well above that of `coarse`, so allow for a larger deviation.
     Feature pooled{kNoTensor, coarse.channels, 2 * coarse.deviation};
     pooled.id = add_alike("pool", Op::kMaxPool2d, {coarse.id}, Pool{{Padding::kSame}, 5, 5});
     Feature doubled = silu("context", join("pools", {coarse, pooled}), 32, 1);
@@ -81,7 +82,7 @@ class Builder {
     return {graph_.inputs[0], 3, 1 / std::sqrt(3.0F)};
   }
 
-  // All have one quantization, so that they can be joined.
+  // A convolution and a SiLU. Every result has the same quantization, so they can be concatenated.
   Feature silu(const std::string& name, Feature x, int32_t channels, int32_t size,
                int32_t stride = 1) {
     const TensorId y = convolve(name, Op::kConv2d, x, channels, size, stride, Activation::kNone).id;
@@ -102,7 +103,8 @@ class Builder {
     return whole;
   }
 
-  // Half of the channels go through a residual layer, whose result joins both halves.
+  // Half of the channels go through a residual layer, whose result is concatenated with both
+  // halves.
   Feature split_block(const std::string& name, Feature x) {
     const auto half = [&](int32_t index) {
       const int32_t first[] = {0, 0, 0, index * x.channels / 2};

@@ -8,7 +8,7 @@
 namespace linnet::bench {
 namespace {
 
-// Zero unless the tensor has one list of scores for each picture.
+// The number of classes, or 0 unless the tensor has one list of scores for each picture.
 int64_t count_classes(const Tensor& tensor) {
   const Shape& shape = tensor.shape;
   if (shape.elements() == 0 || tensor.type == DType::kComplex64 || tensor.type == DType::kString)
@@ -41,28 +41,28 @@ Result<std::vector<std::string>> read_labels(const std::string& path) {
   return labels;
 }
 
-Result<std::vector<Guess>> top_five(std::span<const Tensor> outputs,
-                                    std::span<const std::string> labels) {
+Result<std::vector<Prediction>> top_five(std::span<const Tensor> outputs,
+                                         std::span<const std::string> labels) {
   const int64_t classes = outputs.empty() ? 0 : count_classes(outputs[0]);
   if (classes == 0) {
     LINNET_CHECK(
         labels.empty(),
         "--labels needs a detector, or a classifier whose first output is a list of scores");
-    return std::vector<Guess>();
+    return std::vector<Prediction>();
   }
   const Tensor& scores = outputs[0];
   if (std::ssize(labels) == classes + 1) labels = labels.subspan(1);
   LINNET_CHECK(labels.empty() || std::ssize(labels) == classes, "--labels: the file has ",
                count_of(labels.size(), "line"), ", but the model has ", classes, " classes");
-  std::vector<Guess> guesses;
+  std::vector<Prediction> predictions;
   for (int64_t i = 0; i < classes; ++i) {
     const double score = load_real(scores, scores.data.get(), i);
-    if (!std::isnan(score)) guesses.push_back({i, labels.empty() ? "" : labels[i], score});
+    if (!std::isnan(score)) predictions.push_back({i, labels.empty() ? "" : labels[i], score});
   }
-  std::stable_sort(guesses.begin(), guesses.end(),
-                   [](const Guess& a, const Guess& b) { return a.score > b.score; });
-  guesses.resize(std::min<size_t>(guesses.size(), 5));
-  return guesses;
+  std::stable_sort(predictions.begin(), predictions.end(),
+                   [](const Prediction& a, const Prediction& b) { return a.score > b.score; });
+  predictions.resize(std::min<size_t>(predictions.size(), 5));
+  return predictions;
 }
 
 }  // namespace linnet::bench

@@ -11,7 +11,7 @@ Result<std::vector<std::string>> read_labels(const std::string& path);
 // The likeliest classes of the first output, or none if the model is no classifier. There may be no
 // labels, one for each class, or one more, in which case the first is taken for "background" and
 // skipped.
-Result<std::vector<Guess>> top_five(std::span<const Tensor> outputs,
-                                    std::span<const std::string> labels);
+Result<std::vector<Prediction>> top_five(std::span<const Tensor> outputs,
+                                         std::span<const std::string> labels);
 
 }  // namespace linnet::bench

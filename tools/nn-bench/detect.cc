@@ -31,7 +31,8 @@ const Tensor* output_for(const tflite::SourceSubgraph& graph, std::span<const Te
   return found != graph.outputs.end() ? &outputs[found - graph.outputs.begin()] : nullptr;
 }
 
-// Its outputs are boxes as top, left, bottom and right; classes; scores; and a count.
+// Reads the four outputs of TFLite_Detection_PostProcess: boxes (top, left, bottom, right),
+// classes, scores and a count.
 std::optional<Detections> from_post_process(const tflite::SourceSubgraph& graph,
                                             std::span<const Tensor> outputs) {
   const auto op = std::ranges::find(graph.operators, "TFLite_Detection_PostProcess",
@@ -54,22 +55,25 @@ std::optional<Detections> from_post_process(const tflite::SourceSubgraph& graph,
 }
 
 void sort_by_score(Detections& all) {
-  std::erase_if(all, [](const Detection& each) { return !(each.guess.score >= kLeastScore); });
+  std::erase_if(all, [](const Detection& each) { return !(each.prediction.score >= kLeastScore); });
   std::ranges::stable_sort(all, std::greater(),
-                           [](const Detection& each) { return each.guess.score; });
+                           [](const Detection& each) { return each.prediction.score; });
 }
 
-bool is_repeat(const Detection& a, const Detection& b) {
-  constexpr double kMostOverlap = 0.7;
+// Whether non-maximum suppression drops one of the two: they have one class, and a high IoU.
+bool is_duplicate(const Detection& a, const Detection& b) {
+  constexpr double kIouThreshold = 0.7;
   const auto area = [](const Detection& box) {
     return (box.right - box.left) * (box.bottom - box.top);
   };
   const double shared = std::max(0.0, std::min(a.right, b.right) - std::max(a.left, b.left)) *
                         std::max(0.0, std::min(a.bottom, b.bottom) - std::max(a.top, b.top));
-  return a.guess.index == b.guess.index && shared > kMostOverlap * (area(a) + area(b) - shared);
+  return a.prediction.index == b.prediction.index &&
+         shared > kIouThreshold * (area(a) + area(b) - shared);
 }
 
-// A column for each anchor: centre, size, and a score for each class.
+// Decodes YOLO's raw output, and applies non-maximum suppression. There is a column for each
+// anchor: centre, size, and a score for each class.
 Detections from_yolo_anchors(const Tensor& output) {
   const int64_t rows = output.shape[1], anchors = output.shape[2];
   Detections all, kept;
@@ -85,13 +89,14 @@ Detections from_yolo_anchors(const Tensor& output) {
   }
   sort_by_score(all);
   for (const Detection& box : all) {
-    const auto repeats = [&](const Detection& earlier) { return is_repeat(earlier, box); };
+    const auto repeats = [&](const Detection& earlier) { return is_duplicate(earlier, box); };
     if (kept.size() < kMostBoxes && std::ranges::none_of(kept, repeats)) kept.push_back(box);
   }
   return kept;
 }
 
-// A row for each box: corners, score and class.
+// Decodes an output that needs no suppression. There is a row for each box: corners, score and
+// class.
 Detections from_yolo_rows(const Tensor& output) {
   Detections all;
   for (int64_t i = 0; i < output.shape[1]; ++i) {
@@ -132,8 +137,8 @@ std::optional<Detections> detect(const Workload& workload, std::span<const Tenso
   sort_by_score(*found);
   found->resize(std::min(found->size(), kMostBoxes));
   for (Detection& box : *found) {
-    if (box.guess.index >= 0 && box.guess.index < std::ssize(labels))
-      box.guess.label = labels[box.guess.index];
+    if (box.prediction.index >= 0 && box.prediction.index < std::ssize(labels))
+      box.prediction.label = labels[box.prediction.index];
     for (double* edge : {&box.left, &box.top, &box.right, &box.bottom})
       *edge = std::fmin(std::fmax(*edge, 0), 1);
   }

@@ -52,7 +52,7 @@ struct Flags {
   std::string html;
   std::string output_filepath;
 
-  // Those of benchmark_model that were given, and have no effect.
+  // The flags of TFLite's benchmark_model that were given, and have no effect here.
   std::vector<std::string> ignored;
 };
 

@@ -6,6 +6,7 @@
 namespace linnet::bench {
 namespace {
 
+// Runs the file in the TFLite interpreter, so that LINNET_DELEGATE sees the file's own graph.
 class HostingReplica final : public Replica {
  public:
   explicit HostingReplica(const Workload& workload)

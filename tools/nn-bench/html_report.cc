@@ -1,4 +1,4 @@
-// One page with no script, which loads nothing.
+// The --html report: one self-contained page, with no scripts and no external resources.
 #include <array>
 
 #include "tools/nn-bench/reports.h"
@@ -55,7 +55,8 @@ std::string escaped(std::string_view text) {
   return html;
 }
 
-// Okabe and Ito's colours, which colour-blind readers can tell apart. Null if it is no device.
+// Okabe and Ito's colours, which colour-blind readers can tell apart. Null if `name` is not a
+// device's.
 const char* colour_of(std::string_view name) {
   constexpr std::array kColours = {"#e69f00", "#0072b2", "#009e73",
                                    "#cc79a7", "#56b4e9", "#d55e00"};
@@ -113,9 +114,9 @@ std::string histogram(const Distribution& times, const std::string& suffix) {
 
 std::string layers(const Trial& trial) {
   double longest = 1e-9;
-  for (const Layer& layer : trial.layers) longest = std::max(longest, layer.time);
+  for (const LayerProfile& layer : trial.layers) longest = std::max(longest, layer.time);
   std::string strip = "<div class=strip>";
-  for (const Layer& layer : trial.layers) {
+  for (const LayerProfile& layer : trial.layers) {
     const double percent = 100 * layer.time / longest;
     const char* colour = colour_of(layer.device);
     strip += cat(format("<div style='flex:%.3f;background:%s' title='", percent, colour),
@@ -123,7 +124,7 @@ std::string layers(const Trial& trial) {
                  "'></div>");
   }
   std::vector<std::string> bars;
-  for (const Layer* layer : trial.slowest_first()) {
+  for (const LayerProfile* layer : trial.slowest_first()) {
     bars.push_back(format("<td class=bar><div style='width:%.1f%%;background:%s'></div>",
                           100 * layer->time / longest, colour_of(layer->device)));
   }
@@ -149,12 +150,12 @@ std::string boxes(std::span<const Detection> detections, const Picture& picture)
           "src='data:image/jpeg;base64,", base64(picture.thumbnail), "'>\n");
   // The likeliest is drawn last, on top.
   for (auto box = detections.rbegin(); box != detections.rend(); ++box) {
-    const Guess& guess = box->guess;
+    const Prediction& prediction = box->prediction;
     html += cat(
         format("<div style='left:%.2f%%;top:%.2f%%;right:%.2f%%;bottom:%.2f%%'><span>",
                100 * box->left, 100 * box->top, 100 * (1 - box->right), 100 * (1 - box->bottom)),
-        guess.label.empty() ? cat(guess.index) : escaped(guess.label),
-        format(" %.2f</span></div>\n", guess.score));
+        prediction.label.empty() ? cat(prediction.index) : escaped(prediction.label),
+        format(" %.2f</span></div>\n", prediction.score));
   }
   return cat(html, "</div>\n", to_html(detection_table(detections, picture)), "</div>\n");
 }
@@ -168,7 +169,7 @@ std::string details(const Results& results, const Trial& trial, const std::strin
     section("Check", cat("<p class=", verdict->fault.empty() ? "right>" : "wrong>",
                          escaped(verdict_text(*verdict)), "</p>\n"));
   }
-  if (!trial.guesses.empty()) section("Top five", to_html(guess_table(trial)));
+  if (!trial.predictions.empty()) section("Top five", to_html(prediction_table(trial)));
   if (trial.detections) section("Boxes", boxes(*trial.detections, *results.picture));
   section("Where it ran", to_html(partition_table(trial)));
   for (const std::string& failure : trial.failures) {

@@ -17,7 +17,7 @@ Json json_of(const Tensor& tensor) {
           {"shape", std::vector<int>(tensor.shape.begin(), tensor.shape.end())}};
 }
 
-Json json_of(const Layer& layer) {
+Json json_of(const LayerProfile& layer) {
   return {{"device", layer.device},
           {"kernel", layer.kernel},
           {"operations", layer.operations},
@@ -28,12 +28,12 @@ Json json_of(const Layer& layer) {
           {"gmacs_per_second", layer.gmacs_per_second()}};
 }
 
-Json json_of(const Guess& guess) {
-  return {{"class", guess.index}, {"label", guess.label}, {"score", guess.score}};
+Json json_of(const Prediction& prediction) {
+  return {{"class", prediction.index}, {"label", prediction.label}, {"score", prediction.score}};
 }
 
 Json json_of(const Detection& box) {
-  Json json = json_of(box.guess);
+  Json json = json_of(box.prediction);
   json["box"] = {box.left, box.top, box.right, box.bottom};
   return json;
 }
@@ -80,7 +80,7 @@ Json json_of(const Trial& trial) {
                {"placement", Json::parse(to_json(trial.placement))},
                {"failures", trial.failures},
                {"layers", array_of(trial.layers)},
-               {"top_five", array_of(trial.guesses)}};
+               {"top_five", array_of(trial.predictions)}};
   if (trial.detections) json["boxes"] = array_of(*trial.detections);
   if (const std::optional<Verdict>& verdict = trial.verdict) {
     json["verification"] = {{"passed", verdict->fault.empty()},
@@ -146,8 +146,8 @@ std::string trace_report(const Results& results) {
         cat(results.caveat, results.caveat.empty() ? "" : " ", results.model, ", ", trial.name);
     events.push_back(naming_event("process_name", ++process, 0, title));
     std::map<std::string, size_t> threads;
-    for (const Span& span : trial.trace) {
-      const Layer& layer = trial.layers[span.layer];
+    for (const TraceSpan& span : trial.trace) {
+      const LayerProfile& layer = trial.layers[span.layer];
       size_t& thread = threads[layer.device];
       if (thread == 0) {
         thread = results.trials.size() + ++last_thread;

@@ -45,7 +45,8 @@ double peak_resident_megabytes() {
   return kilobytes / 1024;
 }
 
-// Forgets the peak so far, and the freed memory that could hide what the model takes.
+// Resets the peak resident size, and returns it. Freed heap goes back to the kernel first, since
+// reusing it would hide what the model takes.
 double reset_peak() {
   malloc_trim(0);
   std::ofstream("/proc/self/clear_refs") << "5";
@@ -100,7 +101,8 @@ Result<Measurement> measure(Runner& runner, std::span<const Tensor> inputs, cons
 
   LINNET_TRY(runner.set_inputs(inputs));
   LINNET_ASSIGN(timing.first_run, time_run(runner));
-  // Later runs allocate nothing, while the list of a small model's times would dwarf the model.
+  // Read before the timed runs. They allocate nothing, but our list of their times could be far
+  // larger than a small model.
   timing.peak_megabytes = peak_resident_megabytes() - baseline;
   LINNET_ASSIGN(result.outputs, runner.outputs());
 

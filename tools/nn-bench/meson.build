@@ -51,7 +51,7 @@ bench_dep = declare_dependency(
       cpp.find_library('z', static: true),
     ],
     gnu_symbol_visibility: 'hidden',
-    # What is timed is in the libraries, and this compiles much sooner.
+    # The timed code is in the shared libraries, and -O1 compiles much faster.
     override_options: ['optimization=1'],
   ),
   dependencies: bench_dependencies,

@@ -11,7 +11,7 @@
 namespace linnet::bench {
 namespace {
 
-// Empty if the archive at the end of the model lacks it.
+// Reads a file from the zip archive that is appended to the model. Empty if it is not there.
 std::string read_packed_file(const std::string& model_path, const char* name) {
   constexpr uint64_t kMostBytes = 16 << 20;
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(model_path.c_str()), unzClose);

@@ -1,10 +1,10 @@
-// The rules that cut, join and pick from tensors.
+// How slices, concatenations and gathers are written as NNAPI operations.
 #include "tools/nn-bench/nnapi_rewrite.h"
 
 namespace linnet::bench {
 namespace {
 
-// `count` positions of an operand, from `first` along an axis, in the shape of `to`.
+// Writes a SLICE of `count` positions from `first` along an axis, reshaped to the shape of `to`.
 Status write_part(NnapiWriter& writer, TensorId from, const Shape& whole, int axis, int32_t first,
                   int32_t count, TensorId to) {
   std::vector<int32_t> begin(whole.rank());
@@ -26,7 +26,7 @@ Status pack(const Rewrite& op) {
   return op.write(Op::kPack, operands);
 }
 
-// As slices, since NNAPI's SPLIT makes only equal parts.
+// SPLIT and UNPACK become slices, since NNAPI's SPLIT makes only equal parts.
 Status parts(const Rewrite& op) {
   const Shape& whole = op.input(0).shape;
   const int axis = (op.node.get<Axis>().axis + whole.rank()) % whole.rank();
@@ -39,7 +39,8 @@ Status parts(const Rewrite& op) {
   return {};
 }
 
-// NNAPI concatenates no integers, but it packs them. They are short lists of indices.
+// NNAPI's CONCATENATION takes no int32, but its PACK does. So int32 inputs, which are short lists
+// of indices, are sliced into single positions and packed.
 Status concatenation(const Rewrite& op) {
   if (op.output().type != DType::kInt32) return along_axis(op);
   constexpr int32_t kMostParts = 64;
@@ -62,7 +63,7 @@ Status concatenation(const Rewrite& op) {
   return op.writer.reshape(packed, op.result());
 }
 
-// As a GATHER of rows, by Horner's rule on the coordinates.
+// Flattens the indexed axes, computes each row's index by Horner's rule, and GATHERs the rows.
 Status gather_nd(const Rewrite& op) {
   NnapiWriter& writer = op.writer;
   const Shape& table = op.input(0).shape;

@@ -27,21 +27,23 @@ CallTree& callee_of(CallTree& caller, const Node& call, int which) {
   return caller.callees[call.get<Subgraphs>().first + which];
 }
 
-class Expression {
+// Translates a tree of graphs into an NnapiModel, and collects the reasons why operations cannot be
+// expressed.
+class Translator {
  public:
   // Gives every tensor its shape, as far as that follows from the inputs'.
   void infer_shapes(CallTree& tree) {
     Graph& graph = tree.graph;
-    bool is_on_track = true;
+    bool has_shapes = true;
     for (Node& node : std::exchange(graph.nodes, {})) {
-      if (!is_on_track) {
+      if (!has_shapes) {
         if (!is_call(node) && !has_trait(node, kReadsOnlyShape))
           note(node, check_expressible(node.op));
         continue;
       }
       const Status status = is_call(node) ? append_call(tree, node) : append(graph, node);
       note(node, status);
-      is_on_track = status.ok();
+      has_shapes = status.ok();
     }
     remove_dead_nodes(graph);
   }
@@ -108,8 +110,9 @@ class Expression {
     return {};
   }
 
-  // The subgraphs have the call's constants as their own, so only the other arguments are passed.
-  // NNAPI wants a loop's carried values first.
+  // Writes an IF or WHILE, and its subgraphs. Constant arguments have been copied into the
+  // subgraphs, so only the arguments that they still read are passed. NNAPI wants a loop's carried
+  // values first.
   Status write_call(CallTree& tree, const Node& call, NnapiWriter& writer) {
     const bool is_loop = call.op == Op::kWhile;
     const Ids arguments(call.inputs.begin() + (is_loop ? 0 : 1), call.inputs.end());
@@ -158,16 +161,16 @@ Result<NnapiModel> express_in_nnapi(const Model& original, int entry) {
   for (Graph& graph : model.graphs) LINNET_TRY(make_resident(graph));
   CallTree tree = build_call_tree(model, entry, {.has_cpu = false, .keeps_names = true});
   LINNET_ASSIGN(std::vector<Tensor> states, expose_variables(tree, model));
-  Expression expression;
-  expression.infer_shapes(tree);
-  LINNET_TRY(expression.check());
+  Translator translator;
+  translator.infer_shapes(tree);
+  LINNET_TRY(translator.check());
   for (size_t i = 0; i < states.size(); ++i) {
     const Tensor& next = tree.graph.tensors[tree.graph.outputs.end()[-std::ssize(states) + i]];
     LINNET_CHECK(next.shape == states[i].shape, "cannot express a variable whose shape changes");
   }
-  expression.write(tree);
-  LINNET_TRY(expression.check());
-  NnapiModel expressed = expression.take();
+  translator.write(tree);
+  LINNET_TRY(translator.check());
+  NnapiModel expressed = translator.take();
   expressed.states = std::move(states);
   return expressed;
 }

@@ -7,7 +7,8 @@
 
 namespace linnet::bench {
 
-// The calls that make one graph. A tensor's id is its operand index.
+// What the NNAPI calls that build one graph need, beyond the Graph itself. A tensor's id is its
+// operand index.
 struct NnapiCalls {
   // Per tensor, its OperandCode.
   std::vector<int32_t> codes;
@@ -20,15 +21,16 @@ struct NnapiCalls {
 
 // A model in NNAPI's terms.
 struct NnapiModel {
-  // What the library makes of the calls. A node's origin is the operation of the original model
-  // that it does, or helps to do. Each graph comes before those that it calls.
+  // The graphs that the library will decode from the calls. A node's origin is the operation of the
+  // original model from which it was translated. Each graph comes before those that it calls.
   std::vector<Graph> graphs;
   std::vector<NnapiCalls> calls;  // Per graph.
-  // The first values of the variables, which have become the last inputs and the last outputs.
+  // The initial values of the variables, which have become the last inputs and the last outputs.
   std::vector<Tensor> states;
 };
 
-// The entry's inputs need static shapes. The error names all that cannot be expressed.
+// Translates a model into NNAPI operations, for --use_nnapi. The entry's inputs need static shapes.
+// The error names all that cannot be expressed.
 Result<NnapiModel> express_in_nnapi(const Model& model, int entry);
 
 }  // namespace linnet::bench

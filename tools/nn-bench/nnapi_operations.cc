@@ -10,7 +10,8 @@
 namespace linnet::bench {
 namespace {
 
-// The input, weights and bias of a layer. NNAPI needs a bias, in units of the products.
+// The input, weights and bias of a layer. NNAPI requires a bias, whose scale is the input's times
+// the weights'.
 Result<Operands> layer_operands(const Rewrite& op, TensorId x, const Shape& weights_shape) {
   const Tensor& input = op.input(0);
   const Tensor& weights = op.input(1);
@@ -63,7 +64,7 @@ Status convolution(const Rewrite& op) {
   return op.write(kind, operands);
 }
 
-// NNAPI's takes no per-channel weights, but its 1 by 1 convolution does.
+// Android's FULLY_CONNECTED takes no per-channel weights, so such a layer becomes a 1x1 CONV_2D.
 Status fully_connected(const Rewrite& op) {
   const Shape& weights = op.input(1).shape;
   const auto rows = static_cast<int32_t>(op.input(0).shape.elements() / std::max(weights[1], 1));
@@ -167,7 +168,7 @@ Status quantization(const Rewrite& op) {
 
 Status cast(const Rewrite& op) {
   LINNET_CHECK(!is_8_bit(op.output().type), "NNAPI saturates where TFLite keeps the low bits");
-  // NNAPI's bytes all have a scale, which a cast ignores.
+  // Every uint8 tensor in NNAPI needs a scale, which CAST ignores.
   if (op.input(0).type == DType::kUInt8 && !op.input(0).is_quantized()) {
     op.writer.retype(op.node.inputs[0], DType::kUInt8, {.scale = 1});
   }
@@ -214,7 +215,8 @@ Status mirror_pad(const Rewrite& op) {
   return op.write_with({op.writer.int32(op.node.get<MirrorPad>().symmetric ? 1 : 0)});
 }
 
-// TFLite keeps what is exactly on a threshold, and NNAPI drops it, so each moves by one float.
+// TFLite keeps a box whose score or IoU equals its threshold, and NNAPI drops it. So each threshold
+// moves by one ULP.
 Status detection(const Rewrite& op) {
   NnapiWriter& writer = op.writer;
   const auto& limits = op.node.get<Detection>();
@@ -245,6 +247,7 @@ Status detection(const Rewrite& op) {
 
 using Rule = Status (*)(const Rewrite&);
 
+// The function that writes an operation in NNAPI's form, or null if there is none.
 Rule rule_for(Op op) {
   using enum Op;
   static const std::pair<Rule, std::vector<Op>> rules[] = {

@@ -4,7 +4,8 @@
 
 namespace linnet::bench {
 
-// The tensors before the scalars, the scalars, and for an LSTM its normalization weights.
+// Writes a float RNN, LSTM or SVDF. NNAPI's operands are the tensors, then the scalars, and then an
+// LSTM's layer normalization weights.
 Status recurrent(const Rewrite& op) {
   NnapiWriter& writer = op.writer;
   const Op kind = op.node.op;
@@ -45,11 +46,11 @@ Status recurrent(const Rewrite& op) {
   // The graph may leave off optional inputs at the end, and NNAPI may not.
   constexpr int kBidirectionalLstmTensors = 48;
   constexpr int kBidirectionalRnnTensors = 12;
-  const bool is_double = is_bidirectional(kind);
-  const int lstm_tensors = is_double ? kBidirectionalLstmTensors : kLstmNormalizationWeights;
-  const int rnn_tensors = is_double ? kBidirectionalRnnTensors : kRnnState + 1;
+  const bool bidirectional = is_bidirectional(kind);
+  const int lstm_tensors = bidirectional ? kBidirectionalLstmTensors : kLstmNormalizationWeights;
+  const int rnn_tensors = bidirectional ? kBidirectionalRnnTensors : kRnnState + 1;
   const int before = is_lstm ? lstm_tensors : rnn_tensors;
-  const int after = is_lstm ? kGateCount * (is_double ? 2 : 1) : 0;
+  const int after = is_lstm ? kGateCount * (bidirectional ? 2 : 1) : 0;
   while (std::ssize(operands) < before + after) operands.push_back(writer.omitted());
   operands.insert(operands.begin() + before, scalars.begin(), scalars.end());
   return op.write(kind, operands);

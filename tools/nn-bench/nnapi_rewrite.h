@@ -8,7 +8,7 @@ namespace linnet::bench {
 
 using Operands = std::vector<TensorId>;
 
-// One resolved node on its way into the writer.
+// A rule's argument: one resolved node, with shorthands for writing its NNAPI operands.
 struct Rewrite {
   NnapiWriter& writer;
   const Node& node;
@@ -24,7 +24,7 @@ struct Rewrite {
     return writer.int32(axis < 0 ? axis + rank : axis);
   }
 
-  // The node's inputs, then these.
+  // The node's inputs, followed by `scalars`.
   Operands inputs_and(const Operands& scalars) const {
     Operands operands;
     for (const TensorId id : node.inputs) {
@@ -41,7 +41,7 @@ struct Rewrite {
   }
   Status write_with(const Operands& scalars) const { return write(node.op, inputs_and(scalars)); }
 
-  // Appends explicit paddings and strides, then more.
+  // Appends explicit paddings and strides, followed by `more`.
   void append(Operands& operands, const Window& window, const Operands& more) const {
     for (const int32_t value : {window.x.pad_before, window.x.pad_after, window.y.pad_before,
                                 window.y.pad_after, window.x.stride, window.y.stride}) {

@@ -19,6 +19,7 @@ const uint32_t* as_unsigned(const int32_t* numbers) {
   return reinterpret_cast<const uint32_t*>(numbers);
 }
 
+// Builds, compiles and executes an NnapiModel through libneuralnetworks.so.
 class NnapiRunner final : public Runner {
  public:
   NnapiRunner(const Flags& flags, const NnapiModel& description, const CompileOptions& options)
@@ -46,7 +47,8 @@ class NnapiRunner final : public Runner {
     for (const TensorId id : graph_.outputs) outputs_.emplace_back(graph_.tensors[id].bytes());
     LINNET_TRY(add_execution());
     if (description_.states.empty()) return {};
-    // A second execution reads the states that the first has written, and the two take turns.
+    // A second execution reads the states that the first has written, and runs alternate between
+    // the two.
     swap_states();
     LINNET_TRY(add_execution());
     swap_states();

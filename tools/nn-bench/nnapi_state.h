@@ -5,7 +5,7 @@
 namespace linnet::bench {
 
 // NNAPI has no variables, so each that the entry reads becomes one more input and one more output.
-// Returns their first values.
+// Returns their initial values.
 Result<std::vector<Tensor>> expose_variables(CallTree& entry, const Model& model);
 
 }  // namespace linnet::bench

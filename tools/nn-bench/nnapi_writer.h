@@ -6,7 +6,7 @@
 
 namespace linnet::bench {
 
-// Adds one graph to an NnapiModel, holding each operation to the library's own rules.
+// Adds one graph to an NnapiModel, and validates each operation with the library's own decoders.
 class NnapiWriter {
  public:
   NnapiWriter(const Graph& source, NnapiModel& model);
@@ -17,9 +17,9 @@ class NnapiWriter {
   // The operand that stands for a tensor of the source.
   TensorId operand(TensorId source_id);
   void alias(TensorId source_id, TensorId other_id) { operand_of_[source_id] = operand(other_id); }
-  // Gives that operand another type, before its first use.
+  // Gives a source tensor's operand another type. It has no effect once the operand has been used.
   void retype(TensorId source_id, DType type, Quantization quantization = {});
-  // These add a new operand. NNAPI has no tensors of rank 0, so such a one gets shape [1].
+  // These add a new operand. NNAPI has no tensors of rank 0, so a scalar tensor gets shape [1].
   TensorId tensor(Tensor tensor);
   TensorId integers(std::span<const int32_t> values) { return tensor(int32_vector(values)); }
   TensorId int32(int32_t value);
@@ -30,11 +30,12 @@ class NnapiWriter {
   // A new operand of the same encoding, with no value.
   TensorId like(TensorId operand, const Shape& shape);
 
-  // Where NNAPI gives an output's elements another shape, a RESHAPE follows.
+  // Adds an operation. If NNAPI infers another shape for an output than its operand declares, a
+  // RESHAPE follows.
   Status write(Op op, const std::vector<TensorId>& inputs, const std::vector<TensorId>& outputs);
   Status reshape(TensorId from, TensorId to);
 
-  // Of the operations that follow.
+  // Sets the origin of the operations that are written next.
   void set_origin(int32_t origin) { origin_ = origin; }
   // Writes one of the source's nodes. The rules are in nnapi_operations.cc.
   Status write(const Node& node);

@@ -50,7 +50,8 @@ std::string to_text(std::span<const float> values) {
   return values.size() == 1 ? parts[0] : cat("[", join(parts, ", "), "]");
 }
 
-// With the words that tell the user of it. `stated` is the model's own, or null.
+// Returns the normalization, and its description for the report. `stated` is the one in the model's
+// metadata, or null.
 std::pair<Normalization, std::string> choose_normalization(const Flags& flags,
                                                            const Normalization* stated) {
   Normalization chosen = stated != nullptr ? *stated : Normalization{{127.5}, {127.5}};
@@ -62,7 +63,7 @@ std::pair<Normalization, std::string> choose_normalization(const Flags& flags,
                       flags.input_mean || flags.input_std ? "from the flags" : origin)};
 }
 
-// Returns how it has scaled the pixels.
+// Stores the pixels in the input's type and layout. Returns a description of their scaling.
 std::string fill(Tensor& input, std::span<const uint8_t> pixels, const Layout& layout,
                  const Flags& flags, const Normalization* stated) {
   // An 8-bit input's range is that of the pixels that it was calibrated on.

@@ -11,10 +11,10 @@ namespace {
 
 constexpr size_t kMostRuns = 50;
 
-Layer describe_layer(const LayerTime& call, const Graph& partition) {
-  Layer layer{.device = call.device != nullptr ? call.device->info().name : "linnet-cpu",
-              .kernel = call.kernel,
-              .operations = call.operations};
+LayerProfile describe_layer(const LayerTime& call, const Graph& partition) {
+  LayerProfile layer{.device = call.device != nullptr ? call.device->info().name : "linnet-cpu",
+                     .kernel = call.kernel,
+                     .operations = call.operations};
   std::vector<int>& operations = layer.operations;
   std::sort(operations.begin(), operations.end());
   operations.erase(std::unique(operations.begin(), operations.end()), operations.end());
@@ -28,11 +28,12 @@ Layer describe_layer(const LayerTime& call, const Graph& partition) {
 
 }  // namespace
 
+// Each layer's time is its median over several runs. The trace, calls and MACs are the last run's.
 Status profile(Replica& replica, Trial& trial) {
   // The first run may do what no other does, such as initialising variables.
   LINNET_TRY(replica.run({}));
 
-  // A layer is known by its partition and its place there, so that the turns of a loop add up.
+  // A layer is keyed by its partition and its index there, so that a loop's iterations add up.
   std::map<std::pair<const Graph*, size_t>, size_t> indices;
   std::vector<LayerTime> calls;
   const Graph after_the_last;  // For delegates and string operators, which are in no partition.
@@ -60,7 +61,7 @@ Status profile(Replica& replica, Trial& trial) {
       calls.clear();
     };
     const auto inspect = [&](const Device& device, const Graph& partition, const RunContext&) {
-      // A device may work through another's kernels.
+      // A device may run another device's kernels, so credit the partition's own device.
       for (LayerTime& call : calls) {
         if (call.device != nullptr && call.device != &applied_delegates()) call.device = &device;
       }

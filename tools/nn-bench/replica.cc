@@ -7,7 +7,7 @@ namespace linnet::bench {
 Result<std::unique_ptr<GraphReplica>> GraphReplica::create(const Workload& workload,
                                                            CompileOptions options) {
   options.keep_graphs = true;
-  // Those belong to the library that was timed.
+  // Only the timed library may write the report and the cache.
   options.settings.report.clear();
   options.settings.cache_dir.clear();
   LINNET_ASSIGN(auto program, Program::compile(workload.model, std::move(options), workload.entry));

@@ -5,18 +5,20 @@
 
 namespace linnet::bench {
 
-// The workload on the runtime that is linked into nn-bench. That is the libraries' own code, but
-// can be watched layer by layer, which their C APIs do not offer.
+// A second instance of the model, on the copy of the runtime that is linked into nn-bench. It runs
+// the same code as the timed library, but can be inspected layer by layer, which the C APIs do not
+// allow.
 class Replica {
  public:
   virtual ~Replica() = default;
   virtual Status run(const RunOptions& options) = 0;
-  // Runs it, and gives a line for each accelerator whose work has gone to the CPU by failing.
+  // Runs the model, and gives a message for each accelerator that failed and fell back to the CPU.
   virtual Result<std::vector<std::string>> find_failures() = 0;
   virtual const Program& program() const = 0;
 };
 
-// One in which each layer goes to a device, which --verify can then ask again.
+// A replica that runs the imported graph. Each layer belongs to a device, on which --verify can
+// rerun it alone.
 class GraphReplica final : public Replica {
  public:
   static Result<std::unique_ptr<GraphReplica>> create(const Workload& workload,
@@ -36,7 +38,7 @@ class GraphReplica final : public Replica {
   std::vector<Value> outputs_;
 };
 
-// One that shows the file's own graph to LINNET_DELEGATE, as the C library does.
+// A replica that shows the file's own graph to LINNET_DELEGATE, as the C library does.
 Result<std::unique_ptr<Replica>> make_hosting_replica(const Workload& workload);
 
 }  // namespace linnet::bench

@@ -29,14 +29,14 @@ double Distribution::deviation() const {
 
 double Trial::layer_time() const {
   double sum = 0;
-  for (const Layer& layer : layers) sum += layer.time;
+  for (const LayerProfile& layer : layers) sum += layer.time;
   return sum;
 }
 
-std::vector<const Layer*> Trial::slowest_first() const {
-  std::vector<const Layer*> sorted;
-  for (const Layer& layer : layers) sorted.push_back(&layer);
-  std::ranges::stable_sort(sorted, std::greater(), &Layer::time);
+std::vector<const LayerProfile*> Trial::slowest_first() const {
+  std::vector<const LayerProfile*> sorted;
+  for (const LayerProfile& layer : layers) sorted.push_back(&layer);
+  std::ranges::stable_sort(sorted, std::greater(), &LayerProfile::time);
   return sorted;
 }
 

@@ -1,4 +1,4 @@
-// What nn-bench has found out. Every report is made from this alone. Times are in microseconds.
+// The results of an nn-bench run. Every report is made from this alone. Times are in microseconds.
 #pragma once
 
 #include <optional>
@@ -9,7 +9,7 @@
 
 namespace linnet::bench {
 
-// Of at least one time.
+// The statistics of a list of times, which must not be empty.
 class Distribution {
  public:
   Distribution() = default;
@@ -29,7 +29,7 @@ class Distribution {
 struct Timing {
   double startup = 0;
   double first_run = 0;
-  // With the first run, as in benchmark_model.
+  // Includes the first run, as in benchmark_model.
   Distribution warmup;
   Distribution steady;
   // How far the peak of resident memory has risen, by the end of start-up and of the first run.
@@ -37,28 +37,29 @@ struct Timing {
   double peak_megabytes = 0;
 };
 
-// One kernel, which may do several operations.
-struct Layer {
+// The measured cost of one layer: a kernel, which may compute several of the model's operations.
+struct LayerProfile {
   std::string device;
   std::string kernel;
   std::vector<int> operations;
   std::string output;
   int64_t macs = 0;
-  // In one run. The time and the multiply-adds are their sums.
+  // How often the layer is called in one run. `macs` and `time` are totals over those calls.
   int64_t calls = 0;
-  // The median per run.
+  // The median over the profiled runs.
   double time = 0;
 
   double gmacs_per_second() const { return time > 0 ? static_cast<double>(macs) / time / 1e3 : 0; }
 };
 
 // One call of a layer within one run.
-struct Span {
+struct TraceSpan {
   size_t layer;
   double start;
   double duration;
 };
 
+// The result of --verify.
 struct Verdict {
   size_t layers = 0;
   size_t partitions = 0;
@@ -66,7 +67,8 @@ struct Verdict {
   std::string fault;
 };
 
-struct Guess {
+// A class, with its score.
+struct Prediction {
   int64_t index;
   std::string label;
   double score;
@@ -74,7 +76,7 @@ struct Guess {
 
 // The edges are fractions of the picture.
 struct Detection {
-  Guess guess;
+  Prediction prediction;
   double left, top, right, bottom;
 };
 
@@ -83,10 +85,10 @@ struct Picture {
   int width, height;
   int input_width, input_height;
   std::string scaling;
-  std::string thumbnail = {};  // A JPEG file, if a page is wanted.
+  std::string thumbnail = {};  // A JPEG file, for the boxes in --html.
 };
 
-// The model under one choice of devices.
+// The results for the model under one choice of devices.
 struct Trial {
   // The device that was asked for, or "default".
   std::string name;
@@ -95,16 +97,16 @@ struct Trial {
   std::string isa;
   Timing timing;
   Report placement;
-  // Why accelerators did not do what `placement` gives them.
+  // The error of each accelerator that failed, and whose part of `placement` the CPU then ran.
   std::vector<std::string> failures;
-  std::vector<Layer> layers;
-  std::vector<Span> trace;
+  std::vector<LayerProfile> layers;
+  std::vector<TraceSpan> trace;
   std::optional<Verdict> verdict;
-  std::vector<Guess> guesses;
+  std::vector<Prediction> predictions;
   std::optional<std::vector<Detection>> detections;
 
   double layer_time() const;
-  std::vector<const Layer*> slowest_first() const;
+  std::vector<const LayerProfile*> slowest_first() const;
 };
 
 struct Results {
@@ -113,7 +115,7 @@ struct Results {
   std::string interface;
   // What every report must say if an NPU is simulated, or else empty.
   std::string caveat;
-  // Without their values.
+  // Types, shapes and names only, with no data.
   std::vector<Tensor> inputs;
   std::vector<Tensor> outputs;
   std::optional<Picture> picture;

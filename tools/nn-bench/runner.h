@@ -15,7 +15,7 @@ class Runner {
   virtual Status start() = 0;
   virtual Status set_inputs(std::span<const Tensor> inputs) = 0;
   virtual Status run() = 0;
-  // Copies of the last run's.
+  // Copies of the last run's outputs.
   virtual Result<std::vector<Tensor>> outputs() = 0;
 };
 

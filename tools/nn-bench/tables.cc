@@ -162,7 +162,7 @@ Table layer_table(const Trial& trial) {
   Table table{"llrrrrll",
               {"Device", "Operations", "Time", "Share", "Calls", "GMAC/s", "Kernel", "Output"}};
   const double total = trial.layer_time();
-  for (const Layer* layer : trial.slowest_first()) {
+  for (const LayerProfile* layer : trial.slowest_first()) {
     table.rows.push_back({layer->device, shortened(ranges_of(layer->operations), 16),
                           duration_text(layer->time), percentage(layer->time, total),
                           cat(layer->calls),
@@ -176,18 +176,19 @@ Table detection_table(std::span<const Detection> detections, const Picture& pict
   Table table{"rrrrrrl", {"Score", "Left", "Top", "Right", "Bottom", "Class"}};
   for (const Detection& box : detections) {
     const auto pixels = [](double edge, int size) { return format("%.0f", edge * size); };
-    table.rows.push_back({format("%.3f", box.guess.score), pixels(box.left, picture.width),
+    table.rows.push_back({format("%.3f", box.prediction.score), pixels(box.left, picture.width),
                           pixels(box.top, picture.height), pixels(box.right, picture.width),
-                          pixels(box.bottom, picture.height), cat(box.guess.index),
-                          box.guess.label});
+                          pixels(box.bottom, picture.height), cat(box.prediction.index),
+                          box.prediction.label});
   }
   return table;
 }
 
-Table guess_table(const Trial& trial) {
+Table prediction_table(const Trial& trial) {
   Table table{"rrl", {"Score", "Class"}};
-  for (const Guess& guess : trial.guesses) {
-    table.rows.push_back({format("%.3f", guess.score), cat(guess.index), guess.label});
+  for (const Prediction& prediction : trial.predictions) {
+    table.rows.push_back(
+        {format("%.3f", prediction.score), cat(prediction.index), prediction.label});
   }
   return table;
 }

@@ -26,7 +26,7 @@ Table refusal_table(const Trial& trial);
 Table layer_table(const Trial& trial);  // The slowest come first.
 // In the pixels of the picture as it was given.
 Table detection_table(std::span<const Detection> detections, const Picture& picture);
-Table guess_table(const Trial& trial);
+Table prediction_table(const Trial& trial);
 
 std::string failure_text(const std::string& failure);
 std::string verdict_text(const Verdict& verdict);

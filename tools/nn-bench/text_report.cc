@@ -33,13 +33,14 @@ std::string details(const Results& results, const Trial& trial, const std::strin
     section("Layers", to_text(layers));
   }
   if (trial.verdict) section("Check", paragraph(verdict_text(*trial.verdict)));
-  if (!trial.guesses.empty()) section("Top five", to_text(guess_table(trial)));
+  if (!trial.predictions.empty()) section("Top five", to_text(prediction_table(trial)));
   if (trial.detections)
     section("Boxes", to_text(detection_table(*trial.detections, *results.picture)));
   return text;
 }
 
-// Scripts search for these words. The caveat shares their line, which is often quoted alone.
+// The summary lines of TFLite's benchmark_model, word for word, since scripts parse them. The
+// simulator's caveat goes on the same line, which is often quoted alone.
 std::string benchmark_model_lines(const Timing& timing, const std::string& caveat,
                                   const Flags& flags) {
   std::string text = format(
@@ -54,8 +55,8 @@ std::string benchmark_model_lines(const Timing& timing, const std::string& cavea
   return text;
 }
 
-// Quoted, and marked as text wherever a spreadsheet could see a formula. That includes what follows
-// a semicolon, at which many locales split cells and which converters put between names.
+// Quotes a cell, and puts an apostrophe wherever a spreadsheet could see a formula start. That
+// includes after a semicolon: many locales split cells there, and converters put it between names.
 std::string csv_text(std::string_view text) {
   std::string cell = "\"";
   bool starts_cell = true;
@@ -116,7 +117,7 @@ std::string csv_report(const Results& results) {
       "trial,device,first_operation,last_operation,kernel,output,time_us,macs,gmacs_per_second,"
       "caveat\r\n";
   for (const Trial& trial : results.trials) {
-    for (const Layer& layer : trial.layers) {
+    for (const LayerProfile& layer : trial.layers) {
       const std::vector<int>& operations = layer.operations;
       text += cat(csv_text(trial.name), ",", csv_text(layer.device), ",",
                   operations.empty() ? "," : cat(operations.front(), ",", operations.back()), ",",

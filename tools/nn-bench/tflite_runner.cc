@@ -17,6 +17,7 @@ const char* name_in(std::span<const tflite::Signature::Binding> bindings, int32_
   return nullptr;
 }
 
+// Runs the file through libtensorflowlite_c.so, with a signature runner if a signature was chosen.
 class TfliteRunner final : public Runner {
  public:
   TfliteRunner(const Flags& flags, const Workload& workload)

@@ -11,7 +11,8 @@
 namespace linnet::bench {
 namespace {
 
-// A float may be off by this share of its own size plus its tensor's mean size, and by the floor.
+// A float may be off by tolerance * (|expected| + the tensor's mean magnitude) + kFloatFloor. A
+// quantized value may be off by one LSB.
 constexpr double kFloatTolerance = 1e-3;
 constexpr double kHalfTolerance = 1e-2;
 constexpr double kFloatFloor = 1e-5;
@@ -64,11 +65,11 @@ std::string difference(const Tensor& expected, const Tensor& actual) {
   return difference(expected, actual.data.get(), actual.shape);
 }
 
-// Judges one run of one partition.
+// Verifies one run of one partition.
 //
-// A step of rounding in one layer may grow in the next, so errors are never left to add up: each
-// layer is held against the reference on the inputs that the device itself gave it, and the
-// partition as a whole against those layers.
+// An error of one LSB in one layer may grow in the next, so errors must not accumulate. Each layer
+// is compared with the reference on the inputs that the device itself computed for it. The
+// partition's outputs are then compared with those of its layers.
 class PartitionCheck {
  public:
   PartitionCheck(const Device& device, const Graph& graph, const RunContext& run,
@@ -89,7 +90,8 @@ class PartitionCheck {
   Result<std::string> find_fault() {
     LINNET_ASSIGN(std::string fault, check_layers(false));
     if (!fault.empty() || check_outputs().empty()) return fault;
-    // Layers that are fused may round otherwise than alone. It takes far longer to see them so.
+    // Fused layers may round differently than they do alone. Checking each together with its
+    // predecessors takes far longer, so that is done only after a mismatch.
     LINNET_ASSIGN(fault, check_layers(true));
     return fault.empty() ? check_outputs() : fault;
   }
@@ -128,7 +130,7 @@ class PartitionCheck {
     return std::string();
   }
 
-  // Holds what the partition gave in the real run against what its layers gave.
+  // Compares the partition's outputs in the real run with those of the layer-by-layer run.
   std::string check_outputs() const {
     for (size_t i = 0; i < graph_.outputs.size(); ++i) {
       const TensorId id = graph_.outputs[i];
@@ -166,7 +168,7 @@ bool draws_random_numbers(const Graph& graph) {
 Result<Verdict> verify(GraphReplica& replica, std::span<const Tensor> library_outputs) {
   Verdict verdict;
   bool repeatable = true;
-  // A loop's body is judged on its first turn.
+  // A loop's body is checked only in its first iteration.
   std::set<const Graph*> seen;
   const auto inspect = [&](const Device& device, const Graph& partition,
                            const RunContext& run) -> Status {
@@ -179,7 +181,7 @@ Result<Verdict> verify(GraphReplica& replica, std::span<const Tensor> library_ou
     ++verdict.partitions;
     return {};
   };
-  // A fault may well make a later step fail.
+  // A wrong layer may make the rest of the run fail, so the fault is reported before the status.
   const Status status = replica.run({.inspect = inspect});
   if (!verdict.fault.empty()) return verdict;
   LINNET_TRY(status);

@@ -5,7 +5,7 @@
 
 namespace linnet::bench {
 
-// Runs a replica for the first time, and judges each layer, each partition, and the outputs that
+// Runs a replica that has not run yet, and checks each layer, each partition, and the outputs that
 // the timed library gave.
 Result<Verdict> verify(GraphReplica& replica, std::span<const Tensor> library_outputs);
 

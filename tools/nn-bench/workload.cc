@@ -15,7 +15,7 @@
 namespace linnet::bench {
 namespace {
 
-// Of stored values.
+// A range of raw values: for a quantized tensor, of its integers.
 struct ValueRange {
   double low;
   double high;
@@ -140,7 +140,7 @@ Status apply_ranges(const std::string& list, Workload& workload, std::mt19937& r
   std::string name;
   for (const std::string& item : split(list, ':')) {
     const std::vector<std::string> parts = split(item, ',');
-    // What has no comma is the start of a name such as "input:0".
+    // An item with no comma is the start of a name that contains a colon, such as "input:0".
     if (parts.size() <= 1) {
       if (!item.empty()) name += item + ":";
       continue;
@@ -157,6 +157,7 @@ Status apply_ranges(const std::string& list, Workload& workload, std::mt19937& r
   return {};
 }
 
+// Gives each input its shape and its values: from a range, a file or the picture, or else defaults.
 Status make_inputs(const Flags& flags, Workload& workload) {
   Graph& graph = workload.model->graphs[workload.entry];
   for (const TensorId id : graph.inputs) workload.inputs.push_back(graph.tensors[id]);
@@ -197,7 +198,7 @@ Status translate(Workload& workload) {
   tflite::Resources resources{workload.strings};
   Result<Model> model = tflite::translate(*workload.source, {}, resources);
   if (!model.ok() && !delegate_setting().empty()) {
-    workload.lack = model.status();
+    workload.missing_operators = model.status();
     model = tflite::Interpreter(workload.source, {}).undelegated_model(false);
   }
   LINNET_TRY(model.status());

@@ -13,23 +13,23 @@ namespace linnet::bench {
 // A model, and what to feed it.
 struct Workload {
   std::string name;
-  // Null for the built-in model, and likewise unless a signature was chosen.
+  // `source` is null for a built-in model, and `signature` is null unless one was chosen.
   std::shared_ptr<const tflite::SourceModel> source;
   const tflite::Signature* signature = nullptr;
   // The inputs of graph `entry` declare the shapes of `inputs`.
   std::shared_ptr<Model> model;
   int entry = 0;
-  // Of the model, and of the inputs and outputs that are strings.
+  // Holds the model's strings, and those of its inputs and outputs.
   std::shared_ptr<tflite::StringPool> strings = std::make_shared<tflite::StringPool>();
   // Constants, in the graph's order.
   std::vector<Tensor> inputs;
   // Both only with --image.
   std::optional<Picture> picture;
   ModelMetadata metadata;
-  // Why `model` cannot run by itself: it has stand-ins for operators that only the delegate has.
-  Status lack;
+  // The import error, if `model` has placeholders for operators that only the delegate implements.
+  Status missing_operators;
 
-  // As a TfLiteTensor holds them.
+  // The tensor's bytes, in a TfLiteTensor's format.
   Result<std::string> bytes_of(const Tensor& tensor) const;
   int source_entry() const { return signature != nullptr ? signature->subgraph : 0; }
   const Graph& graph() const { return model->graphs[entry]; }

@@ -16,8 +16,8 @@ namespace {
 
 using enum Op;
 
-// Graphs whose every node's result is an output. Each is rebuilt through the NNAPI calls, and held
-// against the original on the reference device.
+// Graphs whose every node's result is an output. Each is rebuilt through the NNAPI calls, and
+// compared with the original on the reference device.
 class Rebuilding : public testing::Test {
  protected:
   TensorId weights(const Shape& shape, DType type = DType::kFloat32, Quantization scales = {}) {
@@ -37,7 +37,7 @@ class Rebuilding : public testing::Test {
     return express_in_nnapi({{graph}}, 0);
   }
 
-  void expect_same_results(int steps = 0) {
+  void expect_same_results(int lsbs = 0) {
     const NnapiModel model = must(express());
     std::vector<Tensor> inputs;
     for (const TensorId id : graph.inputs) {
@@ -56,7 +56,7 @@ class Rebuilding : public testing::Test {
       for (int64_t k = 0; k < expected[i].shape.elements(); ++k) {
         ASSERT_NEAR(load_real({.type = actual[i].type}, actual[i].data.get(), k),
                     load_real(stored, expected[i].data.get(), k),
-                    is_float(stored.type) ? 1e-4 : steps)
+                    is_float(stored.type) ? 1e-4 : lsbs)
             << "output " << i << ", element " << k;
       }
     }
@@ -217,7 +217,7 @@ TEST_F(Rebuilding, NamesAllThatNnapiCannotExpress) {
             "operation 0 (GELU): NNAPI has no such operation");
 }
 
-// Returns the model's multiply-adds.
+// Checks that no layer's activations die out or saturate. Returns the model's multiply-adds.
 int64_t expect_alive(const BuiltInModel& model) {
   const Workload workload = must(load_workload({}, model));
   Graph graph = workload.graph();

@@ -1,4 +1,4 @@
-"""Holds nn-bench to published models. Arguments: nn-bench, and the folder of models."""
+"""Tests nn-bench on published models. Arguments: nn-bench, and the folder of models."""
 
 import resource
 import subprocess

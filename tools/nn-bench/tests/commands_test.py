@@ -1,4 +1,7 @@
-"""Runs nn-bench as users do. Arguments: it, its faulty twin, three delegates, and the models."""
+"""Runs nn-bench as users do.
+
+Arguments: nn-bench, its build with faulty_devices.cc, three delegates, and the models.
+"""
 
 import csv
 import json
