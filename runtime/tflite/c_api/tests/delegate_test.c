@@ -1,4 +1,5 @@
-// On Google's builds, the tests of Linnet's delegate have a real host drive it.
+// Requests for XNNPACK and NNAPI, and Linnet's own delegate. When this program runs on Google's
+// library, a real TFLite host drives that delegate.
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -27,7 +28,7 @@ static void honours_a_request_for_xnnpack(void) {
 _Static_assert(sizeof(TfLiteXNNPackDelegateOptions) >= 64, "LiteRT 2.4 writes 64 bytes");
 
 #ifdef __x86_64__
-// There the address of the result is a hidden first argument, so a test can choose it.
+// On x86-64 a returned struct's address is a hidden first argument, so the test can supply it.
 static void writes_24_bytes_of_xnnpack_options(void) {
   void (*write_defaults)(void*);
   *(void**)&write_defaults = dlsym(RTLD_DEFAULT, "TfLiteXNNPackDelegateOptionsDefault");
@@ -161,6 +162,31 @@ static void our_delegate_keeps_variables_across_resizes(void) {
   CHECK(strstr(destroy_plugin(&plugin), "[0,1,2,3,4,5]") != NULL);
 }
 
+// On other hosts the delegate hides the pointer of an empty output until its next call. Here that
+// would leak the block, once the output is given other memory.
+static void our_delegate_leaks_no_empty_output_on_linnet(void) {
+  const Plugin plugin = create_plugin("devices", "linnet-cpu,nnapi-reference");
+  // Without the mark in its flags the library hosts the delegate, as it does for LINNET_DELEGATE.
+  TfLiteDelegate unmarked = *plugin.delegate;
+  unmarked.flags = kTfLiteDelegateFlagsAllowDynamicTensors;
+  TfLiteInterpreter* interpreter = load("nonzero", options_with_delegate(&unmarked));
+  CHECK(interpreter != NULL && resize(interpreter, INTS(3)));
+  TfLiteTensor* mask = TfLiteInterpreterGetInputTensor(interpreter, 0);
+  CHECK_OK(TfLiteTensorCopyFromBuffer(mask, ARRAY(bool, 0, 0, 0)));
+  CHECK_OK(TfLiteInterpreterInvoke(interpreter));
+  const TfLiteTensor* output = TfLiteInterpreterGetOutputTensor(interpreter, 0);
+  const bool is_empty_with_memory = output->bytes == 0 && output->data.data != NULL;
+
+  _Alignas(64) float memory[3];
+  const TfLiteCustomAllocation allocation = {memory, sizeof memory};
+  CHECK_OK(TfLiteInterpreterSetCustomAllocationForTensor(
+      interpreter, TfLiteInterpreterGetOutputTensorIndex(interpreter, 0), &allocation, 0));
+  TfLiteInterpreterDelete(interpreter);
+  CHECK(strstr(destroy_plugin(&plugin), "partitions") != NULL);
+  // Checked last, so that a failure shows the delegate's leak alone.
+  CHECK(is_empty_with_memory);
+}
+
 static void our_delegate_refuses_a_mistyped_option(void) {
   static const char* const kMistakes[][3] = {{"treads", "2", "treads"},
                                              {"threads", "many", "many"},
@@ -202,6 +228,7 @@ const Test kDelegateTests[] = {
     TEST(our_delegate_keeps_state_where_the_host_resets_it, kEveryLibrary),
     TEST(our_delegate_keeps_variables_across_resizes, kEveryLibrary),
     TEST(our_delegate_refuses_a_mistyped_option, kEveryLibrary),
+    TEST(our_delegate_leaks_no_empty_output_on_linnet, kLinnetOnly),
     TEST(loads_an_external_delegate, kLinnetOnly),
     TEST(has_googles_nnapi_options, kRecentLibraries),
     TEST(honours_a_request_for_an_nnapi_device, kLinnetOnly),
