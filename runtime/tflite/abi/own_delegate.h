@@ -15,9 +15,10 @@ struct DelegateOption {
   const char* value;
 };
 
-// A delegate that stands for Linnet itself. Our C library runs every model on Linnet anyway, so it
-// takes only the options from such a delegate. It may come from another build of Linnet, so the two
-// share plain C data alone: a mark in `flags`, and in `data_` options that end at a null name.
+// A TfLiteDelegate made by Linnet: liblinnet_delegate.so's, or a stand-in for XNNPACK's or NNAPI's.
+// Our C library runs every model on Linnet anyway, so it only reads the options of such a delegate.
+// The delegate may come from another build of Linnet, so only plain C data is shared: a mark in
+// `flags`, and in `data_` an array of options that ends at a null name.
 class OwnDelegate : public TfLiteDelegate {
  public:
   using Preparer = TfLiteStatus (*)(TfLiteContext* context, TfLiteDelegate* delegate);
@@ -37,7 +38,8 @@ bool is_own(const TfLiteDelegate& delegate);
 // Lets the options of one of our delegates override the settings.
 Status apply_options(const TfLiteDelegate& delegate, Settings& settings);
 
-// The environment's settings, under a host's thread count: negative for none, and 0 means 1.
+// The environment's settings, overridden by a host's thread count unless that is negative. A count
+// of 0 means 1.
 Result<Settings> settings_for_host(int threads);
 
 }  // namespace linnet::tflite

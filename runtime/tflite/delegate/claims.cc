@@ -16,7 +16,8 @@
 namespace linnet::tflite {
 namespace {
 
-// The host has not worked out any shape yet, and files leave many open or out.
+// A tensor's shape if the file's can be trusted, or else unranked. The host has not propagated
+// shapes yet, and files leave many dimensions dynamic or omit the shapes of computed tensors.
 Shape declared_shape(const TfLiteTensor& tensor, bool is_computed) {
   const std::span<const int> signature = values_of(tensor.dims_signature);
   const Result<Shape> shape = checked_shape(values_of(tensor.dims));
@@ -30,10 +31,10 @@ bool can_resolve(const Graph& graph) {
          follows_from_input_shapes(graph);
 }
 
-// What the nodes so far have shown of each of the host's tensors.
-struct Knowledge {
+// What trying the earlier nodes has shown about one of the host's tensors.
+struct TensorFacts {
   Shape shape;
-  // Planning computes it from constants and shapes, so no kernel does.
+  // Constant folding computes it during planning, so no kernel does.
   bool is_folded = false;
 };
 
@@ -62,8 +63,8 @@ Status check_devices(const Graph& graph, const CompileOptions& options, bool may
   return {};
 }
 
-// The node with the sizes that the file gives its open dimensions, if those fit. Devices may refuse
-// by shape what they accept by type.
+// The node's graph with the file's default sizes in its dynamic dimensions, if the shape rules
+// accept those. A device may accept a node's types and still refuse its shapes.
 std::optional<Graph> with_default_shapes(const HostGraph& host, const HostModel& part) {
   Graph graph = part.model.graphs[0];
   for (size_t i = 0; i < part.inputs.size(); ++i) {
@@ -78,7 +79,7 @@ std::optional<Graph> with_default_shapes(const HostGraph& host, const HostModel&
 
 // As `check_devices`, for the subgraphs that some nodes call.
 Status check_callees(const HostGraph& host, HostModel part, const CompileOptions& options,
-                     const std::vector<Knowledge>& known) {
+                     const std::vector<TensorFacts>& known) {
   Graph& graph = part.model.graphs[0];
   for (size_t i = 0; i < part.inputs.size(); ++i) {
     const int id = part.inputs[i];
@@ -104,7 +105,7 @@ Status check_callees(const HostGraph& host, HostModel part, const CompileOptions
     }
   }
   if (!is_in_doubt) return {};
-  // A forecast lists shape arithmetic too, which planning will fold.
+  // A provisional placement also lists shape arithmetic, which constant folding will remove.
   for (const Graph& each : program.model().graphs) {
     std::vector<bool> is_folded;
     LINNET_TRY(check_devices(each, options, false, is_folded).within("in its subgraphs"));
@@ -112,9 +113,10 @@ Status check_callees(const HostGraph& host, HostModel part, const CompileOptions
   return {};
 }
 
-// Tries one node alone, as far as `known` allows, and adds what it learns of the node's outputs.
+// Checks whether we can run one node, with the shapes in `known`, and records there what follows
+// for the node's outputs.
 Status try_node(const HostGraph& host, const HostGraph::Operator& op, const CompileOptions& options,
-                std::vector<Knowledge>& known) {
+                std::vector<TensorFacts>& known) {
   const HostGraph::Operator* const alone[] = {&op};
   LINNET_ASSIGN(HostModel part, translate_host(host, alone, op.outputs));
   LINNET_TRY(validate(part.model));
@@ -154,9 +156,9 @@ Status try_node(const HostGraph& host, const HostGraph::Operator& op, const Comp
   return {};
 }
 
-// The host unpacks the weights of its own nodes, since its kernels want to know them as constant.
-// Returns the nodes that are then left to us.
-std::vector<int> settle(const HostGraph& host, std::vector<Status>& verdicts) {
+// Returns the nodes to claim. A DEQUANTIZE or DENSIFY of weights that feeds one of the host's nodes
+// is given back to the host, whose kernels need to see those weights as constant.
+std::vector<int> collect_claims(const HostGraph& host, std::vector<Status>& verdicts) {
   std::vector<int> claimed;
   for (size_t position = verdicts.size(); position-- > 0;) {
     const HostGraph::Operator& op = host.operators()[position];
@@ -175,40 +177,43 @@ std::vector<int> settle(const HostGraph& host, std::vector<Status>& verdicts) {
   return claimed;
 }
 
-// The run of claimed nodes that has all of `wanted`.
-Result<const TfLiteDelegateParams*> run_with(TfLiteContext& context, std::span<const int> claimed,
-                                             const std::set<int>& wanted) {
-  TfLiteDelegateParams* runs = nullptr;
+// Of the partitions that the host would form from `claimed`, the one that holds all of `wanted`.
+Result<const TfLiteDelegateParams*> partition_containing(TfLiteContext& context,
+                                                         std::span<const int> claimed,
+                                                         const std::set<int>& wanted) {
+  TfLiteDelegateParams* subsets = nullptr;
   int count = 0;
-  LINNET_CHECK(context.PreviewDelegatePartitioning(&context, make_array(claimed).get(), &runs,
+  LINNET_CHECK(context.PreviewDelegatePartitioning(&context, make_array(claimed).get(), &subsets,
                                                    &count) == kTfLiteOk,
                "the host does not say how it would group the nodes");
-  for (const TfLiteDelegateParams& run : std::span(runs, count)) {
-    const std::span<const int> nodes = values_of(run.nodes_to_replace);
+  for (const TfLiteDelegateParams& subset : std::span(subsets, count)) {
+    const std::span<const int> nodes = values_of(subset.nodes_to_replace);
     const auto is_wanted = [&](int node) { return wanted.contains(node); };
-    if (std::count_if(nodes.begin(), nodes.end(), is_wanted) == std::ssize(wanted)) return &run;
+    if (std::count_if(nodes.begin(), nodes.end(), is_wanted) == std::ssize(wanted)) return &subset;
   }
   return unsupported("the host runs other nodes between the accesses to variables");
 }
 
-// We cannot reach the host's variables, nor the host ours. So the nodes with state are claimed
-// together, and only if one kernel gets them all.
+// The host's resource variables and ours are separate. So the stateful nodes are claimed all
+// together or not at all, and only if they fall into one partition.
 Status try_state(const HostGraph& host, const std::set<int>& stateful, std::span<const int> claimed,
-                 const CompileOptions& options, const std::vector<Knowledge>& known) {
+                 const CompileOptions& options, const std::vector<TensorFacts>& known) {
   const TfLiteTensor* anchor = host.anchor();
   if (anchor == nullptr) return unsupported("its subgraph names no variable of its own");
   if (anchor->bytes != 0 && !holds_state(*anchor)) {
     return unsupported("the host may already have used its variables");
   }
   LINNET_TRY(check_variables_are_private(host));
-  LINNET_ASSIGN(const TfLiteDelegateParams* run, run_with(host.context(), claimed, stateful));
-  LINNET_ASSIGN(HostModel part, translate_run(host, *run));
+  LINNET_ASSIGN(const TfLiteDelegateParams* subset,
+                partition_containing(host.context(), claimed, stateful));
+  LINNET_ASSIGN(HostModel part, translate_partition(host, *subset));
   LINNET_TRY(validate(part.model));
   const bool calls_only_once = std::all_of(stateful.begin(), stateful.end(), [&](int index) {
     const HostGraph::Operator& op = *host.operator_at(index);
     return op.code == kTfLiteBuiltinCallOnce || subgraphs_of(op).empty();
   });
-  // The reference device can do all, and for a single call its speed does not matter.
+  // The reference device supports every operation, and is fast enough for a subgraph that runs
+  // once.
   if (calls_only_once && !options.devices_named) return {};
   return check_callees(host, std::move(part), options, known);
 }
@@ -217,9 +222,9 @@ Status try_state(const HostGraph& host, const std::set<int>& stateful, std::span
 
 std::vector<int> choose_nodes(const HostGraph& host, CompileOptions options) {
   const TfLiteContext& context = host.context();
-  // Variables that are ours must stay so, however slow their nodes are at the new shapes.
+  // Once we hold the variables we must claim their nodes again, however slow at the new shapes.
   options.devices_named |= host.anchor() != nullptr && holds_state(*host.anchor());
-  std::vector<Knowledge> known;
+  std::vector<TensorFacts> known;
   for (int id = 0; id < static_cast<int>(context.tensors_size); ++id) {
     known.push_back({declared_shape(context.tensors[id], host.producer(id) != nullptr)});
   }
@@ -229,13 +234,13 @@ std::vector<int> choose_nodes(const HostGraph& host, CompileOptions options) {
     if (has_state(host, op)) stateful.insert(op.index);
     verdicts.push_back(stateful.contains(op.index) ? Status() : try_node(host, op, options, known));
   }
-  std::vector<int> claimed = settle(host, verdicts);
+  std::vector<int> claimed = collect_claims(host, verdicts);
   if (!stateful.empty()) {
     const Status verdict = try_state(host, stateful, claimed, options, known);
     for (const int index : stateful) {
       verdicts[host.operator_at(index) - host.operators().data()] = verdict;
     }
-    claimed = settle(host, verdicts);
+    claimed = collect_claims(host, verdicts);
   }
   for (size_t i = 0; i < verdicts.size() && log_enabled(LogLevel::kInfo); ++i) {
     if (verdicts[i].ok()) continue;

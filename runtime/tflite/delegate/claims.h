@@ -7,8 +7,9 @@
 
 namespace linnet::tflite {
 
-// The numbers of the nodes that the devices can run: without the reference device, unless it was
-// named or the host has no kernel. LINNET_LOG=info says why not the others.
+// Chooses the host's nodes to claim, and returns their indices. A node that only the reference
+// device can run is left to the host, unless the user named devices or the host has no kernel for
+// it. LINNET_LOG=info gives the reason for each node that is left.
 std::vector<int> choose_nodes(const HostGraph& host, CompileOptions options);
 
 }  // namespace linnet::tflite

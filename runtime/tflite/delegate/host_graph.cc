@@ -44,8 +44,8 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
   HostGraph host;
   host.context_ = &context;
   host.producers_.assign(context.tensors_size, -1);
-  const bool is_guest = is_hosted_by_linnet(context);
-  host.storage_ = is_guest ? std::make_shared<HostStorage>() : HostStorage::of(context);
+  const bool host_is_linnet = is_hosted_by_linnet(context);
+  host.storage_ = host_is_linnet ? std::make_shared<HostStorage>() : HostStorage::of(context);
   TfLiteIntArray* plan = nullptr;
   LINNET_CHECK(context.GetExecutionPlan(&context, &plan) == kTfLiteOk,
                "the host gives no execution plan");
@@ -56,8 +56,8 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
                                                               &registration) == kTfLiteOk,
                  "the host does not describe node ", index);
     SourceOperator op = view_of(*node, *registration);
-    op.has_late_params = is_guest;
-    if (!is_guest) op.refusal = check_late_params(op);
+    op.has_late_params = host_is_linnet;
+    if (!host_is_linnet) op.refusal = check_late_params(op);
     for (const std::span<const int> ids : {op.inputs, op.outputs, op.intermediates}) {
       for (const int id : ids) {
         LINNET_CHECK(id >= kTfLiteOptionalTensor && id < std::ssize(host.producers_), "node ",
@@ -67,7 +67,7 @@ Result<HostGraph> HostGraph::read(TfLiteContext& context) {
     const int position = static_cast<int>(host.operators_.size());
     // TFLite's stand-in for a missing custom operator has only an `invoke`, which fails.
     const bool has_kernel =
-        is_guest || op.code != kTfLiteBuiltinCustom || registration->prepare != nullptr;
+        host_is_linnet || op.code != kTfLiteBuiltinCustom || registration->prepare != nullptr;
     host.operators_.push_back({op, index, unpacks_constant(host, op), has_kernel});
     host.by_index_.resize(std::max<size_t>(host.by_index_.size(), size_t{1} + index), -1);
     host.by_index_[index] = position;

@@ -9,16 +9,17 @@
 
 namespace linnet::tflite {
 
+// Whether the host is Linnet's own C library.
 bool is_hosted_by_linnet(const TfLiteContext& context);
 
 // The host's nodes. Usable only while the host is applying a delegate.
 class HostGraph {
  public:
-  // With the host's numbers for tensors. It is a copy, since the host moves its nodes when it adds
-  // one of ours.
+  // One node, with the host's tensor indices. It is a copy, since the host reallocates its nodes
+  // when it adds a delegate kernel.
   struct Operator : SourceOperator {
     int index;
-    // It only unpacks constant weights, so whoever needs them can do it again for nothing.
+    // A DEQUANTIZE or DENSIFY of constant weights. Any partition can repeat it at no cost per run.
     bool unpacks_constant;
     // False for a custom operator that nobody has registered with the host.
     bool has_host_kernel;
@@ -28,9 +29,9 @@ class HostGraph {
 
   TfLiteContext& context() const { return *context_; }
   const std::shared_ptr<HostStorage>& storage() const { return storage_; }
-  // The output of the first VAR_HANDLE, or null. See KeptState.
+  // The tensor to which KeptState is attached: the output of the first VAR_HANDLE, or null.
   TfLiteTensor* anchor() const;
-  // In running order.
+  // In execution order.
   const std::vector<Operator>& operators() const { return operators_; }
   // Null if there is none.
   const Operator* operator_at(int node_index) const;

@@ -86,11 +86,12 @@ Status check_callee(const SourceSubgraph& callee) {
   return {};
 }
 
-// A SourceModel with only the tensors and subgraphs that its operators touch, so that translating
-// node by node takes time in step with the graph's size.
-class Excerpter {
+// Builds a SourceModel with only the tensors and subgraphs that some operators touch, so that
+// translating a graph node by node takes linear time.
+class ExcerptBuilder {
  public:
-  explicit Excerpter(const HostGraph& host) : context_(host.context()), storage_(*host.storage()) {
+  explicit ExcerptBuilder(const HostGraph& host)
+      : context_(host.context()), storage_(*host.storage()) {
     source_.subgraphs.emplace_back();
   }
 
@@ -133,7 +134,7 @@ class Excerpter {
  private:
   SourceSubgraph& subgraph() { return source_.subgraphs[0]; }
 
-  // They keep their indices.
+  // Copies in the subgraphs that the operators call, under their original indices.
   Status add_callees() {
     LINNET_ASSIGN(const SourceModel* model, storage_.source());
     for (const int index : reachable_from(*model, callees_)) {
@@ -180,10 +181,10 @@ class Excerpter {
   std::unordered_map<int, int> own_ids_;
 };
 
-using OperatorSet = std::set<const HostGraph::Operator*>;  // In running order.
+using OperatorSet = std::set<const HostGraph::Operator*>;  // In execution order.
 
-// The host gathers all unpacking of weights in the first run of nodes. Later runs repeat what they
-// need of it, or they would get their weights as inputs.
+// The host puts every DEQUANTIZE and DENSIFY of weights into the first partition. Later partitions
+// repeat those that they need, or their weights would arrive as non-constant inputs.
 void add_unpackers(const HostGraph& host, const HostGraph::Operator& op, OperatorSet& operators) {
   for (const int id : op.inputs) {
     for (const HostGraph::Operator* producer = host.producer(id);
@@ -204,9 +205,9 @@ Result<HostModel> translate_with(const HostGraph& host, const OperatorSet& opera
 Result<HostModel> translate_host(const HostGraph& host,
                                  std::span<const HostGraph::Operator* const> operators,
                                  std::span<const int> outputs) {
-  Excerpter excerpter(host);
-  for (const HostGraph::Operator* op : operators) LINNET_TRY(excerpter.add(*op));
-  LINNET_ASSIGN(HostModel result, excerpter.finish(outputs));
+  ExcerptBuilder excerpt(host);
+  for (const HostGraph::Operator* op : operators) LINNET_TRY(excerpt.add(*op));
+  LINNET_ASSIGN(HostModel result, excerpt.finish(outputs));
   for (Node& node : result.model.graphs[0].nodes) {
     if (node.origin >= 0) node.origin = operators[node.origin]->index;
   }
@@ -214,7 +215,7 @@ Result<HostModel> translate_host(const HostGraph& host,
   return result;
 }
 
-Result<HostModel> translate_run(const HostGraph& host, const TfLiteDelegateParams& params) {
+Result<HostModel> translate_partition(const HostGraph& host, const TfLiteDelegateParams& params) {
   OperatorSet own;
   for (const int index : values_of(params.nodes_to_replace)) {
     LINNET_CHECK(host.operator_at(index) != nullptr, "the host hands over unknown node ", index);
@@ -223,7 +224,7 @@ Result<HostModel> translate_run(const HostGraph& host, const TfLiteDelegateParam
   OperatorSet all = own;
   for (const HostGraph::Operator* op : own) add_unpackers(host, *op, all);
   Result<HostModel> part = translate_with(host, all, params);
-  // The host may have kept an unpacker because we lack it.
+  // An added operator may be one that we left to the host because we cannot translate it.
   if (!part.ok()) return translate_with(host, own, params);
   for (Node& node : part->model.graphs[0].nodes) {
     if (!own.contains(host.operator_at(node.origin))) node.origin = -1;

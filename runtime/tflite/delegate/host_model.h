@@ -8,8 +8,8 @@
 
 namespace linnet::tflite {
 
-// Some of the host's nodes as a model, whose nodes have the host's numbers as their origins. Its
-// constants are not copied.
+// Some of the host's nodes, translated to a Model. Node::origin is the host's node index. Constants
+// are not copied.
 struct HostModel {
   Model model;
   // The host's tensor for each of the graph's inputs and outputs. A recurrent operator's state is
@@ -18,12 +18,13 @@ struct HostModel {
   std::vector<int> outputs;
 };
 
-// `operators` are in running order. Refuses what we do not know, or cannot run apart from the host.
+// `operators` are in execution order. Refuses operators that we lack, or that cannot run outside
+// the host.
 Result<HostModel> translate_host(const HostGraph& host,
                                  std::span<const HostGraph::Operator* const> operators,
                                  std::span<const int> outputs);
 
-// The same for a run of nodes that the host has formed.
-Result<HostModel> translate_run(const HostGraph& host, const TfLiteDelegateParams& params);
+// The same for a partition that the host has formed.
+Result<HostModel> translate_partition(const HostGraph& host, const TfLiteDelegateParams& params);
 
 }  // namespace linnet::tflite

@@ -24,31 +24,32 @@ std::span<const std::byte> bytes_of(const void* allocation) {
   return {static_cast<const std::byte*>(methods.base(allocation)), methods.bytes(allocation)};
 }
 
-// What a subgraph's tensors tell of their model.
-struct Clue {
+// Pointers from a subgraph's tensors that lead to the model's bytes.
+struct ModelHint {
   const void* allocation = nullptr;  // Only constants have it, and not in TFLite 2.9's C API.
   const void* address = nullptr;     // Likely in the model.
 };
 
-Clue find_clue(const TfLiteContext& context) {
-  Clue clue;
+ModelHint find_model_hint(const TfLiteContext& context) {
+  ModelHint hint;
   for (const TfLiteTensor& tensor : std::span(context.tensors, context.tensors_size)) {
     if (tensor.allocation_type != kTfLiteMmapRo) {
-      if (clue.address == nullptr) clue.address = tensor.name;
+      if (hint.address == nullptr) hint.address = tensor.name;
     } else if (tensor.allocation != nullptr) {
       return {tensor.allocation, bytes_of(tensor.allocation).data()};
     } else if (tensor.bytes != 0) {
-      clue.address = tensor.data.data;
+      hint.address = tensor.data.data;
     }
   }
-  return clue;
+  return hint;
 }
 
-// Null unless it shows a whole file as it is. A private mapping may have been written to.
+// The mapped file, or null unless this is a shared mapping of all of it. A private mapping may have
+// been written to.
 std::shared_ptr<ModelFile> file_behind(const Mapping& mapping) {
   if (!mapping.is_shared || mapping.offset != 0) return nullptr;
   const Result<std::shared_ptr<ModelFile>> file = ModelFile::open(mapping.path.c_str());
-  // Devices are not compared: on overlayfs and btrfs, stat gives another than the mapping has.
+  // st_dev is not compared: on overlayfs and btrfs, stat and /proc/self/maps disagree about it.
   const bool is_same = file.ok() && (*file)->facts().st_ino == mapping.inode &&
                        (*file)->size() <= mapping.end - mapping.begin;
   return is_same ? *file : nullptr;
@@ -85,23 +86,24 @@ HostStorage::Registry& HostStorage::registry() {
 
 std::shared_ptr<HostStorage> HostStorage::of(const TfLiteContext& context) {
   auto storage = std::make_shared<HostStorage>();
-  const Clue clue = find_clue(context);
-  storage->allocation_ = clue.allocation;
-  if (clue.allocation != nullptr) storage->bytes_ = bytes_of(clue.allocation);
+  const ModelHint hint = find_model_hint(context);
+  storage->allocation_ = hint.allocation;
+  if (hint.allocation != nullptr) storage->bytes_ = bytes_of(hint.allocation);
   const auto is_same_model = [&](const HostStorage& other) {
-    if (clue.allocation == nullptr) {
-      return other.file_ != nullptr && offset_in(other.bytes_, clue.address) < other.bytes_.size();
+    if (hint.allocation == nullptr) {
+      return other.file_ != nullptr && offset_in(other.bytes_, hint.address) < other.bytes_.size();
     }
-    return other.allocation_ == clue.allocation && is_same(other.bytes_, storage->bytes_);
+    return other.allocation_ == hint.allocation && is_same(other.bytes_, storage->bytes_);
   };
   if (std::shared_ptr<HostStorage> known = registry().find(is_same_model)) return known;
-  storage->identify(static_cast<const std::byte*>(clue.address));
+  storage->identify(static_cast<const std::byte*>(hint.address));
   const std::lock_guard lock(registry().mutex);
   registry().entries.emplace_front(storage.get(), storage);
   return storage;
 }
 
-// Python makes a model for each interpreter, so weights are shared by file, or by buffer.
+// Finds the file or buffer that holds the model, and shares that one's weight store. The host's
+// model object is no key for it, since LiteRT's Python makes one for each interpreter.
 void HostStorage::identify(const std::byte* address) {
   const std::optional<Mapping> mapping = mapping_at(address);
   if (!mapping) return;

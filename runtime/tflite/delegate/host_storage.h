@@ -16,20 +16,20 @@ class HostStorage {
  public:
   static std::shared_ptr<HostStorage> of(const TfLiteContext& context);
 
-  // A store of weights and nothing else, for a graph whose model cannot be found.
+  // Has only a weight store, for a graph whose model cannot be found.
   HostStorage() = default;
   ~HostStorage();
 
-  // Where to read one of the host's constants from now on. The host's mapping would give other
-  // bytes, or SIGBUS, once its file is overwritten.
+  // Maps one of the host's constants to a place that is safe to read later. The host's own mapping
+  // would give other bytes, or SIGBUS, once the file is overwritten.
   Result<std::span<const std::byte>> locate(std::span<const std::byte> constant) const;
 
-  // The whole model, which is read when it is first asked for. A context shows only one subgraph,
-  // and not even that one's inputs and outputs.
+  // The whole model, parsed on first use. It is needed because a TfLiteContext shows only one
+  // subgraph, without that subgraph's lists of inputs and outputs.
   Result<const SourceModel*> source();
 
-  // Gives an excerpt the model's store of weights, and an owner for what `locate` and `source` have
-  // given.
+  // Gives a partial model the shared weight store, and an owner that keeps the results of `locate`
+  // and `source` alive.
   void lend_to(SourceModel& excerpt);
 
  private:

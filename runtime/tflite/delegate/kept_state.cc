@@ -9,7 +9,8 @@
 namespace linnet::tflite {
 namespace {
 
-// It stands in for our delegate, which a program may delete before its interpreter.
+// The delegate that owns the buffer handles. Our real delegate cannot, since a program may delete
+// it before the interpreter.
 struct Keeper : TfLiteDelegate {
   Keeper() : TfLiteDelegate{} { FreeBufferHandle = release; }
 

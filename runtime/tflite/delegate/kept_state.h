@@ -7,16 +7,16 @@
 
 namespace linnet::tflite {
 
-// The resource variables of one of the host's subgraphs. They must outlive their kernel: beside a
-// delegate that needs static shapes, the host makes all kernels anew for each resize.
+// The resource variables of one of the host's subgraphs. They must outlive the delegate kernel: if
+// another delegate needs static shapes, the host recreates all kernels on each resize.
 struct KeptState {
   Variables variables;
   // CALL_ONCE is done.
   bool has_run = false;
 };
 
-// The state hangs on a resource tensor as its buffer handle, so the host frees it with the
-// subgraph. This makes it on first use.
+// The state that is attached to `anchor`, created on first use. It is attached as that resource
+// tensor's buffer handle, so the host frees it with the subgraph.
 std::shared_ptr<KeptState> state_on(TfLiteTensor& anchor);
 bool holds_state(const TfLiteTensor& anchor);
 

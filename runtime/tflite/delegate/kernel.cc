@@ -11,8 +11,8 @@
 namespace linnet::tflite {
 namespace {
 
-// How a convolution's filter is packed depends on the image's size. Where the model leaves that
-// open, the filters are kept, so that a resize works as the host's does when the file is gone.
+// A filter's packing depends on the image size. If that size is dynamic, the filters are kept in
+// memory, so that a resize still works after the file is gone, as it does on the host's kernels.
 Status keep_filters_for_resizing(const TfLiteContext& context, HostModel& part) {
   const auto has_open_size = [&](int id) {
     const std::span<const int> signature = values_of(context.tensors[id].dims_signature);
@@ -38,15 +38,16 @@ Status resize(TfLiteContext& context, TfLiteTensor& tensor, const Shape& shape) 
 
 Result<CompileOptions> options_for(const TfLiteContext& context, const TfLiteDelegate& delegate) {
   LINNET_ASSIGN(Settings settings, settings_for_host(context.recommended_num_threads));
-  // Then the environment's report is the host's, and the environment's delegate is this one.
-  const bool is_guest = is_hosted_by_linnet(context);
-  if (is_guest) {
+  // On Linnet's own library, the host writes LINNET_REPORT, and LINNET_DELEGATE may name this very
+  // delegate. Neither setting may be applied twice.
+  const bool host_is_linnet = is_hosted_by_linnet(context);
+  if (host_is_linnet) {
     settings.report.clear();
     std::erase(settings.devices, kDelegateDevice);
   }
   LINNET_TRY(apply_options(delegate, settings));
   LINNET_ASSIGN(CompileOptions options, options_from(std::move(settings)));
-  if (is_guest && !options.devices_named) {
+  if (host_is_linnet && !options.devices_named) {
     std::erase_if(options.devices, [](const Device* device) {
       return std::string_view(device->info().name) == kDelegateDevice;
     });
@@ -56,7 +57,7 @@ Result<CompileOptions> options_for(const TfLiteContext& context, const TfLiteDel
 
 Kernel::Kernel(const HostGraph& host, const TfLiteDelegateParams& params)
     : host_(host.context()), delegate_(*params.delegate), storage_(host.storage()) {
-  Result<HostModel> part = translate_run(host, params);
+  Result<HostModel> part = translate_partition(host, params);
   translated_ = part.status();
   if (!part.ok()) return;
   part_ = std::make_shared<HostModel>(std::move(*part));
@@ -68,12 +69,14 @@ Kernel::Kernel(const HostGraph& host, const TfLiteDelegateParams& params)
   }
   inputs_.resize(part_->inputs.size());
   outputs_.resize(part_->outputs.size());
-  // Linnet may place such a tensor anew, and could then not take its old memory back.
+  // No parking on Linnet's own library: it may give the tensor other memory meanwhile, and the
+  // parked block would leak.
   if (!is_hosted_by_linnet(host_)) parked_.resize(part_->outputs.size());
 }
 
-// LiteRT's Python takes an empty tensor with an address for a broken one, yet the host gives every
-// dynamic tensor an address. Only the host can free that memory, so it is hidden and given back.
+// LiteRT's Python rejects an empty tensor whose data pointer is not null, yet the host allocates
+// memory for every dynamic tensor. Only the host may free that memory, so the pointer is parked
+// here until the next prepare, invoke or free.
 void Kernel::park_empty_outputs() {
   for (size_t i = 0; i < parked_.size(); ++i) {
     TfLiteTensor& output = host_.tensors[part_->outputs[i]];
@@ -99,7 +102,8 @@ Status Kernel::read_inputs(const TfLiteContext& context) {
     if (!has_shape(tensor, inputs_[i].shape)) [[unlikely]] {
       LINNET_ASSIGN(inputs_[i].shape, checked_shape(values_of(tensor.dims)));
     }
-    // The host gives an empty tensor no address, but to the session that means an omitted one.
+    // The host gives an empty tensor a null pointer, which the session would read as an omitted
+    // input.
     alignas(kBufferAlignment) static std::byte nowhere;
     inputs_[i].data = tensor.bytes != 0 ? tensor.data.data : &nowhere;
   }
@@ -136,7 +140,8 @@ Status Kernel::prepare(TfLiteContext& context) {
   for (size_t i = 0; i < shapes.size(); ++i) {
     TfLiteTensor& output = context.tensors[part_->outputs[i]];
     if (output.is_variable) continue;
-    // An earlier allocation let the host fold it, and the host's next node would trust that value.
+    // The host constant-folded this tensor in an earlier allocation, and its next node would go on
+    // using that stale value.
     if (output.allocation_type == kTfLitePersistentRo) output.allocation_type = kTfLiteDynamic;
     if (shapes[i].is_static()) {
       LINNET_TRY(resize(context, output, shapes[i]));

@@ -10,10 +10,11 @@
 
 namespace linnet::tflite {
 
-// The devices and threads for a host, under one of our delegates.
+// The devices and thread count, from the environment, the host and the delegate's options.
 Result<CompileOptions> options_for(const TfLiteContext& context, const TfLiteDelegate& delegate);
 
-// One run of claimed nodes, which the host sees as a single node. It works in the host's tensors.
+// A delegate kernel: one partition of claimed nodes, which the host sees as a single node. It reads
+// and writes the host's tensors in place.
 class Kernel {
  public:
   Kernel(const HostGraph& host, const TfLiteDelegateParams& params);
@@ -35,7 +36,7 @@ class Kernel {
   TfLiteContext& host_;
   const TfLiteDelegate& delegate_;
   std::shared_ptr<HostStorage> storage_;
-  // The host's `init` cannot fail, so `prepare` does in its place.
+  // The registration's `init` cannot report a failure, so `prepare` returns this.
   Status translated_;
   std::shared_ptr<HostModel> part_;
   std::shared_ptr<KeptState> state_;

@@ -7,7 +7,8 @@
 namespace linnet::tflite {
 namespace {
 
-// The bytes of a member, or 0 if the host's struct cannot have it. TFLite's come from malloc.
+// Reads a member, or gives 0 if the host's struct is too small to have it. TFLite allocates these
+// structs with malloc.
 template <typename Integer>
 Integer peek(const SourceOperator& op, size_t offset) {
   Integer value = 0;
@@ -17,7 +18,7 @@ Integer peek(const SourceOperator& op, size_t offset) {
   return value;
 }
 
-// Values that no host would write are taken for leftovers.
+// Names a late member that may be set, or gives null. An invalid value counts as heap garbage.
 const char* doubtful_option(const SourceOperator& op) {
   switch (op.code) {
     case kTfLiteBuiltinTransposeConv: {

@@ -5,10 +5,10 @@
 
 namespace linnet::tflite {
 
-// A host does not say which members its TfLite...Params have, and applies those that it has
-// whatever version the file declares. Refuses an operator that may have a late member set which its
-// version does not prove. Only the host knows whether those bytes are an option or what malloc left
-// there.
+// TFLite has appended members to some TfLite...Params structs over time; builtin_op_data.h marks
+// them "late". A host does not say which it has, and applies those it has whatever operator version
+// the file declares. So where the version does not prove that a late member exists, non-zero bytes
+// there may be an option or heap garbage. This refuses such an operator.
 Status check_late_params(const SourceOperator& op);
 
 }  // namespace linnet::tflite

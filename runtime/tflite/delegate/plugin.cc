@@ -26,7 +26,7 @@ TfLiteStatus run_for_host(TfLiteContext* context, const Function& function) {
 void* create_kernel(TfLiteContext* context, const char* buffer, size_t /*length*/) {
   Kernel* kernel = nullptr;
   run_for_host(context, [&]() -> Status {
-    LINNET_CHECK(graph_being_claimed != nullptr, "the host creates a kernel out of turn");
+    LINNET_CHECK(graph_being_claimed != nullptr, "the host creates a kernel outside our Prepare");
     kernel =
         new Kernel(*graph_being_claimed, *reinterpret_cast<const TfLiteDelegateParams*>(buffer));
     return {};

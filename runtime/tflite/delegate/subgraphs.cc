@@ -28,8 +28,8 @@ bool is_same(const SourceOperator& a, const SourceOperator& b) {
          (a.code != kTfLiteBuiltinVarHandle || name_of(a) == name_of(b));
 }
 
-// A context does not give its subgraph's index. Of twins this finds the first, and the other then
-// shares its variables.
+// A TfLiteContext does not give its subgraph's index, so the operators are compared. Of identical
+// subgraphs this finds the first; the other then counts as sharing its variables.
 Result<int> index_of(const HostGraph& host, const SourceModel& model) {
   const auto found =
       std::find_if(model.subgraphs.begin(), model.subgraphs.end(), [&](const auto& subgraph) {

@@ -11,13 +11,13 @@ namespace linnet::tflite {
 // The subgraphs that an operator calls directly.
 std::vector<int> subgraphs_of(const SourceOperator& op);
 
-// `roots` and all that they call. It leaves out those that do not exist.
+// `roots` and every subgraph that they call, directly or not. Indices out of range are left out.
 std::set<int> reachable_from(const SourceModel& model, std::vector<int> roots);
 
 // Whether the operator, or one that it calls, touches a resource variable or runs only once.
 bool has_state(const HostGraph& host, const SourceOperator& op);
 
-// Refuses unless the variables that the host's subgraph reaches can be reached in no other way.
+// Refuses if another entry point of the model shares a variable with the host's subgraph.
 Status check_variables_are_private(const HostGraph& host);
 
 }  // namespace linnet::tflite

@@ -33,7 +33,7 @@ def check(plugin, case, shows_model=False, **settings):
         model.subgraphs[0].tensors.append(write_tensor(constant, {constant: "_spare"}, model))
     content = serialize(model)
     results = run_litert(content, case.feeds, case.resize, delegates=[plugin.load(**settings)])
-    # Values from NumPy do not bind the host's own kernels.
+    # The values from NumPy apply only if the delegate ran; the host's kernels may differ.
     is_ours = case.expected and plugin.reports()
     expected = [case.expected] if is_ours else run_litert(content, case.feeds, case.resize)
     for found, wanted in zip(results, expected, strict=True):
