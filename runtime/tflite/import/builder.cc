@@ -10,7 +10,8 @@
 namespace linnet::tflite {
 namespace {
 
-// Translation may handle this many operands, besides a multiple of those in the source.
+// The limit on the operands that a translation handles: this constant, plus a multiple of the
+// number in the source.
 constexpr size_t kFreeOperands = 1 << 18;
 constexpr size_t kOperandMultiple = 16;
 
@@ -22,7 +23,8 @@ size_t operands_of(const SourceSubgraph& subgraph) {
 }
 
 Status run_externally(Operation& op, std::shared_ptr<ExternalOperation> external) {
-  // The caller's code is shown the declared types, and a builtin may have given another.
+  // An external kernel sees the file's declared types, but a builtin may have produced another
+  // type.
   for (size_t i = 0; i < op.inputs.size(); ++i) {
     if (op.inputs[i] == kNoTensor || op.declared_input(i).is_constant()) continue;
     LINNET_ASSIGN(const DType declared, graph_type(op.declared_input(i).type));
@@ -34,8 +36,9 @@ Status run_externally(Operation& op, std::shared_ptr<ExternalOperation> external
 
 constexpr OperatorRow kExternalRow{kTfLiteBuiltinCustom, Op::kExternal};
 
-// The report lists operators by their nodes, so one that needs no work gets a node that folds.
-Status leave_trace(Operation& op) {
+// The report finds operators through their nodes, so an operator that needs no node gets a dummy,
+// which constant folding removes.
+Status emit_dummy_node(Operation& op) {
   const TensorId one = op.ints({1});
   return op.emit(Op::kReshape, {one, one}, {op.temporary(DType::kInt32)});
 }
@@ -262,7 +265,7 @@ bool Scope::add_narrow_weights(Operation& op) {
     if (narrow->block_scales) scales = op.add(std::move(*narrow->block_scales));
   }
   if (weights == kNoTensor) return false;
-  // A lookup takes whole bytes, and a scale for each row.
+  // EMBEDDING_LOOKUP needs rows of whole bytes, and a scale for each row.
   const Tensor& table = op.tensor(weights);
   if (is_lookup &&
       (table.shape.product(1, table.shape.rank()) * element_bits(table.type) % 8 != 0 ||
@@ -274,6 +277,7 @@ bool Scope::add_narrow_weights(Operation& op) {
   return true;
 }
 
+// Translates one operator: looks up its inputs, creates its outputs, and calls its row's rule.
 Status Scope::translate(const OperatorUse& use) {
   const SourceOperator& source_op = use.source;
   const int origin = use.origin;
@@ -303,7 +307,7 @@ Status Scope::translate(const OperatorUse& use) {
   const size_t nodes_before = graph_.nodes.size();
   LINNET_TRY(use.external != nullptr ? run_externally(op, *use.external)
                                      : translate_with_conversions(*row, op));
-  if (graph_.nodes.size() == nodes_before) LINNET_TRY(leave_trace(op));
+  if (graph_.nodes.size() == nodes_before) LINNET_TRY(emit_dummy_node(op));
   for (size_t i = 0; i < op.outputs.size(); ++i) {
     LINNET_CHECK(op.outputs[i] != kNoTensor, "output ", i, " cannot be a resource handle");
     values_[source_op.outputs[i]] = op.outputs[i];

@@ -9,8 +9,8 @@
 
 namespace linnet::tflite {
 
-// The graph has no resource handles. Which variable a handle names is known while translating, so
-// the translator passes handles around as ids below kNoTensor, and they never reach a node.
+// The graph has no resource handles: the variable that a handle names is known during translation.
+// So the translator passes handles around as ids below kNoTensor, which never reach a node.
 constexpr bool is_handle(TensorId id) { return id < kNoTensor; }
 constexpr TensorId handle_of(int variable) { return kNoTensor - 1 - variable; }
 constexpr int variable_of(TensorId handle) { return kNoTensor - 1 - handle; }
@@ -50,27 +50,30 @@ struct Callee {
   std::vector<TensorId> results;  // For each output of the subgraph: a handle, or kNoTensor.
 };
 
+// The state that all subgraphs of one translation share: the graphs so far, the variables, and the
+// limits on work.
 class ModelBuilder {
  public:
   ModelBuilder(const SourceModel& source, const Edits& edits, Resources& resources);
 
-  // Leaves the handles among the arguments and results out of the graph's inputs and outputs.
+  // Translates a called subgraph, once for each combination of handles and list types. Handles are
+  // left out of the graph's inputs and outputs.
   Result<Callee> callee(int subgraph, const Graph& caller, std::span<const TensorId> arguments,
                         int depth);
   Status add_entry(int subgraph);
 
-  // Checks a call: that the subgraph exists and takes so many arguments, and how deep it is.
+  // Checks that the subgraph exists and takes this many arguments, and the nesting depth.
   Status check_call(int subgraph, size_t arguments, int depth) const;
-  // Counts one reading of a subgraph. Those that use one another many times could multiply a small
-  // file without end.
+  // Counts one translation of a subgraph against a limit. Subgraphs that call one another many
+  // times could otherwise expand a small file exponentially.
   Status charge(int subgraph);
   // Likewise for a constant that an operator computes from its options.
   Status charge_table(int64_t elements);
 
-  // These make the variable on its first use.
+  // These return a variable's index, and create the variable on first use.
   int resource_variable(std::string_view container, std::string_view name);
   int state_variable(int subgraph, int32_t tensor, const Tensor& state);
-  // A hash table has the handle of a variable that nothing uses.
+  // A hash table's handle is that of a dummy variable.
   TensorId table_handle(int32_t id);
   std::shared_ptr<HashTable>& table(TensorId handle) {
     return resources_.tables[variable_of(handle)];
@@ -86,7 +89,7 @@ class ModelBuilder {
   // Each of `kinds` is an argument's handle, the DType of a list's items, or else kNoTensor.
   Result<Callee> translate_into(int graph, int subgraph, std::span<const TensorId> kinds, int depth,
                                 const SubgraphEdit& boundary = {});
-  // Makes it if the key is new.
+  // Creates the variable, as `start`, if the key is new.
   template <typename Key>
   int variable_for(std::map<Key, int>& known, const Key& key, const Tensor& start);
 
@@ -102,7 +105,7 @@ class ModelBuilder {
   int64_t table_elements_ = 0;
 };
 
-// One reading of a subgraph into a graph.
+// One translation of a subgraph into a graph. It maps the source's tensors to the graph's.
 class Scope {
  public:
   Scope(ModelBuilder& builder, int subgraph, Graph& graph, int depth)
@@ -127,7 +130,8 @@ class Scope {
   Status translate(const OperatorUse& use);
   Result<TensorId> value_of(int32_t index, int origin);
   Result<TensorId> first_value_of(int32_t index, int origin);
-  // Appends the operator's second input, if its kernels take those weights without widening.
+  // Appends the second input as packed int4 or int2, or blockwise, weights, if the operation takes
+  // them in that form. Returns false where they must be widened.
   bool add_narrow_weights(Operation& op);
   Result<TensorId> add_strings(const SourceTensor& source);
   Result<TensorId> add_placeholder(int32_t index);
@@ -141,8 +145,8 @@ class Scope {
   std::pmr::unordered_map<int32_t, TensorId> values_{&memory_};
   // Weights and their block scales.
   std::unordered_map<int32_t, std::pair<TensorId, TensorId>> narrow_weights_;
-  std::unordered_map<int32_t, int> states_;  // The variables of those that the model keeps.
-  // The last operator's lists, for their memory.
+  std::unordered_map<int32_t, int> states_;  // From state tensors to the model's variables.
+  // The previous operator's vectors, reused to save allocations.
   std::vector<TensorId> spare_inputs_;
   std::vector<TensorId> spare_outputs_;
 };

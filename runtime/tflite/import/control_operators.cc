@@ -73,7 +73,8 @@ Status call_once(Operation& op) {
   return emit_call(op, setup, Subgraphs{setup.graph});
 }
 
-// Import rules need to see constants, so each composite gets a decomposition of its own.
+// Import rules need to see which arguments are constant, so the decomposition is translated anew
+// for each composite.
 Result<Callee> decomposition_of(const Operation& op, int subgraph) {
   ModelBuilder& builder = op.scope.builder();
   const int depth = op.scope.depth() + 1;
@@ -107,14 +108,15 @@ Status composite(Operation& op) {
                    Composite{decomposition.graph, static_cast<int32_t>(descriptions.size() - 1)});
 }
 
-// The graph with one more input, which it ignores.
+// A copy of the callee's graph with one more input, the case index, which it ignores.
 Graph with_index_input(const Operation& op, const Callee& callee) {
   Graph graph = op.scope.builder().model().graphs[callee.graph];
   graph.inputs.push_back(graph.add({.type = DType::kInt32}));
   return graph;
 }
 
-// A graph like `taken` that calls one of two, as its last input is `index` or not.
+// A graph with the signature of `taken` and one IF: it calls the first of `branches` if its last
+// input equals `index`, and otherwise the second.
 Graph choice_between(const Graph& taken, int32_t index, Subgraphs branches) {
   Graph graph;
   const auto twin = [&](TensorId id) {
@@ -131,7 +133,7 @@ Graph choice_between(const Graph& taken, int32_t index, Subgraphs branches) {
   return graph;
 }
 
-// A chain of IFs. An index that is out of range takes the last branch.
+// STABLEHLO_CASE becomes a chain of IFs. An index that is out of range takes the last branch.
 Status numbered_branch(Operation& op) {
   LINNET_TRY(expect_all_present(op));
   LINNET_CHECK(!op.inputs.empty() && !is_handle(op.inputs[0]), "it has no index");
@@ -176,7 +178,7 @@ Status variable_handle(Operation& op) {
   return {};
 }
 
-// A handle does not say what its variable holds, so each access does.
+// A handle has no element type, so each read or assignment sets the variable's type.
 Result<Reference> access(const Operation& op, TensorId value) {
   LINNET_CHECK(is_handle(op.inputs[0]) && value >= 0, "it needs a resource handle and a tensor");
   if (op.tensor(value).type == DType::kString) return unsupported("a variable cannot hold strings");
@@ -194,7 +196,7 @@ Status assign_variable(Operation& op) {
 Status read_variable(Operation& op) {
   LINNET_TRY(op.expect(1, 1));
   LINNET_ASSIGN(const Reference variable, access(op, op.outputs[0]));
-  // What follows is planned ahead for a shape that is declared in full.
+  // A fully static declared shape lets the nodes after the read be planned before the first run.
   const SourceTensor& declared = op.declared_output(0);
   const auto& signature = declared.shape_signature;
   if (!declared.shape.empty() && std::count(signature.begin(), signature.end(), -1) == 0) {

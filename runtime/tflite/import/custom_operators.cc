@@ -65,7 +65,7 @@ Status transposed_convolution_with_bias(Operation& op) {
   const auto [padding, stride_x, stride_y] = raw;
   LINNET_ASSIGN(const Window window,
                 window_of(static_cast<TfLitePadding>(padding), stride_y, stride_x));
-  // SAME padding allows several output sizes. One that is not the usual is taken from the file.
+  // SAME padding allows several output sizes. Any but input * stride is taken from the file.
   const std::span<const int32_t> from = op.declared_input(0).shape;
   const std::span<const int32_t> to = op.declared_output(0).shape;
   if (window.padding == Padding::kSame && from.size() == 4 && to.size() == 4 &&

@@ -66,8 +66,8 @@ int32_t NumberMap::integer(const char* key, std::optional<double> fallback) {
   return static_cast<int32_t>(saturate(number(key, fallback), range_of(DType::kInt32)));
 }
 
-// The options are the operator's name and TensorFlow's NodeDef. That has a field for each
-// attribute, which holds a name and then a value.
+// The options are a vector of the operator's name and a serialized TensorFlow NodeDef. Each of the
+// NodeDef's `attr` entries holds a name and then a value.
 uint64_t flex_attribute(std::span<const uint8_t> options, std::string_view name) {
   constexpr uint64_t kAttributeField = 5;
   const FlexBuffer buffer(options);

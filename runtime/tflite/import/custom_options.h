@@ -11,7 +11,7 @@
 
 namespace linnet::tflite {
 
-// A verified copy. Its root is null if the bytes are damaged.
+// A verified copy of a FlexBuffer. Its root is null if the bytes are damaged.
 class FlexBuffer {
  public:
   explicit FlexBuffer(std::span<const uint8_t> bytes);
@@ -25,7 +25,7 @@ class FlexBuffer {
   flexbuffers::Reference root_;
 };
 
-// A map of numbers. It remembers one that is missing and has no fallback.
+// A FlexBuffer map of numbers. `status` reports the first key that was missing and had no fallback.
 class NumberMap {
  public:
   explicit NumberMap(std::span<const uint8_t> bytes) : buffer_(bytes) {}

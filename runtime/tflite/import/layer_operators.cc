@@ -1,4 +1,4 @@
-// Convolutions, products, pooling, resizing and normalization.
+// Convolutions, matrix multiplications, pooling, resizing and normalization.
 #include "runtime/tflite/import/operators.h"
 
 namespace linnet::tflite {
@@ -19,8 +19,9 @@ Result<Convolution> convolution_of(const Params& params) {
   return Convolution{window, activation};
 }
 
-// XNNPACK quantizes activations asymmetrically, whatever the file says. LiteRT obeys the file only
-// for the forms of weights that XNNPACK lacks, and we give LiteRT's results.
+// Whether dynamic-range inputs may be quantized symmetrically. XNNPACK always quantizes them
+// asymmetrically, so LiteRT obeys the file only for weight formats that XNNPACK lacks. We match
+// LiteRT's results.
 bool obeys_symmetric_option(const Operation& op) {
   const SourceTensor& weights = op.declared_input(1);
   if (weights.blocks) return !weights.blocks->block_shape.empty();
@@ -31,8 +32,8 @@ bool obeys_symmetric_option(const Operation& op) {
          (weights.type == kTfLiteInt2 && (depth % 4 != 0 || is_per_tensor));
 }
 
-// With so few terms in a sum, quantizing the activations costs more time than integers save, and
-// accuracy too.
+// For a dynamic-range convolution with a short reduction, quantizing the activations costs more
+// time than integer arithmetic saves, and loses accuracy.
 bool is_better_in_float(const Operation& op) {
   constexpr int64_t kFewTerms = 48;
   const Tensor& weights = op.tensor(op.inputs[1]);
@@ -79,7 +80,8 @@ Status convolution_3d(Operation& op) {
       plane.window, {params.stride_depth, params.dilation_depth_factor}, plane.activation});
 }
 
-// Integer sums need one scale for all of a row of weights.
+// For quantized inputs with blockwise weights: an integer accumulator needs one scale for a whole
+// row of weights, so this dequantizes, computes in float, and quantizes the result.
 Status emit_in_float(Operation& op, const Attributes& attributes) {
   for (const size_t i : {0, 2}) {
     TensorId& id = op.inputs[i];
@@ -92,7 +94,8 @@ Status fully_connected(Operation& op) {
   const auto& params = op.params<TfLiteFullyConnectedParams>();
   if (params.weights_format != kTfLiteFullyConnectedWeightsFormatDefault)
     return unsupported("shuffled weights are not supported");
-  // It prescribes other encodings for the weights and activations than their tensors declare.
+  // quant_spec prescribes other encodings for the weights and activations than their tensors
+  // declare.
   if (op.source.has_late_params && params.quant_spec_size != 0)
     return unsupported("its option quant_spec is not supported");
   LINNET_TRY(expect_data_weights_and_bias(op));

@@ -22,7 +22,7 @@ Status reshape(Operation& op) {
       (op.tensor(given).is_constant() && op.tensor(given).shape.rank() != 1)) {
     const auto& params = op.params<TfLiteReshapeParams>();
     LINNET_ASSIGN(std::span<const int32_t> shape, listed(params.shape, params.num_dimensions));
-    if (shape.size() == 1 && shape[0] == 0) shape = {};  // Their way to ask for a scalar.
+    if (shape.size() == 1 && shape[0] == 0) shape = {};  // Old files write a scalar's shape so.
     op.inputs[1] = op.ints(shape);
   }
   return op.emit();
@@ -89,7 +89,7 @@ Status strided_slice(Operation& op) {
                               .end_is_offset = op.source.has_params_of(8) && params.offset});
 }
 
-// TFLite runs both with one kernel, so either may come with or without a value.
+// TFLite runs PAD and PADV2 with one kernel, so either may come with or without a padding value.
 Status pad(Operation& op) {
   LINNET_TRY(op.expect(2, 3));
   op.op = op.inputs[2] == kNoTensor ? Op::kPad : Op::kPadV2;

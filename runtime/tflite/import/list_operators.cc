@@ -28,7 +28,8 @@ Status expect_operands(Operation& op, std::string_view operands) {
 Result<DType> item_type(const Operation& op) {
   const std::span<const uint8_t> options = op.source.custom_options;
   if (!is_flex(op.source.custom_name)) {
-    // The converter writes a map, or if it knows all of the model's operators on lists, one byte.
+    // The converter writes a FlexBuffer map, or just one byte if it supports all of the model's
+    // list operators.
     LINNET_CHECK(!options.empty(), "its options lack the items' type");
     const auto code = static_cast<int8_t>(NumberMap(options).integer("element_dtype", options[0]));
     return graph_type(to_c_type(static_cast<fb::TensorType>(code)));
@@ -50,8 +51,8 @@ TensorId as_vector(Operation& op, TensorId integers) {
   return op.compute(Op::kReshape, {op.cast(integers, DType::kInt32), op.ints({-1})});
 }
 
-// Items that were never written are zeros. An unknown size becomes 0, which leaves the list
-// unshaped.
+// Creates a list of zeros. An unknown item dimension becomes 0, which marks the list's item shape
+// as not yet known.
 Status make_list(Operation& op, TensorId length) {
   LINNET_ASSIGN(const DType type, item_type(op));
   const TensorId item_shape = op.compute(Op::kRelu, {as_vector(op, op.inputs[0])});
@@ -77,13 +78,15 @@ Status from_tensor(Operation& op) {
   return {};
 }
 
-// The first input with items of this shape, and at least so long. Once it is, this costs nothing.
+// The input list, reshaped and padded to this item shape and at least this length. It costs nothing
+// if the list already fits.
 TensorId shaped_list(Operation& op, TensorId item_shape, TensorId least_length) {
   const TensorId shape = op.temporary(DType::kInt32);
   const TensorId paddings = op.temporary(DType::kInt32);
-  op.note(op.emit(Op::kListLayout,
-                  {op.shape_of(op.inputs[0]), op.cast(item_shape, DType::kInt32), least_length},
-                  {shape, paddings}));
+  op.record_failure(
+      op.emit(Op::kListLayout,
+              {op.shape_of(op.inputs[0]), op.cast(item_shape, DType::kInt32), least_length},
+              {shape, paddings}));
   return op.compute(Op::kPad, {op.compute(Op::kReshape, {op.inputs[0], shape}), paddings});
 }
 
@@ -91,7 +94,7 @@ TensorId shaped_list(Operation& op, TensorId item_shape) {
   return shaped_list(op, item_shape, op.ints({0}));
 }
 
-// As a scalar.
+// The input list's length, as a scalar.
 TensorId length_of(Operation& op) {
   return op.compute(Op::kGather, {op.shape_of(op.inputs[0]), op.integer(0)});
 }
@@ -120,7 +123,7 @@ Status set_item(Operation& op) {
   return write_item(op, op.inputs[1], op.inputs[2], may_grow);
 }
 
-// The list grows to hold them.
+// Scatters items into a list, which grows to hold them.
 Status set_items(Operation& op) {
   LINNET_TRY(expect_operands(op, "LTT:L"));
   const TensorId indices = as_vector(op, op.inputs[2]);
@@ -157,10 +160,11 @@ Status pop_back(Operation& op) {
 
 Status stack(Operation& op) {
   LINNET_TRY(expect_operands(op, "LT:T"));
-  return op.give(shaped_list(op, op.inputs[1]));
+  return op.set_output(shaped_list(op, op.inputs[1]));
 }
 
-// Joins the items along their first axis, and gives its size in each.
+// Concatenates the items along their first axis. The second output is each item's size on that
+// axis.
 Status concatenate(Operation& op) {
   LINNET_TRY(expect_operands(op, "LTT:TT"));
   const TensorId list = shaped_list(op, op.inputs[1]);
@@ -176,7 +180,7 @@ Status concatenate(Operation& op) {
 
 Status length(Operation& op) {
   LINNET_TRY(expect_operands(op, "L:T"));
-  return op.give(length_of(op));
+  return op.set_output(length_of(op));
 }
 
 constexpr OperatorRow row(const char* name, Op op, Status (*translate)(Operation&)) {

@@ -51,7 +51,7 @@ Status select(Operation& op) {
 
 Status dequantize(Operation& op) {
   LINNET_TRY(op.expect(1, 1));
-  // A constant with a quantization that the graph lacks is float already.
+  // `to_constant` has already dequantized a constant whose quantization the graph cannot express.
   const Tensor& input = op.tensor(op.inputs[0]);
   if (input.type != DType::kFloat32 || !same_encoding(input, op.tensor(op.outputs[0])))
     return op.emit();
@@ -67,13 +67,13 @@ Status fake_quant(Operation& op) {
                "its range or number of bits is wrong");
   const float first = params.narrow_range ? 1 : 0;
   const auto last = static_cast<float>((1 << params.num_bits) - 1);
-  const float step = (params.max - params.min) / (last - first);
-  const float zero = std::round(std::clamp(first - params.min / step, first, last));
-  const float low = (first - zero) * step;
-  const std::pair<Op, float> chain[] = {{Op::kMaximum, low}, {Op::kMinimum, (last - zero) * step},
-                                        {Op::kSub, low},     {Op::kMul, 1 / step},
+  const float scale = (params.max - params.min) / (last - first);
+  const float zero = std::round(std::clamp(first - params.min / scale, first, last));
+  const float low = (first - zero) * scale;
+  const std::pair<Op, float> chain[] = {{Op::kMaximum, low}, {Op::kMinimum, (last - zero) * scale},
+                                        {Op::kSub, low},     {Op::kMul, 1 / scale},
                                         {Op::kAdd, 0.5F},    {Op::kFloorDiv, 1},
-                                        {Op::kMul, step},    {Op::kAdd, low}};
+                                        {Op::kMul, scale},   {Op::kAdd, low}};
   TensorId value = op.inputs[0];
   for (const auto& link : chain) {
     const TensorId operand = op.add(constant_tensor(DType::kFloat32, {}, &link.second));

@@ -4,8 +4,8 @@
 
 namespace linnet::tflite {
 
-// Loads all of a .tflite file into ModelFile::metadata but the data of its large buffers, which
-// may be anywhere in it. A damaged file is left for the verifier to refuse.
+// Reads a .tflite file into ModelFile::metadata, except for the data of large buffers, which may
+// lie anywhere in the file. A damaged file is left for the verifier to refuse.
 Status load_metadata(ModelFile& file);
 
 }  // namespace linnet::tflite

@@ -17,8 +17,8 @@ Result<int32_t> scalar_value(const Tensor& tensor) {
       std::clamp<int64_t>(load_integer(tensor.type, tensor.data.get(), 0), INT32_MIN, INT32_MAX));
 }
 
-// TFLite's binary operators give their inputs' type whatever the file declares. Some files rely on
-// it.
+// TFLite's binary operators produce their inputs' type, whatever the file declares for the output.
+// Some files rely on that, so the declared type is corrected.
 void mend_stale_type(const Operation& op, const Node& node) {
   if (op.outputs.size() != 1 || node.outputs != op.outputs || !node.has_input(0)) return;
   const DType type = op.tensor(node.inputs[0]).type;
@@ -75,17 +75,17 @@ Status Operation::emit_external(std::shared_ptr<ExternalOperation> external) con
 TensorId Operation::compute(DType type, Op kind, std::vector<TensorId> from,
                             const Attributes& attributes) {
   const TensorId result = temporary(type);
-  note(emit(kind, std::move(from), {result}, attributes));
+  record_failure(emit(kind, std::move(from), {result}, attributes));
   return result;
 }
 
 TensorId Operation::compute(Op kind, std::vector<TensorId> from, const Attributes& attributes) {
   const TensorId result = temporary_like(from[0]);
-  note(emit(kind, std::move(from), {result}, attributes));
+  record_failure(emit(kind, std::move(from), {result}, attributes));
   return result;
 }
 
-Status Operation::give(TensorId result) const {
+Status Operation::set_output(TensorId result) const {
   const DType type = tensor(outputs[0]).type;
   LINNET_CHECK(type == tensor(result).type || type == tensor(inputs[0]).type,
                "its output cannot be ", type);

@@ -8,19 +8,20 @@
 
 namespace linnet::tflite {
 
-// One operator on its way into a graph.
+// One TFLite operator during translation, with the helpers by which an import rule emits its nodes.
 struct Operation {
   Scope& scope;
   const SourceOperator& source;
   Op op;  // From the operator's row.
   int origin;
   std::vector<TensorId> inputs = {};
-  // New tensors for the translation to write. It may replace one by a tensor that has the value.
+  // New tensors for the rule to write. A rule may instead replace one by a tensor that has the
+  // value.
   std::vector<TensorId> outputs = {};
   TensorId block_scales = kNoTensor;  // Of the second input.
-  Status failure = {};                // The first of `compute` and its like. It fails the operator.
+  Status failure = {};                // The first error in `compute`; it fails the operator.
 
-  // All zero where a host has none.
+  // The operator's options, or all zeros if there are none.
   template <typename Params>
   const Params& params() const {
     static constexpr Params kZero{};
@@ -30,7 +31,7 @@ struct Operation {
   // Checks the counts, and that the first `required` inputs are present. Pads `inputs` to `most`.
   Status expect(size_t required, size_t most, size_t output_count = 1);
 
-  // Invalid once another tensor is added.
+  // The reference is invalid once another tensor is added.
   const Tensor& tensor(TensorId id) const { return scope.graph().tensors[id]; }
   const SourceTensor& declared_input(size_t index) const {
     return scope.source().tensors[source.inputs[index]];
@@ -55,14 +56,14 @@ struct Operation {
               const Attributes& attributes = {}) const {
     return emit(Node{kind, std::move(from), std::move(to), attributes});
   }
-  // The row's operation on the operator's own inputs and outputs.
+  // Emits the row's operation on the operator's own inputs and outputs.
   Status emit(const Attributes& attributes = {}) const {
     return emit(op, inputs, outputs, attributes);
   }
   Status emit_external(std::shared_ptr<ExternalOperation> external) const;
 
-  // For longer lowerings. Each adds a node and returns its output, which has this type or else is
-  // encoded like the first input.
+  // For rules that emit several nodes. Each adds a node and returns its output, which has `type`,
+  // or else the first input's type and quantization. Errors go to `failure`.
   TensorId compute(DType type, Op kind, std::vector<TensorId> from,
                    const Attributes& attributes = {});
   TensorId compute(Op kind, std::vector<TensorId> from, const Attributes& attributes = {});
@@ -70,13 +71,14 @@ struct Operation {
     return tensor(id).type == type ? id : compute(type, Op::kCast, {id});
   }
   TensorId shape_of(TensorId id) { return compute(DType::kInt32, Op::kShape, {id}); }
-  // Of a vector.
+  // A vector without its first element.
   TensorId without_first(TensorId id) { return compute(Op::kSlice, {id, ints({1}), ints({-1})}); }
-  void note(const Status& status) {
+  void record_failure(const Status& status) {
     if (failure.ok()) failure = status;
   }
-  // Makes a result the only output. It may have been widened from the first input's type.
-  Status give(TensorId result) const;
+  // Casts `result` into the operator's only output, which undoes any widening of the first input's
+  // type.
+  Status set_output(TensorId result) const;
 
   // For an attribute that TFLite gives as a tensor of one integer, which need not be a constant.
   using ScalarDecoder = std::function<Attributes(int32_t)>;
@@ -87,12 +89,12 @@ struct Operation {
     return emit(std::move(node));
   }
 
-  // The first dynamic-range files call their signed weights uint8. If `data` is float,
+  // Early dynamic-range files declare their signed weights as uint8. If `data` is float, this
   // replaces such inputs by int8 ones.
   void mend_hybrid_weights(TensorId data);
 };
 
-// Of a layer. `emit` makes a tanh a node of its own.
+// Converts a fused activation. `emit` splits a fused tanh into a node of its own.
 Result<Activation> activation_of(TfLiteFusedActivation activation);
 
 // The padding must be SAME or VALID.

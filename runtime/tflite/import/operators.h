@@ -8,9 +8,9 @@ namespace linnet::tflite {
 struct OperatorRow {
   TfLiteBuiltinOperator code;
   Op op;  // The graph operation that does the work, the main one of several, or kCount for none.
-  // Null where the operands carry over as they are, and there are no options.
+  // The import rule. Null if the operands carry over as they are, and there are no options.
   Status (*translate)(Operation& op) = nullptr;
-  bool takes_handles = false;  // And tensor lists.
+  bool takes_handles = false;  // Whether it accepts resource handles and tensor lists.
   const char* custom_name = nullptr;
 };
 
@@ -18,8 +18,8 @@ constexpr OperatorRow custom(const char* name, Op op, Status (*translate)(Operat
   return {.code = kTfLiteBuiltinCustom, .op = op, .translate = translate, .custom_name = name};
 }
 
-// Runs a row's rule, with conversions around it where it has no arithmetic for bfloat16, uint64 or
-// strings.
+// Runs a row's rule. Where the operation cannot compute on bfloat16, uint64 or strings, it converts
+// the inputs and outputs.
 Status translate_with_conversions(const OperatorRow& row, Operation& op);
 
 // Null if we lack the operator.

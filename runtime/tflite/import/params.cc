@@ -9,7 +9,7 @@
 namespace linnet::tflite {
 namespace {
 
-// The enumerators that a file's 0 and its highest number stand for.
+// For each C enumeration, the enumerators that the file's 0 and its highest value stand for.
 template <typename Enum>
 using Range = std::pair<Enum, Enum>;
 constexpr std::tuple kRanges{
@@ -25,7 +25,8 @@ constexpr std::tuple kRanges{
     std::pair{kTfLiteRngAlgorithmDefault, kTfLiteRngAlgorithmThreefry},
 };
 
-// Fills one struct, and remembers a value in the file that the struct cannot hold.
+// Fills one TfLite...Params struct, for params_generated.h. `finish` reports a value in the file
+// that the struct cannot hold.
 class ParamsWriter {
  public:
   // Makes a zeroed struct, and returns it if there are options to fill it from.
@@ -60,7 +61,8 @@ class ParamsWriter {
     member = view(text).data();
   }
 
-  // Lists give their length. This one stays in the file, and the next is copied.
+  // The setters of lists return the length. A pointer member points into the file, and an array
+  // member gets a copy.
   template <typename T>
   int set(const T*& member, const flatbuffers::Vector<T>* list, const char* /*name*/) {
     member = view(list).data();

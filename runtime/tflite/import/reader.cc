@@ -34,12 +34,12 @@ uint32_t count(const Tables<Table>* tables) {
   return tables ? tables->size() : 0;
 }
 
-// A FlatBuffer ends before 2 GiB; larger files keep their weights behind it.
+// A FlatBuffer is limited to 2 GiB; larger files keep their weights after it.
 size_t flatbuffer_size(std::span<const std::byte> bytes) {
   return std::min<size_t>(bytes.size(), FLATBUFFERS_MAX_BUFFER_SIZE - 1);
 }
 
-// Of a table whose last field has this place in its vtable.
+// The number of fields in a table whose last field has this vtable offset.
 constexpr int field_count(flatbuffers::voffset_t last_field) {
   return last_field / static_cast<int>(sizeof last_field) - 1;
 }
@@ -49,13 +49,16 @@ Status verify(std::span<const std::byte> bytes) {
                "the file is ", describe_foreign_file(bytes));
   const size_t size = flatbuffer_size(bytes);
   flatbuffers::Verifier::Options limits;
-  // Each use of a table takes an offset, unless lists are shared to multiply the work.
+  // Each table needs an offset in the file, so only a file that shares lists to multiply the
+  // verifier's work can exceed this.
   limits.max_tables = static_cast<uint32_t>(size / sizeof(flatbuffers::uoffset_t));
   flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(bytes.data()), size, limits);
   LINNET_CHECK(fb::VerifyModelBuffer(verifier), "the .tflite file is damaged or cut short");
   return {};
 }
 
+// Fills a SourceModel from a verified FlatBuffer, and checks the indices and sizes that the
+// verifier cannot.
 class Reader {
  public:
   Reader(std::span<const std::byte> bytes, Storage& storage, const char* path)
@@ -93,7 +96,8 @@ class Reader {
   }
 
  private:
-  // Tables may share a list, so a small file could ask for work without end.
+  // Limits the list elements that are read. Tables may share a list, so a small file could
+  // otherwise demand unbounded work.
   static constexpr size_t kElementsPerByte = 4;
 
   Status charge(size_t elements) {
@@ -131,7 +135,7 @@ class Reader {
     return view(list);
   }
 
-  // Bytes that are in the FlatBuffer, or behind it at `offset`.
+  // Bytes that are inside the FlatBuffer, or after it at `offset`.
   Result<std::span<const uint8_t>> payload(const flatbuffers::Vector<uint8_t>* inside,
                                            uint64_t offset, uint64_t size) const {
     if (!view(inside).empty()) return view(inside);

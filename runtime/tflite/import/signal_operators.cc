@@ -48,7 +48,8 @@ Status spectrogram(Operation& op) {
   y = op.compute(DType::kComplex64, Op::kRfft2d,
                  {op.compute(Op::kExpandDims, {y}, Axis{2}), op.ints({1, points})});
   y = op.compute(Op::kSqueeze, {op.compute(DType::kFloat32, Op::kComplexAbs, {y}), op.ints({2})});
-  return op.give(options.integer("magnitude_squared", 0) != 0 ? op.compute(Op::kSquare, {y}) : y);
+  return op.set_output(options.integer("magnitude_squared", 0) != 0 ? op.compute(Op::kSquare, {y})
+                                                                    : y);
 }
 
 // The discrete cosine transform of the logarithms of a squared spectrogram's mel bands.
@@ -79,7 +80,7 @@ Status mfcc(Operation& op) {
     return std::sqrt(2.0 / bands.count) *
            std::cos(std::numbers::pi * coefficient * (band + 0.5) / bands.count);
   });
-  return op.give(op.compute(Op::kFullyConnected, {y, cosines}, kPerFrame));
+  return op.set_output(op.compute(Op::kFullyConnected, {y, cosines}, kPerFrame));
 }
 
 // As in LiteRT, the option `random_binary_vector` has no effect.
@@ -90,16 +91,17 @@ Status hadamard_rotation(Operation& op) {
   return op.emit(block);
 }
 
-// Gives a quantized tensor's error. The tolerance is in steps, and counts from a tenth of one.
+// Outputs a quantized tensor's error against a float reference. The tolerance is in LSBs; one below
+// 0.1 turns the check off.
 Status numeric_verify(Operation& op) {
   LINNET_TRY(op.expect(2, 2));
   NumberMap options(op.source.custom_options);
-  const double steps = options.number("tolerance", 0);
-  const bool may_fail = options.integer("log_if_failed", 0) != 0 && steps >= 0.1;
-  const float step = op.tensor(op.inputs[0]).quantization.scale;
+  const double lsbs = options.number("tolerance", 0);
+  const bool may_fail = options.integer("log_if_failed", 0) != 0 && lsbs >= 0.1;
+  const float scale = op.tensor(op.inputs[0]).quantization.scale;
   op.inputs[0] = op.compute(DType::kFloat32, Op::kDequantize, {op.inputs[0]});
   if (!may_fail) return op.emit(Op::kSub, op.inputs, op.outputs);
-  return op.emit(Tolerance{static_cast<float>(steps) * step});
+  return op.emit(Tolerance{static_cast<float>(lsbs) * scale});
 }
 
 constexpr OperatorRow kRows[] = {

@@ -72,13 +72,14 @@ struct SourceOperator {
   std::span<const int32_t> intermediates;
   const void* params = nullptr;  // The TfLite...Params of `code`, or null if it has none.
   std::span<const uint8_t> custom_options;
-  // Whether `params` has the members marked "late". If not, they are read only where `version`
-  // proves that the host has them.
+  // Whether `params` is sure to have the members that builtin_op_data.h marks "late". If not, they
+  // are read only where `version` proves that the host has them.
   bool has_late_params = false;
-  // Why `params` cannot say all that its options do. It fails only a translation of this operator.
+  // Set if the file has options that `params` cannot represent. It becomes an error only when this
+  // operator is translated.
   Status refusal = {};
 
-  // Whether `params` has the members that this version of the operator brought.
+  // Whether `params` has the members that were added in this version of the operator.
   bool has_params_of(int since) const { return has_late_params || version >= since; }
 };
 

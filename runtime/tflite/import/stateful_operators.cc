@@ -155,7 +155,7 @@ Status bidirectional_lstm(Operation& op) {
   return emit_with_states(op, op.outputs, {kFirst, kFirst + 1, kFirst + 2, kFirst + 3}, {}, cell);
 }
 
-// Each run takes up the stream of numbers where the last one left it.
+// Keeps the position in the random stream in a variable, so that each run continues from the last.
 Status emit_with_position(Operation& op, Node node) {
   const Tensor counter{DType::kInt64, {1}};
   const Reference variable{
@@ -184,7 +184,8 @@ Status multinomial(Operation& op) {
   return emit_with_position(op, std::move(node));
 }
 
-// The caller keeps the state. Only the file says how many bits it wants.
+// The generator's state is an ordinary input and output. The number of bits is known only from the
+// output's declared shape.
 Status random_bits(Operation& op) {
   LINNET_TRY(op.expect(1, 1, 2));
   const TfLiteRngAlgorithm algorithm = op.params<TfLiteStablehloRngBitGeneratorParams>().algorithm;

@@ -1,4 +1,5 @@
-// The graph only moves bfloat16, uint64 and strings. For anything else they become other types.
+// bfloat16, uint64 and strings are storage-only types: the graph can move them, but not compute on
+// them. This file converts them to and from types that it can compute on.
 #include "runtime/ops/table.h"
 #include "runtime/tflite/import/operators.h"
 
@@ -9,19 +10,19 @@ bool is_one_of(Op op, std::initializer_list<Op> ops) { return std::ranges::count
 
 bool takes_as_it_is(Op op, DType type) {
   if (op == Op::kCount || (row_of(op).traits & kRunByRuntime) != 0) return true;
-  // Any number would pass for a string.
+  // A string is an index into the pool, so a cast could turn any number into one.
   if (type == DType::kString && is_one_of(op, {Op::kBitcast, Op::kCast})) return false;
   return (row_of(op).types & type_bit(type)) != 0 &&
          std::strchr(row_of(op).signature, 'T') != nullptr;
 }
 
-// With their top bits flipped, uint64s are in the order of int64s.
+// For these, uint64s get their top bits flipped, so that they compare correctly as int64s.
 bool depends_on_order(Op op) {
   return is_one_of(
       op, {Op::kMaximum, Op::kMinimum, Op::kLess, Op::kLessEqual, Op::kGreater, Op::kGreaterEqual});
 }
 
-// The type in which the operation computes on this one.
+// The type to which operands of `type` are converted for this operation.
 Result<DType> working_type(Op op, DType type) {
   if ((type_bit(type) & types::kStorageOnly) == 0 || takes_as_it_is(op, type)) return type;
   if (type == DType::kBFloat16) return DType::kFloat32;

@@ -1,12 +1,12 @@
-// Hash tables and SKIP_GRAM. They need the pool of strings, so the runtime calls them as it does a
-// host's own operators.
+// Hash tables and SKIP_GRAM. They need the string pool, so they run as external operations, like a
+// program's own operators.
 #include <algorithm>
 
 #include "runtime/tflite/import/operators.h"
 
 namespace linnet::tflite {
 
-// From strings to int64s, or the other way.
+// A map from strings to int64s, or the reverse. A string is stored as its index in the pool.
 struct HashTable {
   struct Entry {
     int64_t key;
@@ -16,7 +16,7 @@ struct HashTable {
   DType key_type;
   DType value_type;
   bool is_filled = false;
-  std::vector<Entry> entries = {};  // By key.
+  std::vector<Entry> entries = {};  // Sorted by key.
 
   int64_t find(int64_t key, int64_t fallback) const {
     if (entries.empty() || key > entries.back().key) return fallback;
@@ -35,7 +35,7 @@ int64_t element(const Value& value, DType type, int64_t index) {
                                 : static_cast<const int64_t*>(value.data)[index];
 }
 
-// Has at most one output, and the memory for it.
+// The base of these operations. It owns the memory of their output, of which there is at most one.
 class StringOperation : public ExternalOperation {
  public:
   explicit StringOperation(const Operation& op)
@@ -137,8 +137,8 @@ class TableSize final : public TableOperation {
   }
 };
 
-// The runs of words in the first string that skip at most so many between neighbours. A run comes
-// after those that extend it.
+// Lists the n-grams of the first string that skip at most `max_skip_size` words between neighbours.
+// An n-gram comes after the longer ones that extend it.
 class SkipGram final : public StringOperation {
  public:
   explicit SkipGram(const Operation& op)
@@ -149,13 +149,13 @@ class SkipGram final : public StringOperation {
     sentence_ = (*strings_)[static_cast<int32_t>(element(*inputs[0], DType::kString, 0))];
     split_sentence();
     indices_.clear();
-    if (std::ssize(words_) >= params_.ngram_size) LINNET_TRY(list_runs());
+    if (std::ssize(words_) >= params_.ngram_size) LINNET_TRY(list_ngrams());
     publish(indices_, {static_cast<int32_t>(indices_.size())}, *outputs[0]);
     return {};
   }
 
  private:
-  // The number of runs can be exponential in the options.
+  // The number of n-grams can be exponential in the options.
   static constexpr size_t kMostBytes = 1 << 26;
 
   void split_sentence() {
@@ -168,25 +168,25 @@ class SkipGram final : public StringOperation {
     }
   }
 
-  Status list_runs() {
+  Status list_ngrams() {
     size_t bytes = 0;
-    run_.clear();
-    for (int64_t next = 0; next < std::ssize(words_) || !run_.empty();) {
-      if (next < std::ssize(words_) && std::ssize(run_) < params_.ngram_size &&
-          (run_.empty() || next - run_.back() - 1 <= params_.max_skip_size)) {
-        run_.push_back(next++);
+    ngram_.clear();
+    for (int64_t next = 0; next < std::ssize(words_) || !ngram_.empty();) {
+      if (next < std::ssize(words_) && std::ssize(ngram_) < params_.ngram_size &&
+          (ngram_.empty() || next - ngram_.back() - 1 <= params_.max_skip_size)) {
+        ngram_.push_back(next++);
         continue;
       }
       joined_.clear();
-      for (const int64_t word : run_)
+      for (const int64_t word : ngram_)
         joined_.append(joined_.empty() ? "" : " ").append(words_[word]);
       bytes += joined_.size();
       if (bytes > kMostBytes) return unsupported("its n-grams exceed ", kMostBytes, " bytes");
-      if (params_.include_all_ngrams || std::ssize(run_) == params_.ngram_size) {
+      if (params_.include_all_ngrams || std::ssize(ngram_) == params_.ngram_size) {
         indices_.push_back(strings_->intern(joined_));
       }
-      next = run_.back() + 1;
-      run_.pop_back();
+      next = ngram_.back() + 1;
+      ngram_.pop_back();
     }
     return {};
   }
@@ -194,7 +194,7 @@ class SkipGram final : public StringOperation {
   TfLiteSkipGramParams params_;
   std::string sentence_;
   std::vector<std::string_view> words_;
-  std::vector<int64_t> run_;
+  std::vector<int64_t> ngram_;
   std::string joined_;
 };
 

@@ -81,7 +81,7 @@ int32_t StringPool::intern(std::string_view text) {
   return {};
 }
 
-// Going backwards leaves no gap in another string's sequence of probes.
+// Removing in reverse order of insertion leaves no gap in another string's probe sequence.
 [[gnu::hot]] void StringPool::forget_the_rest() {
   for (; entries_.size() > kept_; entries_.pop_back())
     slot_of(static_cast<int32_t>(entries_.size() - 1)) = {};

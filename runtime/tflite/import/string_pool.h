@@ -52,13 +52,13 @@ class StringPool {
  public:
   // `text` must not lie in the pool.
   int32_t intern(std::string_view text);
-  // The elements of a packed tensor that should have `count` of them.
+  // Interns each string of a packed tensor, which must have `count` of them.
   Status intern(const void* packed, size_t bytes, int64_t count, std::vector<int32_t>& indices);
   // Valid until the next string is added. An unknown index gives the empty string.
   std::string_view operator[](int32_t index) const;
 
-  // A run's strings are forgotten before the next, unless a constant or a table has come to hold
-  // them.
+  // `forget_the_rest` drops the strings that were added since the last `keep_all`. So a run's
+  // strings are gone before the next, unless a constant or a hash table holds them.
   void keep_all() { kept_ = entries_.size(); }
   void forget_the_rest();
 

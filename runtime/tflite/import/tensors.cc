@@ -63,15 +63,9 @@ Quantization quantization_of(const SourceTensor& source, DType type) {
   if (source.scales.size() == 1) {
     return source.scales[0] == 0 ? Quantization() : Quantization{source.scales[0], zero_point};
   }
-  // Some give a bias the axis of its filter.
+  // Some converters give a bias the quantized dimension of its filter.
   const int32_t axis = source.shape.size() == 1 ? 0 : source.quantized_dimension;
   return {0, zero_point, {source.scales.begin(), source.scales.end()}, axis};
-}
-
-Tensor describe(const SourceTensor& source, DType type) {
-  return {.type = type,
-          .quantization = quantization_of(source, type),
-          .name = std::string(source.name)};
 }
 
 // Narrow integers fill a byte from its low end, and rows are not padded.
@@ -108,7 +102,7 @@ void add_source(Fingerprint& fingerprint, const SourceTensor& source) {
   }
 }
 
-// All translations of a model share what they make of its constants.
+// Caches a converted constant in the weight store, so that all translations of a model share it.
 template <typename Make>
 Result<Bytes> make_once(const SourceModel& model, Fingerprint& fingerprint, const Make& make) {
   const Digest key = fingerprint.digest();
@@ -118,7 +112,7 @@ Result<Bytes> make_once(const SourceModel& model, Fingerprint& fingerprint, cons
   return model.weights->insert(key, std::move(made), {model.owner});
 }
 
-// Into dense, aligned elements of the tensor's type.
+// Copies a constant into dense, aligned elements of the tensor's type.
 Result<Bytes> convert(const SourceModel& model, const SourceTensor& source, const Tensor& tensor,
                       int widened_bits) {
   LINNET_ASSIGN(const Bytes copy, readable(model.data_of(source), source.data.size()));
@@ -159,10 +153,10 @@ Status load(const SourceModel& model, const SourceTensor& source, int widened_bi
   return is_weights && bytes > kLargestEagerConstantBytes ? Status() : make_resident(tensor);
 }
 
-// With its stored numbers, whatever its quantization.
+// A constant with its stored values, not dequantized.
 Result<Tensor> stored_constant(const SourceModel& model, const SourceTensor& source) {
   LINNET_ASSIGN(const TypeMapping mapping, map_type(source.type));
-  Tensor tensor = describe(source, mapping.type);
+  Tensor tensor = with_type(source, mapping.type);
   const std::vector<int64_t> dimensions(source.shape.begin(), source.shape.end());
   LINNET_ASSIGN(tensor.shape, Shape::checked(dimensions));
   LINNET_TRY(validate(tensor));
@@ -208,7 +202,7 @@ Result<std::vector<int32_t>> block_shape_of(const BlockQuantization& blocks, con
   return block;
 }
 
-// How many blocks there are along each axis. The last may be cut short.
+// How many blocks there are along each axis. The last block may be partial.
 Shape grid_of(const Shape& shape, std::span<const int32_t> block) {
   Shape grid = shape;
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -217,7 +211,8 @@ Shape grid_of(const Shape& shape, std::span<const int32_t> block) {
   return grid;
 }
 
-// The scales or zero points, with the grid's rank. Beside a block_shape, an axis of 1 is broadcast.
+// The scales or zero points, reshaped to the grid's rank. If the file gives a block_shape, an axis
+// of size 1 is broadcast.
 Result<Tensor> per_block_constant(const SourceModel& model, const SourceTensor& source,
                                   const BlockQuantization& blocks, const Shape& grid) {
   LINNET_ASSIGN(Tensor tensor, stored_constant(model, source));
@@ -232,6 +227,7 @@ Result<Tensor> per_block_constant(const SourceModel& model, const SourceTensor& 
   return tensor;
 }
 
+// Converts a blockwise-quantized constant to float32.
 Result<Tensor> dequantize_blocks(const SourceModel& model, const SourceSubgraph& subgraph,
                                  const SourceTensor& source, const Tensor& stored) {
   const BlockQuantization& blocks = *source.blocks;
@@ -283,14 +279,18 @@ Result<DType> graph_type(TfLiteType type) {
   return mapping.type;
 }
 
-Tensor with_type(const SourceTensor& source, DType type) { return describe(source, type); }
+Tensor with_type(const SourceTensor& source, DType type) {
+  return {.type = type,
+          .quantization = quantization_of(source, type),
+          .name = std::string(source.name)};
+}
 
 Result<Tensor> to_placeholder(const SourceTensor& source) {
   LINNET_ASSIGN(const DType type, graph_type(source.type));
   if (source.sparsity != nullptr || source.blocks || has_several_zero_points(source)) {
     return unsupported("only constants may have its sparsity and quantization");
   }
-  Tensor tensor = describe(source, type);
+  Tensor tensor = with_type(source, type);
   LINNET_TRY(validate(tensor));
   return tensor;
 }
@@ -328,7 +328,7 @@ std::optional<NarrowWeights> to_narrow_weights(const SourceModel& model,
     return {};
   }
   const DType packed = source.type == kTfLiteInt4 ? DType::kInt4 : DType::kInt2;
-  NarrowWeights narrow{describe(source, is_packed_source ? packed : DType::kInt8)};
+  NarrowWeights narrow{with_type(source, is_packed_source ? packed : DType::kInt8)};
   Tensor& weights = narrow.weights;
   weights.shape = declared_shape(source);
   if (source.blocks) weights.quantization = {.scale = 1};

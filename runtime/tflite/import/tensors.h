@@ -9,10 +9,10 @@ namespace linnet::tflite {
 // The name, type and quantization of a tensor that is given or computed at run time.
 Result<Tensor> to_placeholder(const SourceTensor& source);
 
-// The same with another type than the declared one.
+// The name and quantization of a tensor, with another type than the declared one.
 Tensor with_type(const SourceTensor& source, DType type);
 
-// Of a tensor that is given or computed at run time.
+// The graph's type for a tensor that is given or computed at run time.
 Result<DType> graph_type(TfLiteType type);
 
 // Unranked if the shape is negative or above the limits.

@@ -10,16 +10,17 @@
 
 namespace linnet::tflite {
 
-// How a caller has changed a subgraph.
+// A caller's changes to a subgraph: operators replaced by external kernels, and extra inputs and
+// outputs.
 struct SubgraphEdit {
   struct Operator : SourceOperator {
     int number;                                        // For Node::origin.
     std::shared_ptr<ExternalOperation> external = {};  // If set, it does the work.
   };
 
-  // In place of the subgraph's own, unless there are none.
+  // If not empty, these replace the subgraph's operators.
   std::vector<Operator> operators;
-  // These follow the inputs and outputs of an entry point.
+  // Tensors to append to the inputs and outputs of an entry point.
   std::vector<int32_t> more_inputs;
   std::vector<int32_t> more_outputs;
 };
@@ -39,18 +40,19 @@ struct Resources {
 };
 
 // The main subgraph and those of signatures become the graphs of the same index, with their inputs
-// and outputs in order. Inputs carry their declared shapes; other shapes are left to the rules.
+// and outputs in order. Inputs carry their declared shapes; the shape rules infer the others.
 // Node::origin is the operator's position in its subgraph. Constants share `source.owner`.
 //
-// A tensor marked `is_variable` becomes a variable of the model with a static shape, and a resource
-// one without. A caller that keeps the former itself lists it among the subgraph's inputs and
-// outputs.
+// A tensor marked `is_variable` becomes a model variable with a static shape, unless the caller
+// lists it among the subgraph's inputs and outputs to keep the state itself. A resource variable
+// becomes a model variable of unknown shape.
 Result<Model> translate(const SourceModel& source, const Edits& edits, Resources& resources);
 Result<Model> translate(const SourceModel& source);
 
 bool is_supported(const SourceOperator& op);
 
-// Lists all the operators that are neither ours nor external. `translate` checks this too.
+// Fails with a list of all operators that are neither supported nor external. With kBuiltin,
+// missing custom operators alone are no failure. `translate` checks this too.
 enum class OperatorKinds { kBuiltin, kAll };
 Status check_none_missing(const SourceModel& source, const Edits& edits, OperatorKinds kinds);
 
@@ -59,7 +61,7 @@ inline bool is_for_validation(const SourceSubgraph& subgraph) {
   return subgraph.name.starts_with("VALIDATION:");
 }
 
-// As "CONV_2D", or a custom operator's own name.
+// Such as "CONV_2D", or a custom operator's own name.
 std::string operator_name(const SourceOperator& op);
 // Empty for an unknown code.
 const char* builtin_name(int32_t code);

@@ -16,7 +16,7 @@ List listed(const int64_t (&room)[kRoom], int64_t count) {
   return List(room).first(std::clamp<int64_t>(count, 0, kRoom));
 }
 
-// What is too large for an int32_t is also too large for the shape rules.
+// Saturates: a value too large for an int32_t is then still refused by the shape rules.
 int32_t narrowed(int64_t value) {
   return static_cast<int32_t>(std::clamp(value, -kMaxElements, kMaxElements - 1));
 }
@@ -38,7 +38,8 @@ struct Margins {
   std::vector<int32_t> edges;  // Before and after each axis.
 };
 
-// Puts `value` between the elements, then at the edges, and crops where an amount is negative.
+// StableHLO's padding: puts `value` between the elements, then at the edges, and crops where an
+// amount is negative.
 TensorId spread(Operation& op, TensorId x, TensorId value, const Margins& margins) {
   const size_t rank = margins.dilations.size();
   if (std::ranges::count(margins.dilations, 1) != std::ssize(margins.dilations)) {
@@ -71,10 +72,10 @@ Status pad(Operation& op) {
     margins.edges.push_back(narrowed(params.edge_padding_low[axis]));
     margins.edges.push_back(narrowed(params.edge_padding_high[axis]));
   }
-  return op.give(spread(op, op.inputs[0], op.inputs[1], margins));
+  return op.set_output(spread(op, op.inputs[0], op.inputs[1], margins));
 }
 
-// Of a subgraph that joins two elements.
+// Recognizes the function of a reduction body: a subgraph that combines two scalars.
 Result<Combiner> combiner_of(const Operation& op, int subgraph) {
   LINNET_TRY(op.scope.builder().check_call(subgraph, 2, op.scope.depth()));
   const SourceSubgraph& body = op.scope.builder().source().subgraphs[subgraph];
@@ -101,7 +102,8 @@ Result<Combiner> combiner_of(const Operation& op, int subgraph) {
   return unsupported("its subgraph is not one addition, product, maximum, minimum, AND or OR");
 }
 
-// Kernels combine only wide types. Narrow integers wrap when they are cast back.
+// The scatter and window kernels take only 32-bit and 64-bit types. Narrow integers wrap when they
+// are cast back.
 TensorId widened(Operation& op, TensorId id) {
   const DType type = op.tensor(id).type;
   if (type == DType::kUInt32) return op.cast(id, DType::kInt64);
@@ -174,7 +176,7 @@ Status gather(Operation& op) {
   std::vector<int32_t> inverse(rank);
   for (int axis = 0; axis < rank; ++axis) inverse[order[axis]] = axis;
   const TensorId sizes = op.ints(narrowed(listed(params.slice_sizes, params.num_slice_sizes)));
-  return op.give(transposed(
+  return op.set_output(transposed(
       op, op.compute(Op::kGatherSlices, {op.inputs[0], starts.id, sizes}, slices), inverse));
 }
 
@@ -197,7 +199,7 @@ Status scatter(Operation& op) {
     x = widened(op, x);
     updates = widened(op, updates);
   }
-  return op.give(op.compute(Op::kScatter, {x, starts.id, updates}, slices));
+  return op.set_output(op.compute(Op::kScatter, {x, starts.id, updates}, slices));
 }
 
 // Whether combining with this value changes nothing.
@@ -219,8 +221,8 @@ struct Windows {
   List dilations;
 };
 
-// A window's reduction is one along each of its axes in turn. The second input is the first value
-// of each reduction, and also fills the margins.
+// Reduces windows separably, one axis after another. The second input is the initial value of each
+// reduction, and also the padding value.
 Status reduce_windows(Operation& op, const Windows& windows, Margins margins) {
   LINNET_CHECK(windows.combiner != Combiner::kReplace, "it has no function");
   LINNET_CHECK(op.tensor(op.inputs[0]).type == op.tensor(op.inputs[1]).type,
@@ -242,9 +244,9 @@ Status reduce_windows(Operation& op, const Windows& windows, Margins margins) {
       x = op.compute(Op::kReduceWindow, {x}, window);
     }
   }
-  if (starts_neutral) return op.give(x);
+  if (starts_neutral) return op.set_output(x);
   constexpr Op kOps[] = {Op::kCount, Op::kAdd, Op::kMul, Op::kMaximum, Op::kMinimum};
-  return op.give(op.compute(kOps[static_cast<int>(windows.combiner)], {x, start}));
+  return op.set_output(op.compute(kOps[static_cast<int>(windows.combiner)], {x, start}));
 }
 
 Status stablehlo_reduce_window(Operation& op) {
@@ -280,8 +282,9 @@ Status reduce_window(Operation& op) {
                         {std::vector<int32_t>(rank, 1), std::vector<int32_t>(2 * rank)});
 }
 
-// Each id is an element of a sparse tensor. Its row of the table, weighted, is added at its place
-// without the last coordinate.
+// EMBEDDING_LOOKUP_SPARSE, as a gather and a scatter-add. Each id is an element of a sparse tensor.
+// Its row of the table, times its weight, is added to the output at the id's coordinates without
+// the last one. The mean and sqrtn combiners then divide the sums.
 Status sparse_embedding_lookup(Operation& op) {
   LINNET_TRY(op.expect(5, 5));
   const TensorId ids = op.inputs[0], weights = op.inputs[3], table = op.inputs[4];
@@ -309,7 +312,7 @@ Status sparse_embedding_lookup(Operation& op) {
   const TensorId sums =
       sum_of(op.compute(Op::kMul, {op.compute(Op::kGather, {table, ids}), factors}));
   const TfLiteCombinerType combiner = op.params<TfLiteEmbeddingLookupSparseParams>().combiner;
-  if (combiner == kTfLiteCombinerTypeSum) return op.give(sums);
+  if (combiner == kTfLiteCombinerTypeSum) return op.set_output(sums);
 
   const TensorId divisors =
       combiner == kTfLiteCombinerTypeMean
@@ -318,8 +321,8 @@ Status sparse_embedding_lookup(Operation& op) {
   const TensorId counts =
       sum_of(op.compute(DType::kFloat32, Op::kFill, {op.shape_of(factors), op.real(1)}));
   const TensorId is_empty = op.compute(DType::kBool, Op::kEqual, {counts, op.real(0)});
-  return op.give(op.compute(Op::kDiv, {sums, op.compute(DType::kFloat32, Op::kSelect,
-                                                        {is_empty, op.real(1), divisors})}));
+  return op.set_output(op.compute(Op::kDiv, {sums, op.compute(DType::kFloat32, Op::kSelect,
+                                                              {is_empty, op.real(1), divisors})}));
 }
 
 constexpr OperatorRow kRows[] = {

@@ -162,7 +162,7 @@ def weights(kind, *shape, axis=None, size=0.5):
 
 
 def bias(data, kernel, count, kind=None):
-    """The bias that suits a product of these two."""
+    """The bias that suits a GEMM of this data and these weights."""
     if data.scale is None:
         return weights(data.type, count)
     scale = np.float32(data.scale) * np.float32(kernel.scale)
@@ -198,7 +198,7 @@ def write_tensor(tensor, indices, model):
         made.quantization.details = details = schema.BlockwiseQuantizationT()
         block, scales = tensor.blocks
         details.scales, details.zeroPoints = indices[scales], -1
-        # Beside a shape, the size does not count.
+        # A block shape overrides the size.
         details.blockSize = np.max(block)
         details.blockShape = list(block) if isinstance(block, tuple) else None
     if tensor.role == "constant":

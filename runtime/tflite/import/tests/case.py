@@ -21,7 +21,7 @@ class Case:
     repeat: int = 1  # Above 1 for models with state.
     resize: bool = False
     expected: list | None = None  # From NumPy, where LiteRT has no reference kernel.
-    steps: int = 0  # How far the reference device's quantized outputs may be from LiteRT's.
+    lsbs: int = 0  # How far the reference device's quantized outputs may be from LiteRT's.
     tolerance: float = 1e-5  # For floats, as a share of the largest expected value.
 
     @property

@@ -40,7 +40,7 @@ def arithmetic():
         inputs[0].scale, inputs[1].scale = 2**-12, 2**-14
         # For scales that are powers of two, LiteRT shifts one input and so breaks ties otherwise.
         table = options(name.title(), potScaleInt16=True)
-        yield single(name, inputs, like(inputs[0]), table, steps=1)
+        yield single(name, inputs, like(inputs[0]), table, lsbs=1)
     for kind in ["f32", "i32", *BYTES]:
         inputs = [rand(kind, 3, 20, low=-9, high=9), rand(kind, 20, low=1, high=4)]
         table = options("Div", fusedActivationFunction=RELU if kind == "f32" else 0)
@@ -123,8 +123,8 @@ def unary():
     yield single("ELU", [halves], out("f32"), expected=[elu])
     for kind in REAL:
         data = rand(kind, 5, 61, low=-7, high=8)
-        # In 16 bits LiteRT reads LOGISTIC, TANH and GELU from tables that are a step from ours.
-        leeway = {"steps": 1} if kind == "qi16" else {}
+        # In 16 bits LiteRT reads LOGISTIC, TANH and GELU from tables that are one LSB from ours.
+        leeway = {"lsbs": 1} if kind == "qi16" else {}
         yield single("LOGISTIC", [data], probability(kind), **leeway)
         tanh = {"qu8": (2**-7, 128), "qi8": (2**-7, 0), "qi16": (2**-15, 0)}.get(kind, (None, 0))
         yield single("TANH", [data], Tensor(data.type, None, *tanh), **leeway)

@@ -1,4 +1,4 @@
-"""Convolutions, products, pooling, resizing, detection and signals."""
+"""Convolutions, matrix multiplications, pooling, resizing, detection and signals."""
 
 import itertools
 import struct
@@ -26,7 +26,7 @@ from case import BYTES, FLOAT, REAL, RELU, RELU6, RELU_N1_TO_1, SAME, VALID, Cas
 from flatbuffers import flexbuffers
 
 # The kinds of data and of weights, and whether the weights have a scale for each channel.
-PRODUCTS = [
+GEMM_TYPES = [
     ("f32", "f32", False), ("qu8", "qu8", False), ("qi8", "i8", False), ("qi8", "i8", True),
     ("qi16", "i8", True), ("f32", "i8", False), ("f32", "i8", True),
 ]  # fmt: skip
@@ -48,7 +48,9 @@ def window(table, padding, strides, dilations=None, **more):
 @family
 def convolutions():
     windows = [(SAME, (2, 1), (1, 1), RELU6), (VALID, (1, 1), (2, 3), 0)]
-    for (kind, stored, each), (*geometry, fused) in itertools.product(PRODUCTS + NIBBLES, windows):
+    for (kind, stored, each), (*geometry, fused) in itertools.product(
+        GEMM_TYPES + NIBBLES, windows
+    ):
         data = rand(kind, 2, 8, 7, 4, low=-1, high=2)
         kernel = weights(stored, 6, 3, 2, 4, axis=0 if each else None)
         table = window("Conv2D", *geometry, fusedActivationFunction=fused)
@@ -78,7 +80,7 @@ def convolutions():
         table = window("Conv2D", SAME, (1, 1))
         inputs = [data, kernel, bias(data, kernel, 6)]
         yield single("CONV_2D", inputs, out("f32"), table, **leeway(data, kernel))
-    for kind, stored, each in PRODUCTS[:5]:
+    for kind, stored, each in GEMM_TYPES[:5]:
         data = rand(kind, 1, 5, 5, 6, low=-1, high=2)
         grouped = weights(stored, 9, 3, 3, 2, axis=0 if each else None)
         yield single(
@@ -104,7 +106,7 @@ def convolutions():
 
 @family
 def transposed_convolutions():
-    for kind, stored, each in PRODUCTS:
+    for kind, stored, each in GEMM_TYPES:
         for padding, size, biased in [
             (SAME, (8, 5), True),
             (VALID, (9, 8), False),
@@ -140,7 +142,7 @@ def volumes():
 
 @family
 def products():
-    for kind, stored, each in [*PRODUCTS, *NIBBLES, ("qi16", "i8", False), ("f32", "i4", True)]:
+    for kind, stored, each in [*GEMM_TYPES, *NIBBLES, ("qi16", "i8", False), ("f32", "i4", True)]:
         for keep in (False, True):
             data = rand(kind, 2, 3, 16, low=-1, high=2)
             kernel = weights(stored, 7, 16, axis=0 if each else None)
@@ -153,7 +155,7 @@ def products():
             )
             # Current LiteRT requantizes this operator in floating point.
             yield single(
-                "FULLY_CONNECTED", inputs, out(kind), table, steps=1, **leeway(data, kernel)
+                "FULLY_CONNECTED", inputs, out(kind), table, lsbs=1, **leeway(data, kernel)
             )
     yield single(
         "FULLY_CONNECTED",
@@ -250,7 +252,7 @@ def weights_in_blocks():
         result,
         options("FullyConnected"),
         expected=[builder.stored(product, result)],
-        steps=1,
+        lsbs=1,
     )
     # Blocks that are cut short, and scales that are broadcast.
     for grid in [(2, 3), (1, 3), (2, 1)]:

@@ -224,8 +224,8 @@ def basic_lstms():
         Tensor("i16", None, 2**-12),
     ]
     inputs = [data, previous, kernel, bias(data, kernel, 4 * CELLS), memory]
-    # LiteRT has no reference form of this product, and rounds the last output otherwise.
-    yield single("LSTM", inputs, outputs, table, version=2, steps=1)
+    # LiteRT has no reference form of this GEMM, and rounds the last output otherwise.
+    yield single("LSTM", inputs, outputs, table, version=2, lsbs=1)
 
 
 @family

@@ -21,8 +21,8 @@ from case import CASES
 from engines import run_litert
 
 TABLE = Path(__file__).parents[4] / "docs" / "tflite-operators.md"
-# Only the reference device promises TFLite's rounding. The others may be one step from it.
-DEVICE_STEPS = 0 if os.environ.get("LINNET_DEVICES") == "nnapi-reference" else 1
+# Only the reference device promises TFLite's rounding. The others may be one LSB from it.
+DEVICE_LSBS = 0 if os.environ.get("LINNET_DEVICES") == "nnapi-reference" else 1
 
 
 def compare(found, expected, tensor, case):
@@ -31,8 +31,8 @@ def compare(found, expected, tensor, case):
         scale = np.abs(expected[np.isfinite(expected)]).max(initial=0)
         np.testing.assert_allclose(found, expected, rtol=0, atol=case.tolerance * float(scale))
     elif tensor.scale is not None:
-        steps = np.abs(found.astype("int64") - expected).max(initial=0)
-        assert steps <= max(case.steps, DEVICE_STEPS)
+        lsbs = np.abs(found.astype("int64") - expected).max(initial=0)
+        assert lsbs <= max(case.lsbs, DEVICE_LSBS)
     else:
         np.testing.assert_array_equal(found, expected)
 
