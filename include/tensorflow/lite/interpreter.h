@@ -69,8 +69,8 @@ class Interpreter {
   TfLiteStatus EnableCancellation() { return kTfLiteOk; }
   TfLiteStatus Cancel() { return TfLiteInterpreterCancel(handle_); }
 
-  // Without effect: float32 is computed as float32, on the devices that NNAPI would use, in memory
-  // that is kept.
+  // These have no effect: float32 is always computed in float32, NNAPI's devices are always used,
+  // and the arena is never released.
   void SetAllowFp16PrecisionForFp32(bool /*allow*/) {}
   bool GetAllowFp16PrecisionForFp32() const { return false; }
   void UseNNAPI(bool /*enable*/) {}
@@ -90,7 +90,7 @@ class Interpreter {
   const char* GetOutputName(int position) const { return output_tensor(position)->name; }
 
   size_t tensors_size() const { return TfLiteOpaqueContextGetNumTensors(opaque_context()); }
-  // An intermediate one has data only if all tensors are preserved.
+  // An intermediate tensor has data only if all tensors are preserved.
   TfLiteTensor* tensor(int index) const {
     TfLiteTensor* found = TfLiteInterpreterGetTensor(handle_, index);
     if (preserves_all_tensors_ && has_run_ && found != nullptr && found->data.data == nullptr) {

@@ -17,8 +17,9 @@ TfLiteStatus claim_nothing(TfLiteContext* /*context*/, TfLiteDelegate* /*delegat
   return kTfLiteOk;
 }
 
-// The program gets a plugin's own delegate, which may keep its state behind that address. So its
-// owner is kept here. A plugin may give out the same one several times.
+// The program gets the plugin's own TfLiteDelegate pointer, unwrapped, since the plugin may keep
+// state behind that address. So the owning shared_ptrs are kept here. A plugin may return the same
+// pointer several times.
 struct LoadedPlugins {
   static LoadedPlugins& get() {
     static const Immortal<LoadedPlugins> instance;
@@ -63,8 +64,9 @@ void* TfLiteOpaqueDelegateGetData(const TfLiteOpaqueDelegate* delegate) {
   return builder != nullptr ? builder->data : delegate->data_;
 }
 
-// The caller provides the result's memory, and one that was built on older headers provides only
-// this much. So the function is defined with this type in place of the header's.
+// The caller provides the memory for a returned struct, and a caller built against older TFLite
+// headers provides only this much. So TfLiteXNNPackDelegateOptionsDefault is defined with this
+// return type in place of the header's.
 struct SmallestXnnpackOptions {
   std::byte bytes[XnnpackRequest::kLeastOptionBytes];
 };
@@ -138,7 +140,7 @@ TfLiteDelegate* TfLiteNnapiDelegateCreate(const TfLiteNnapiDelegateOptions* opti
     std::string devices;
     if (options->accelerator_name != nullptr) {
       LINNET_TRY(find_device(options->accelerator_name).status());
-      // TFLite's own kernels would run the rest.
+      // The CPU devices take the rest, as TFLite's own kernels would.
       devices = cat(options->accelerator_name, ",linnet-cpu,nnapi-reference");
       settings.push_back({"devices", devices.c_str()});
     }

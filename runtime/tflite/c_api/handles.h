@@ -9,7 +9,7 @@ struct TfLiteModel {
 };
 
 struct TfLiteInterpreter {
-  // Some functions that change it take a handle to const.
+  // Mutable, since some C functions that change the interpreter take a pointer to const.
   mutable linnet::tflite::Interpreter impl;
 };
 
@@ -21,7 +21,7 @@ struct TfLiteSignatureRunner {
 
 namespace linnet::tflite {
 
-// An element by an index that the caller has chosen. `what` is as "input".
+// Bounds-checks an index from the caller. `what` names the element in the message, e.g. "input".
 template <typename Range>
 auto element_at(const Range& range, int32_t index, const char* what)
     -> Result<decltype(&range[0])> {

@@ -116,7 +116,7 @@ int32_t TfLiteInterpreterGetVariableTensorCount(const TfLiteInterpreter* interpr
 }
 
 TfLiteTensor* TfLiteInterpreterGetTensor(const TfLiteInterpreter* interpreter, int index) {
-  // C++ programs call this for each pixel.
+  // A fast path: C++ programs call this for each pixel, through typed_tensor().
   if (interpreter != nullptr && interpreter->impl.main().is_operand(index)) [[likely]] {
     return &interpreter->impl.main().subgraph()[index];
   }

@@ -6,7 +6,7 @@ using namespace linnet::tflite;
 
 namespace {
 
-// These setters return nothing, so the next TfLiteInterpreterCreate fails in their place.
+// Most setters return void, so a failure is stored and makes TfLiteInterpreterCreate fail.
 template <typename Change>
 void change(TfLiteInterpreterOptions* options, const Change& apply,
             const char* caller = __builtin_FUNCTION()) {

@@ -43,7 +43,7 @@ TfLiteStatus TfLiteOpaqueTensorWriteStrings(TfLiteOpaqueTensor* tensor,
         tensor != nullptr && (str_array_len == 0 ||
                               (str_array_len > 0 && str_array != nullptr && str_n_len != nullptr)),
         "the tensor or the strings are missing");
-    // They may lie in the tensor itself.
+    // Copied first, since the strings may point into the tensor itself.
     std::vector<std::string> copies;
     for (int i = 0; i < str_array_len; ++i) {
       LINNET_CHECK(str_n_len[i] == 0 || (str_n_len[i] > 0 && str_array[i] != nullptr), "string ", i,

@@ -28,7 +28,7 @@ struct AllocationTraits {
   TfLiteRunStep data_known, shape_known;
 };
 
-// All is unknown for custom and foreign memory.
+// What a tensor's allocation type implies. Everything is unknown for custom and non-CPU memory.
 AllocationTraits traits_of(const TfLiteTensor* tensor, const char* caller = __builtin_FUNCTION()) {
   constexpr auto kAlways = kTfLiteRunStabilityAcrossRuns, kOneRun = kTfLiteRunStabilitySingleRun,
                  kNever = kTfLiteRunStabilityUnstable;

@@ -192,7 +192,7 @@ TfLiteTensor TfLiteTensorClone(TfLiteTensor source) {
   if (source.allocation_type == kTfLiteVariantObject && source.data.data != nullptr) {
     copy.data.data = static_cast<const VariantData*>(source.data.data)->CloneTo(nullptr);
   } else if (is_sized_by_malloc(source) && source.data.data != nullptr) {
-    copy.allocation = copy.data.data;  // Lent, so that it is copied and not freed.
+    copy.allocation = copy.data.data;  // Marks the data as borrowed: reallocate copies it.
     if (!reallocate(copy, source.bytes)) return {};
   }
   copy.dims = TfLiteIntArrayCopy(source.dims);

@@ -25,7 +25,8 @@ Status check_claims_are_static(Subgraph& subgraph, size_t first_kernel) {
 
 }  // namespace
 
-// A CPU device takes every operation, so it leaves nothing to a delegate that is named after it.
+// Whether the list of devices leaves any work to delegates. A CPU device that is named before them
+// takes everything first.
 bool Interpreter::takes_delegates() const {
   for (const std::string& name : settings_.devices) {
     if (name == kDelegateDevice) return true;
@@ -55,9 +56,10 @@ Status Interpreter::take_options(const TfLiteDelegate& delegate) {
 Status Interpreter::add_delegates(std::span<TfLiteDelegate* const> delegates) {
   std::vector<TfLiteDelegate*> foreign;
   for (TfLiteDelegate* delegate : delegates) {
-    if (delegate == nullptr) return blame(kTfLiteDelegateError, invalid("the delegate is NULL"));
+    if (delegate == nullptr)
+      return fail_with(kTfLiteDelegateError, invalid("the delegate is NULL"));
     if (is_own(*delegate)) {
-      LINNET_TRY(blame(kTfLiteDelegateError, take_options(*delegate)));
+      LINNET_TRY(fail_with(kTfLiteDelegateError, take_options(*delegate)));
     } else {
       foreign.push_back(delegate);
     }
@@ -67,7 +69,8 @@ Status Interpreter::add_delegates(std::span<TfLiteDelegate* const> delegates) {
   const size_t first = delegates_.size();
   const Status status = without_exceptions([&]() -> Status {
     LINNET_TRY(host(foreign));
-    // As in TFLite, what was ready to run still is, and a delegate for static shapes allocates.
+    // As in TFLite, an allocated entry point stays ready to run, and applying a static-shape
+    // delegate allocates the tensors.
     LINNET_TRY(prepare_ready_entries());
     const bool is_static =
         std::ranges::any_of(foreign, [](auto* each) { return needs_static_shapes(*each); });
@@ -78,7 +81,7 @@ Status Interpreter::add_delegates(std::span<TfLiteDelegate* const> delegates) {
     failure_code_ = kTfLiteDelegateError;
   const TfLiteStatus code = failure_code_;
   LINNET_TRY(withdraw_delegates_from(first));
-  return blame(code, status);
+  return fail_with(code, status);
 }
 
 Status Interpreter::host(std::span<TfLiteDelegate* const> delegates) {
@@ -87,15 +90,17 @@ Status Interpreter::host(std::span<TfLiteDelegate* const> delegates) {
     delegates_.push_back(delegate);
     LINNET_TRY(offer(*delegate));
   }
-  // It may have claimed nodes that cannot be parted from ours, such as half of a variable's uses.
+  // Translating again finds claims that cannot be split from our nodes, such as only some of a
+  // variable's uses.
   if (lacks_operators()) return {};
   const Status translated = translate_again();
   subgraphs_.has_failed_delegate |= !translated.ok();
   return translated;
 }
 
-// Nothing infers the shapes in a subgraph that control flow calls. They are those of the file if it
-// leaves none open, and the program has resized nothing.
+// Whether a static-shape delegate can rely on a subgraph's shapes. Shapes are not inferred inside
+// subgraphs that control flow calls, so the file's must hold: none is dynamic, and no input of the
+// model has been resized.
 bool Interpreter::has_fixed_shapes(int subgraph) {
   if (subgraphs_.is_entry(subgraph)) return true;
   const auto is_resized = [&](const std::unique_ptr<EntryPoint>& entry) {
@@ -111,6 +116,7 @@ bool Interpreter::has_fixed_shapes(int subgraph) {
          std::ranges::none_of(source().subgraphs[subgraph].tensors, is_open);
 }
 
+// Calls the delegate's Prepare on each subgraph, so that it can claim nodes.
 Status Interpreter::offer(TfLiteDelegate& delegate) {
   forget_translation();
   const bool is_static = needs_static_shapes(delegate);
@@ -131,12 +137,13 @@ Status Interpreter::offer(TfLiteDelegate& delegate) {
     LINNET_TRY(subgraph.offer(delegate));
     const Status fits = is_static ? check_claims_are_static(subgraph, first_kernel) : Status();
     subgraphs_.has_failed_delegate |= !fits.ok();
-    LINNET_TRY(blame(kTfLiteApplicationError, fits));
+    LINNET_TRY(fail_with(kTfLiteApplicationError, fits));
   }
   return {};
 }
 
-// The earlier delegates are asked again, since a later one may have edited the nodes.
+// Undoes all claims, drops the delegates from `first` on, and applies the earlier ones again, since
+// a later delegate may have edited the nodes.
 Status Interpreter::withdraw_delegates_from(size_t first) {
   forget_translation();
   delegates_.resize(first);
@@ -149,6 +156,8 @@ Status Interpreter::withdraw_delegates_from(size_t first) {
   return {};
 }
 
+// Before an allocation: applies the delegates again if the graph or a static-shape delegate's
+// shapes have changed, or else propagates shapes for those that ask for it.
 Status Interpreter::refresh_delegates(EntryPoint& entry, std::span<const Shape> input_shapes) {
   const auto any_has = [&](const auto& trait) { return std::ranges::any_of(delegates_, trait); };
   const bool is_resized = !std::ranges::equal(offered_shapes_[entry.index()], input_shapes);
@@ -174,8 +183,8 @@ Status Interpreter::host_from_environment() {
   return status.ok() ? status : drop_environments_delegate(status);
 }
 
-// The program has not asked for that delegate, so its kernels' failures are not the program's,
-// unless the user has named the device.
+// The program did not ask for LINNET_DELEGATE, so a failure of that delegate need not fail the
+// program, unless the user has named the devices.
 bool Interpreter::may_drop_environments_delegate() const {
   return subgraphs_.has_failed_delegate && environments_delegate_ != nullptr &&
          settings_.devices.empty();
@@ -193,12 +202,13 @@ Status Interpreter::drop_environments_delegate(const Status& failure) {
   return {};
 }
 
+// After a failed run: if a delegate was the cause and may be dropped, drops it and runs again.
 Status Interpreter::recover(EntryPoint& entry, const RunOptions& options, const Status& failure) {
   if (!subgraphs_.has_failed_delegate) return failure;
   if (falls_back_) {
     LINNET_TRY(withdraw_delegates_from(0));
     LINNET_TRY(run(entry, options));
-    return blame(kTfLiteDelegateError, failure.within("the model now runs without delegates"));
+    return fail_with(kTfLiteDelegateError, failure.within("the model now runs without delegates"));
   }
   if (!may_drop_environments_delegate()) return failure;
   LINNET_TRY(drop_environments_delegate(failure));

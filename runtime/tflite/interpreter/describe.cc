@@ -23,7 +23,8 @@ void describe_sparsity(TfLiteTensor& tensor, const Sparsity& source) {
   }
 }
 
-// The structure has no place for a block's shape. A size of 0 keeps delegates from guessing one.
+// TfLiteBlockwiseQuantization has no field for a block_shape. A block size of 0 then keeps
+// delegates from assuming a wrong one.
 void describe_blocks(TfLiteTensor& tensor, const BlockQuantization& source) {
   auto* blocks = allocate_zeroed<TfLiteBlockwiseQuantization>();
   *blocks = {source.scales_tensor, source.zero_points_tensor,

@@ -9,7 +9,8 @@ namespace linnet::tflite {
 // its file: see `data_of`.
 void describe(TfLiteTensor& tensor, const SourceTensor& source);
 
-// The same bytes, where they are safe to read whatever becomes of the model's file.
+// An address for these bytes that stays safe to read if the model's file changes. A large constant
+// is copied from the file on first use.
 Result<const void*> resident(const void* data, size_t bytes);
 
 inline Result<void*> data_of(const TfLiteTensor& tensor) {

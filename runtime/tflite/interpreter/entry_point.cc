@@ -110,8 +110,8 @@ Result<std::vector<Shape>> EntryPoint::input_shapes() {
   return shapes;
 }
 
-// A constant, an input, a kernel's result and an earlier output again are already where they
-// belong.
+// An output needs no writing if it is a constant, an input, the result of an external kernel, or a
+// repeat of an earlier output.
 void EntryPoint::choose_destinations() {
   const size_t declared = source().outputs.size();
   output_ids_.resize(declared + states_.size());
@@ -133,6 +133,7 @@ void EntryPoint::choose_destinations() {
   }
 }
 
+// Sets the outputs' shapes, and gives memory to the inputs and outputs that need it.
 Status EntryPoint::allocate(std::span<const Shape> output_shapes) {
   choose_destinations();
   std::vector<int> ids;
@@ -254,8 +255,9 @@ Status EntryPoint::publish_changed(size_t position) {
   return publish(0);
 }
 
-// The session knows when an output may overwrite an input, but kernels do not. So an output that
-// they use and that has an input's memory gets other memory for the run.
+// The session can tell when an output may safely overwrite an input, but external kernels cannot.
+// So an output that they use and that aliases an input gets temporary memory for the run, and is
+// copied back afterwards.
 [[gnu::noinline]] Status EntryPoint::run_with_kernels(Session& session, const RunOptions& options) {
   std::vector<std::pair<int, TfLiteCustomAllocation>> moved;
   Status status = without_exceptions([&]() -> Status {

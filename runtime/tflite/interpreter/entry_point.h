@@ -34,7 +34,8 @@ class EntryPoint {
   bool is_operand(int id) const {
     return static_cast<size_t>(id) < is_operand_.size() && is_operand_[id];
   }
-  // Whether it is one of the file's, and neither that nor a constant.
+  // Whether a tensor is an intermediate of the file that is not a graph output, and so has no
+  // value.
   bool is_hidden(int id) const;
   // Makes a hidden tensor an output, from the next translation on.
   void keep(int id);
@@ -47,7 +48,7 @@ class EntryPoint {
   // Brings back the outputs that delegates have left on their devices.
   Status ensure_outputs_readable();
 
-  // Has each run copy its inputs, for `replay`.
+  // Makes each run save a copy of its inputs, for `replay`.
   void save_inputs(bool saves) { saves_inputs_ = saves; }
   // Whether the tensors hold the results of a run.
   bool has_run() const { return has_run_; }
@@ -55,7 +56,7 @@ class EntryPoint {
   Status replay(Session& session);
 
  private:
-  // Where a result goes.
+  // How an output gets into its TfLiteTensor: not at all, written in place, or packed as strings.
   enum class Destination : uint8_t { kNowhere, kInPlace, kStrings };
 
   bool replaces_input(int id) const;
@@ -80,7 +81,7 @@ class EntryPoint {
   std::vector<int> output_ids_;
   std::vector<Value> outputs_;
   std::vector<Destination> destinations_;
-  // Each with its position among the inputs.
+  // For each string input, its position among the inputs and its indices into the string pool.
   std::vector<std::pair<size_t, std::vector<int32_t>>> string_inputs_;
   std::vector<Buffer> saved_inputs_;
   bool saves_inputs_ = false;

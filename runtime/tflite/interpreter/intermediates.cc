@@ -1,6 +1,6 @@
-// The part of the Interpreter that shows the tensors between operators, which are otherwise fused
-// away. Their shapes come from a second translation that is never compiled. For a value, the
-// tensor becomes an output of the graph.
+// The part of the Interpreter that exposes intermediate tensors, which are otherwise fused away.
+// Their shapes come from a second translation that is never compiled. To get a tensor's value, it
+// is made an extra output of the graph.
 #include "runtime/ops/table.h"
 #include "runtime/plan/survey.h"
 #include "runtime/tflite/import/tensors.h"
@@ -9,14 +9,15 @@
 namespace linnet::tflite {
 namespace {
 
-// A program that asks for more than this is going through them all.
+// After this many requests for single tensors, all are kept at once, to avoid recompiling for each.
 constexpr size_t kMostSingleRequests = 8;
 
 bool can_be_output(const SourceTensor& tensor) {
   return tensor.type != kTfLiteResource && tensor.type != kTfLiteVariant;
 }
 
-// The operators' outputs, but for unpacked weights, which have their declared shapes.
+// The operators' outputs, except dequantized or densified weights, which keep their declared
+// shapes.
 std::vector<int> results_of(const SourceSubgraph& subgraph) {
   std::vector<int> results;
   std::vector<bool> is_weights(subgraph.tensors.size());
@@ -57,7 +58,8 @@ Result<Model> Interpreter::undelegated_model(bool shows_intermediates) {
     edit.more_inputs = states_of(graph);
     edit.more_outputs = results_of(graph);
   }
-  // Its variables and tables are its own, and must not count as the model's state.
+  // Separate resources, so that this translation's variables and tables do not count as the model's
+  // state.
   Resources resources{resources_.strings};
   return translate(source(), all, resources);
 }
@@ -82,7 +84,8 @@ Status Interpreter::infer_shapes(EntryPoint& entry) {
     const bool is_static = shape->is_static();
     if (is_static && !has_shape(tensor, *shape)) LINNET_TRY(subgraph.reshape(id, *shape));
     ++shape;
-    // One that a kernel has made dynamic is not static here either.
+    // Switch the tensor between arena and dynamic to match. A tensor that an external kernel made
+    // dynamic has no static shape here either.
     const TfLiteAllocationType kind = tensor.allocation_type;
     if (tensor.type == kTfLiteString || kind != (is_static ? kTfLiteDynamic : kTfLiteArenaRw))
       continue;
@@ -105,18 +108,19 @@ Result<TfLiteTensor*> Interpreter::tensor(int id) {
 Result<TfLiteContext*> Interpreter::context(int subgraph) {
   const BusyMark::Scope busy(busy_);
   LINNET_CHECK(subgraph >= 0 && subgraph < subgraphs_.size(), "there is no subgraph ", subgraph);
-  subgraphs_[subgraph].reveal();
+  subgraphs_[subgraph].describe_all();
   EntryPoint* entry = entry_points_[subgraph].get();
   if (entry != nullptr && entry->is_ready()) (void)infer_shapes(*entry);
   return &subgraphs_[subgraph].get();
 }
 
+// Makes intermediate tensors extra outputs of the graph.
 Status Interpreter::keep(EntryPoint& entry, std::span<const int> ids) {
   std::vector<int> hidden;
   std::ranges::copy_if(ids, std::back_inserter(hidden),
                        [&](int id) { return entry.is_hidden(id); });
   if (hidden.empty()) return {};
-  // Some files declare a type that the operator does not give.
+  // A trial translation finds tensors whose declared type is not what their operator produces.
   Edits trial = edits();
   std::vector<int>& outputs = trial[entry.index()].more_outputs;
   const size_t first = entry.source().outputs.size() + outputs.size();

@@ -78,12 +78,13 @@ Status Interpreter::translate_again() {
   forget_translation();
   Result<Model> model = translate(source(), edits(), resources_);
   if (!model.ok())
-    return lacks_operators() ? blame(kTfLiteUnresolvedOps, model.status()) : model.status();
+    return lacks_operators() ? fail_with(kTfLiteUnresolvedOps, model.status()) : model.status();
   model_ = std::make_shared<Model>(std::move(*model));
   return {};
 }
 
-// Delegates have made their claims before any device is asked.
+// Delegates have claimed their nodes before partitioning, so the delegate device is replaced by
+// applied_delegates(), which only stands for them in reports.
 Result<CompileOptions> Interpreter::compile_options() const {
   Settings settings = settings_;
   if (!wants_report_) settings.report.clear();

@@ -19,16 +19,17 @@ struct TfLiteInterpreterOptions {
   bool can_cancel = false;
   bool falls_back = false;
   bool preserves_all_tensors = false;
-  linnet::Status failure;  // Of a setter that cannot return it.
+  linnet::Status failure;  // From a setter that returns void.
 };
 
 namespace linnet::tflite {
 
 class WeightsCache;
 
-// A model's variables and entry points. It is translated at once, so that a fault in it is known
-// early, and compiled at the first allocation, when the shapes that matter are known. Delegates
-// and requests for intermediate tensors change the graph, which is then translated again.
+// What a TfLiteInterpreter is: a model's variables and entry points. The model is translated at
+// creation, so that errors show early, and compiled at the first allocation, when the input shapes
+// are known. Delegates and requests for intermediate tensors change the graph, which is then
+// translated again.
 //
 // Members that return a TfLiteStatus report their own failure.
 class Interpreter {
@@ -45,35 +46,37 @@ class Interpreter {
 
   TfLiteStatus allocate(EntryPoint& entry);
   TfLiteStatus invoke(EntryPoint& entry);
-  // From any thread.
+  // May be called from any thread.
   Status cancel();
   // Whether another thread was using it when this process was forked.
   bool is_abandoned() const { return busy_.is_abandoned(); }
-  // Of recurrent operators, in one subgraph.
+  // Resets the state of the recurrent operators in one subgraph.
   void reset_variables(int subgraph);
   Status set_threads(int threads);
 
   // ---- delegation.cc
 
-  // One that fails leaves everything as it was.
+  // Applies a delegate. If that fails, the interpreter stays as it was.
   TfLiteStatus modify_graph(TfLiteDelegate* delegate);
   bool allows_buffer_handle_output = false;
 
   // ---- intermediates.cc
 
-  // Of the main subgraph. From now on, an intermediate tensor's shape follows the inputs'.
+  // A tensor of the main subgraph. Once an intermediate has been asked for, each allocation infers
+  // the intermediates' shapes.
   Result<TfLiteTensor*> tensor(int id);
-  // With all tensors and nodes, and the present shapes.
+  // A subgraph's context, with all tensors and nodes described and the current shapes.
   Result<TfLiteContext*> context(int subgraph);
-  // With its value from the last run.
+  // A tensor with its value from the last run.
   Result<TfLiteTensor*> fetch(int subgraph, int id);
   Status use_callers_memory(EntryPoint& entry, int id, const TfLiteCustomAllocation& memory);
-  // The graph without delegates, in which an operator that nobody has keeps its declared shapes.
+  // The graph without delegates. An operator that nobody implements keeps its declared output
+  // shapes.
   Result<Model> undelegated_model(bool shows_intermediates);
 
   // ---- For nn-bench, which watches a run layer by layer
 
-  // Keeps each partition's graph, and leaves the report and the cache to others.
+  // Keeps each partition's graph, and turns off the report and the cache.
   void watch_layers();
   Status allocate_tensors(EntryPoint& entry);
   // Why LINNET_DELEGATE has been given up, if it has.
@@ -82,7 +85,8 @@ class Interpreter {
   Status run(EntryPoint& entry, const RunOptions& options);
 
  private:
-  // A failure gives the code that `blame` has chosen, or else kTfLiteError.
+  // Runs the body of a C function. A failure is reported, and returns the code that `fail_with` has
+  // set, or else kTfLiteError.
   template <typename Function>
   TfLiteStatus answer(const Function& function) {
     failure_code_ = kTfLiteError;
@@ -93,7 +97,7 @@ class Interpreter {
     });
     return status == kTfLiteOk ? status : failure_code_;
   }
-  Status blame(TfLiteStatus code, Status failure) {
+  Status fail_with(TfLiteStatus code, Status failure) {
     if (!failure.ok()) failure_code_ = code;
     return failure;
   }
@@ -107,7 +111,7 @@ class Interpreter {
   void forget_translation();
   Result<CompileOptions> compile_options() const;
   Status compile(int subgraph, std::span<const Shape> input_shapes);
-  // Makes an entry point ready to run. If it was, its tensors keep their contents.
+  // Makes an entry point ready to run. If it already was, its tensors keep their contents.
   Status prepare(EntryPoint& entry);
   Status prepare_ready_entries();
   bool has_state() const;
@@ -147,7 +151,7 @@ class Interpreter {
   bool keeps_graphs_ = false;
 
   std::vector<TfLiteDelegate*> delegates_;  // Those that are hosted, in order.
-  // By entry point: the shapes that they were shown, and the operators' multiply-adds.
+  // By entry point: the input shapes that the delegates were shown, and each operator's MACs.
   std::map<int, std::vector<Shape>> offered_shapes_;
   std::map<int, std::map<int, int64_t>> macs_;
   bool must_offer_again_ = false;

@@ -34,7 +34,7 @@ Status KernelOperation::set_input_shape(size_t index, const Shape& shape) {
 Status KernelOperation::refresh() {
   if (is_prepared_) return {};
   LINNET_TRY(subgraph_.prepare(node_));
-  // We may have made one dynamic that the kernel expects to find in the arena.
+  // Shape inference may have made an output dynamic that the kernel expects to be allocated.
   for (const int id : outputs_) {
     TfLiteTensor& output = subgraph_[id];
     const bool lacks_room = output.data.data == nullptr && output.type != kTfLiteString &&

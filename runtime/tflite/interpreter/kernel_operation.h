@@ -5,8 +5,9 @@
 
 namespace linnet::tflite {
 
-// A node that the program's own operator or a delegate's kernel runs. Kernels keep the addresses of
-// their tensors, so what the graph has computed for them is copied there.
+// A node that an external kernel runs: the program's own operator, or a delegate's kernel. Such
+// kernels cache their tensors' addresses, so inputs that the graph computes are copied into the
+// TfLiteTensors.
 class KernelOperation final : public DelegatedOperation {
  public:
   KernelOperation(Subgraph& subgraph, GraphContext::Node& node);

@@ -17,12 +17,12 @@ class Registry {
 
   void add(int32_t code, const char* custom_name, const TfLiteRegistration& kernel, int min_version,
            int max_version);
-  // It takes the place of all else.
+  // A resolver overrides all other registrations, and Linnet's own operators.
   void set_resolver(Resolver resolver) { resolver_ = std::move(resolver); }
   void leave_out_own_operators() { has_own_operators_ = false; }
 
   bool is_default() const { return entries_.empty() && !resolver_ && has_own_operators_; }
-  // The latest that matches.
+  // The most recently added registration that matches.
   std::optional<TfLiteRegistration> find(const SourceOperator& op) const;
 
  private:

@@ -17,7 +17,8 @@ void call_back(const Reporter* reporter, const char* format, ...) {
 void Reporter::report(const Status& failure) const noexcept {
   const std::string& message = failure.message();
   if (callback == nullptr) return log(LogLevel::kError, message);
-  // Bindings that cannot expand a va_list show the format alone, so it is the message if it can be.
+  // Language bindings that cannot expand a va_list show only the format, so the message itself is
+  // passed as the format where that is safe.
   if (message.find('%') == std::string::npos) return call_back(this, message.c_str());
   call_back(this, "%s", message.c_str());
 }

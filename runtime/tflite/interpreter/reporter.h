@@ -8,7 +8,7 @@
 
 namespace linnet::tflite {
 
-// Where failures are told: the program's callback, or the log if it has set none.
+// Where failures are reported: the program's callback, or the log if it has set none.
 struct Reporter {
   void (*callback)(void* user_data, const char* format, va_list args) = nullptr;
   void* user_data = nullptr;
@@ -37,7 +37,8 @@ struct Reporter {
   }
 };
 
-// Reports a null argument of the calling C function, for which there can be no reporter.
+// Logs a null argument of the calling C function and returns true. There is no handle through which
+// to reach the program's reporter.
 bool is_missing(const void* argument, const char* function = __builtin_FUNCTION()) noexcept;
 
 }  // namespace linnet::tflite

@@ -1,4 +1,4 @@
-// Between a TfLiteTensor's packed strings and the graph's indices.
+// Converts between a TfLiteTensor's packed strings and the graph's indices into the string pool.
 #pragma once
 
 #include "runtime/abi/tensors.h"
@@ -18,10 +18,11 @@ Status fill_strings(TfLiteTensor& tensor, int64_t count, const StringAt& string_
   return {};
 }
 
-// Sets the shape too.
+// Packs the strings that `value` indexes into the tensor, and sets its shape.
 Status write_strings(const StringPool& pool, const Value& value, TfLiteTensor& tensor);
 
-// Points `value` at `indices`. A tensor that was never filled holds empty strings.
+// Interns a tensor's strings into `indices`, and points `value` at them. A tensor that was never
+// filled holds empty strings.
 Status read_strings(const TfLiteTensor& tensor, StringPool& pool, std::vector<int32_t>& indices,
                     Value& value);
 

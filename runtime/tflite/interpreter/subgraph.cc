@@ -7,7 +7,8 @@
 namespace linnet::tflite {
 namespace {
 
-// The program holds pointers to tensors while delegates and operators add more.
+// Spare capacity, so that the program's tensor pointers stay valid when delegates and operators add
+// tensors.
 constexpr size_t kSpareTensors = 256;
 
 bool might_have_side_effect(const SourceSubgraph& subgraph, const SourceOperator& op) {
@@ -64,7 +65,7 @@ Result<TfLiteTensor*> Subgraph::tensor(int id) {
   return &described(id);
 }
 
-void Subgraph::reveal() {
+void Subgraph::describe_all() {
   for (int id = 0; id < std::ssize(source_.tensors); ++id) described(id);
   while (node_count() < source_.operators.size()) {
     const SourceOperator& op = source_.operators[node_count()];
@@ -93,7 +94,7 @@ Status Subgraph::load_constants() {
 }
 
 Status Subgraph::bind(int index, const TfLiteRegistration& kernel) {
-  if (!std::exchange(has_bound_kernels_, true)) reveal();
+  if (!std::exchange(has_bound_kernels_, true)) describe_all();
   const SourceOperator& op = source_.operators[index];
   for (const int id : op.inputs) LINNET_TRY(load_constant(id));
   Node& bound = node(index);
@@ -111,7 +112,7 @@ void Subgraph::withdraw_claims() {
   undo_claims();
   skips_delegation = false;
   uses_.clear();
-  // Delegates point float16 layers straight at their weights, past the DEQUANTIZE.
+  // Restore the inputs: delegates rewire layers to their float16 weights, bypassing the DEQUANTIZE.
   for (int index = 0; index < static_cast<int>(node_count()); ++index) {
     TfLiteIntArray*& inputs = node(index).inputs;
     std::free(std::exchange(inputs, make_array(source_.operators[index].inputs).release()));
@@ -148,7 +149,7 @@ SubgraphEdit::Operator Subgraph::as_external(int index) {
   op.code = kTfLiteBuiltinDelegate;
   operation->device = &applied_delegates();
   operation->operations.assign(numbers.begin(), numbers.end());
-  // The delegate has not been shown the options that we could not read.
+  // Options that we could not read never reached the delegate either, so the refusal stands.
   for (const int number : numbers) {
     if (op.refusal.ok()) op.refusal = source_.operators[number].refusal;
   }
@@ -181,7 +182,7 @@ std::vector<SubgraphEdit::Operator> Subgraph::planned_operators(
 }
 
 std::vector<SubgraphEdit::Operator> Subgraph::undelegated_operators() {
-  reveal();
+  describe_all();
   std::vector<SubgraphEdit::Operator> operators;
   for (int index = 0; index < std::ssize(source_.operators); ++index) {
     const SourceOperator& op = source_.operators[index];

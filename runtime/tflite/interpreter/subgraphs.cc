@@ -65,7 +65,7 @@ void Subgraphs::set_threads(int threads) {
 Result<GraphContext*> Subgraphs::context_at(int index) {
   LINNET_CHECK(index >= 0 && index < size(), "there is no subgraph ", index);
   Subgraph& subgraph = (*this)[index];
-  subgraph.reveal();
+  subgraph.describe_all();
   LINNET_TRY(subgraph.load_constants());
   return &subgraph;
 }

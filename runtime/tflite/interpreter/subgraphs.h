@@ -16,7 +16,7 @@ class Subgraphs final : public ContextGroup {
   Subgraph& operator[](int index);
   // Null if it has not been made.
   Subgraph* find(int index) const { return subgraphs_[index].get(); }
-  // Whether the program can run it.
+  // Whether it is the main subgraph or a signature's.
   bool is_entry(int index) const { return is_entry_[index]; }
   bool has_kernels() const;
 
@@ -24,7 +24,8 @@ class Subgraphs final : public ContextGroup {
   Status bind(const Registry& registry);
   void set_threads(int threads);
 
-  // For delegates, so with all tensors and nodes, and constants that are safe to read.
+  // A subgraph's context for a delegate: all tensors and nodes are described, and all constants are
+  // safe to read.
   Result<GraphContext*> context_at(int index) override;
   Result<std::span<const std::byte>> metadata(std::string_view name) override;
   Result<FilePlace> place_in_file(const void* options) override;

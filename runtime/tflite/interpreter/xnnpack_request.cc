@@ -15,7 +15,7 @@ struct LiveCaches {
   std::map<const void*, std::shared_ptr<WeightsCache>> by_handle;
 };
 
-// Its address marks a request.
+// Claims nothing. This function's address identifies an XnnpackRequest.
 TfLiteStatus prepare_xnnpack(TfLiteContext* context, TfLiteDelegate* /*delegate*/) {
   return context != nullptr ? kTfLiteOk : kTfLiteError;
 }

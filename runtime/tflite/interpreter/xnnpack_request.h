@@ -1,4 +1,4 @@
-// What is left of XNNPACK when Linnet runs the model: a thread count, and a cache of weights.
+// The stand-in for the XNNPACK delegate. It carries only a thread count and a weights cache.
 #pragma once
 
 #include <map>
@@ -10,10 +10,11 @@
 
 namespace linnet::tflite {
 
-// Packed weights last for as long as a compiled program does, so this holds one for each model.
+// XNNPACK's weights cache. Packed weights live as long as a compiled program uses them, so this
+// keeps one program alive for each model.
 class WeightsCache {
  public:
-  // These keep the list by which a handle is told from other bytes of the options.
+  // Live caches are registered, so that `find` can tell a handle from other bytes in the options.
   static TfLiteXNNPackDelegateWeightsCache* create();
   static void destroy(TfLiteXNNPackDelegateWeightsCache* handle);
   static std::shared_ptr<WeightsCache> find(const void* handle);

@@ -1,5 +1,6 @@
 // The options of builtin operators: what TfLiteNode::builtin_data points to. The layouts are those
-// of TensorFlow Lite. Members marked "late" are missing from the structs of old hosts.
+// of TensorFlow Lite. Members marked "late" were appended in later releases, so the structs of
+// older hosts lack them.
 #pragma once
 
 #include <stdbool.h>
@@ -29,7 +30,7 @@ typedef enum {
   kTfLiteActSigmoid,
 } TfLiteFusedActivation;
 
-// Convolution, pooling and matrix products.
+// Convolution, pooling and matrix multiplication.
 
 typedef struct {
   TfLitePadding padding;

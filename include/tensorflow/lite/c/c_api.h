@@ -48,7 +48,7 @@ TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateWithErrorReporter(
     const void* model_data, size_t model_size,
     void (*reporter)(void* user_data, const char* format, va_list args), void* user_data);
 
-// If the file changes later, whatever still needs it fails.
+// If the file changes later, calls that still need to read it fail.
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateFromFile(const char* model_path);
 TFL_CAPI_EXPORT TfLiteModel* TfLiteModelCreateFromFileWithErrorReporter(
     const char* model_path, void (*reporter)(void* user_data, const char* format, va_list args),
@@ -170,7 +170,7 @@ TFL_CAPI_EXPORT void* TfLiteTensorData(const TfLiteTensor* tensor);
 TFL_CAPI_EXPORT const char* TfLiteTensorName(const TfLiteTensor* tensor);
 TFL_CAPI_EXPORT TfLiteQuantizationParams TfLiteTensorQuantizationParams(const TfLiteTensor* tensor);
 
-// The size must equal TfLiteTensorByteSize.
+// The size must equal TfLiteTensorByteSize, except that copying into a string tensor resizes it.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorCopyFromBuffer(TfLiteTensor* tensor,
                                                         const void* input_data,
                                                         size_t input_data_size);

@@ -13,14 +13,15 @@ extern "C" {
 // Returns the state of recurrent operators to zero. Resource variables keep their values.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterResetVariableTensors(TfLiteInterpreter* interpreter);
 
-// That state, which the program may read and write between runs.
+// The tensors that hold that state. The program may read and write them between runs.
 TFL_CAPI_EXPORT int32_t
 TfLiteInterpreterGetVariableTensorCount(const TfLiteInterpreter* interpreter);
 TFL_CAPI_EXPORT TfLiteTensor* TfLiteInterpreterGetVariableTensor(
     const TfLiteInterpreter* interpreter, int32_t variable_index);
 
-// Has the program's own code run an operator, for the versions from `min_version` to `max_version`,
-// in place of any that Linnet has. The name and the registration are copied; a later one wins.
+// Registers the program's own kernel for an operator, for the versions from `min_version` to
+// `max_version`, in place of any that Linnet has. The name and the registration are copied. A later
+// registration overrides an earlier one.
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsAddBuiltinOp(TfLiteInterpreterOptions* options,
                                                           TfLiteBuiltinOperator op,
                                                           const TfLiteRegistration* registration,
@@ -87,10 +88,9 @@ TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetEnableDelegateFallback(
 TFL_CAPI_EXPORT void TfLiteInterpreterOptionsSetTelemetryProfiler(
     TfLiteInterpreterOptions* options, TfLiteTelemetryProfilerStruct* profiler);
 
-// Shows a delegate each subgraph, after the delegates before it. If it fails, the result is
-// kTfLiteDelegateError; if it needs static shapes and claims a dynamic one,
-// kTfLiteApplicationError. After either, the interpreter works as before, and the delegate may be
-// deleted.
+// Applies a delegate to each subgraph, after any earlier delegates. Returns kTfLiteDelegateError if
+// the delegate fails, and kTfLiteApplicationError if it needs static shapes but claims a dynamic
+// tensor. After either, the interpreter works as before, and the delegate may be deleted.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteInterpreterModifyGraphWithDelegate(
     const TfLiteInterpreter* interpreter, TfLiteDelegate* delegate);
 
@@ -110,7 +110,7 @@ TFL_CAPI_EXPORT void TfLiteSetAllowBufferHandleOutput(const TfLiteInterpreter* i
 TFL_CAPI_EXPORT TfLiteStatus
 TfLiteInterpreterEnsureTensorDataIsReadable(TfLiteInterpreter* interpreter, int tensor_index);
 
-// The number in the file of an input or output, or -1.
+// The tensor index of an input or output, or -1.
 TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetInputTensorIndex(const TfLiteInterpreter* interpreter,
                                                              int32_t input_index);
 TFL_CAPI_EXPORT int32_t TfLiteInterpreterGetOutputTensorIndex(const TfLiteInterpreter* interpreter,

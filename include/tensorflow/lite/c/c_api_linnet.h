@@ -8,9 +8,9 @@
 extern "C" {
 #endif
 
-// Lets FetchTensor give any tensor's value, whatever has become of the inputs. Each run then copies
-// its inputs. A model with state or with the program's own operators cannot be run twice, so it
-// keeps all its tensors, and is slower.
+// Lets FetchTensor give any tensor's value from the last run, even if the inputs have changed
+// since. Each run then saves a copy of its inputs. A model with state or with the program's own
+// operators cannot repeat a run, so it keeps all its tensors instead, and is slower.
 TFL_CAPI_EXPORT void TfLiteLinnetInterpreterOptionsSetPreserveAllTensors(
     TfLiteInterpreterOptions* options, bool preserve);
 
@@ -25,7 +25,7 @@ TFL_CAPI_EXPORT TfLiteTensor* TfLiteLinnetInterpreterFetchTensor(TfLiteInterpret
 TFL_CAPI_EXPORT TfLiteStatus TfLiteLinnetInterpreterSetNumThreads(TfLiteInterpreter* interpreter,
                                                                   int32_t num_threads);
 
-// Resizes by a tensor's number. An input or variable takes the shape; others get theirs from those.
+// Resizes an input or variable by its tensor index. Other tensors' shapes are inferred from those.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteLinnetInterpreterResizeTensor(TfLiteInterpreter* interpreter,
                                                                  int tensor_index, const int* dims,
                                                                  int32_t rank);
@@ -36,13 +36,14 @@ TfLiteLinnetInterpreterGetSubgraphCount(const TfLiteInterpreter* interpreter);
 TFL_CAPI_EXPORT TfLiteContext* TfLiteLinnetInterpreterGetContext(TfLiteInterpreter* interpreter,
                                                                  int subgraph_index);
 
-// Where a signature's tensors are. A tensor of another subgraph gives -1.
+// The index of a signature's subgraph, and of a tensor in it. A tensor of another subgraph gives
+// -1.
 TFL_CAPI_EXPORT int32_t
 TfLiteLinnetSignatureRunnerGetSubgraphIndex(const TfLiteSignatureRunner* runner);
 TFL_CAPI_EXPORT int32_t TfLiteLinnetSignatureRunnerGetTensorIndex(
     const TfLiteSignatureRunner* runner, const TfLiteTensor* tensor);
 
-// As "CONV_2D". It is empty for an unknown code.
+// A name such as "CONV_2D", or "" for an unknown code.
 TFL_CAPI_EXPORT const char* TfLiteLinnetBuiltinOperatorName(int32_t code);
 
 #ifdef __cplusplus

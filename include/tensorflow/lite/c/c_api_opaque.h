@@ -165,7 +165,7 @@ TFL_CAPI_EXPORT TfLiteStatus TfLiteOpaqueContextAddTensor(TfLiteOpaqueContext* c
                                                           TfLiteOpaqueTensorBuilder* builder,
                                                           int* index);
 
-// Of one element. It fails for types whose elements have no fixed size.
+// The size of one element. It fails for types whose elements have no fixed size.
 TFL_CAPI_EXPORT TfLiteStatus TfLiteOpaqueContextGetSizeOfType(TfLiteOpaqueContext* context,
                                                               TfLiteType type, size_t* bytes);
 

@@ -150,7 +150,7 @@ typedef enum TfLiteAllocationStrategy {
   kTfLiteAllocationStrategyNew = 5,
 } TfLiteAllocationStrategy;
 
-// For how long something stays the same.
+// For how long a tensor's address or data stays the same.
 typedef enum TfLiteRunStability {
   kTfLiteRunStabilityUnknown = 0,
   kTfLiteRunStabilityUnstable = 1,
@@ -158,7 +158,7 @@ typedef enum TfLiteRunStability {
   kTfLiteRunStabilityAcrossRuns = 3,
 } TfLiteRunStability;
 
-// From which of an operator's callbacks on something is known.
+// The first of an operator's callbacks in which a tensor's data or shape is known.
 typedef enum TfLiteRunStep {
   kTfLiteRunStepUnknown = 0,
   kTfLiteRunStepInit = 1,
@@ -235,7 +235,7 @@ TFL_CAPI_EXPORT TfLiteStatus TfLiteTensorResizeMaybeCopyWithAllocator(size_t byt
                                                                       bool preserve_data,
                                                                       TfLiteAllocator* allocator);
 
-// These take a tensor's memory from it, and free what the functions above gave.
+// These set a tensor's data to NULL, and free it if the functions above allocated it.
 TFL_CAPI_EXPORT void TfLiteTensorDataFree(TfLiteTensor* tensor);
 TFL_CAPI_EXPORT void TfLiteTensorDataFreeWithAllocator(TfLiteTensor* tensor,
                                                        TfLiteAllocator* allocator);
@@ -245,7 +245,7 @@ TFL_CAPI_EXPORT void TfLiteQuantizationFree(TfLiteQuantization* quantization);
 TFL_CAPI_EXPORT void TfLiteSparsityFree(TfLiteSparsity* sparsity);
 TFL_CAPI_EXPORT void TfLiteTensorFree(TfLiteTensor* tensor);
 
-// Frees a tensor's parts, and gives it these. It then owns `dims`.
+// Frees what a tensor owns, and sets these fields. The tensor then owns `dims`.
 TFL_CAPI_EXPORT void TfLiteTensorReset(TfLiteType type, const char* name, TfLiteIntArray* dims,
                                        TfLiteQuantizationParams quantization, char* buffer,
                                        size_t size, TfLiteAllocationType allocation_type,
@@ -412,7 +412,7 @@ struct TfLiteDelegate {
 // A delegate with every field zero.
 TFL_CAPI_EXPORT TfLiteDelegate TfLiteDelegateCreate(void);
 
-// What a delegate's kernel receives as the `buffer` of its `init`: one run of claimed nodes.
+// What a delegate's kernel receives as the `buffer` of its `init`: one partition of claimed nodes.
 typedef struct TfLiteDelegateParams {
   TfLiteDelegate* delegate;
   TfLiteIntArray* nodes_to_replace;
@@ -477,7 +477,7 @@ typedef struct TfLiteEvalTensor {
 // One subgraph of an interpreter, as operators and delegates see it.
 struct TfLiteContext {
   size_t tensors_size;
-  // The nodes in running order. The array stays the host's.
+  // The nodes in execution order. The host owns the array.
   TfLiteStatus (*GetExecutionPlan)(TfLiteContext* context, TfLiteIntArray** execution_plan);
   TfLiteTensor* tensors;
   void* impl_;
@@ -507,7 +507,7 @@ struct TfLiteContext {
   void* (*GetScratchBuffer)(TfLiteContext* context, int index);
   TfLiteStatus (*ResizeTensorExplicit)(TfLiteContext* context, TfLiteTensor* tensor, int rank,
                                        const int* shape);
-  // The runs into which these nodes would fall. The result stays the host's.
+  // The partitions that claiming these nodes would form. The host owns the result.
   TfLiteStatus (*PreviewDelegatePartitioning)(TfLiteContext* context,
                                               const TfLiteIntArray* nodes_to_replace,
                                               TfLiteDelegateParams** partitions, int* count);
@@ -534,7 +534,7 @@ TFL_CAPI_EXPORT TfLiteQuantization TfLiteQuantizationClone(const TfLiteQuantizat
 class VariantData {
  public:
   virtual ~VariantData() = default;
-  // Makes a copy, in the place of `earlier` if that is not null. It then has the same type.
+  // Makes a copy. If `earlier` is not null it must have the same type, and its storage is reused.
   virtual VariantData* CloneTo(VariantData* earlier) const = 0;
 };
 

@@ -2,7 +2,7 @@
 
 #include "runtime/tflite/c_api/tests/harness.h"
 
-// A sanitizer replaces the allocator itself, and says when it is used.
+// A sanitizer replaces malloc itself, so allocations are counted through its hooks.
 extern int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void*,
                                                                        size_t),
                                                      void (*on_free)(const volatile void*));

@@ -1,4 +1,4 @@
-// A small test harness for programs that must be C, so as to prove our headers and ABI from C.
+// A small test harness in C, so that our headers and ABI are tested from C.
 #pragma once
 
 #include <stdio.h>
@@ -47,7 +47,7 @@ extern const TfLiteRegistration kRepeat;
 
 void fail(const char* file, int line, const char* condition);
 
-// What the error reporter has heard in this test.
+// What the error reporter has received in this test.
 extern int error_count;
 extern char last_error[1024];
 void record_error(void* user_data, const char* format, va_list args);

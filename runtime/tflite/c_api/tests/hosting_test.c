@@ -21,7 +21,7 @@ static int plan_size(TfLiteInterpreter* interpreter) {
   return context->GetExecutionPlan(context, &plan) == kTfLiteOk ? plan->size : -1;
 }
 
-// Its products are 1 too large, which shows who has computed them.
+// With the fault "wrong" the delegate's MUL gives 1 too much, which shows who computed a result.
 static void hosts_a_delegate_for_static_shapes_across_resizes(void) {
   TfLiteDelegate* delegate = create_faulty("wrong");
   TfLiteInterpreter* interpreter = load("sixfold", options_with_delegate(delegate));

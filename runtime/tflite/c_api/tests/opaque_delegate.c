@@ -13,7 +13,7 @@ static TfLiteIntArray* shape_like(const TfLiteOpaqueTensor* input, int times) {
   return shape;
 }
 
-// It is 0 for ADD.
+// Repeat's option, or 0 for an ADD.
 static int repeats_of(const TfLiteOpaqueNode* node) {
   const void* options = NULL;
   int size = 0;

@@ -128,8 +128,8 @@ static void passes_on_an_operators_errors(void) {
 
 static void names_an_operator_that_nobody_has(void) {
   TfLiteInterpreterOptions* options = new_options();
-  TfLiteInterpreterOptionsAddCustomOp(options, "Repeat", &kRepeat, 2,
-                                      3);  // The file has version 1.
+  // The file has version 1.
+  TfLiteInterpreterOptionsAddCustomOp(options, "Repeat", &kRepeat, 2, 3);
   TfLiteInterpreter* interpreter = load("custom", options);
   CHECK(interpreter == NULL || TfLiteInterpreterAllocateTensors(interpreter) != kTfLiteOk);
   CHECK(strstr(last_error, "Repeat") != NULL);

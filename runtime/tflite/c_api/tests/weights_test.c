@@ -78,7 +78,7 @@ static void check_change(void (*change)(void), bool leaves_old_file) {
   CHECK(is_old_or_refused(weight_seen_by(busy, "second", 2)));
   CHECK(is_old_or_refused(weight_seen_by(busy, "row", 2000)));
   CHECK(weight_seen_by(busy, "row", 5) == 2);
-  // This takes the packed weights with it.
+  // Deleting the only interpreter that has run frees the packed weights.
   TfLiteInterpreterDelete(busy);
   CHECK(is_old_or_refused(weight_seen_by(idle, "first", 1)));
   CHECK((error_count == 0) == leaves_old_file);
@@ -132,7 +132,8 @@ static void interpreters_signatures_and_shapes_share_their_weights(void) {
 }
 
 const Test kWeightTests[] = {
-    // First, while the heap has no freed copy of the weights to hide another in.
+    // Must run first: a second copy of the weights could hide in memory that other tests have
+    // freed.
     TEST(interpreters_signatures_and_shapes_share_their_weights, kLinnetOnly),
     TEST(survives_a_file_that_is_overwritten, kLinnetOnly),
     TEST(survives_a_file_that_is_cut, kLinnetOnly),

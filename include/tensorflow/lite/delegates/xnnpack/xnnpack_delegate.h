@@ -44,7 +44,7 @@ TFL_CAPI_EXPORT void TfLiteXNNPackDelegateDelete(TfLiteDelegate* delegate);
 TFL_CAPI_EXPORT const TfLiteXNNPackDelegateOptions* TfLiteXNNPackDelegateGetOptions(
     TfLiteDelegate* delegate);
 TFL_CAPI_EXPORT int TfLiteXNNPackDelegateGetFlags(TfLiteDelegate* delegate);
-// NULL, which means that there is no pthreadpool to borrow: Linnet's threads are its own.
+// Always NULL: Linnet has its own thread pool, and no pthreadpool to lend.
 TFL_CAPI_EXPORT void* TfLiteXNNPackDelegateGetThreadPool(TfLiteDelegate* delegate);
 
 // The interpreters of a model always share its packed weights. A cache also keeps them while there

@@ -1,4 +1,4 @@
-// Callbacks that hear what an interpreter does. Any of them may be NULL.
+// Callbacks through which an interpreter reports what it does. Any of them may be NULL.
 #ifndef TENSORFLOW_LITE_PROFILING_TELEMETRY_C_PROFILER_H_
 #define TENSORFLOW_LITE_PROFILING_TELEMETRY_C_PROFILER_H_
 
@@ -13,7 +13,7 @@ typedef struct TfLiteTelemetrySettings {
   const void* data;
 } TfLiteTelemetrySettings;
 
-// Linnet calls the first and the last.
+// Linnet calls only ReportTelemetryEvent and ReportOpInvokeEvent.
 typedef struct TfLiteTelemetryProfilerStruct {
   void* data;
   // After each "Invoke" and "ModifyGraphWithDelegate". The low half of `status` is its
@@ -30,7 +30,7 @@ typedef struct TfLiteTelemetryProfilerStruct {
                                        int64_t subgraph_index);
   void (*ReportEndOpInvokeEvent)(struct TfLiteTelemetryProfilerStruct* profiler,
                                  uint32_t event_handle);
-  // For each kernel of a run, with the first operator that it does.
+  // For each kernel of a run. `op_index` is the first of the operators that the kernel computes.
   void (*ReportOpInvokeEvent)(struct TfLiteTelemetryProfilerStruct* profiler, const char* op_name,
                               uint64_t microseconds, int64_t op_index, int64_t subgraph_index);
 } TfLiteTelemetryProfilerStruct;
