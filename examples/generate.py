@@ -43,7 +43,7 @@ class Step:
         self.capacity = self.inputs["mask"].shape[-1]
 
     def run(self, tokens: Sequence[int], position: int) -> None:
-        """Places beyond `tokens` leave rubbish in the cache, which later steps overwrite."""
+        """Padding after `tokens` leaves garbage in the cache, which later steps overwrite."""
         positions = position + np.arange(self.width)
         self.inputs["tokens"].flat[: len(tokens)] = tokens
         self.inputs["input_pos"][:] = positions

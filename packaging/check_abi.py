@@ -1,4 +1,4 @@
-"""Hold the libraries' exports and the headers' declarations against packaging/abi.txt."""
+"""Compare the libraries' exports and the headers' declarations with packaging/abi.txt."""
 
 import argparse
 import difflib
@@ -12,7 +12,7 @@ from typing import Any
 
 BASELINE = Path(__file__).resolve().with_name("abi.txt")
 INCLUDE = BASELINE.parents[1] / "include"
-# The C++ headers are inline code alone.
+# The C headers only: the C++ headers are all inline, and add nothing to the ABI.
 HEADERS = [
     path
     for path in sorted(INCLUDE.rglob("*.h"))

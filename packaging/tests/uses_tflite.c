@@ -1,5 +1,4 @@
-/* Succeeds if the TFLite library that it got is Linnet's, and loads the delegate that it is given.
- */
+/* Succeeds if the TFLite library is Linnet's, and can load the delegate named in argv[1]. */
 #include <stdio.h>
 #include <string.h>
 #include <tensorflow/lite/c/c_api.h>

@@ -34,7 +34,7 @@ class Delegate:
         weakref.finalize(self, destroy, c_void_p(self._pointer)).atexit = False
 
     def _get_native_delegate_pointer(self) -> int:
-        """LiteRT's name, so that delegates pass both ways."""
+        """LiteRT calls this method, so each runtime accepts the other's delegates."""
         return self._pointer
 
 

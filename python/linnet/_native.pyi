@@ -1,4 +1,4 @@
-"""The C library's interpreter, from python/native. Tensors go by index, then subgraph."""
+"""The C library's interpreter, from python/native. A tensor is an (index, subgraph) pair."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict
@@ -29,7 +29,7 @@ def open_library(path: bytes, /) -> None: ...
 def use_numpy(table: object, dtypes: dict[int, np.dtype[Any]], /) -> None: ...
 
 class Session:
-    """As a context manager, it keeps other threads out."""
+    """A C interpreter. As a context manager, it holds the lock against other threads."""
 
     has_new_inputs: bool
     kept: dict[object, object]

@@ -1,4 +1,4 @@
-"""LiteRT's options for a CompiledModel. Only the CPU's thread count and kernel mode count."""
+"""LiteRT's options for a CompiledModel. Linnet reads only num_threads and kernel_mode."""
 
 import dataclasses
 import enum

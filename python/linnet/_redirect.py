@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
-# These give our modules, whatever is installed.
+# These imports give our modules, even if Google's are installed.
 _RUNTIMES = {
     "tflite_runtime.interpreter": "linnet.interpreter",
     "ai_edge_litert.interpreter": "linnet.interpreter",
@@ -49,7 +49,7 @@ def _copy_names(ours: str, module: "ModuleType") -> None:
 
 
 def _patch_tensorflow(tensorflow: "ModuleType") -> None:
-    """TensorFlow's converter has taken its own Interpreter by now, and keeps it."""
+    """Replaces tf.lite's Interpreter. The converter has imported the original, and keeps it."""
     ours = importlib.import_module("linnet.interpreter")
     lites = [getattr(tensorflow, "lite", None), sys.modules.get("tensorflow.lite")]
     lites += [getattr(each, "lite", None) for each in vars(tensorflow.compat).values()]
@@ -90,6 +90,8 @@ class _StandIn:
 
 
 class _FirstFinder:
+    """First on sys.meta_path: replaces the runtime modules, and patches TensorFlow on import."""
+
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: object = None
     ) -> "ModuleSpec | None":
@@ -111,6 +113,8 @@ class _FirstFinder:
 
 
 class _LastFinder:
+    """Last on sys.meta_path: supplies linnet and Google's packages if they are not installed."""
+
     def find_spec(
         self, name: str, path: "Sequence[str] | None" = None, target: object = None
     ) -> "ModuleSpec | None":

@@ -1,4 +1,4 @@
-"""Makes the C library's interpreters, and hands names and shapes to them."""
+"""Creates native sessions, and converts names, shapes and arrays for them."""
 
 import functools
 import importlib

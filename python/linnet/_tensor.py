@@ -61,7 +61,7 @@ def _with_arrays(sparsity: dict[str, Any]) -> dict[str, Any]:
 
 
 class Tensor:
-    """A tensor as it is now. Hold the session for as long as that must stay true."""
+    """A snapshot of a tensor's description. It stays valid while the session's lock is held."""
 
     def __init__(
         self,
@@ -111,7 +111,7 @@ class Tensor:
         return not is_stored and not self._session.is_shown(self.index, self._subgraph)
 
     def allows_shape(self, shape: list[int] | tuple[int, ...]) -> bool:
-        """Whether it differs only in dimensions that the model leaves open."""
+        """Whether `shape` changes only dimensions that the model declares as dynamic."""
         allowed = self.shape_signature
         return len(allowed) == len(shape) and all(
             fixed in (-1, size) for fixed, size in zip(allowed, shape, strict=True)

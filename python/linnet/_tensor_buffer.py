@@ -15,7 +15,7 @@ def _bytes_of(array: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 class TensorBuffer:
-    """One may serve as both an input and an output of a run, which then updates it in place."""
+    """A tensor's memory. If it is both an input and an output, a run updates it in place."""
 
     def __init__(self, array: NDArray[Any]) -> None:
         self._bytes = _bytes_of(array)

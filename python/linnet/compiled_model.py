@@ -39,11 +39,13 @@ _HOST_MEMORY = 1
 
 
 class _Signature:
+    """Runs one signature, with the caller's buffers as its tensors' custom allocations."""
+
     def __init__(self, session: _native.Session, key: str) -> None:
         self._session, self.key = session, key
         self._runner = _native.Runner(session, c_text(key))
         self.inputs, self.outputs = list(self._runner.inputs), list(self._runner.outputs)
-        # The arrays that are now the memory of the inputs, and then of the outputs.
+        # The arrays that currently serve as the memory of the inputs, and then of the outputs.
         self._lent: list[object] = [None] * (len(self.inputs) + len(self.outputs))
 
     def tensor(self, name: str, is_input: bool) -> Tensor:
@@ -56,7 +58,7 @@ class _Signature:
             return Tensor(self._session, indices[name], self._runner.subgraph)
 
     def resize(self, name: str, shape: list[int]) -> None:
-        """The earlier buffers may not fit the new shapes, so the tensors let go of them."""
+        """Resizes an input, and detaches all buffers, since they may not fit the new shapes."""
         with self._session:
             self._runner.resize(c_text(name), shape)
             for position, each in enumerate(self.inputs + self.outputs):
@@ -188,7 +190,7 @@ class CompiledModel:
         return len(self._signatures)
 
     def get_signature_index(self, key: str) -> int:
-        """It is -1 for an unknown key."""
+        """Returns -1 for an unknown key."""
         return next((i for i, each in enumerate(self._signatures) if each.key == key), -1)
 
     @staticmethod
@@ -225,7 +227,7 @@ class CompiledModel:
         return {"buffer_size": tensor.bytes, "supported_types": [_HOST_MEMORY]}
 
     def is_fully_accelerated(self) -> bool:
-        """LiteRT counts XNNPACK as an accelerator, and Linnet's tuned CPU takes every operator."""
+        """Always true: LiteRT counts XNNPACK as an accelerator, and Linnet takes its place."""
         return True
 
     @staticmethod

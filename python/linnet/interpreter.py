@@ -73,7 +73,7 @@ class SignatureRunner:
     def invoke(self) -> None:
         """Runs on the arrays that `bind` was given."""
         self._runner.invoke()
-        # Nobody can tell when those change.
+        # The caller may change the bound arrays at any time.
         self._session.has_new_inputs = True
 
     def _resize_and_write(self, inputs: Mapping[str, ArrayLike]) -> None:
@@ -111,7 +111,7 @@ class SignatureRunner:
 
 
 class Interpreter:
-    """Runs a .tflite model. Other Python threads go on meanwhile.
+    """Runs a .tflite model. It releases the GIL while it runs.
 
     Without `num_threads`, LINNET_THREADS or the number of usable processors decides.
     """
@@ -174,7 +174,7 @@ class Interpreter:
         return [self._get_tensor_details(index) for index in self._session.outputs()]
 
     def get_tensor_details(self, subgraph_index: int = 0) -> list[TensorDetails]:
-        """Describes every tensor of a subgraph, but those that a kernel has left without a type."""
+        """Describes every tensor of a subgraph, except those that a kernel left untyped."""
         return [
             Tensor(self._session, index, subgraph_index, facts).details()
             for index, facts in enumerate(self._session.describe_all(subgraph_index))

@@ -60,7 +60,7 @@ foreach name, facts : package_binaries
   if not get_option('wheel') and facts[1] != program_dir
     up = name.contains('/') ? '../../../../..' : '../../../..'
     file = import('fs').name(name)
-    # Meson installs a link only together with its target, so it takes that one's tag.
+    # Meson installs a link only together with its target, so it has the target's tag.
     install_symlink(file, pointing_to: up / (facts[1] == private_dir ? 'linnet' : '') / file,
                     install_dir: import('fs').parent(package_dir / 'lib' / name),
                     install_tag: 'runtime')

@@ -9,8 +9,8 @@ namespace {
 
 using Flags = py::detail::npy_api;
 
-// NumPy 1 and 2 have these at the same places in their tables. Debian's pybind11 predates NumPy 2,
-// and cannot find the table there.
+// The entries of NumPy's C API table that we use, which NumPy 1 and 2 have at the same indices.
+// Debian's pybind11 predates NumPy 2, and cannot find that version's table.
 struct Numpy {
   PyTypeObject* ndarray;
   PyObject* (*new_from_descr)(PyTypeObject* type, PyObject* dtype, int rank, const intptr_t* shape,
@@ -31,7 +31,7 @@ PyObject* plain_dtype(const TfLiteTensor* tensor) {
   return bytes == tensor->bytes ? dtype : nullptr;
 }
 
-// It is -1 for a number that no tensor can have.
+// Converts a Python index. One that does not fit an int gives -1.
 int number_of(py::handle index) {
   const Py_ssize_t number = PyNumber_AsSsize_t(index.ptr(), nullptr);
   if (number == -1 && PyErr_Occurred() != nullptr) throw py::error_already_set();
@@ -55,7 +55,7 @@ py::object make_array(std::span<const int> dims, PyObject* dtype, void* data = n
   return py::reinterpret_steal<py::object>(array);
 }
 
-// The base of an array that lies in a tensor.
+// The base object of a view. It keeps the session alive, and counts as one of its views.
 struct Pin {
   explicit Pin(Session& pinned) : session(pinned.shared_from_this()) { ++session->view_count; }
   ~Pin() { --session->view_count; }
@@ -91,7 +91,7 @@ void use_numpy(const py::capsule& table, const py::dict& dtypes) {
 }
 
 bool try_write(Session& session, py::handle index, py::handle value, int subgraph) {
-  const std::lock_guard turn(session.lock());
+  const std::lock_guard guard(session.lock());
   TfLiteTensor* tensor = shown_tensor(session, number_of(index), subgraph);
   session.has_new_inputs = true;
   if (Py_TYPE(value.ptr()) != numpy.ndarray) return false;
@@ -104,7 +104,7 @@ bool try_write(Session& session, py::handle index, py::handle value, int subgrap
 }
 
 py::object try_read(Session& session, py::handle index, int subgraph) {
-  const std::lock_guard turn(session.lock());
+  const std::lock_guard guard(session.lock());
   const TfLiteTensor* tensor = shown_tensor(session, number_of(index), subgraph);
   PyObject* const dtype = plain_dtype(tensor);
   if (dtype == nullptr || tensor->dims->size == 0) return py::none();
@@ -114,7 +114,7 @@ py::object try_read(Session& session, py::handle index, int subgraph) {
 }
 
 py::object try_view(Session& session, py::handle index) {
-  const std::lock_guard turn(session.lock());
+  const std::lock_guard guard(session.lock());
   const int number = number_of(index);
   const TfLiteTensor* tensor = shown_tensor(session, number, 0);
   PyObject* const dtype = plain_dtype(tensor);
@@ -125,7 +125,7 @@ py::object try_view(Session& session, py::handle index) {
 
 py::object view(Session& session, int index, int subgraph, py::handle dtype,
                 const std::vector<int>& shape) {
-  const std::lock_guard turn(session.lock());
+  const std::lock_guard guard(session.lock());
   const TfLiteTensor& tensor = session.fetch(subgraph, index);
   session.show(subgraph, index);
   // A large constant is read from the model's file only now.

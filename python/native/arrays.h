@@ -1,5 +1,5 @@
-// Between tensors and NumPy's arrays. The `try_` functions are the quick ways for the usual cases;
-// linnet/_tensor.py has the rest.
+// Copies and views between tensors and NumPy arrays. The `try_` functions are fast paths for the
+// usual cases; linnet/_tensor.py handles the rest.
 #pragma once
 
 #include "python/native/session.h"
@@ -15,7 +15,8 @@ bool try_write(Session& session, py::handle index, py::handle value, int subgrap
 py::object try_read(Session& session, py::handle index, int subgraph);
 py::object try_view(Session& session, py::handle index);
 
-// An array on a tensor's bytes, which must be as many. The session cannot run while it exists.
+// An array that views a tensor's memory; `dtype` and `shape` must match its size in bytes. The
+// session cannot run while the array exists.
 py::object view(Session& session, int index, int subgraph, py::handle dtype,
                 const std::vector<int>& shape);
 

@@ -32,8 +32,8 @@
 
 namespace linnet::python {
 
-// Our libtensorflowlite_c.so. It is opened by its path: a link would go by name, and find Google's
-// if the program had loaded that.
+// The functions of our libtensorflowlite_c.so, loaded by path. Linking would resolve the library by
+// name, and find Google's if the program had loaded that.
 struct Library {
   void open(const char* path) {
     void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL);

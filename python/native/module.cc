@@ -10,14 +10,15 @@ namespace {
 
 using Dims = std::vector<int>;
 
-// The bytes of a name survive a round trip through this.
+// The codec error handler with which a name that is not UTF-8 survives a round trip.
 constexpr const char* kKeepBytes = "surrogateescape";
 
+// A TfLiteSignatureRunner, with its tensors' indices by name.
 class Runner {
  public:
   Runner(std::shared_ptr<Session> session, const std::optional<std::string>& key)
       : session_(std::move(session)), handle_(nullptr, api.SignatureRunnerDelete) {
-    const std::lock_guard turn(session_->lock());
+    const std::lock_guard guard(session_->lock());
     handle_.reset(session_->found(
         api.InterpreterGetSignatureRunner(session_->handle(), key ? key->c_str() : nullptr)));
     subgraph = api.LinnetSignatureRunnerGetSubgraphIndex(handle_.get());
@@ -89,7 +90,7 @@ void define_running(py::class_<Session, std::shared_ptr<Session>>& session) {
     self.run([&] { return api.InterpreterAllocateTensors(self.handle()); });
   });
   session.def("reset_variables", [](Session& self) {
-    const std::lock_guard turn(self.lock());
+    const std::lock_guard guard(self.lock());
     api.InterpreterResetVariableTensors(self.handle());
   });
 }
@@ -100,22 +101,22 @@ void define_tensors(py::class_<Session, std::shared_ptr<Session>>& session) {
     return self.is_shown(subgraph, index);
   });
   session.def("keep", [](Session& self, int index, int subgraph) {
-    const std::lock_guard turn(self.lock());
+    const std::lock_guard guard(self.lock());
     self.fetch(subgraph, index);
     self.show(subgraph, index);
   });
   session.def("write_strings", [](Session& self, int index, int subgraph, std::string_view packed) {
-    const std::lock_guard turn(self.lock());
+    const std::lock_guard guard(self.lock());
     if (api.TensorCopyFromBuffer(&self.fetch(subgraph, index), packed.data(), packed.size()) !=
         kTfLiteOk)
       throw std::bad_alloc();
   });
   session.def("describe", [](Session& self, int index, int subgraph) {
-    const std::lock_guard turn(self.lock());
+    const std::lock_guard guard(self.lock());
     return describe_tensor(self.look_at(subgraph, index));
   });
   session.def("describe_all", [](Session& self, int subgraph) {
-    const std::lock_guard turn(self.lock());
+    const std::lock_guard guard(self.lock());
     const TfLiteContext& context = self.context(subgraph);
     py::list all;
     for (const TfLiteTensor& tensor : std::span(context.tensors, context.tensors_size))
@@ -131,7 +132,7 @@ void define_model(py::class_<Session, std::shared_ptr<Session>>& session) {
     return api.LinnetInterpreterGetSubgraphCount(self.handle());
   });
   session.def("nodes", [](Session& self) {
-    const std::lock_guard turn(self.lock());
+    const std::lock_guard guard(self.lock());
     return describe_nodes(self.context(0));
   });
   session.def("signature_keys", [](const Session& self) {
@@ -146,7 +147,7 @@ void define_model(py::class_<Session, std::shared_ptr<Session>>& session) {
 }  // namespace
 
 PYBIND11_MODULE(_native, module) {
-  TurnLock::watch_forks();
+  SessionLock::watch_forks();
   module.attr("version") = LINNET_VERSION;
   module.def("open_library", [](const std::string& path) { api.open(path.c_str()); });
   module.def("use_numpy", use_numpy);

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "python/native/library.h"
-#include "python/native/turn_lock.h"
+#include "python/native/session_lock.h"
 
 namespace linnet::python {
 
@@ -23,37 +23,38 @@ class Session : public std::enable_shared_from_this<Session> {
   ~Session();
 
   TfLiteInterpreter* handle() const { return handle_; }
-  TurnLock& lock() { return lock_; }
+  SessionLock& lock() { return lock_; }
 
-  // For a call that may move the tensors. Other threads run meanwhile.
+  // Makes a call that may move tensors' memory, with the GIL released. Refuses while views exist.
   template <typename Call>
   void run(const Call& call) {
-    const std::lock_guard turn(lock_);
+    const std::lock_guard guard(lock_);
     if (view_count != 0) {
       throw std::runtime_error(
           "An array still refers to the interpreter's memory. Keep only the function that tensor() "
           "returns, or use get_tensor(), which copies.");
     }
-    // No destructor takes the GIL back, since at exit that ends a daemon thread by unwinding.
+    // Not gil_scoped_release: at exit, retaking the GIL ends a daemon thread by unwinding, which
+    // must not happen in a destructor.
     PyThreadState* const state = PyEval_SaveThread();
     const TfLiteStatus status = call();
     PyEval_RestoreThread(state);
     if (status != kTfLiteOk) raise(PyExc_RuntimeError);
   }
-  // Passes on a pointer, or raises what has been reported if it is null.
+  // Returns the pointer, or raises the reported error if it is null.
   template <typename T>
   T* found(T* pointer, PyObject* exception = PyExc_ValueError) {
     if (pointer == nullptr) raise(exception);
     return pointer;
   }
 
-  // A tensor is shown once it is known to have a value. Asking the library for any other makes it
-  // an output of the graph.
+  // A tensor is "shown" once it is known to have a value. Fetching any other tensor makes it an
+  // output of the graph, which recompiles the model.
   bool is_shown(int subgraph, int index) const { return shown_.contains({subgraph, index}); }
   void show(int subgraph, int index) { shown_.emplace(subgraph, index); }
   TfLiteTensor& fetch(int subgraph, int index);
   TfLiteContext& context(int subgraph);
-  // For its description alone.
+  // A tensor's description, without making it an output.
   const TfLiteTensor& look_at(int subgraph, int index);
 
   int view_count = 0;
@@ -65,7 +66,7 @@ class Session : public std::enable_shared_from_this<Session> {
   static void remember(void* self, const char* format, va_list arguments);
 
   py::bytes source_;
-  TurnLock lock_;
+  SessionLock lock_;
   std::string messages_;
   std::set<std::pair<int, int>> shown_;
   TfLiteInterpreter* handle_ = nullptr;

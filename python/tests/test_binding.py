@@ -16,7 +16,7 @@ CAPACITY, WORDS = 10, 7
 
 
 def step(width):
-    """The cache holds the tokens. The next one is the sum of those in sight, modulo WORDS."""
+    """The cache holds the tokens. The next one is the sum of the unmasked ones, modulo WORDS."""
     inputs = {
         "tokens": given("i32", np.zeros(width)),
         "input_pos": given("i32", np.zeros(width)),

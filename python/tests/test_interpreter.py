@@ -61,7 +61,7 @@ def test_has_litert_s_methods_and_parameters():
 
 
 def is_described(case):
-    """docs/install.md lists bfloat16 and blockwise scales as differences."""
+    """Leaves out bfloat16 and blockwise tensors, whose details may differ from LiteRT's."""
     tensors = [tensor for op in case.graphs[0].ops for tensor in op.inputs + op.outputs if tensor]
     return not any(tensor.blocks or tensor.type == "bf16" for tensor in tensors)
 
@@ -296,11 +296,11 @@ def test_other_threads_run_during_invoke(model):
     try:
         other.start()
         go.set()
-        turns = 0
-        while not ran and turns < 10_000:
+        iterations = 0
+        while not ran and iterations < 10_000:
             interpreter.invoke()
-            turns += 1
-        assert ran and turns > 0
+            iterations += 1
+        assert ran and iterations > 0
     finally:
         sys.setswitchinterval(interval)
         other.join()

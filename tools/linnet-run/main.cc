@@ -43,7 +43,8 @@ Result<fs::path> find_package() {
                  printable((folder / LINNET_INSTALLED_PACKAGE).native()));
 }
 
-// The kernel chooses a name, which is not on any disk.
+// Opens the socket on which the auditor reports that Linnet was loaded. The kernel autobinds it to
+// an abstract name, so no file is created.
 Result<UniqueFd> listen_for_use() {
   UniqueFd listener(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   sockaddr_un address{.sun_family = AF_UNIX};

@@ -46,7 +46,7 @@ Result<int> supervise(char** command) {
     int status = 0;
     if (waitpid(child, &status, WNOHANG | WUNTRACED) != child) continue;
     if (!WIFSTOPPED(status)) return status;
-    raise(SIGSTOP);  // The shell watches this process.
+    raise(SIGSTOP);  // For job control: the shell waits on this process, not the child.
     kill(child, SIGCONT);
   }
 }

@@ -12,7 +12,7 @@ constexpr int kExitNotFound = 127;
 // Runs a command, passes on the signals that are sent to this process, and returns its wait status.
 Result<int> supervise(char** command);
 
-// Ends this process as the command has ended.
+// Ends this process with the command's exit code, or by the signal that ended the command.
 [[noreturn]] void end_like(int wait_status);
 
 }  // namespace linnet::run

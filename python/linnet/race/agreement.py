@@ -1,7 +1,7 @@
 """Whether Linnet's outputs agree with LiteRT's.
 
-Roundings add up through a network, so LiteRT's own sets of kernels differ from each other too.
-Linnet may be as far from the nearest of them as twice their largest distance.
+Rounding errors add up through a network, so LiteRT's own kernel sets differ from each other too.
+Linnet's distance from the nearest of them may be twice the largest distance between them.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ def distance(a: NDArray[Any], b: NDArray[Any]) -> float:
 
 
 def rounding_of(expected: NDArray[Any]) -> float:
-    """The distance that is allowed even where LiteRT's kernels are of one mind."""
+    """The distance that is allowed even where LiteRT's kernels agree exactly."""
     if expected.dtype.kind in "fc":
         finite = expected[np.isfinite(expected)]
         relative = max(1e-4, 2 * float(np.finfo(expected.dtype).eps))
@@ -37,8 +37,8 @@ def rounding_of(expected: NDArray[Any]) -> float:
     return 1 if expected.dtype.kind in "iu" and expected.itemsize <= 2 else 0
 
 
-def find_disagreement(found: Arrays, opinions: list[Arrays]) -> str | None:
-    for index, (ours, *theirs) in enumerate(zip(found, *opinions, strict=True)):
+def find_disagreement(found: Arrays, references: list[Arrays]) -> str | None:
+    for index, (ours, *theirs) in enumerate(zip(found, *references, strict=True)):
         spreads = (distance(a, b) for a, b in itertools.combinations(theirs, 2))
         allowed = max([rounding_of(theirs[0]), *(2 * x for x in spreads if np.isfinite(x))])
         nearest = min(distance(ours, each) for each in theirs)
@@ -48,14 +48,14 @@ def find_disagreement(found: Arrays, opinions: list[Arrays]) -> str | None:
 
 
 def check(job: Job) -> str | None:
-    """What is wrong, if anything. The slower kernels are asked only if need be."""
+    """Describes a disagreement, if any. LiteRT's slower kernels run only to settle one."""
     inputs = job.inputs()
     found = job.first_outputs("linnet", inputs)
-    opinions = [job.first_outputs("litert", inputs)]
+    references = [job.first_outputs("litert", inputs)]
     for kernels in SLOWER_KERNELS:
-        if find_disagreement(found, opinions) is None:
+        if find_disagreement(found, references) is None:
             return None
         # They lack some operators and types.
         with contextlib.suppress(RuntimeError, ValueError):
-            opinions.append(job.first_outputs("litert", inputs, kernels))
-    return find_disagreement(found, opinions)
+            references.append(job.first_outputs("litert", inputs, kernels))
+    return find_disagreement(found, references)

@@ -1,4 +1,4 @@
-"""Check that Linnet's results agree with LiteRT's, and time the two in turns.
+"""Check that Linnet's results agree with LiteRT's, and time the two alternately.
 
 Inputs are input_0, input_1... of NAME.npz beside NAME.tflite, or else seeded random values.
 """
@@ -31,7 +31,7 @@ def silence() -> None:
 
 
 def in_fresh_process(function: Callable[..., T], *arguments: Any) -> T:
-    """So that a runtime which crashes on one model does not end the race."""
+    """Calls a function in a new process, so that a crash on one model does not end the race."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), silence) as process:
         return process.submit(function, *arguments).result()
 
@@ -71,7 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("models", type=Path, nargs="*", metavar="FILE.tflite", help="by default, ten public models")
     add("--threads", type=positive, default=1)
-    add("--rounds", type=positive, default=21, help="how many turns each side gets")
+    add("--rounds", type=positive, default=21, help="how many times each side is timed")
     add("--interfaces", action="store_true", help="also time Python, the delegate and NNAPI")
     add("--chart", type=Path, metavar="FILE", help="draw the speed-ups, as .svg, .png or .pdf")
     add("--json", type=Path, metavar="FILE", help="write all figures")

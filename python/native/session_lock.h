@@ -7,9 +7,10 @@
 
 namespace linnet::python {
 
-// Lets one Python thread at a time use an interpreter, which works without the GIL. It is
-// recursive, and is used with the GIL held.
-class TurnLock {
+// Lets one Python thread at a time use an interpreter, which runs without the GIL. The lock is
+// recursive, and must be called with the GIL held. In a forked child, it raises if a thread that no
+// longer exists held it.
+class SessionLock {
  public:
   static void watch_forks() {
     pthread_atfork(nullptr, nullptr, [] {
