@@ -1,10 +1,11 @@
 /* Linux maps a library's code 64 KiB at a time. Code that most programs never run is therefore kept
-   apart, so that it does not become resident with its neighbours. Each line is kept together. */
+   apart, so that it does not become resident with its neighbours. The sections that one line
+   matches are placed together. */
 SECTIONS {
   .text.common : {
-    /* The path of each run, which a tiny model crosses faster if it lies together. */
+    /* The code that every run executes. A tiny model runs faster if that is contiguous. */
     *(.text.hot .text.hot.*)
-    /* What every program asks of the rare code below: whether it is there, and what it takes. */
+    /* Entry points of the rare code that every program calls, to list devices and kernels. */
     *(.text.startup .text.startup.*)
     *(.text.*_kernelsEv .text.*find_portable_kernel* .text.*find_device*)
     *(.text.*9reference6deviceEv .text.*ReferenceDevice*)
@@ -27,7 +28,7 @@ SECTIONS {
     *kernels_attention*(.text.*)
     *kernels_recurrent*(.text.*)
     *kernels_signal*(.text.*)
-    /* Of the files below only our own functions, as a standard template may serve others too. */
+    /* From the files below, only our own functions: a std:: template may serve other files too. */
     *string_operators*(.text.*_GLOBAL__N_*)
     *list_operators*(.text.*_GLOBAL__N_*)
     *signal_operators*(.text.*_GLOBAL__N_*)

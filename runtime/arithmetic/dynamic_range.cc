@@ -11,12 +11,12 @@ namespace {
 
 constexpr IntegerRange kSymmetric = {-INT8_MAX, INT8_MAX};
 constexpr IntegerRange kAsymmetric = {INT8_MIN, INT8_MAX};
-// A smaller one has no inverse in float32.
+// A smaller scale has no inverse in float32.
 constexpr float kSmallestScale = std::numeric_limits<float>::min();
 
 DynamicEncoding asymmetric_encoding(double min, double max) {
   const double scale = std::max<double>((max - min) / (INT8_MAX - INT8_MIN), kSmallestScale);
-  // Anchored at the end where less rounding error can build up.
+  // Derives the zero point from the end of the range that gives less rounding error.
   const bool from_min = -INT8_MIN - min / scale < INT8_MAX + max / scale;
   const double zero_point = from_min ? INT8_MIN - min / scale : INT8_MAX - max / scale;
   return {static_cast<float>(scale),

@@ -3,11 +3,12 @@
 #include <cstdint>
 #include <span>
 
-// "Dynamic range" arithmetic: a float layer with 8-bit weights quantizes its activations as they
-// come, sums in integers, and scales the sums back. The rounding is TFLite's. Convolutions give
-// each image an asymmetric encoding, and matrix products each row, whatever the model asks for: a
-// symmetric one has up to twice the error, and XNNPACK does the same. Recurrent cells obey the
-// model.
+// Dynamic-range quantization: a float layer with integer weights quantizes its input on each run,
+// accumulates in integers, and scales the sums back to float. The rounding is TFLite's.
+// Convolutions quantize per image, and GEMMs per row. Like XNNPACK, both use a zero point even if
+// the model asks for symmetric inputs, which have up to twice the error. The importer makes
+// exceptions for a few int4 and int2 formats; see has_asymmetric_inputs. Recurrent cells follow the
+// model's option.
 
 namespace linnet {
 
@@ -16,7 +17,8 @@ struct DynamicEncoding {
   float scale = 1;
   int32_t zero_point = 0;
   float inverse_scale = 1;
-  // The encoding covers only the finite values. A sum that takes in one of the others is NaN.
+  // The encoding covers only the finite values. A sum that includes an infinity or a NaN must be
+  // NaN.
   bool has_non_finite = false;
 };
 

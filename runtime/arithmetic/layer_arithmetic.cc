@@ -8,8 +8,8 @@ double layer_multiplier(Op op, const Tensor& x, const Tensor& weights, const Ten
                         size_t channel) {
   const float x_scale = x.quantization.scale;
   const float weight_scale = weights.quantization.scale_of(channel);
-  // TFLite's per-tensor kernels round the product to float32. Its signed convolutions have only
-  // per-channel kernels.
+  // TFLite's per-tensor kernels round the product of the scales to float32. Its signed convolutions
+  // have only per-channel kernels.
   const bool per_tensor =
       weights.quantization.channel_scales.size() <= 1 &&
       (x.type == DType::kUInt8 || op == Op::kFullyConnected || op == Op::kBatchMatmul);

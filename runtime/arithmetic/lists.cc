@@ -1,6 +1,6 @@
-// A tensor list is one tensor, [length, item...]. While its items' shape is unknown it has no
-// elements. LIST_LAYOUT gives the RESHAPE and PAD that fit it to an item's shape and a least
-// length.
+// A TensorFlow tensor list is stored as one tensor, [length, item...], which has no elements while
+// the items' shape is unknown. LIST_LAYOUT computes the operands of the RESHAPE and the PAD that
+// give a list a new item shape and a minimum length.
 #include "runtime/arithmetic/portable_kernel.h"
 
 namespace linnet {
@@ -12,7 +12,7 @@ Shape values_of(const PortableCall::Operand& list) {
 
 bool is_empty(const Shape& list) { return std::count(list.begin(), list.end(), 0) != 0; }
 
-// The list's shape as its item asks, with negative sizes where that says nothing.
+// The list's shape with the requested item shape. Sizes that the request leaves open are negative.
 Shape wanted_shape(const PortableCall& call, const Shape& list) {
   if (call.input(1).shape().rank() == 0) return list;
   Shape wanted = {list[0]};

@@ -31,10 +31,12 @@ struct PortableCall {
   const Operand& output(size_t index = 0) const { return operands[node.inputs.size() + index]; }
 };
 
-// They allocate nothing, and only move 8-bit elements, which a device may keep in another form.
+// These kernels allocate nothing. They may move 8-bit elements but never compute on them, since
+// linnet-cpu stores int8 plus 128.
 struct PortableKernel {
   Op op;
-  // Does the rows from `first` up to `last`. No result depends on how they are divided.
+  // Computes the units of work in [first, last). No result depends on how they are divided among
+  // calls.
   void (*run)(const PortableCall& call, int64_t first, int64_t last);
   // How many independent units of work the shapes give. Null for one.
   int64_t (*count_rows)(const PortableCall& call) = nullptr;

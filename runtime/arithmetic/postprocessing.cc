@@ -12,7 +12,8 @@ int64_t pool_size(const Detection& detection, const Shape& scores) {
   return int64_t{scores[1]} * (detection.regular_nms ? scores[2] : 1);
 }
 
-// TFLite's form keeps what is exactly on a threshold; NNAPI's drops it.
+// Decodes an SSD's boxes and runs non-maximum suppression. A score or an IoU that equals its
+// threshold keeps the box in TFLite's variant, and drops it in NNAPI's.
 class Postprocessor {
  public:
   Postprocessor(const Detection& detection, const std::array<TensorData, 7>& operands,
@@ -72,13 +73,14 @@ class Postprocessor {
     const int64_t index = (first_anchor_ + box) * columns_ + label;
     const auto& [tensor, data] = operands_[kScores];
     if (tensor->type == DType::kFloat32) return static_cast<const float*>(data)[index];
-    const Quantization& steps = tensor->quantization;
-    if (tensor->type != DType::kUInt8 || steps.scale == 0) return get(kScores, index);
-    return static_cast<float>(static_cast<const uint8_t*>(data)[index] - steps.zero_point) *
-           steps.scale;
+    const Quantization& quantization = tensor->quantization;
+    if (tensor->type != DType::kUInt8 || quantization.scale == 0) return get(kScores, index);
+    return static_cast<float>(static_cast<const uint8_t*>(data)[index] - quantization.zero_point) *
+           quantization.scale;
   }
 
-  // Appends to the first `kept` of the pool what suppression leaves of make(box) for all boxes.
+  // Makes a candidate of each box with make(box), and applies the score threshold and suppression.
+  // The survivors follow the first `kept` entries of the pool. Returns the new count.
   template <typename Make>
   size_t select(size_t kept, size_t limit, const Make& make) const {
     const float least = detection_.score_threshold;
@@ -90,10 +92,11 @@ class Postprocessor {
     return kept + suppress(pool_.subspan(kept, end - kept), limit);
   }
 
-  // Moves the best that overlap no better one to the front, and counts them.
+  // Greedy non-maximum suppression. Moves up to `limit` survivors to the front, and returns their
+  // count.
   size_t suppress(Candidates candidates, size_t limit) const {
     const auto is_worse = [](const Candidate& a, const Candidate& b) { return ranks_before(b, a); };
-    // The heap lies backwards, so that what leaves it comes to the front.
+    // The heap is stored in reverse, so that popped candidates collect at the front.
     std::make_heap(candidates.rbegin(), candidates.rend(), is_worse);
     size_t taken = 0;
     for (auto end = candidates.rend(); taken < limit && end != candidates.rbegin(); --end) {
@@ -137,7 +140,8 @@ class Postprocessor {
     return slot;
   }
 
-  // TFLite counts boxes, and gives each as many slots as it may have classes. NNAPI counts slots.
+  // The fast form, which suppresses by each box's best class. TFLite returns the count of boxes,
+  // and gives each max_classes_per_detection output slots. NNAPI returns the count of filled slots.
   int64_t by_best_class(const int32_t* best_classes) const {
     const int64_t classes = detection_.max_classes_per_detection;
     const auto kept = static_cast<int64_t>(select(0, detection_.max_detections, [&](int32_t box) {

@@ -22,8 +22,8 @@ inline int32_t first_label(const Detection& detection, const Shape& scores) {
 size_t postprocessing_scratch_bytes(const Detection& detection, const Shape& scores);
 
 // `operands` are the node's inputs and then its outputs. Without regular_nms, `best_classes` has
-// the column of each box's highest score, counted from first_label. Only the boxes that suppression
-// comes to are decoded.
+// the column of each box's highest score, counted from first_label. Boxes are decoded lazily, as
+// non-maximum suppression reaches them.
 void postprocess_detections(const Detection& detection, const std::array<TensorData, 7>& operands,
                             const int32_t* best_classes, std::byte* scratch);
 

@@ -18,7 +18,7 @@ struct Multiplier {
 // 1 / sqrt(x) for an integer x, or 1 if x <= 1.
 Multiplier inverse_square_root(int32_t x);
 
-// a * b / 2^31, rounded half up and saturated.
+// a * b / 2^31, rounded half up and saturated: gemmlowp's SaturatingRoundingDoublingHighMul.
 inline int32_t rounding_doubling_high_product(int32_t a, int32_t b) {
   if (a == INT32_MIN && b == INT32_MIN) return INT32_MAX;
   return static_cast<int32_t>((int64_t{a} * b + (int64_t{1} << 30)) >> 31);
@@ -36,13 +36,14 @@ inline int32_t saturating_shift_left(int32_t x, int exponent) {
       std::clamp<int64_t>(x * (int64_t{1} << exponent), INT32_MIN, INT32_MAX));
 }
 
+// As TFLite's MultiplyByQuantizedMultiplier.
 inline int32_t multiply(int32_t x, Multiplier multiplier) {
   const int32_t scaled = saturating_shift_left(x, std::max(multiplier.shift, 0));
   return rounding_shift_right(rounding_doubling_high_product(scaled, multiplier.mantissa),
                               std::max(-multiplier.shift, 0));
 }
 
-// For the 64-bit sums of 16x8 arithmetic, which use a 16-bit mantissa and round once.
+// For the 64-bit accumulators of 16x8 arithmetic. It uses a 16-bit mantissa, and rounds once.
 int32_t multiply_wide(int64_t x, Multiplier multiplier);
 
 struct RealRange {

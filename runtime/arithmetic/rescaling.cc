@@ -55,8 +55,8 @@ Multiplier mean_rescaling(const Tensor& x, const Tensor& y, int64_t count) {
 int64_t requantize_for_join(int64_t value, const Tensor& x, const Tensor& y) {
   const float scale = x.quantization.scale * (1 / y.quantization.scale);
   const float bias = static_cast<float>(-x.quantization.zero_point) * scale;
-  const float steps = std::round(static_cast<float>(value) * scale + bias);
-  return saturate(double{steps} + y.quantization.zero_point, range_of(y.type));
+  const float rounded = std::round(static_cast<float>(value) * scale + bias);
+  return saturate(double{rounded} + y.quantization.zero_point, range_of(y.type));
 }
 
 }  // namespace linnet

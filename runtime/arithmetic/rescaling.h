@@ -11,7 +11,8 @@
 
 namespace linnet {
 
-// TFLite's rounding, and a plain one for the values that would have wrapped there.
+// Requantizes with TFLite's rounding. A value beyond int32, which would wrap in TFLite, is scaled
+// in double precision instead.
 inline int32_t rescale(int64_t value, Multiplier multiplier) {
   if (std::in_range<int32_t>(value)) return multiply(static_cast<int32_t>(value), multiplier);
   const double product = static_cast<double>(value) * multiplier.mantissa;
@@ -19,9 +20,9 @@ inline int32_t rescale(int64_t value, Multiplier multiplier) {
       saturate(std::round(std::ldexp(product, multiplier.shift - 31)), range_of(DType::kInt32)));
 }
 
-// ADD, SUB and SQUARED_DIFFERENCE first bring both inputs, less their zero points, to one fine
-// scale: multiply(input << left_shift, a or b). `y` takes their sum or difference to the output's
-// scale.
+// ADD, SUB and SQUARED_DIFFERENCE first rescale both inputs, minus their zero points, to a common
+// finer scale: multiply(input << left_shift, a or b). `y` takes their sum or difference to the
+// output's scale.
 struct SumRescaling {
   int left_shift;
   Multiplier a;
@@ -42,10 +43,10 @@ Multiplier activation_rescaling(const Tensor& x, const Tensor& y);
 // For QUANTIZE between quantized types, and REDUCE_SUM.
 Multiplier conversion_rescaling(const Tensor& x, const Tensor& y);
 
-// Takes the sum of `count` inputs less their zero points, at least one, to their mean.
+// Scales the sum of `count` inputs, minus their zero points, to their mean. `count` is at least 1.
 Multiplier mean_rescaling(const Tensor& x, const Tensor& y, int64_t count);
 
-// A stored value of x as one of y, which has the same type, as TFLite's CONCATENATION makes it.
+// Requantizes a stored value of x for y, which has the same type, as TFLite's CONCATENATION does.
 int64_t requantize_for_join(int64_t value, const Tensor& x, const Tensor& y);
 
 }  // namespace linnet

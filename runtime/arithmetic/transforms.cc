@@ -15,7 +15,7 @@
 namespace linnet {
 namespace {
 
-// Two steps of the fast Walsh-Hadamard transform, on values that lie `distance` apart.
+// Two stages of the fast Walsh-Hadamard transform, on values that lie `distance` apart.
 void butterfly4(const float* x, float* y, int64_t distance, float scale = 1) {
   const float sums[] = {x[0] + x[distance], x[2 * distance] + x[3 * distance]};
   const float differences[] = {x[0] - x[distance], x[2 * distance] - x[3 * distance]};
@@ -25,6 +25,8 @@ void butterfly4(const float* x, float* y, int64_t distance, float scale = 1) {
   y[3 * distance] = (differences[0] - differences[1]) * scale;
 }
 
+// The orthonormal Walsh-Hadamard transform of each block of `size` elements, for `count` elements
+// in all.
 void transform(const float* __restrict x, float* __restrict y, int64_t count, int64_t size) {
   const float scale = 1 / std::sqrt(static_cast<float>(size));
   int64_t distance = size >= 4 ? 4 : 1;
@@ -66,8 +68,9 @@ void hadamard(const PortableCall& call, int64_t first, int64_t last) {
 
 double to_mels(double hertz) { return 1127 * std::log1p(hertz / 700); }
 
-// Gives weights[bands, bins] for the bins that count, and the slice of a spectrogram that has them.
-// For a spectrum that is too narrow, a bias of 1 gives logarithms of 0, as TFLite has.
+// Computes the mel filter bank: weights[bands, bins] for the bins that fall into some band, and the
+// begin and size of the spectrogram's slice that holds those bins. If the spectrum is too narrow
+// for the bands, the bias is 1, so that the logarithms are 0 as in TFLite.
 void mel_filters(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
   const auto& bands = call.node.get<MelBands>();
   const int32_t* shape = call.input(0).as<int32_t>();
@@ -123,7 +126,7 @@ int64_t count_bucketized_groups(const PortableCall& call) {
   return divide_up(call.output().shape().elements(), kBucketizedTogether);
 }
 
-// Binary searches without branches, which data would mispredict, and several side by side.
+// Branchless binary searches, since data would mispredict the branches. Several are interleaved.
 template <typename T, typename Index>
 void bucketize_groups(const PortableCall& call, int64_t first, int64_t last) {
   using Real = std::conditional_t<std::is_same_v<T, float>, float, double>;

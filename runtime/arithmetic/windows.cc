@@ -9,9 +9,10 @@
 namespace linnet {
 namespace {
 
-// Integers wrap around, since this file is compiled with -fwrapv. A NaN wins.
+// A Combiner for one element type. Integers wrap around, since this file is compiled with -fwrapv.
+// NaNs propagate.
 template <typename Element, Combiner kCombiner>
-struct Function {
+struct TypedCombiner {
   using T = Element;
 
   static T apply(T a, T b) {
@@ -35,14 +36,14 @@ struct Function {
   }
 };
 
-// Calls visit(the Function).
+// Calls `visit` with the TypedCombiner for this type and combiner.
 template <typename Visit>
-void with_function(DType type, Combiner combiner, const Visit& visit) {
+void with_combiner(DType type, Combiner combiner, const Visit& visit) {
   const auto with_type = [&]<typename T>(T) {
-    if (combiner == Combiner::kAdd) return visit(Function<T, Combiner::kAdd>());
-    if (combiner == Combiner::kMultiply) return visit(Function<T, Combiner::kMultiply>());
-    if (combiner == Combiner::kMax) return visit(Function<T, Combiner::kMax>());
-    visit(Function<T, Combiner::kMin>());
+    if (combiner == Combiner::kAdd) return visit(TypedCombiner<T, Combiner::kAdd>());
+    if (combiner == Combiner::kMultiply) return visit(TypedCombiner<T, Combiner::kMultiply>());
+    if (combiner == Combiner::kMax) return visit(TypedCombiner<T, Combiner::kMax>());
+    visit(TypedCombiner<T, Combiner::kMin>());
   };
   if (type == DType::kFloat32) return with_type(float{});
   if (type == DType::kFloat64) return with_type(double{});
@@ -55,7 +56,7 @@ int64_t count_windows(const PortableCall& call) {
   return starts.product(0, starts.rank() - 1);
 }
 
-// Finds the runs of elements that x shares with its windows, which lie side by side in a tensor.
+// Enumerates the contiguous runs of elements that correspond between x and the stacked windows.
 class WindowWalk {
  public:
   WindowWalk(const PortableCall& call, const Shape& windows, bool clamps)
@@ -112,7 +113,7 @@ class WindowWalk {
     int64_t size;  // Of a window.
     int64_t x_stride;
     int64_t window_stride;
-    int64_t index;  // Into a start, or its depth if there is none.
+    int64_t index;  // Which of a window's start indices applies, or `depth_` if none does.
   };
 
   int64_t start_of(int64_t window, const Axis& axis) const {
@@ -141,7 +142,7 @@ class WindowWalk {
   int64_t unit_ = 1;
   int64_t window_elements_ = 1;
   int rank_ = 0;
-  std::array<Axis, kMaxRank> axes_{};  // The others, innermost first.
+  std::array<Axis, kMaxRank> axes_{};  // The remaining axes, innermost first.
 };
 
 void gather_slices(const PortableCall& call, int64_t first, int64_t last) {
@@ -154,7 +155,7 @@ void gather_slices(const PortableCall& call, int64_t first, int64_t last) {
       });
 }
 
-// Updates of one place apply in order.
+// Updates of the same element apply in order.
 void scatter(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
   const PortableCall::Operand& updates = call.input(2);
   const PortableCall::Operand& y = call.output();
@@ -169,7 +170,7 @@ void scatter(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
                   count * bytes);
     });
   }
-  with_function(y.type(), combiner, [&]<typename F>(F) {
+  with_combiner(y.type(), combiner, [&]<typename F>(F) {
     using T = typename F::T;
     walk.run(0, count_windows(call), [&](int64_t to, int64_t from, int64_t count) {
       F::accumulate(y.as<T>() + to, updates.as<T>() + from, count);
@@ -177,7 +178,7 @@ void scatter(const PortableCall& call, int64_t /*first*/, int64_t /*last*/) {
   });
 }
 
-// One index of the axes before the window's: x is [length, inner], and y [positions, inner].
+// REDUCE_WINDOW for one index of the outer axes: x is [length, inner], and y is [positions, inner].
 template <typename F>
 struct Plane {
   using T = typename F::T;
@@ -187,7 +188,7 @@ struct Plane {
   int64_t inner;
 
   int64_t start_of(int64_t position) const { return position * window.stride - window.pad_before; }
-  // The taps of a window that fall inside x are from the one up to the other.
+  // The taps in [first_tap, end_tap) fall inside x.
   int64_t first_tap(int64_t start) const {
     return start >= 0 ? 0 : divide_up(-start, int64_t{window.dilation});
   }
@@ -207,7 +208,8 @@ struct Plane {
     }
   }
 
-  // With a stride of 1, a tap of neighbouring windows is one run of elements.
+  // Reduces tap by tap. With a stride of 1, the same tap of neighbouring windows is one contiguous
+  // run, which vectorizes.
   void reduce_runs(const T* x, T* y, int64_t first, int64_t last) const {
     std::fill(y + first * inner, y + last * inner, F::identity());
     const int64_t start = start_of(first);
@@ -233,7 +235,7 @@ void reduce_window(const PortableCall& call, int64_t first, int64_t last) {
   const int64_t inner = shape.product(window.axis + 1, shape.rank());
   const bool has_runs = inner > 1 || (window.stride == 1 && positions >= kShortestRun);
   const int64_t together = window.stride == 1 ? divide_up(kCachedElements, inner) : 1;
-  with_function(call.output().type(), window.combiner, [&]<typename F>(F) {
+  with_combiner(call.output().type(), window.combiner, [&]<typename F>(F) {
     using T = typename F::T;
     const Plane<F> plane{window, shape[window.axis], inner};
     for (int64_t outer = first / positions; outer * positions < last; ++outer) {

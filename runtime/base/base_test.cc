@@ -91,7 +91,6 @@ TEST(ThreadTeam, RunsEachShareOnceWhileOthersCompete) {
   EXPECT_EQ(right, 4);
 }
 
-#ifndef __SANITIZE_THREAD__  // ThreadSanitizer cannot start threads in a child.
 TEST(Buffer, LargeOnesNeverOverlapAsTheyAreReused) {
   std::vector<Buffer> buffers(6);
   for (int round = 0; round < 20; ++round) {
@@ -109,6 +108,7 @@ TEST(Buffer, LargeOnesNeverOverlapAsTheyAreReused) {
   }
 }
 
+#ifndef __SANITIZE_THREAD__  // ThreadSanitizer cannot start threads in a child.
 TEST(ThreadTeam, SurvivesFork) {
   ASSERT_TRUE(every_share_runs_once(2, 2));
   const pid_t child = fork();
@@ -119,7 +119,8 @@ TEST(ThreadTeam, SurvivesFork) {
 }
 #endif
 
-// On a new thread that has changed itself, checks that a worker is scheduled as that thread is.
+// Calls change() on a new thread, and checks that its workers get that thread's priority and
+// affinity.
 template <typename Change>
 void expect_a_like_worker(const Change& change) {
   std::thread([&] {

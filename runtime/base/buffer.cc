@@ -11,7 +11,7 @@ namespace linnet {
 namespace {
 
 constexpr size_t kHugePage = 2 << 20;
-// From here on, clearing a whole huge page is far quicker than faulting in the small ones.
+// From this size up, zeroing one huge page is far quicker than faulting in the small pages.
 constexpr size_t kLeastForHugePage = kHugePage / 2;
 constexpr size_t kLeastPopulated = 64 << 10;
 
@@ -20,13 +20,14 @@ size_t mapped_length(size_t size) {
                                                : round_up(size, getpagesize());
 }
 
-// The last few mappings that were freed. A model that is compiled again, or gets another arena, is
-// spared clearing new pages. The kernel may take them back at any time.
+// A cache of the last few freed mappings, so that a recompiled model or a new arena need not wait
+// for fresh pages to be zeroed. MADV_FREE lets the kernel reclaim them at any time.
 class SpareMappings {
  public:
   ~SpareMappings() { clear(); }
 
-  // Others are dropped if none fits, so that they never add to the process's peak.
+  // Null if no mapping has this length. All are then unmapped, so that they never add to the
+  // process's peak memory.
   std::byte* take(size_t length) {
     for (Slot& slot : slots_) {
       uintptr_t entry = slot.load();
@@ -70,7 +71,7 @@ class SpareMappings {
 
 constinit SpareMappings spare_mappings;
 
-// Huge pages spare both the faults of the first run and the TLB misses of every later one.
+// Huge pages save page faults in the first run, and TLB misses in every later one.
 std::byte* map_on_huge_page(size_t size) {
   if (size > SIZE_MAX / 2) throw std::bad_alloc();
   const size_t length = mapped_length(size);

@@ -16,7 +16,7 @@ constexpr T round_up(T value, U step) {
   return divide_up(value, step) * static_cast<T>(step);
 }
 
-// Backs a range with pages in one call, which is several times faster than a fault for each.
+// Prefaults a range in one system call, which is several times faster than a fault for each page.
 void populate(std::byte* begin, std::byte* end);
 
 // Uninitialised bytes that start on a cache line. Allocation throws std::bad_alloc.
@@ -36,7 +36,7 @@ class Buffer {
   void reserve(size_t size) {
     if (!bytes_ || size > this->size()) *this = Buffer(size);
   }
-  // The same for sizes that may keep growing a little at a time.
+  // As `reserve`, but grows by at least a quarter, for sizes that keep creeping up.
   void reserve_ahead(size_t size) {
     if (bytes_ && size <= this->size()) return;
     const size_t ahead = this->size() + this->size() / 4;

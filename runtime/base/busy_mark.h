@@ -6,8 +6,8 @@
 
 namespace linnet {
 
-// For an object that one thread uses at a time, and for too long for `fork` to wait. It tells a
-// child that the thread, which is gone there, may have left the object half changed.
+// Marks an object as in use, where a Mutex would hold up `fork` for too long. In a forked child the
+// using thread is gone and may have left the object half changed: it is then "abandoned".
 class BusyMark {
  public:
   bool is_abandoned() const {

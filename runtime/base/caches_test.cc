@@ -39,7 +39,7 @@ TEST(LruCache, KeepsANewValueWhateverItCosts) {
   EXPECT_EQ(cache.insert("huge", 2, 99, 10), 2);
   EXPECT_EQ(cache.find("small"), nullptr);
   EXPECT_EQ(*cache.find("huge"), 2);
-  // Its cost leaves with it.
+  // Evicting the huge value frees its whole cost.
   cache.insert("a", 3, 5, 10);
   cache.insert("b", 4, 5, 10);
   EXPECT_EQ(cache.find("huge"), nullptr);

@@ -96,7 +96,7 @@ const Cores& Cores::of_this_machine() {
 }
 
 CoreChoice Cores::choose(const cpu_set_t& allowed, int threads) const {
-  // This also keeps the cores that have come online since.
+  // `allowed` may include cores that have come online since sysfs was read.
   const CoreChoice all{allowed, &kinds().back()};
   if (kind_count_ == 1) return all;
   CoreChoice best = all;

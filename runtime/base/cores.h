@@ -26,7 +26,7 @@ struct CoreKind {
 // The cores that some threads should run on.
 struct CoreChoice {
   cpu_set_t cpus;
-  // Threads get equal shares of a layer, so this kind sets the pace.
+  // Threads get equal shares of a layer, so the slowest kind of core sets the pace.
   const CoreKind* slowest;
 
   int count() const { return CPU_COUNT(&cpus); }
@@ -41,10 +41,10 @@ class Cores {
   // Fastest first, and never empty.
   std::span<const CoreKind> kinds() const { return std::span(kinds_).first(kind_count_); }
 
-  // The fastest of the allowed cores: as many kinds as finish equal shares soonest, and more if
-  // there would be fewer cores than threads.
+  // Takes the allowed cores kind by kind, fastest first, and stops where a job in equal shares
+  // would finish soonest. It goes on if there would be fewer cores than threads.
   CoreChoice choose(const cpu_set_t& allowed, int threads = 1) const;
-  // The slowest kind that `choose` gives the calling thread.
+  // The slowest kind of core that `choose` picks from the calling thread's affinity.
   const CoreKind& slowest_for(int threads) const;
 
  private:

@@ -47,8 +47,8 @@ class DefaultFloatMode {
 #endif
 
   bool differs() const { return (control_ & ~kFlags) != kDefault; }
-  // TFLite flushes denormals around every run, so that case is spared <cfenv>'s slow calls. They
-  // also reach the x87, which libm and printf use.
+  // TFLite turns on flush-to-zero around every run, so that case only writes the control register.
+  // Any other takes the slow <cfenv> calls, which also reset the x87 unit that libm and printf use.
   bool only_flushes() const { return (control_ & ~kFlags & ~kFlushing) == kDefault; }
 
   [[gnu::noinline]] void enter() {

@@ -24,7 +24,7 @@ std::chrono::nanoseconds to_duration(const timespec& time) {
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 
-// Renaming, unlinking and chmod leave all of this as it is.
+// Compares only the fields that rename, unlink and chmod leave unchanged.
 bool same_contents(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino && a.st_size == b.st_size &&
          to_duration(a.st_mtim) == to_duration(b.st_mtim);
@@ -39,6 +39,7 @@ bool was_written_in_this_tick(const struct stat& facts) {
   return ahead.count() >= 0 && ahead <= kLongestTick;
 }
 
+// The process's open model files, so that a second load of one shares the first.
 class OpenFiles {
  public:
   static OpenFiles& get() {
@@ -81,9 +82,10 @@ Result<std::shared_ptr<ModelFile>> ModelFile::open(const char* path) {
   if (!descriptor.valid() || fstat(descriptor.get(), &facts) != 0) return system_failure();
   LINNET_CHECK(S_ISREG(facts.st_mode), "it is not a regular file");
   const auto is_same = [&](const ModelFile& other) {
-    // A forked child can still load a model that another thread of its parent was packing.
+    // After a fork that interrupted weight packing, the store is unusable, so the child opens the
+    // file anew.
     if (other.weights_->mutex().is_abandoned()) return false;
-    // "cp -p" can bring back the time of modification, but not that of the last status change.
+    // "cp -p" can restore the mtime, but not the ctime.
     return same_contents(other.facts_, facts) &&
            to_duration(other.facts_.st_ctim) == to_duration(facts.st_ctim);
   };
@@ -158,13 +160,14 @@ Result<Digest> ModelFile::sample() const {
   return fingerprint.digest();
 }
 
-// A write sets the time stamp before it changes any byte, so this goes after the reading.
+// Call this after reading: a write updates the mtime before it changes any byte.
 Status ModelFile::check_unchanged() const {
   struct stat now {};
   if (fstat(file_.get(), &now) != 0 || !same_contents(facts_, now)) return changed_error();
   const int64_t change_ns = to_duration(now.st_ctim).count();
   if (is_small() || change_ns == harmless_change_ns_) return {};
-  // Only the bytes tell a rename from "cp -p" of a retrained model with the same size and time.
+  // The ctime has moved. Only the contents tell a harmless rename from "cp -p" of a retrained model
+  // with the same size and mtime.
   LINNET_ASSIGN(const Digest samples, sample());
   if (samples != samples_) return changed_error();
   harmless_change_ns_ = change_ns;
@@ -189,7 +192,8 @@ Status ModelFile::add_identity(Fingerprint& fingerprint, const void* mapped, siz
   const size_t offset = offset_of(mapped);
   fingerprint.add(facts_.st_dev, facts_.st_ino, facts_.st_size, to_duration(facts_.st_mtim).count(),
                   to_duration(facts_.st_ctim).count(), offset, count);
-  // In a read-only image, a retrained model may have all those facts in common with the old one.
+  // In a read-only system image, a retrained model may have the same inode, size and times as the
+  // old one.
   std::array<std::byte, 1024> buffer{};
   const std::span bytes(buffer.data(), std::min(count, buffer.size()));
   for (const size_t start : {size_t{0}, (count - bytes.size()) / 2, count - bytes.size()}) {

@@ -14,10 +14,10 @@
 
 namespace linnet {
 
-// A file as it was when it was opened. Anyone may overwrite or cut a file later, and touching its
-// mapping would then give other bytes, or SIGBUS. So the mapping only lends its addresses to large
-// constants, and their bytes come through `read` or a copy, which fail once the file has changed.
-// Thread-safe.
+// A model file as it was when it was opened. Anyone may overwrite or truncate it later, and reading
+// its mapping would then give other bytes, or SIGBUS. So the mapping is never read: it only gives
+// each large constant an address. The bytes come through `read` or a SparseCopy, which fail once
+// the file has changed. Thread-safe.
 class ModelFile {
   struct Unmap {
     size_t size;
@@ -26,13 +26,13 @@ class ModelFile {
   using Mapping = std::unique_ptr<std::byte, Unmap>;
 
  public:
-  // Those who open the same unchanged file get the same object, and so share its weights.
+  // Opening the same unchanged file again gives the same object, and so the same WeightStore.
   static Result<std::shared_ptr<ModelFile>> open(const char* path);
 
   // The file in whose mapping a constant lies, or null. See `ModelFile::Owner`.
   static ModelFile* behind(const std::shared_ptr<const void>& constant);
 
-  // The same by address alone.
+  // The open file whose mapping contains this address, or null.
   static std::shared_ptr<ModelFile> containing(const void* address);
 
   // The deleter of a shared_ptr that owns constants, some of which may lie in a file's mapping.
@@ -50,7 +50,7 @@ class ModelFile {
         : file_(file), checks_each_load_(checks_each_load) {}
 
     std::span<const std::byte> bytes() const { return {first_, file_.size()}; }
-    // Fills a part for good. It is quick where that has been done.
+    // Loads a range, which then stays loaded. Cheap if it is loaded already.
     Status load(size_t offset, size_t count);
 
    private:
@@ -62,7 +62,7 @@ class ModelFile {
 
     const ModelFile& file_;
     bool checks_each_load_;
-    std::byte* first_ = nullptr;  // Of one of these two.
+    std::byte* first_ = nullptr;  // The start of `whole_` or of `pages_`.
     Buffer whole_;
     Mapping pages_;
     std::vector<std::atomic<bool>> is_page_loaded_;
@@ -79,8 +79,8 @@ class ModelFile {
 
   // A small file lies whole in `metadata().bytes()`, and has no mapping and nothing to load.
   bool is_small() const { return size() <= kLargestReadWhole; }
-  // For all but the large constants. Those have a copy of their own, so that loading one later
-  // cannot change what has been verified. Call `check_unchanged` after loading metadata.
+  // `metadata` holds everything but the large constants. They have a separate copy, so that loading
+  // one later cannot overwrite verified metadata. Call `check_unchanged` after loading metadata.
   SparseCopy& metadata() { return metadata_; }
   SparseCopy& constants() { return constants_; }
 
@@ -91,19 +91,21 @@ class ModelFile {
   size_t offset_of(const void* mapped) const {
     return reinterpret_cast<uintptr_t>(mapped) - reinterpret_cast<uintptr_t>(mapping_.get());
   }
-  // How often loading has failed, for those who cannot return the error where it arises.
+  // The number of failed loads, for callers that cannot return an error at the point of loading.
   uint32_t failures() const { return failures_.load(std::memory_order_relaxed); }
   static Status changed_error();
   Status check_unchanged() const;
   // Loads a part of the mapping into `constants`, and returns its address there.
   Result<const void*> keep(const void* mapped, size_t count);
-  // For bytes that are needed only once.
+  // Reads bytes that are needed only once, without keeping a copy.
   Status read(size_t offset, size_t count, void* destination) const;
-  // Names a part of the mapping for other processes too, and reads only samples of it.
+  // Hashes a range's identity in a way that holds across processes. Reads only samples of the
+  // range.
   Status add_identity(Fingerprint& fingerprint, const void* mapped, size_t count) const;
 
  private:
-  // Each descriptor that a model holds is one less for the host.
+  // Files up to this size are read whole and closed, so that they use up none of the host's
+  // descriptors.
   static constexpr size_t kLargestReadWhole = 256 << 10;
 
   Result<Mapping> map(int protection, int flags, int descriptor) const;
@@ -113,7 +115,8 @@ class ModelFile {
 
   UniqueFd file_;
   struct stat facts_;
-  // Of a large file: its samples, and the time of the last status change that has left them equal.
+  // For a large file: a hash of sampled bytes, and the latest ctime at which the samples still
+  // matched.
   Digest samples_;
   mutable std::atomic<int64_t> harmless_change_ns_ = 0;
   Mapping mapping_;

@@ -46,7 +46,7 @@ TEST_F(ModelFiles, WhatIsKeptOutlivesAChangeAndTheRestIsRefused) {
     write('b', new_size);
     for (const size_t offset : {size_t{0}, kLarge * 3 / 4}) {
       EXPECT_EQ(keep(*file, offset), changed);
-      // The failed load must not count as one.
+      // The failed load must not have marked the page as loaded.
       EXPECT_EQ(read(*file, offset), changed);
     }
     EXPECT_EQ(file->failures(), 2U);

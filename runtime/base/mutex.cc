@@ -12,8 +12,8 @@ namespace {
 constexpr std::chrono::seconds kLongestForkDelay(1);
 constexpr uint32_t kHasSleepers = 1;
 
-// Counts the mutexes that are held and the forks that wait for them. It closes only once none is
-// held, so that a holder can take more, and so can the workers that it waits for.
+// Counts the held mutexes and the forks that wait for them. A waiting fork blocks new locks only
+// once no mutex is held, so that a holder can take more, and so can the workers that it waits for.
 class ForkGate {
  public:
   void enter() {
@@ -84,7 +84,7 @@ void Mutex::lock() {
 void Mutex::unlock() {
   const uint32_t state = state_.exchange(0);
   if ((state & kHasSleepers) != 0) futex_wake_all(state_);
-  // The forking thread may itself have held it, and a child's gate starts empty.
+  // A mutex that the forking thread held is not counted in the child, whose gate starts at zero.
   if (!is_from_before_fork(state)) gate.leave();
 }
 

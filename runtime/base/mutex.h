@@ -11,10 +11,11 @@ uint32_t fork_generation();
 
 // The only mutex that the libraries use, since a host may fork at any time. For std::lock_guard.
 //
-// `fork` waits until no Mutex is held, so the child finds them open and their data whole. It gives
-// up after a second, since a holder may be waiting for the forking thread. In that child the mutex
-// is abandoned: `lock` throws, and the C entry point returns an error. So a destructor that locks
-// must ask `is_abandoned` first. Hold none while waiting for something that the host controls.
+// `fork` waits until no Mutex is held, so the child finds them unlocked and their data consistent.
+// It gives up after a second, since a holder may be waiting for the forking thread. In that child
+// the mutex is abandoned: `lock` throws, and the C entry point returns an error. So a destructor
+// that locks must ask `is_abandoned` first. Hold none while waiting for something that the host
+// controls.
 class Mutex {
  public:
   constexpr Mutex() = default;

@@ -32,7 +32,7 @@ class QuietWrites {
   }
 
  private:
-  sigset_t ours_;  // Without those that were pending before, which are the host's.
+  sigset_t ours_;  // Leaves out signals that were already pending, which are the host's.
   sigset_t previous_;
 };
 

@@ -8,9 +8,9 @@
 
 namespace linnet {
 
-// A hash, never 0, of these processors and the calling thread's policy and priority. A thread
-// inherits them from its maker and may lack the right to change them. So one that is kept for
-// later serves only callers with the same key.
+// A hash, never 0, of a CPU set and the calling thread's scheduling policy and priority. A thread
+// inherits these from its creator and may lack the right to change them, so a pooled thread serves
+// only callers with the same key.
 inline size_t scheduling_key(const cpu_set_t& cpus) {
   struct {
     cpu_set_t cpus;

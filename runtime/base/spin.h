@@ -14,10 +14,11 @@ inline void relax_processor() {
 #endif
 }
 
-// Waits without sleeping while the word has that value. False if it still has after `patience`.
-// The awaited thread may be queued on this very processor, so it is offered that after `courtesy`.
-inline bool spin_while(const Futex& word, uint32_t value, std::chrono::microseconds patience,
-                       std::chrono::microseconds courtesy) {
+// Spins while the word has that value, and returns false if it still has after `timeout`. After
+// `yield_after` it calls sched_yield between polls, as the awaited thread may be queued on this
+// core.
+inline bool spin_while(const Futex& word, uint32_t value, std::chrono::microseconds timeout,
+                       std::chrono::microseconds yield_after) {
   constexpr int kSpinsPerClockRead = 64;
   std::chrono::steady_clock::time_point start;
   for (int round = 0;; ++round) {
@@ -27,8 +28,8 @@ inline bool spin_while(const Futex& word, uint32_t value, std::chrono::microseco
     }
     const auto now = std::chrono::steady_clock::now();
     if (round == 0) start = now;
-    if (now - start > patience) return false;
-    if (now - start >= courtesy) sched_yield();
+    if (now - start > timeout) return false;
+    if (now - start >= yield_after) sched_yield();
   }
 }
 

@@ -47,11 +47,11 @@ class [[nodiscard]] Status {
   // The same error, as "context: message".
   Status within(std::string_view context) const;
 
-  // Needs no memory itself.
+  // Does not allocate.
   static Status out_of_memory() noexcept;
 
  private:
-  // Counted by hand, since a shared_ptr would inline its destructor at every check.
+  // Reference-counted by hand, since a shared_ptr would inline its destructor at every check.
   struct Error;
   [[gnu::cold]] void retain() const noexcept;
   [[gnu::cold]] void release() noexcept;
@@ -74,6 +74,7 @@ Status unsupported(const Pieces&... pieces) {
   return error<std::decay_t<const Pieces>...>(Code::kUnsupported, pieces...);
 }
 
+// A value, or the error that prevented it.
 template <typename T>
 class [[nodiscard]] Result {
  public:

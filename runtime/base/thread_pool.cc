@@ -61,7 +61,8 @@ class ThreadTeam::Pool {
     if (!held_.exchange(true)) stop_workers();
   }
 
-  // Null if the pool for the calling thread is held.
+  // Locks the pool that suits the calling thread, and starts the workers that it lacks. Null if
+  // another run holds that pool.
   static Pool* acquire(int threads) {
     const cpu_set_t allowed = allowed_cpus();
     const cpu_set_t cpus = Cores::of_this_machine().choose(allowed, threads).cpus;

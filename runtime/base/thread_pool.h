@@ -5,9 +5,9 @@
 
 namespace linnet {
 
-// Borrows worker threads for one run of a network. They have the calling thread's priority, and
-// the fastest of its cores. If another run holds them, or they cannot be started, the team is
-// smaller and the calling thread does the remaining shares.
+// Borrows pooled worker threads for one run of a network. They have the calling thread's priority,
+// and run on the fastest of its cores. If another run holds them, or they cannot be started, the
+// team is smaller and the calling thread does the remaining shares.
 class ThreadTeam {
  public:
   explicit ThreadTeam(int threads) {
@@ -35,7 +35,8 @@ class ThreadTeam {
   }
 
  private:
-  // A small task travels in the cache line that wakes the worker, which saves fetching another.
+  // A task up to this size is copied into the cache line that wakes the worker, which saves a cache
+  // miss.
   static constexpr size_t kCopiedBytes = 16;
 
   class Pool;

@@ -21,8 +21,8 @@ class WeightStore {
 
   // Null if there is no such entry.
   Bytes find(const Digest& key) const;
-  // Use the pointer that it returns. That keeps `sources` alive: keys name large constants by
-  // their addresses, which must not be reused.
+  // Hold the returned pointer, not `bytes`. It also keeps `sources` alive: keys identify large
+  // constants by address, so those addresses must not be reused.
   Bytes insert(const Digest& key, Bytes bytes, std::vector<Bytes> sources);
 
  private:

@@ -13,7 +13,7 @@ class DelegatedOperation : public ExternalOperation {
   int64_t macs = 0;
 };
 
-// Null unless it runs on a device.
+// Null unless the operation is a DelegatedOperation that runs on a device.
 inline const DelegatedOperation* as_delegated(const ExternalOperation& operation) {
   const auto* delegated = dynamic_cast<const DelegatedOperation*>(&operation);
   return delegated != nullptr && delegated->device != nullptr ? delegated : nullptr;

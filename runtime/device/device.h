@@ -24,17 +24,17 @@ struct DeviceInfo {
   // What one partition costs beyond its nodes: starting it, and moving its inputs and outputs.
   double launch_ns = 0;
   double transfer_ns_per_byte = 0;
-  // It takes CompileContext::updates. For other devices the runtime copies.
+  // The device accepts CompileContext::updates. For other devices the runtime copies.
   bool updates_in_place = false;
-  // It takes constants that are still in their file (see runtime/graph/constants.h).
+  // The device accepts constants that are still in their file (see runtime/graph/constants.h).
   bool reads_files = false;
 };
 
-// One timed piece of a run: a kernel, or a whole partition on a device that cannot tell more.
+// One entry of a profile: a kernel, or a whole partition on a device that cannot time its layers.
 struct LayerTime {
   const Device* device;  // Null for the runtime's own steps.
   std::string kernel;
-  // The caller's operations that it did.
+  // The operations that it computed, as values of Node::origin.
   std::vector<int> operations;
   int64_t macs;
   std::chrono::steady_clock::time_point start;
@@ -62,13 +62,14 @@ struct Interruption {
   }
 };
 
+// The arguments of Instance::run.
 struct RunContext {
   // In the order of the partition's inputs and outputs, with its shapes, and aligned for their
   // types. Only a data-dependent operation changes a shape: that of its output.
   std::span<const Value* const> inputs;
   std::span<Value* const> outputs;
-  // Executable::workspace_bytes, on a cache line. Others overwrite it between runs, and it may
-  // move.
+  // Scratch memory of Executable::workspace_bytes, aligned to a cache line. Neither its contents
+  // nor its address last from one run to the next.
   std::byte* workspace = nullptr;
   // Where to append times, or null.
   std::vector<LayerTime>* profile = nullptr;
@@ -88,7 +89,8 @@ class Instance {
 struct InPlaceUpdate {
   size_t input;
   size_t output;
-  // The two are a variable that nothing else reads meanwhile, so the device chooses a StateLayout.
+  // Both are the same variable, and only this partition reads it during the run. The device may
+  // then choose its StateLayout.
   bool is_state = false;
 };
 
@@ -105,15 +107,17 @@ struct StateLayout {
 class Executable {
  public:
   virtual ~Executable() = default;
-  // Its share of the session's arena.
+  // The scratch memory that a run needs from the session's arena.
   virtual size_t workspace_bytes() const { return 0; }
   // The executable outlives the instance.
   virtual Result<std::unique_ptr<Instance>> instantiate() const = 0;
-  // Roughly the memory that keeping it costs, if known. Few plans are kept where it is not.
+  // Roughly the memory that the executable occupies, for the plan cache's budget. If it is unknown,
+  // only a few plans are cached.
   virtual std::optional<size_t> footprint() const { return std::nullopt; }
-  // For one of CompileContext::updates.
+  // The layout for the variable of CompileContext::updates[update].
   virtual StateLayout state_layout(size_t /*update*/) const { return {}; }
-  // What a later compilation of the same partition should get as CompileContext::saved.
+  // Bytes for the compilation cache. A later compilation of the same partition gets them as
+  // CompileContext::saved.
   virtual std::vector<std::byte> save() const { return {}; }
 };
 
@@ -135,7 +139,7 @@ class Device {
   // Refuses settings that it cannot follow.
   virtual Status check(const Settings& /*settings*/) const { return {}; }
   // Nanoseconds for the node, or the reason for refusing it. Where is_resolved() is false, the
-  // answer is a forecast from operation and types, and the question is put again at execution.
+  // answer is a forecast from operation and types, and the device is asked again at execution.
   virtual Result<double> estimate(const Graph& graph, const Node& node) const = 0;
   // Gets only resolved nodes that it has accepted. Every output is written by a node.
   virtual Result<std::unique_ptr<Executable>> compile(Graph partition,

@@ -7,7 +7,7 @@ namespace linnet {
 // A device on the host's own cores, whose speed depends on the threads and the instruction set.
 class HostDevice : public Device {
  public:
-  // The reason for refusing a node, where no estimate is needed.
+  // As `estimate`, for callers that need only the refusal, and not the cost.
   virtual Status check_node(const Graph& graph, const Node& node) const = 0;
   virtual Result<double> estimate_with(const Graph& graph, const Node& node,
                                        const Settings& settings) const = 0;

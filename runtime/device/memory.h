@@ -18,16 +18,16 @@ class DeviceMemory {
   virtual std::byte* data() const = 0;
   // Makes the CPU's copy current.
   virtual Status to_host() = 0;
-  // Tells that the CPU changes its copy.
+  // Marks the CPU's copy as the current one, and the device's as stale.
   virtual void host_written() = 0;
 };
 
-// What a run may hand to a device besides plain values.
+// The device memories and the fence callback of one run.
 struct Handoff {
-  // Those among the inputs and outputs.
+  // The device memories among the run's inputs and outputs.
   std::span<DeviceMemory* const> memories = {};
-  // Is given a sync_file as soon as a partition's jobs are queued. It signals when they have ended.
-  // It is given an invalid descriptor when another device takes over.
+  // Called as soon as a partition's jobs are queued, with a sync_file fence that signals when they
+  // have ended. Called with an invalid descriptor when the partition falls back to another device.
   std::function<void(UniqueFd)> on_queued = {};
 
   DeviceMemory* memory_of(const Value* value) const {
@@ -36,7 +36,7 @@ struct Handoff {
     }
     return nullptr;
   }
-  // These go before the CPU reads or writes a value, in case it is one of the memories.
+  // Call these before the CPU reads or writes a value, in case it is one of `memories`.
   Status before_reading(const Value* value) const {
     DeviceMemory* memory = memory_of(value);
     return memory != nullptr ? memory->to_host() : Status();

@@ -9,7 +9,7 @@
 
 namespace linnet {
 
-// Stands for one attribute struct: it is the address of the struct's defaults. Null for none.
+// A type ID for an attribute struct: the address of that struct's default value. Null for none.
 using AttributeType = const void*;
 
 template <typename T>
@@ -20,7 +20,7 @@ constexpr AttributeType attribute_type() {
   return &default_attributes<T>;
 }
 
-// A node's typed attributes: one plain struct, of the type that the operation's row names.
+// A node's typed attributes: one plain struct, of the type that the operation's OpRow names.
 class Attributes {
  public:
   Attributes() = default;

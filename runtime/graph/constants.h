@@ -3,28 +3,29 @@
 #include "runtime/base/fingerprint.h"
 #include "runtime/graph/graph.h"
 
-// Telling constants and nodes apart, and reading constants that are still in their file.
+// Hashing constants and nodes, and reading constants that are still in their model file.
 
 namespace linnet {
 
-// Up to this size constants are known by value: axes, shapes and scalars often come as a fresh
-// constant for each use. Larger ones are known by address.
+// Constants up to this size are identified by value, since axes, shapes and scalars often come as a
+// new constant for each use. Larger ones are identified by address.
 constexpr size_t kSmallConstantBytes = 64;
 
-// Type, shape and quantization.
+// Hashes the type, shape and quantization.
 void add_form(Fingerprint& fingerprint, const Tensor& tensor);
-// Which bytes these are, without reading them if they are many.
+// Hashes a small constant's bytes, or a large one's address.
 void add_identity(Fingerprint& fingerprint, const void* data, size_t bytes);
-// The operation and its attributes.
+// Hashes the operation and its attributes.
 void add_operation(Fingerprint& fingerprint, const Node& node);
 
 // Constants above this size may lie in a ModelFile's mapping, and must then not be read directly.
 constexpr size_t kLargestEagerConstantBytes = 4 << 10;
 
-// Loads such a constant for good, and points it at the copy.
+// If a constant is still in its file, loads it into memory permanently and points the tensor there.
 Status make_resident(Tensor& constant);
 Status make_resident(Graph& graph);
-// For a single use: the bytes of such a constant in a buffer of their own, or else `data` itself.
+// For a single use: reads a constant that is still in its file into a temporary buffer. Any other
+// `data` is returned as it is.
 Result<std::shared_ptr<const void>> readable(const std::shared_ptr<const void>& data, size_t bytes);
 
 }  // namespace linnet

@@ -35,7 +35,7 @@ void store_float(DType type, void* data, int64_t index, double value) {
 int64_t load_packed(DType type, const void* data, int64_t index) {
   const auto bits = static_cast<int64_t>(element_bits(type));
   const int64_t first = index * bits;
-  // The element goes to the top of a byte, and comes down with its sign.
+  // Shifts the element to the top of a byte, and then down again to sign-extend it.
   return static_cast<int8_t>(load<uint8_t>(data, first / 8) << (8 - bits - first % 8)) >>
          (8 - bits);
 }
@@ -66,8 +66,8 @@ int64_t saturate(double value, IntegerRange range) {
 }
 
 int64_t quantize(double value, float scale, int32_t zero_point, DType type) {
-  const double steps = std::round(static_cast<float>(value) / scale);
-  return saturate((std::isnan(steps) ? 0 : steps) + zero_point, range_of(type));
+  const double rounded = std::round(static_cast<float>(value) / scale);
+  return saturate((std::isnan(rounded) ? 0 : rounded) + zero_point, range_of(type));
 }
 
 int64_t load_integer(DType type, const void* data, int64_t index) {

@@ -12,7 +12,7 @@
 namespace linnet {
 
 enum class Op : int32_t;                 // Listed in runtime/ops/op.h.
-AttributeType attribute_type_of(Op op);  // From its row.
+AttributeType attribute_type_of(Op op);  // From the operation table.
 
 using TensorId = int32_t;
 constexpr TensorId kNoTensor = -1;  // An omitted optional input.
@@ -28,10 +28,11 @@ struct Node {
   std::vector<TensorId> inputs = {};
   std::vector<TensorId> outputs = {};
   Attributes attributes = {};
-  // The number of the caller's operation that this node does, or -1 for one that a pass added.
+  // The index of the operation in the caller's model that this node came from, or -1 if a pass
+  // added it.
   int32_t origin = -1;
-  // The images are NCHW. Specialising puts transposes around the node, so no rule or kernel sees
-  // it.
+  // The images are NCHW. `resolve` wraps the node in transposes, so shape rules and kernels see
+  // only NHWC.
   bool channels_first = false;
   // NNAPI scalars whose values arrive at execution, and what turns them into attributes.
   std::vector<TensorId> parameters = {};
@@ -45,9 +46,9 @@ struct Node {
   }
 };
 
-// Each tensor is a constant, an input, or the output of exactly one node. Nodes are in an order in
-// which they can run. An output may be any tensor, and may be listed twice. A shape that is
-// declared for a node's output is binding: the shape rule must agree with it.
+// Each tensor is a constant, an input, or the output of exactly one node. Nodes are in topological
+// order. An output may be any tensor, and may be listed twice. A shape that is declared for a
+// node's output is binding: the shape rule must agree with it.
 struct Graph {
   std::vector<Tensor> tensors;
   std::vector<Node> nodes;
@@ -71,7 +72,7 @@ struct Graph {
 struct Value {
   // Null for an input that is omitted, or an output that the caller has no buffer for.
   void* data = nullptr;
-  // The bytes at `data`. Outputs only.
+  // The size of the buffer at `data`, in bytes. Outputs only.
   size_t capacity = 0;
   Shape shape = {};
 };
@@ -90,7 +91,8 @@ class ExternalOperation {
   virtual Status run(std::span<const Value* const> inputs, std::span<Value* const> outputs) = 0;
 };
 
-// What a converter says of a composite: an operation that it has named, and also spelt out.
+// The name and attributes of a StableHLO composite: an operation that the converter has named, and
+// has also given as a subgraph of simpler ones.
 struct CompositeDescription {
   std::string name;
   int32_t version = 0;

@@ -6,7 +6,8 @@ Result<Shape> Shape::checked(std::span<const int64_t> dimensions) {
   LINNET_CHECK(dimensions.size() <= kMaxRank, "rank ", dimensions.size(), " is above the limit of ",
                kMaxRank);
   Shape shape;
-  int64_t reach = 1;  // Leaves out zeros, so that strides of empty tensors cannot overflow either.
+  // The product without zeros, so that strides of empty tensors cannot overflow either.
+  int64_t reach = 1;
   for (const int64_t dimension : dimensions) {
     LINNET_CHECK(dimension >= 0 && dimension <= kMaxElements, "dimension ", dimension,
                  " is outside 0 to ", kMaxElements);

@@ -47,7 +47,7 @@ Status validate(const Tensor& tensor) {
 }
 
 std::shared_ptr<void> allocate_constant(size_t bytes) {
-  // Shape arithmetic makes many of these, and aligning to a cache line would cost more than that.
+  // Shape arithmetic makes many tiny constants, which are not worth aligning to a cache line.
   using Small = std::array<std::max_align_t, 2>;
   if (bytes <= sizeof(Small)) return std::make_shared<Small>();
   const auto buffer = std::make_shared<Buffer>(bytes);

@@ -43,7 +43,7 @@ struct TypeTraits {
   Kind kind;
   uint8_t bits;
   uint8_t alignment;
-  IntegerRange range = {};  // Of an integer or bool type, as far as int64_t reaches.
+  IntegerRange range = {};  // For integer and bool types. That of uint64 stops at INT64_MAX.
 };
 
 // In the order of DType.

@@ -91,7 +91,8 @@ Status validate_structure(const Graph& graph) {
 
 namespace {
 
-// `local(id)` is a place for the tensor's id in the excerpt, at first kNoTensor.
+// The body of `extract` and `take_out`. take_node and take_tensor copy or move from `graph`.
+// local(id) is a reference to the tensor's id in the excerpt, which starts as kNoTensor.
 template <typename TakeNode, typename TakeTensor, typename Local>
 Excerpt extract_with(const Graph& graph, const Topology& topology, std::span<const int> nodes,
                      TakeNode take_node, TakeTensor take_tensor, Local local) {

@@ -25,7 +25,7 @@ void replace_reads(Node& node, Replace&& replace) {
   for (TensorId& id : node.parameters) id = replace(id);
 }
 
-// Who writes and reads each tensor, as of construction.
+// Each tensor's producer and readers. It does not follow later changes to the graph.
 class Topology {
  public:
   explicit Topology(const Graph& graph);
@@ -48,8 +48,7 @@ class Topology {
   std::vector<bool> is_output_;
 };
 
-// Puts producers before their readers, moving no node needlessly. Refuses a cycle. Tensor ids must
-// be in range.
+// A stable topological sort. Refuses a cycle. Tensor ids must be in range.
 Status sort_nodes(Graph& graph);
 
 // Checks the invariants of Graph.
@@ -65,8 +64,8 @@ struct Excerpt {
 // `nodes` must ascend. The outputs are the tensors that other nodes or the graph's caller read.
 Excerpt extract(const Graph& graph, const Topology& topology, std::span<const int> nodes);
 
-// As `extract`, but cheaper: the graph may lose those nodes' operands, and its tensors' names and
-// quantization.
+// As `extract`, but may move instead of copying. `graph` may then lose those nodes' operand lists,
+// and its tensors' names and quantization.
 Excerpt take_out(Graph& graph, const Topology& topology, std::span<const int> nodes);
 
 }  // namespace linnet

@@ -4,8 +4,9 @@
 
 namespace linnet {
 
-// A resident constant of narrow weights for those who take only whole types: packed integers as
-// int8, and float16 as float32 beside `data` of that type. Any other is returned as it is.
+// Widens constant weights for devices that lack narrow types: int4 and int2 to int8, and float16 to
+// float32 if `data`, the type of the layer's input, is float32. Other weights are returned as they
+// are. The constant must be resident (see constants.h).
 inline Tensor widened(const Tensor& weights, DType data) {
   const bool widens_halves = weights.type == DType::kFloat16 && data == DType::kFloat32;
   if (!widens_halves && !is_packed(weights.type)) return weights;

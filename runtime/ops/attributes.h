@@ -41,8 +41,8 @@ struct Window {
 struct Convolution {
   Window window = {};
   Activation activation = Activation::kNone;
-  // NNAPI's depth multiplier or group count, which the rule holds against the shapes; 0 if not
-  // given.
+  // NNAPI's depth multiplier or group count, which the shape rule checks against the shapes; 0 if
+  // not given.
   int32_t declared_factor = 0;
   bool output_shape_is_nchw = false;  // Of a transposed convolution's fourth input.
   bool symmetric_inputs = false;      // Dynamic range quantizes x without a zero point.
@@ -133,7 +133,8 @@ struct Reduction {
 };
 
 struct TopK {
-  bool later_first = false;  // Of equal values. NNAPI puts the larger index first; TFLite does not.
+  // Breaks ties. NNAPI puts the larger index first, and TFLite the smaller.
+  bool later_first = false;
 };
 
 struct ArgReduction {
@@ -198,6 +199,7 @@ struct Composite {
   int32_t description = 0;    // In Model::composites.
 };
 
+// An index into Model::variables or Model::externals.
 struct Reference {
   int32_t index = 0;
 };

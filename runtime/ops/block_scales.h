@@ -23,7 +23,7 @@ inline Status check_block_scales(const Tensor& weights, const Tensor& scales) {
   return {};
 }
 
-// Which of the scales is that of the weight at a row and a column.
+// The index of the scale that applies to the weight at this row and column.
 inline int64_t block_index(const Shape& matrix, const Shape& grid, int64_t row, int64_t column) {
   return row / (matrix[0] / grid[0]) * grid[1] + column / (matrix[1] / grid[1]);
 }

@@ -10,15 +10,16 @@ constexpr size_t kBias = 2;
 constexpr size_t kOutputShape = 3;
 constexpr size_t kBlockScales = 3;
 
-// Holds the types of x, weights and y against the kinds of arithmetic that exist.
+// Checks that the types of x, weights and y form a supported combination: float, dynamic range or
+// quantized.
 Status check_arithmetic(const ShapeRule& rule) {
   const Tensor& x = rule.input(0);
   const Tensor& weights = rule.input(kWeights);
   const Tensor& y = rule.output();
-  const bool is_product = rule.op() == Op::kFullyConnected || rule.op() == Op::kBatchMatmul;
+  const bool is_gemm = rule.op() == Op::kFullyConnected || rule.op() == Op::kBatchMatmul;
   const bool has_quantized_weights =
       weights.is_quantized() && (is_8_bit(weights.type) || is_packed(weights.type) ||
-                                 (is_product && x.type == DType::kInt16 && weights.type == x.type));
+                                 (is_gemm && x.type == DType::kInt16 && weights.type == x.type));
   bool exists = false;
   if (is_float(x.type)) {
     exists = y.type == x.type && (is_float(weights.type) || has_quantized_weights);
@@ -62,7 +63,8 @@ Status expect_input_channels(const ShapeRule& rule, bool fits) {
   return {};
 }
 
-// `factor` is the group count or depth multiplier that the shapes give.
+// Sets a 2-D convolution's output shape and explicit padding. `factor` is the group count or depth
+// multiplier that the shapes imply.
 Status slide_filter(ShapeRule& rule, int32_t channels, int32_t factor) {
   auto attributes = rule.get<Convolution>();
   const Shape& filter = rule.shape(kWeights);

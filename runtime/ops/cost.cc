@@ -7,7 +7,7 @@
 namespace linnet {
 namespace {
 
-// Each matrix that is not a state multiplies every row of the input once.
+// Each weight matrix among the inputs `first` to `last` multiplies every row of x once.
 int64_t recurrent_macs(const Graph& graph, const Node& node, size_t first, size_t last) {
   const Shape& x = graph.input_of(node, 0).shape;
   int64_t weights = 0;
@@ -60,14 +60,15 @@ bool is_resolved(const Graph& graph, const Node& node) {
   };
   for_each_read(node, check);
   std::for_each(node.outputs.begin(), node.outputs.end(), check);
-  // A caller may declare all shapes, and still pass what decides them at execution.
+  // A caller may declare all shapes, and still pass an operand that decides them only at execution.
   for_each_shape_input(node, [&](TensorId id) { resolved &= graph.tensors[id].is_constant(); });
   return resolved;
 }
 
 int64_t count_macs(const Graph& graph, const Node& node) {
   if (!node.has_input(0) || node.outputs.empty() || !is_resolved(graph, node)) return 0;
-  // Far more than can be run. A sum over any graph then fits, with the nodes that passes add.
+  // Far more than can be run, yet small enough that the sum over a graph, with the nodes that
+  // passes add, cannot overflow.
   constexpr int64_t kMost = INT64_MAX / 2 / kMaxOperations;
   return std::min(resolved_macs(graph, node), kMost);
 }

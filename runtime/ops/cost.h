@@ -4,8 +4,8 @@
 
 namespace linnet {
 
-// The multiply-adds of a convolution, matrix product or recurrent layer; 0 for other operations and
-// while shapes are unknown.
+// The multiply-adds of a convolution, GEMM or recurrent layer; 0 for other operations and while
+// shapes are unknown.
 int64_t count_macs(const Graph& graph, const Node& node);
 
 // The bytes that a node reads and writes, as far as their shapes are known.

@@ -130,7 +130,7 @@ Status regions_shape(ShapeRule& rule) {
   const auto& regions = rule.get<Regions>();
   LINNET_CHECK(regions.height > 0 && regions.width > 0, "the output's size is not positive");
   LINNET_CHECK(regions.height_stride > 0 && regions.width_stride > 0, "a stride is not positive");
-  constexpr int32_t kMaxSamples = 1024;  // Or a few bytes of model could compute for years.
+  constexpr int32_t kMaxSamples = 1024;  // Without a limit, a tiny model could compute for years.
   for (const int32_t samples : {regions.height_samples, regions.width_samples}) {
     LINNET_CHECK(samples >= 0 && samples <= kMaxSamples, "sampling ratio ", samples,
                  " is outside 0 to ", kMaxSamples);

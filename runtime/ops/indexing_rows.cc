@@ -7,7 +7,7 @@
 namespace linnet {
 namespace {
 
-// Builds a shape from runs of other shapes' dimensions.
+// Builds a shape from ranges of other shapes' dimensions.
 class Dimensions {
  public:
   Dimensions& add(int64_t size) {

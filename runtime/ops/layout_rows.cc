@@ -15,7 +15,7 @@ Result<int> normalise_axis(ShapeRule& rule, int rank) {
   return axis;
 }
 
-// The values of an input that has one for each axis of the first.
+// The values of input 1, which has one for each axis of input 0. None may be below `least`.
 Result<std::vector<int64_t>> factors_per_axis(const ShapeRule& rule, int64_t least) {
   LINNET_TRY(rule.expect_shape(1, {rule.shape(0).rank()}));
   std::vector<int64_t> factors = rule.integers(1);
@@ -32,7 +32,8 @@ Status reshape_shape(ShapeRule& rule) {
   if (open != dimensions.end()) {
     *open = 1;
     LINNET_ASSIGN(const Shape known, Shape::checked(dimensions));
-    // Beside a zero any size would fit. TensorFlow divides what is left without the zeros.
+    // If another dimension is 0, any size would fit the -1. TensorFlow then divides the products of
+    // the nonzero dimensions.
     const auto without_zeros = [](const Shape& shape) {
       int64_t product = 1;
       for (const int32_t size : shape) product *= std::max(size, 1);

@@ -160,7 +160,7 @@ enum class Op : int32_t {
   kUnique,              // x -> values indices
   kUnpack,              // x -> y...; Axis
   kWhere,               // condition -> coordinates
-  // Layers:
+  // Network layers:
   kConv3d,               // x filter[D,H,W,I,O] bias? -> y; Convolution3d
   kMaxPoolWithArgmax2d,  // x -> y indices; Pool. MediaPipe's, like the next.
   kMaxUnpool2d,          // x indices -> y; Pool
@@ -179,7 +179,7 @@ enum class Op : int32_t {
   kRandomUniform,  // shape stream_position? -> y next_position?; Seeds
   kReal,
   kRfft2d,  // x length[2] -> y
-  // Made by passes, from slices whose bounds are data:
+  // Made by make_positions_data, from slices whose bounds are computed at run time:
   kDynamicSlice,  // x starts counts steps shape -> y
   kSliceBounds,  // shape_of_x begin end_or_size strides? -> starts counts steps shape; StridedSlice
   kSplice,       // x update position removed -> x[:position] update x[position + removed:]; Axis

@@ -1,8 +1,8 @@
 #include "runtime/ops/shape_rule.h"
 #include "runtime/ops/slicing.h"
 
-// Operations that read and write at a position that is data, so that moving it needs no new plan.
-// Only the pass `make_positions_data` creates them.
+// Slices and updates whose start position is an ordinary run-time input, so that a new position
+// needs no new plan. Only the pass `make_positions_data` creates them.
 
 namespace linnet {
 namespace {

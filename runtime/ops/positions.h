@@ -7,7 +7,8 @@
 
 namespace linnet {
 
-// Where a DYNAMIC_SLICE reads, or a DYNAMIC_UPDATE_SLICE or SPLICE writes, as its indices say.
+// Turns the start indices of a DYNAMIC_SLICE, DYNAMIC_UPDATE_SLICE or SPLICE into an element
+// offset.
 class Position {
  public:
   // Of a resolved node.
@@ -15,11 +16,11 @@ class Position {
 
   // The tensor that holds the indices.
   TensorId indices() const { return indices_; }
-  // Otherwise any indices will do.
+  // Whether `check` can refuse indices. If not, they are clamped.
   bool can_fail() const { return !clamps_; }
 
   Status check(const void* indices) const;
-  // Of checked indices: the first element's offset in the dense tensor.
+  // The offset of the first element in the dense tensor. The indices must have passed `check`.
   int64_t offset(const void* indices) const {
     int64_t offset = 0;
     for (int i = 0; i < count_; ++i) {

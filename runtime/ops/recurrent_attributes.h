@@ -50,7 +50,7 @@ struct Multinomial {
   int32_t samples = 1;
 };
 
-// Two zeros ask for numbers that differ from run to run.
+// If both are 0, the random numbers differ from run to run.
 struct Seeds {
   int64_t first = 0;
   int64_t second = 0;

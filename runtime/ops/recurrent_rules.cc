@@ -11,7 +11,7 @@ constexpr TypeSet kInt8 = type_bit(DType::kInt8);
 constexpr TypeSet kInt16 = type_bit(DType::kInt16);
 constexpr TypeSet kInt32 = type_bit(DType::kInt32);
 
-// The types that go with float and with integer activations.
+// The types that an RNN's or LSTM's operands may have, which depend on whether its input is float.
 struct CellTypes {
   TypeSet matrix;
   TypeSet vector;
@@ -26,7 +26,7 @@ CellTypes cell_types(const ShapeRule& rule) {
   return {kInt8, kInt16, types::kIndices, kInt16};
 }
 
-// NNAPI's callers leave an optional operand out by making it empty too.
+// NNAPI's callers may also omit an optional operand by passing an empty tensor.
 bool is_given(const ShapeRule& rule, int index) {
   return rule.has_input(index) && rule.shape(index).elements() > 0;
 }
@@ -126,6 +126,8 @@ int32_t auxiliary_width(const ShapeRule& rule, const RecurrentPass& pass) {
   return is_read ? rule.shape(pass.auxiliary_x).back() : 0;
 }
 
+// Checks the weights and states of one direction of an LSTM. Each optional group (input gate,
+// peepholes, projection, layer normalization) must be complete or absent.
 Status check_lstm_cell(const ShapeRule& rule, const RecurrentPass& pass, int32_t batches) {
   const CellTypes allowed = cell_types(rule);
   const int leading_weights = pass.weights(kLstmInputWeights) + kOutputGate;
@@ -201,6 +203,8 @@ Status link_auxiliary_input(ShapeRule& rule, int state_count) {
 
 using CellCheck = Status (*)(const ShapeRule& rule, const RecurrentPass& pass, int32_t batches);
 
+// The shape rule of the RNNs and LSTMs, for one time step or a sequence, in one direction or both.
+// `state_count` is 1 for an RNN and 2 for an LSTM.
 Status sequence_shapes(ShapeRule& rule, CellCheck check_cell, int state_count) {
   const Op op = rule.op();
   const bool is_step = op == Op::kLstm || op == Op::kQuantizedLstm || op == Op::kRnn;

@@ -8,8 +8,9 @@
 
 namespace linnet {
 
-// What a row's shape rule works with. Every input has a static shape and a type that fits the
-// signature. Whatever the rule accepts, kernels must be able to run without further checks.
+// A node as its shape rule (OpRow::shape_rule) sees it. Every input has a static shape and a type
+// that fits the signature. Whatever the rule accepts, kernels must be able to run without further
+// checks.
 class ShapeRule {
  public:
   ShapeRule(Graph& graph, Node& node) : graph_(graph), node_(node) {}
@@ -31,7 +32,8 @@ class ShapeRule {
   const T& get() const {
     return node_.get<T>();
   }
-  // Replaces the attributes with their plain form: explicit padding, axes counted from the front.
+  // Replaces the attributes with their canonical form: explicit padding, axes counted from the
+  // front.
   void set(const Attributes& attributes) { node_.attributes = attributes; }
 
   Status expect_rank(size_t index, int rank) const;

@@ -35,7 +35,7 @@ struct BitGenerator {
   Kind kind = Kind::kPhilox;
 };
 
-// A larger difference fails the run.
+// For NUMERIC_VERIFY: a larger difference fails the run.
 struct Tolerance {
   float most = 0;
 };

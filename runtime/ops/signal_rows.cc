@@ -25,8 +25,8 @@ Status rfft2d_shapes(ShapeRule& rule) {
   return rule.set_output_dimensions(0, dimensions);
 }
 
-// A random operation's optional last input is how far into its stream to start, and its optional
-// last output where the next run should go on.
+// A random operation's optional last input is its starting position in the random stream. Its
+// optional last output is the position for the next run.
 Status stream_position_shapes(ShapeRule& rule, size_t input) {
   if (rule.has_input(input)) LINNET_TRY(rule.expect_shape(input, {1}));
   return rule.output_count() > 1 ? rule.set_output(1, {1}) : Status();

@@ -18,8 +18,6 @@ int64_t bound(const List& list, int index) {
   return std::clamp(load_integer(list.type, list.data, index), -kFar, kFar);
 }
 
-bool has_bit(int32_t mask, int bit) { return (static_cast<uint32_t>(mask) >> bit & 1) != 0; }
-
 Result<Slicing> plain_slicing(const Shape& shape, const List& begin, const List& size) {
   LINNET_CHECK(begin.shape == Shape{shape.rank()} && size.shape == begin.shape, "begin",
                begin.shape, " and size", size.shape, " do not fit rank ", shape.rank());
@@ -63,6 +61,8 @@ Result<AxisSlice> strided_range(const Lists& lists, const StridedSlice& masks, i
                    static_cast<int32_t>(count > 1 ? step : 1), static_cast<int32_t>(count)};
 }
 
+// Applies a STRIDED_SLICE's lists and masks to a shape, with its ellipsis, new axes and shrunk
+// axes.
 Result<Slicing> strided_slicing(const Shape& shape, const Lists& lists, const StridedSlice& masks) {
   const Shape& list = lists[0].shape;
   LINNET_CHECK(list.rank() == 1 && lists[1].shape == list && lists[2].shape == list,

@@ -23,10 +23,15 @@ struct Slicing {
 // once the node's shape rule has accepted it.
 Result<Slicing> slicing_of(const Graph& graph, const Node& node);
 
-// The rank of a STRIDED_SLICE's result, given the length of its lists.
+// For the masks of a StridedSlice.
+inline bool has_bit(int32_t mask, size_t bit) {
+  return (static_cast<uint32_t>(mask) >> bit & 1) != 0;
+}
+
+// The rank of a STRIDED_SLICE's result, if its begin, end and stride lists have `entries` elements.
 int32_t sliced_rank(int32_t rank, int32_t entries, const StridedSlice& masks);
 
-// A slice's lists of bounds, which may be data.
+// Evaluates a slice's begin, end (or size) and stride lists, whose values may arrive at run time.
 class SliceBounds {
  public:
   // Of a SLICE, STRIDED_SLICE or SLICE_BOUNDS. In all three the lists are inputs 1 to 3.

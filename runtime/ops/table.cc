@@ -20,7 +20,7 @@ RowIndex index_rows() {
   return index;
 }
 
-// Walks one side of a signature.
+// Matches a node's inputs, and then its outputs, against OpRow::signature.
 class SignatureMatcher {
  public:
   SignatureMatcher(const Graph& graph, TypeSet row_types) : graph_(graph), same_t_(row_types) {}

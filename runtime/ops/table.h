@@ -15,7 +15,7 @@ enum OpTrait : uint32_t {
   kDataDependentShape = 1 << 0,
   // The result follows from the input's shape.
   kReadsOnlyShape = 1 << 1,
-  // Keeps its place among others like it, and is never folded or dropped.
+  // Keeps its order relative to other stateful nodes, and is never folded or dropped.
   kStateful = 1 << 2,
   // The runtime runs it, not a device. It has no shape rule.
   kRunByRuntime = 1 << 3,
@@ -30,7 +30,7 @@ constexpr uint32_t inputs_at(Indices... indices) {
   return ((uint32_t{1} << indices) | ...);
 }
 
-// All that the runtime knows of an operation.
+// One row of the operation table: all that the runtime knows of an operation.
 struct OpRow {
   Op op;
   const char* name;
@@ -71,7 +71,7 @@ void for_each_shape_input(const Node& node, Visit&& visit) {
   for (const TensorId id : node.parameters) visit(id);
 }
 
-// Holds a node's operand count, element types and attribute type against its row.
+// Checks a node's operand count, element types and attribute type against its row.
 Status check_signature(const Graph& graph, const Node& node);
 
 // Checks structure, signatures, and references to graphs, variables and externals.

@@ -6,9 +6,9 @@
 
 namespace linnet {
 
-// What reports and profiles say of some nodes.
+// The operations and multiply-adds of some nodes, for reports and profiles.
 struct Tally {
-  // In the caller's numbers.
+  // Values of Node::origin.
   std::vector<int> operations;
   int64_t macs = 0;
 

@@ -27,7 +27,7 @@ constexpr TypeSet kStorageOnly =
     type_bit(DType::kBFloat16) | type_bit(DType::kUInt64) | type_bit(DType::kString);
 constexpr TypeSet kAny = kNumbers | kBool | kComplex | kStorageOnly;
 constexpr TypeSet kPacked = type_bit(DType::kInt4) | type_bit(DType::kInt2);
-// What the layers of a network compute on.
+// The types that convolutions, pools and similar layers take.
 constexpr TypeSet kLayerFloats = type_bit(DType::kFloat32) | type_bit(DType::kFloat16);
 constexpr TypeSet kLayerValues = kLayerFloats | kBytes | type_bit(DType::kInt16);
 }  // namespace types

@@ -42,7 +42,8 @@ class ModelValidator {
   }
 
   // Checks a graph and its callees, and notes how deep they nest and how large they are. A callee
-  // counts at each call, where it takes time and memory: a few graphs can make 2^64 calls.
+  // is counted once per call site, since each gets its own compiled copy: a few graphs can make
+  // 2^64 calls.
   Status visit(int index, int depth) {
     LINNET_CHECK(index >= 0 && index < std::ssize(heights_), "subgraph ", index, " does not exist");
     LINNET_CHECK(heights_[index] != kVisiting, "subgraph ", index, " calls itself");

@@ -12,8 +12,9 @@ namespace linnet {
 Result<int32_t> resolve_window_axis(Padding padding, int32_t input_size, int32_t taps,
                                     WindowAxis& axis);
 
-// The same for a transposed convolution, whose padding is cut from the output. `pad_after` is
-// negative where the output goes on past the last window. An `output_size` of 0 is derived.
+// The same for a transposed convolution, whose padding is cropped from the output. `pad_after` is
+// negative where the output goes on past the last window. If `output_size` is 0, it is computed
+// from the input's.
 Result<int32_t> resolve_transposed_window_axis(Padding padding, int32_t input_size, int32_t taps,
                                                int64_t output_size, WindowAxis& axis);
 

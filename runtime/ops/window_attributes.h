@@ -6,23 +6,25 @@
 
 namespace linnet {
 
-// How two elements become one. Only a scatter replaces.
+// The binary function of a SCATTER or REDUCE_WINDOW. Only SCATTER may use kReplace.
 enum class Combiner : int32_t { kReplace, kAdd, kMultiply, kMax, kMin };
 
-// Windows of a tensor x whose starts are data, as [batch..., depth]. Side by side the windows are
-// [batch..., sizes...]. A gather moves a window that sticks out inside; a scatter skips that part.
+// For GATHER_SLICES and SCATTER: windows of a tensor x, whose start indices are a tensor [batch...,
+// depth]. The stacked windows are [batch..., sizes...]. If a window is partly out of bounds, a
+// gather clamps its start, and a scatter skips the part outside.
 struct Slices {
   // The axis of x that each of a start's `depth` indices applies to. The others start at 0.
   int8_t indexed_axes[kMaxRank] = {};
   int32_t depth = 0;
-  // A bit for each axis of x along which a window has one element, and no dimension.
+  // A bit for each axis of x along which windows have size 1, and which the stacked windows omit.
   uint32_t dropped_axes = 0;
   Combiner combiner = Combiner::kReplace;
 
   bool drops(int axis) const { return (dropped_axes >> axis & 1) != 0; }
 };
 
-// Along one axis. Padding adds nothing to a window, and crops if it is negative.
+// REDUCE_WINDOW along one axis. Padding contributes nothing to a window, and crops if it is
+// negative.
 struct WindowReduction {
   Combiner combiner = Combiner::kAdd;
   int32_t axis = 0;
