@@ -1,4 +1,5 @@
-// Calls into other people's kernels and delegates. Each comes in two forms, plain and opaque.
+// Calls into third-party kernels and delegates. Each callback has two forms: that of TFLite's plain
+// C API, and that of its opaque API.
 #pragma once
 
 #include "tensorflow/lite/builtin_ops.h"
@@ -47,8 +48,9 @@ inline bool has_kernel(const TfLiteRegistration& registration) {
          registration.registration_external != nullptr;
 }
 
-// The callbacks of any version of TfLiteRegistration. Old programs lack the later members or leave
-// them unset, so the operator is read only where there is no plain callback.
+// Copies the callbacks from any version of TfLiteRegistration. Programs built against older TFLite
+// headers lack the later members or leave them uninitialised, so `registration_external` is read
+// only if there is no plain callback.
 template <typename Registration>
 TfLiteRegistration kernel_of(const Registration& given) {
   TfLiteRegistration kernel{given.init, given.free, given.prepare, given.invoke};

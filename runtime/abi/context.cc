@@ -63,7 +63,8 @@ int Context::add_tensors(size_t count, size_t spare) {
   return static_cast<int>(first);
 }
 
-// A cache of many tensors gets one block, which huge pages set up several times faster.
+// Tensors that are large in total, such as a KV cache, share one block: huge pages make it several
+// times faster to fault in.
 Status Context::place(std::span<const int> ids) {
   const auto room_for = [&](int id) -> size_t {
     const Memory& memory = memories_[id];

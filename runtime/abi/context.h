@@ -32,16 +32,18 @@ class Context {
   // `spare` more, so that kernels can add some while they and the program hold pointers.
   int add_tensors(size_t count, size_t spare = 0);
 
-  // Gives each tensor the program's memory for it, or else ours.
+  // Gives each tensor memory: the program's custom allocation if it has one, or else ours.
   Status place(std::span<const int> ids);
-  // The same for those among them that TFLite would keep in its arena.
+  // As `place`, for the tensors among them that TFLite would keep in its arena, and that have no
+  // data yet.
   Status place_arena_tensors(std::span<const int> ids);
   // Sets a shape. A tensor with data gets room for it, and loses its contents if it grows.
   Status reshape(int id, const Shape& shape);
-  // From the next `place` on. Null data means our own memory again.
+  // Sets a tensor's custom allocation, which applies from the next `place` on. Null data returns to
+  // our own memory.
   void use_callers_memory(int id, const TfLiteCustomAllocation& memory);
   const TfLiteCustomAllocation& callers_memory(int id) { return memories_[id].callers; }
-  // Has new memory of this tensor filled with zeros. That of a variable always is.
+  // Makes `place` zero any new memory for this tensor. A variable tensor's is always reset.
   void clear_when_placed(int id) { memories_[id].is_cleared = true; }
 
   // Brings a tensor's value back from its delegate's device, if it is there.
@@ -53,7 +55,8 @@ class Context {
   // What has been reported since the last call, as ": first; second", or nothing.
   std::string take_messages();
 
-  // The body of a callback. Runs something that returns a Status, and reports a failure.
+  // Implements a TfLiteContext callback: runs a function that returns a Status, and passes any
+  // error or exception to ReportError.
   template <typename Function>
   static TfLiteStatus answer(const TfLiteContext* context, const Function& function) {
     const Status status = without_exceptions(function);

@@ -43,8 +43,8 @@ std::string GraphContext::Node::kernel_name() const {
 }
 
 GraphContext::GraphContext(ContextGroup& group, int threads) : Context(threads), group_(group) {
-  offer_delegate_calls();
-  offer_group_calls();
+  install_delegate_callbacks();
+  install_group_callbacks();
 }
 
 GraphContext::~GraphContext() {
@@ -56,7 +56,8 @@ GraphContext::~GraphContext() {
   }
 }
 
-void GraphContext::offer_delegate_calls() {
+// Installs the TfLiteContext callbacks with which a delegate inspects and claims nodes.
+void GraphContext::install_delegate_callbacks() {
   context_.GetExecutionPlan = [](TfLiteContext* context, TfLiteIntArray** plan) {
     return answer(context, [&] {
       GraphContext& self = of(context);
@@ -95,7 +96,8 @@ void GraphContext::offer_delegate_calls() {
       };
 }
 
-void GraphContext::offer_group_calls() {
+// Installs the TfLiteContext callbacks that reach beyond this subgraph.
+void GraphContext::install_group_callbacks() {
   context_.GetExternalContext = [](TfLiteContext* context, TfLiteExternalContextType type) {
     return is_known(type) ? of(context).group_.external_contexts[type] : nullptr;
   };
@@ -202,7 +204,7 @@ Result<std::vector<NodeSubset>> GraphContext::subsets_for(const TfLiteIntArray* 
   for (const int index : plan_) {
     positions[index] = static_cast<int>(planned.size());
     planned.push_back(&node(index));
-    // Delegates edit the nodes' lists.
+    // Delegates may edit the nodes' operand lists, so the ids are checked again.
     for (const TfLiteIntArray* ids : {node(index).inputs, node(index).outputs}) {
       for (const int id : values_of(ids)) {
         LINNET_CHECK(id < std::ssize(tensors()), "node ", index, " names unknown tensor ", id);
@@ -249,6 +251,8 @@ Status GraphContext::preview(const TfLiteIntArray* claimed) {
   return {};
 }
 
+// Implements ReplaceNodeSubsetsWithDelegateKernels: each subset of claimed nodes becomes one new
+// node in the plan, which runs the delegate's kernel.
 Status GraphContext::replace(const TfLiteRegistration& given, const TfLiteIntArray* claimed,
                              TfLiteDelegate* delegate) {
   TfLiteRegistration kernel = kernel_of(given);

@@ -28,17 +28,18 @@ class ContextGroup {
   std::map<TfLiteOperator*, std::unique_ptr<TfLiteOperator>> operators;
   // True only within a delegate's Prepare.
   bool takes_claims = false;
-  // A claim has failed halfway, which a delegate may ignore.
+  // A claim, which is a call of ReplaceNodeSubsetsWithDelegateKernels, has failed halfway. The
+  // delegate may have ignored the error.
   bool has_unfinished_claim = false;
-  // Set by each failure of a delegate's own.
+  // Set whenever a delegate's own code fails.
   bool has_failed_delegate = false;
 };
 
-// A whole TfLiteContext: it shows a graph to delegates, and runs their kernels and other people's
-// operators. A failure of those has Code::kFailed, and quotes what they have reported.
+// A complete TfLiteContext: it shows a graph to delegates, and runs their kernels and third-party
+// operators. If one of them fails, the error has Code::kFailed and quotes what it has reported.
 class GraphContext : public Context {
  public:
-  // What one kernel of a delegate stands for.
+  // The nodes that one delegate kernel replaces, with their inputs and outputs.
   struct Partition {
     Malloced<TfLiteIntArray> nodes, inputs, outputs;
     TfLiteDelegateParams params = {};
@@ -58,7 +59,7 @@ class GraphContext : public Context {
     std::unique_ptr<TfLiteOperator> description;
     std::unique_ptr<Partition> partition;
   };
-  // The graph's own facts. The lists must outlive the context.
+  // The graph's name, inputs, outputs and variable tensors. The lists must outlive the context.
   struct Boundary {
     const char* name = "";
     std::span<const int> inputs, outputs, variables;
@@ -75,7 +76,7 @@ class GraphContext : public Context {
 
   Node& node(int index) { return *nodes_[index]; }
   size_t node_count() const { return nodes_.size(); }
-  // The nodes in running order.
+  // TFLite's execution plan: node indices, in the order in which they run.
   const std::vector<int>& plan() const { return plan_; }
 
   // These call a node's kernel. `prepare` then gives memory to its operands and temporaries.
@@ -83,9 +84,9 @@ class GraphContext : public Context {
   Status prepare(Node& node);
   Status invoke(Node& node);
 
-  // Lets a delegate make its claims.
+  // Calls the delegate's Prepare, in which it claims nodes.
   Status offer(TfLiteDelegate& delegate);
-  // Frees all delegates' kernels, and gives the nodes back their first order.
+  // Frees all delegates' kernels, and restores the original execution plan.
   void undo_claims();
 
   // Ties a tensor to a buffer on a delegate's device.
@@ -103,12 +104,12 @@ class GraphContext : public Context {
                  std::span<const int> intermediates = {});
 
   Boundary boundary_;
-  // Without kernels, a delegate's claims are only heard.
+  // If false, a delegate's claims are recorded but its kernels are not created.
   bool creates_kernels_ = true;
 
  private:
-  void offer_delegate_calls();
-  void offer_group_calls();
+  void install_delegate_callbacks();
+  void install_group_callbacks();
   Result<std::vector<NodeSubset>> subsets_for(const TfLiteIntArray* claimed);
   std::unique_ptr<Partition> partition_of(const NodeSubset& subset, std::span<const int> plan,
                                           TfLiteDelegate* delegate) const;
@@ -120,7 +121,7 @@ class GraphContext : public Context {
   ContextGroup& group_;
   std::vector<std::unique_ptr<Node>> nodes_;
   std::vector<int> plan_;
-  // Delegates keep pointers to earlier answers.
+  // Every array that GetExecutionPlan has returned, since delegates keep pointers to earlier ones.
   std::vector<Malloced<TfLiteIntArray>> shown_plans_;
   std::vector<std::unique_ptr<Partition>> previewed_;
   std::vector<TfLiteDelegateParams> preview_;

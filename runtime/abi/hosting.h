@@ -16,8 +16,8 @@ inline constexpr std::string_view kHostMark = "linnet-host";
 // LINNET_DELEGATE as it was when first asked for. It is empty if not set.
 std::string_view delegate_setting();
 
-// Stands in reports and lists of devices for delegates that have already made their claims. It
-// refuses every node, since it is asked only about those that they have left.
+// Represents the delegates that have already claimed their nodes, in reports and device lists. It
+// refuses every node, since it is asked only about the nodes that they have left.
 const Device& applied_delegates();
 
 // Marks this thread as running a delegate's code. A delegate may itself use Linnet, which must not

@@ -14,7 +14,7 @@ std::vector<NodeSubset> group(std::span<const TfLiteNode* const> plan,
   std::vector<std::vector<int>> followers(plan.size());
   std::vector<int> waits_for(plan.size());
   std::vector<int> writer(tensor_count, kNobody);
-  // By kind, with the earliest on top.
+  // The unclaimed and the claimed nodes that are ready, with the earliest on top.
   std::priority_queue<int, std::vector<int>, std::greater<>> ready[2];
   for (int position = 0, last_effect = kNobody; position < std::ssize(plan); ++position) {
     const auto follow = [&](int earlier) {

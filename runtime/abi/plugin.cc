@@ -16,7 +16,7 @@ using Create = TfLiteDelegate* (*)(const char* const* keys, const char* const* v
                                    void (*report)(const char* message));
 using Destroy = void (*)(TfLiteDelegate* delegate);
 
-// The plugin's callback has no argument of ours, and may be kept for later.
+// The plugin's error callback has no user data, and the plugin may keep it and call it later.
 thread_local std::string* creation_error = nullptr;
 
 void report_error(const char* message) {
@@ -36,7 +36,8 @@ Result<std::shared_ptr<TfLiteDelegate>> load_plugin(const char* path,
   // Loading a library that was linked with -ffast-math makes the thread flush denormals.
   std::fenv_t mode;
   std::fegetenv(&mode);
-  // Delegates leave threads and exit handlers behind, so their code stays, and our callback.
+  // Delegates leave threads and exit handlers behind, so the plugin is never unloaded. Nor is this
+  // library, whose callback the plugin may keep.
   void* handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
   std::fesetenv(&mode);
   LINNET_CHECK(handle != nullptr, "cannot load the delegate: ", dlerror());

@@ -8,7 +8,7 @@ namespace linnet::tflite {
 // TFLite lets kernels read this far past a tensor.
 constexpr size_t kSpareBytes = 16;
 
-// For a tensor without quantization. There are as many zero points as scales, perhaps none.
+// The tensor must have no quantization yet. There are as many zero points as scales, perhaps none.
 void set_quantization(TfLiteTensor& tensor, std::span<const float> scales,
                       std::span<const int> zero_points, int axis);
 
@@ -18,7 +18,8 @@ void set_shape(TfLiteTensor& tensor, const Shape& shape);
 inline bool is_sized_by_malloc(const TfLiteTensor& tensor) {
   return tensor.allocation_type == kTfLiteDynamic || tensor.allocation_type == kTfLitePersistentRo;
 }
-// Whether a tensor's memory is its own, from malloc. A lent one has its address in `allocation`.
+// Whether a tensor's memory is its own, from malloc. Borrowed memory (see `lend`) is marked by
+// having its address in `allocation` too.
 inline bool owns_data(const TfLiteTensor& tensor) {
   return is_sized_by_malloc(tensor) && tensor.allocation != tensor.data.data;
 }

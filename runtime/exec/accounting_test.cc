@@ -1,4 +1,4 @@
-// What a run tells of itself, and how soon it stops.
+// Tests of the placement report, and of cancellation and deadlines.
 
 #include <gtest/gtest.h>
 #include <unistd.h>

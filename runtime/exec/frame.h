@@ -12,6 +12,7 @@ namespace linnet {
 // Runs one instruction of a frame.
 class InstructionRunner {
  public:
+  // The instruction's place, and what it runs with.
   struct Site {
     const Program& program;
     SessionMemory& memory;
@@ -24,14 +25,14 @@ class InstructionRunner {
   virtual ~InstructionRunner() = default;
   virtual Status run(const RunState& state) = 0;
 
-  bool is_spent = false;  // It need never run again.
+  bool is_done = false;  // Set by a CALL_ONCE that has run, so that the frame drops it.
 };
 
 std::unique_ptr<InstructionRunner> make_stage_runner(const InstructionRunner::Site& site);
 // For control flow, a variable access, or the host's own operator.
 std::unique_ptr<InstructionRunner> make_node_runner(const InstructionRunner::Site& site);
 
-// Runs one graph. Each place that calls a graph has a frame of its own.
+// Runs one graph. Each call site has a frame of its own.
 class Frame {
  public:
   Frame(const Program& program, const StagedGraph& graph, SessionMemory& memory);
@@ -41,7 +42,7 @@ class Frame {
     values_.bind(inputs, outputs);
     for (auto runner = runners_.begin(); runner != runners_.end();) {
       LINNET_TRY((*runner)->run(state));
-      runner = (*runner)->is_spent ? runners_.erase(runner) : runner + 1;
+      runner = (*runner)->is_done ? runners_.erase(runner) : runner + 1;
     }
     return values_.deliver_outputs(state.handoff);
   }

@@ -51,6 +51,8 @@ FrameValues::FrameValues(const StagedGraph& graph, const Variables& variables)
   has_seen_addresses_ = true;
 }
 
+// Finds the caller's output buffers that overlap its inputs, and sets `overwrites_` and
+// `endangered_`. It runs only when an address, a shape or a capacity has changed.
 void FrameValues::find_overlaps() {
   std::vector<Extent>& inputs = input_extents_;
   inputs.clear();
@@ -107,16 +109,16 @@ Value FrameValues::own_memory(TensorId slot, size_t bytes) {
 
 [[gnu::hot]] Value FrameValues::memory_for(TensorId slot, size_t bytes, int position,
                                            TensorId expendable) {
-  const Slot& facts = graph_.slots[slot];
+  const Slot& info = graph_.slots[slot];
   const TensorId victim = overwrites_[slot];
   const bool is_free =
       victim == kNoTensor || (victim != kSeveral && graph_.slots[victim].last_use < position) ||
       (victim == expendable && graph_.dying_operand(victim, position) != Slot::kNone);
-  if (is_free && facts.variable != Slot::kNone) {
-    if (std::byte* memory = variables_[facts.variable]->memory_for(bytes)) return {memory, bytes};
-  } else if (is_free && facts.output != Slot::kNone) {
-    const Value& output = outputs_[facts.output];
-    if (output.data != nullptr && output.capacity >= bytes && is_aligned(output.data, facts.type)) {
+  if (is_free && info.variable != Slot::kNone) {
+    if (std::byte* memory = variables_[info.variable]->memory_for(bytes)) return {memory, bytes};
+  } else if (is_free && info.output != Slot::kNone) {
+    const Value& output = outputs_[info.output];
+    if (output.data != nullptr && output.capacity >= bytes && is_aligned(output.data, info.type)) {
       return output;
     }
   }

@@ -8,8 +8,8 @@
 
 namespace linnet {
 
-// The values of a graph's slots during a run, and the memory that they lie in. A result is written
-// straight into its variable or the caller's buffer, unless something there is still needed.
+// The values of a graph's slots during a run, and their memory. A result is written straight into
+// its variable or the caller's buffer, unless that would overwrite a value that is still needed.
 class FrameValues {
  public:
   FrameValues(const StagedGraph& graph, const Variables& variables);
@@ -23,37 +23,39 @@ class FrameValues {
     return shape.elements() * element_size(graph_.slots[slot].type);
   }
 
-  // These two enclose a run. See Session::run.
+  // Call these before and after the instructions of a run. See Session::run.
   void bind(std::span<const Value> inputs, std::span<Value> outputs);
   Status deliver_outputs(const Handoff* handoff);
 
   // The caller's buffer for a slot, or null.
   const Value* callers_buffer(TensorId slot) const {
-    const Slot& facts = graph_.slots[slot];
-    return facts.output != Slot::kNone && facts.variable == Slot::kNone ? &outputs_[facts.output]
-                                                                        : nullptr;
+    const Slot& info = graph_.slots[slot];
+    return info.output != Slot::kNone && info.variable == Slot::kNone ? &outputs_[info.output]
+                                                                      : nullptr;
   }
-  // Where the instruction at `position` may write so many bytes of a slot. It may overwrite the
-  // slot `expendable`, if it is the last to read that.
+  // The memory into which the instruction at `position` should write a slot: its variable, the
+  // caller's buffer, or else the frame's own. The slot `expendable` may be overwritten, if this
+  // instruction is its last reader.
   Value memory_for(TensorId slot, size_t bytes, int position, TensorId expendable = kNoTensor);
   Value own_memory(TensorId slot, size_t bytes);
-  // These give a slot a copy of `source`, unless that lies there already.
+  // These copy `source` into a slot's memory, unless it is there already.
   void store(TensorId slot, const Value& source, int position, TensorId expendable = kNoTensor);
   void store_in_own_memory(TensorId slot, const Value& source);
-  // For a callee's result, which is in the slot's memory unless it was too large for that.
+  // Takes over a callee's result, which is in the slot's memory already unless it was too large.
   void adopt(TensorId slot, const Value& result) {
     if (result.data != values_[slot].data) return store_in_own_memory(slot, result);
     values_[slot].shape = result.shape;
   }
 
  private:
-  // In `overwrites_`: the caller's buffer meets inputs in some other way than by being one.
+  // In `overwrites_`: the caller's output buffer overlaps inputs without being exactly one input's
+  // buffer.
   static constexpr TensorId kSeveral = kNoTensor - 1;
 
   struct Extent {
     uintptr_t begin;
     uintptr_t end;
-    // The largest end so far, once they are in order.
+    // After sorting by `begin`: the largest `end` of this extent and all earlier ones.
     uintptr_t reach = 0;
     TensorId slot = kNoTensor;
   };
@@ -73,7 +75,8 @@ class FrameValues {
   std::vector<Extent> input_extents_;
   bool has_seen_addresses_ = false;
   std::vector<std::pair<int, TensorId>> used_inputs_;  // Each one's position and slot.
-  // The inputs that are outputs too, and that another output may be written over.
+  // Inputs that are also graph outputs, and that another output may overwrite. They are copied
+  // before the outputs are delivered.
   std::vector<TensorId> endangered_;
 };
 

@@ -27,16 +27,17 @@ class ReadVariable final : public InstructionRunner {
       : site_(site),
         variable_(*site.memory.variables[site.instruction().node.get<Reference>().index]),
         slot_(site.instruction().node.outputs[0]),
-        facts_(site.values.graph().slots[slot_]) {}
+        slot_info_(site.values.graph().slots[slot_]) {}
 
   [[gnu::hot]] Status run(const RunState& /*state*/) override {
     if (!variable_.has_value()) [[unlikely]] {
       const Status status = variable_.initialize();
       if (!status.ok()) return status.within(describe(site_.instruction().node));
     }
-    // The stage that updates a state arranges it.
-    if (!facts_.is_state) variable_.arrange({});
-    if (facts_.is_snapshot) {
+    // With is_state, the stage that updates the variable chooses its layout. Other readers need the
+    // plain one.
+    if (!slot_info_.is_state) variable_.arrange({});
+    if (slot_info_.is_snapshot) {
       site_.values.store_in_own_memory(slot_, variable_.value());
     } else {
       site_.values[slot_] = variable_.value();
@@ -48,7 +49,7 @@ class ReadVariable final : public InstructionRunner {
   Site site_;
   Variable& variable_;
   TensorId slot_;
-  const Slot& facts_;
+  const Slot& slot_info_;
 };
 
 class AssignVariable final : public InstructionRunner {
@@ -78,8 +79,8 @@ class CallOnce final : public InstructionRunner {
   explicit CallOnce(const Site& site) : site_(site), callee_(site.instruction().callees[0]) {}
 
   Status run(const RunState& state) override {
-    is_spent = site_.memory.was_called[callee_.source];
-    if (is_spent) return {};
+    is_done = site_.memory.was_called[callee_.source];
+    if (is_done) return {};
     const Status status =
         Frame(site_.program, callee_, site_.memory).run({}, {}, state.for_callee());
     site_.memory.was_called[callee_.source] = status.ok();
@@ -91,7 +92,8 @@ class CallOnce final : public InstructionRunner {
   const StagedGraph& callee_;
 };
 
-// A node that passes its inputs on, and gets results back.
+// The base of IF, WHILE and external operators, which pass their inputs to other code and get
+// results back.
 class Caller : public InstructionRunner {
  public:
   explicit Caller(const Site& site)
@@ -178,7 +180,7 @@ class Branch final : public ControlFlow {
   Status call(const RunState& state) override {
     fetch_arguments();
     LINNET_ASSIGN(const bool holds, truth_of(arguments_[0]));
-    // The branch's frame sees where a result lies on an argument, and updates it in place.
+    // The branch's frame notices when a result's buffer is an argument's, and updates it in place.
     for (size_t i = 0; i < results_.size(); ++i) {
       const TensorId slot = node_.outputs[i];
       results_[i] = values_.memory_for(slot, 0, site_.position, values_.overwrites()[slot]);
@@ -190,8 +192,8 @@ class Branch final : public ControlFlow {
   }
 };
 
-// Tells when a loop has run for too long. Reading the exact time would be much of a short
-// iteration, so that is done only when the kernel's coarse clock has moved.
+// Tells when a loop has run for too long. Reading the precise clock would be a large part of a
+// short iteration, so it is read only after CLOCK_MONOTONIC_COARSE has ticked.
 class LoopTimer {
  public:
   explicit LoopTimer(Seconds limit) : limit_(limit) {}
@@ -208,7 +210,7 @@ class LoopTimer {
   int64_t last_tick_ = -1;
 };
 
-// Each carried value has one buffer, which the body both reads and writes.
+// WHILE. Each loop-carried value has one buffer, which the body both reads and writes.
 class Loop final : public ControlFlow {
  public:
   explicit Loop(const Site& site) : ControlFlow(site) {
@@ -269,12 +271,13 @@ class Loop final : public ControlFlow {
     }
   }
 
-  // Indices of the body's outputs.
+  // Indices of the body's outputs: those that it changes, and those that it passes through.
   std::vector<size_t> carried_;
   std::vector<size_t> fixed_;
   uint8_t truth_ = 0;
 };
 
+// Runs an ExternalOperation, and copies its results into their slots.
 class External final : public Caller {
  public:
   explicit External(const Site& site)

@@ -9,7 +9,7 @@ bool has_failed(const Step& step) {
   return step.fallback != nullptr && !step.fallback->failed_devices().check(*step.device).ok();
 }
 
-// Returns the error if the step has no other device to go to.
+// Marks the step's accelerator as failed. Returns the error instead if the step has no fallback.
 Status give_up_device(const Step& step, const Status& cause) {
   if (step.fallback == nullptr) {
     const DeviceInfo& info = step.device->info();
@@ -46,7 +46,7 @@ Status copy(const RunContext& context, const Handoff* handoff) {
 
 struct PlanRunner::Substitute {
   PlanRunner runner;
-  // The session's arena holds the step's operands.
+  // A separate arena, since the session's holds the step's operands.
   Buffer arena;
 };
 

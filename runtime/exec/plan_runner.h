@@ -21,7 +21,7 @@ class PlanRunner {
   Status run(std::byte* arena, const RunState& state);
 
  private:
-  // Takes a step's place once its device has failed.
+  // Runs a step's fallback plan, after its accelerator has failed.
   struct Substitute;
   struct BoundStep {
     // Its inputs, then its outputs.

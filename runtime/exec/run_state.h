@@ -18,16 +18,16 @@ struct RunOptions : Interruption {
   // Called after each partition has run, with its inputs and outputs. It needs
   // CompileOptions::keep_graphs. An error ends the run.
   std::function<Status(const Device&, const Graph& partition, const RunContext&)> inspect = {};
-  // Device memories among the inputs and outputs, and who wants the jobs' fence.
+  // The device memories among the inputs and outputs, and the callback for the jobs' fence.
   const Handoff* handoff = nullptr;
 };
 
 // What a session keeps from run to run, for all its graphs.
 struct SessionMemory {
-  // Plans run one at a time, so this one serves them all, and follows the largest.
+  // Plans run one at a time, so one arena serves them all. It grows to fit the largest.
   Buffer arena;
   Variables variables;
-  // Per graph, for CALL_ONCE.
+  // Per graph: whether a CALL_ONCE has run it.
   std::vector<bool> was_called;
 };
 

@@ -15,9 +15,10 @@ class Frame;
 // shapes, running them again allocates nothing.
 class Session {
  public:
-  // It makes the variables that `shared` lacks or leaves null.
+  // Uses the variables in `shared`, and creates those that are missing or null there.
   explicit Session(std::shared_ptr<const Program> program, Variables shared = {});
-  // Goes on where a session of another translation of the same model has stopped.
+  // Takes over the variables and the CALL_ONCE state of a session whose program was translated from
+  // the same source model.
   Session(std::shared_ptr<const Program> program, const Session& earlier);
   Session(Session&& other) noexcept;
   ~Session();

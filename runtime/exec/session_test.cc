@@ -57,7 +57,7 @@ Graph function(Op op, const Shape& shape = kAnyShape) {
 }
 
 TEST(Session, ALoopReadsItsUnchangingArgumentsAsConstants) {
-  // Each turn does x += step and step *= 2, while x < limit. Only the limit stays as it is.
+  // Each iteration does x += step and step *= 2, while x < limit. Only the limit stays as it is.
   TestGraph condition;
   TestGraph body;
   for (TestGraph* g : {&condition, &body}) {

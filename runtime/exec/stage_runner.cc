@@ -52,12 +52,12 @@ class StageRunner final : public InstructionRunner {
     return {};
   }
 
+  // Sets an output's address and shape before the plan runs.
   void place(TensorId slot, const Plan::Output& output) {
     FrameValues& values = site_.values;
-    const Slot& facts = slots_[slot];
-    if (facts.is_state) {
-      values[facts.overwrites].data =
-          site_.memory.variables[facts.variable]->arrange(output.layout);
+    const Slot& info = slots_[slot];
+    if (info.is_state) {
+      values[info.overwrites].data = site_.memory.variables[info.variable]->arrange(output.layout);
     }
     Value& value = values[slot];
     if (output.is_in_place) {
@@ -79,7 +79,7 @@ class StageRunner final : public InstructionRunner {
   PlanKey key_;
   std::vector<Value*> operands_;  // The inputs, then the outputs.
   std::vector<TensorId> dynamic_outputs_;
-  PlanRunner* latest_ = nullptr;  // That of `key_`.
+  PlanRunner* latest_ = nullptr;  // The runner for the current `key_`.
   LruCache<std::unique_ptr<PlanRunner>> runners_;
 };
 

@@ -42,7 +42,8 @@ void Variable::copy_from(const Value& value, DType type) {
 void Variable::rearrange(const StateLayout& layout) {
   const size_t bytes = value_.capacity;
   if (layout.advance > room_) {
-    // With as much room as the value is long, moving it back costs no more than the shifts did.
+    // The window has reached the buffer's end, and moves back to the start. With as much spare room
+    // as the value is long, that copies no more bytes than the window has advanced.
     constexpr size_t kLeastShifts = 4;
     const size_t wanted = bytes + std::max(bytes, kLeastShifts * layout.advance) + kArenaSlack;
     if (buffer_.size() < wanted) {

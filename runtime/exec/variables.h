@@ -8,8 +8,8 @@
 
 namespace linnet {
 
-// A tensor that lasts from run to run. Its value is a window in a larger buffer, so that a stream
-// can shift by moving the window.
+// A tensor that lasts from run to run. Its value is a window in a larger buffer, so that a
+// streaming model can drop its oldest rows by moving the window instead of copying.
 class Variable {
  public:
   // See Model::variables.
@@ -21,7 +21,7 @@ class Variable {
   // In the layout that was last arranged.
   const Value& value() const { return value_; }
 
-  // Makes the value ready for a partition that wants this layout, and returns where it now is.
+  // Converts the value to the layout that a partition wants, and returns its new address.
   std::byte* arrange(const StateLayout& layout) {
     if (layout.is_biased != is_biased_ || layout.advance > room_) [[unlikely]]
       rearrange(layout);
@@ -48,7 +48,7 @@ class Variable {
   void rearrange(const StateLayout& layout);
   void copy_from(const Value& value, DType type);
 
-  Value value_{.shape = Shape::unranked()};  // Its capacity is its size.
+  Value value_{.shape = Shape::unranked()};  // `capacity` is the value's size, not the buffer's.
   // How far the window may move.
   size_t room_ = 0;
   bool is_biased_ = false;
@@ -56,7 +56,7 @@ class Variable {
   Tensor start_;
 };
 
-// In the order of Model::variables. Sessions may share some, if they take turns.
+// In the order of Model::variables. Sessions may share some, if they never run at the same time.
 using Variables = std::vector<std::shared_ptr<Variable>>;
 
 }  // namespace linnet

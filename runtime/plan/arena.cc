@@ -9,14 +9,16 @@
 namespace linnet {
 namespace {
 
-// First fit is quadratic, so only the buffers that decide the arena's size get it.
+// First fit is quadratic, so only this many of the largest buffers get it. They decide the arena's
+// size.
 constexpr size_t kMostFitted = 192;
 
 size_t footprint(const Lifetime& lifetime) {
   return round_up(lifetime.bytes + kArenaSlack, kBufferAlignment);
 }
 
-// Each buffer takes the lowest gap among those placed before it that it meets in time.
+// Each buffer takes the lowest gap between the already placed buffers whose lifetimes overlap its
+// own.
 void place_by_first_fit(std::span<const Lifetime> lifetimes, std::span<const size_t> buffers,
                         ArenaLayout& layout) {
   std::vector<size_t> by_offset;

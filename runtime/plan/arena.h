@@ -10,7 +10,7 @@ namespace linnet {
 // Readable bytes after each buffer of an arena, which belong to no other buffer.
 constexpr size_t kArenaSlack = 64;
 
-// A buffer that is needed from one step to another, both included.
+// A buffer's size and live range: it is needed from step `first` to step `last`, both included.
 struct Lifetime {
   size_t bytes = 0;
   int first = -1;  // Negative for a buffer that lives elsewhere.
@@ -28,10 +28,11 @@ struct ArenaLayout {
   size_t size = 0;
 };
 
-// Gives each buffer an offset on a cache line, sharing space between those that never meet.
+// Gives each buffer a cache-line-aligned offset. Buffers whose lifetimes do not overlap may share
+// memory.
 ArenaLayout plan_arena(std::span<const Lifetime> lifetimes);
 
-// Per tensor, with nodes as steps. Inputs, outputs and constants live elsewhere.
+// One lifetime per tensor, counted in nodes. Inputs, outputs and constants live elsewhere.
 std::vector<Lifetime> intermediate_lifetimes(const Graph& graph);
 
 }  // namespace linnet

@@ -19,7 +19,7 @@ void add_graph(Fingerprint& fingerprint, const Graph& graph) {
   }
 }
 
-// The token alone cannot be trusted: programs reuse one for another model.
+// NNAPI's cache token alone cannot be trusted: programs reuse one for another model.
 Digest key_of(const Device& device, const Graph& partition, const CompileOptions& options,
               bool relaxed) {
   Fingerprint fingerprint;
@@ -37,8 +37,8 @@ Result<std::unique_ptr<Executable>> compile_cached(const Device& device, Graph p
                                                    const CompileOptions& options,
                                                    CompileContext context) {
   const Settings& settings = options.settings;
-  // A key covers every weight, which would defeat leaving them in their file. Such a device caches
-  // its packed weights itself.
+  // The key hashes every weight, which would defeat leaving them in their file. A device that reads
+  // files caches its packed weights itself.
   if (settings.cache_dir.empty() || device.info().reads_files) {
     return device.compile(std::move(partition), context);
   }

@@ -4,9 +4,10 @@
 
 namespace linnet {
 
-// Compiles a partition. With Settings::cache_dir, hands the device what it saved when it last
-// compiled the very same partition, weights included, and otherwise stores what it saves now, if
-// anything. A missing or damaged entry is rebuilt; one that cannot be written costs a warning.
+// Compiles a partition through the compilation cache, if Settings::cache_dir is set. On a hit the
+// device gets what Executable::save returned for an identical partition, weights included. On a
+// miss the new result is stored, unless it is empty. A damaged entry counts as a miss, and a failed
+// write is only a warning.
 Result<std::unique_ptr<Executable>> compile_cached(const Device& device, Graph partition,
                                                    const CompileOptions& options,
                                                    CompileContext context);

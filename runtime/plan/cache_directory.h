@@ -6,14 +6,16 @@
 
 namespace linnet {
 
-// An entry's name is 32 hexadecimal digits and the first suffix. Its draft has the second too.
+// An entry's name is 32 hexadecimal digits and the first suffix. The temporary file in which it is
+// written, its draft, has the second suffix too.
 constexpr char kCacheEntrySuffix[] = ".linnet";
 constexpr char kCacheDraftSuffix[] = ".draft";
 
 struct CacheLimits {
   size_t files = 1024;
   int64_t bytes = int64_t{512} << 20;
-  // Or else so many times the largest entry, so that one large model does not evict its own parts.
+  // The byte limit is at least this multiple of the largest entry, so that one large model does not
+  // evict its own partitions.
   int64_t times_largest = 4;
 };
 

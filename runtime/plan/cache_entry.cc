@@ -5,7 +5,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-// Packed weights come from main memory, for which the default distance is too short.
+// Packed weights come from main memory, for which xxHash's default prefetch distance is too short.
 #define XXH_PREFETCH_DIST 4096
 #include <xxhash.h>
 
@@ -56,7 +56,7 @@ struct OpenEntry {
   UniqueFd file;
   size_t size;
 
-  // Eviction goes by this time.
+  // Updates the mtime, by which entries are evicted.
   void mark_used() const { futimens(file.get(), nullptr); }
 };
 
@@ -144,8 +144,9 @@ Status CacheEntry::store_for_mapping(Bytes bytes) const {
   return replace(head, bytes);
 }
 
-// The draft has a fixed name and a lock, so that what a killed writer leaves is used by the next.
-// Nothing is flushed to the disk: the checksum catches what a power cut does.
+// Writes a draft file and renames it over the entry. The draft has a fixed name and a lock, so the
+// next writer reuses what a killed one has left. There is no fsync: the checksum catches damage
+// from a power cut.
 Status CacheEntry::replace(Bytes head, Bytes tail) const {
   if (mkdir(directory_.c_str(), 0777) != 0 && errno != EEXIST) return system_failure();
   const std::string draft = path_ + kCacheDraftSuffix;
@@ -186,7 +187,7 @@ void CacheEntry::log_store(const Status& outcome) const {
   log(LogLevel::kWarning, cat("cannot write the cache entry '", path_, "': ", outcome.message()));
 }
 
-// The linker's build ID is among the notes.
+// Hashes the ELF notes, which include the linker's build ID.
 Digest build_identity() {
   const auto& header = *reinterpret_cast<const ElfW(Ehdr)*>(__ehdr_start);
   const std::span segments(reinterpret_cast<const ElfW(Phdr)*>(__ehdr_start + header.e_phoff),

@@ -25,7 +25,7 @@ class CacheEntry {
   Result<std::shared_ptr<const void>> map(size_t size) const;
   Status store_for_mapping(Bytes bytes) const;
 
-  // A miss is worth a debug line, and an entry that cannot be written a warning.
+  // A lookup is logged at debug level, and a failed store as a warning.
   void log_lookup(const Status& outcome) const;
   void log_store(const Status& outcome) const;
 
@@ -38,7 +38,7 @@ class CacheEntry {
   Buffer contents_;
 };
 
-// Tells this build of the library from all others, for entries whose layout no version describes.
+// Identifies this exact build of the library, for entries whose layout has no version number.
 Digest build_identity();
 
 }  // namespace linnet

@@ -18,7 +18,7 @@ Graph without_names(const Graph& source) {
   return graph;
 }
 
-// The constants that a call always gives its subgraphs, by position, or null.
+// For each argument of a call's subgraphs: the constant that it always is, or null.
 std::vector<const Tensor*> constant_arguments(const Model& model, const Graph& caller,
                                               const Node& call) {
   std::vector<const Tensor*> constants;
@@ -33,6 +33,7 @@ std::vector<const Tensor*> constant_arguments(const Model& model, const Graph& c
   return constants;
 }
 
+// Makes the callee's nodes read these constants in place of the matching inputs.
 void read_as_constants(Graph& callee, std::span<const Tensor* const> constants) {
   if (constants.empty()) return;
   std::vector<TensorId> replacement(callee.tensors.size());
@@ -52,6 +53,7 @@ class CallTreeBuilder {
   CallTreeBuilder(const Model& model, const CallTreeOptions& options)
       : model_(model), options_(options) {}
 
+  // Copies a graph and runs the passes that need no shapes on it, and on its callees.
   CallTree build(int source, std::span<const Tensor* const> constants) const {
     const Graph& original = model_.graphs[source];
     CallTree tree{source, options_.keeps_names ? original : without_names(original)};
@@ -76,6 +78,7 @@ class CallTreeBuilder {
   }
 
  private:
+  // Builds a tree for each subgraph that a node calls, and hoists invariants out of loops.
   void add_callees(CallTree& tree) const {
     Graph& graph = tree.graph;
     for (Node& node : std::exchange(graph.nodes, {})) {

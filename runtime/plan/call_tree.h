@@ -6,19 +6,21 @@
 
 namespace linnet {
 
-// A graph after the passes that need no shapes. Each of its calls has its own copy of the callee,
-// which reads the call's constant arguments as constants: converters pass weights that way.
+// A graph after the passes that need no shapes, with the subgraphs that it calls. Each call site
+// has its own copy of the callee, into which its constant arguments are propagated: converters pass
+// weights as arguments.
 struct CallTree {
   int source;  // In Model::graphs.
   // The Subgraphs attributes of its nodes are indices into `callees`.
   Graph graph;
   std::vector<CallTree> callees = {};
-  // It or a callee reads or assigns a variable.
+  // The graph or a callee reads or assigns a variable.
   bool uses_variables = false;
 };
 
 struct CallTreeOptions {
-  // Rewrites of positions and loops add small operations that accelerators lack.
+  // Enables make_positions_data and hoist_invariants, which add small operations that accelerators
+  // lack.
   bool has_cpu = true;
   bool keeps_names = false;
 };

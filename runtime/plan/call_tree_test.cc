@@ -26,7 +26,7 @@ CallTree tree_of(const Model& model) {
   return tree;
 }
 
-// A stage with keys is planned again for each of their values.
+// Whether some stage has key inputs, and so is planned again for each of their values.
 bool has_keys(const Graph& graph) {
   const StagedGraph staged = must(split_into_stages(tree_of({{graph}})));
   return std::any_of(staged.instructions.begin(), staged.instructions.end(),

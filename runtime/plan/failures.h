@@ -7,7 +7,8 @@
 
 namespace linnet {
 
-// The accelerators that have failed one compilation, which then does without them. Thread-safe.
+// The accelerators that have failed at compiling or running one Program, which then stops using
+// them. Thread-safe.
 class FailedDevices {
  public:
   // Why the device is no longer used, or success.

@@ -8,7 +8,7 @@
 
 namespace linnet {
 
-Status Folder::fold(const Node& node) {
+Status ConstantFolder::fold(const Node& node) {
   if (has_trait(node, kKeepsBytes)) {
     graph_.tensors[node.outputs[0]].data = graph_.input_of(node, 0).data;
     return {};
@@ -22,7 +22,7 @@ Status Folder::fold(const Node& node) {
   return is_shared ? compute_once(node) : compute(node);
 }
 
-Status Folder::compute(const Node& node) {
+Status ConstantFolder::compute(const Node& node) {
   values_.resize(graph_.tensors.size());
   std::vector<std::shared_ptr<const void>> copies;
   for (const TensorId id : node.inputs) {
@@ -49,8 +49,9 @@ Status Folder::compute(const Node& node) {
   return status;
 }
 
-// Sharing also gives the result one address for all plans, by which its packed forms are found.
-Status Folder::compute_once(const Node& node) {
+// Folds through the weight store. All plans then see the result at one address, which is also the
+// key of its packed forms.
+Status ConstantFolder::compute_once(const Node& node) {
   Fingerprint fingerprint;
   add_operation(fingerprint, node);
   std::vector<WeightStore::Bytes> sources;

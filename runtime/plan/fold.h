@@ -6,10 +6,11 @@
 
 namespace linnet {
 
-// Makes the outputs of resolved nodes constants.
-class Folder {
+// Constant folding: runs resolved nodes on the reference kernels, and makes their outputs
+// constants.
+class ConstantFolder {
  public:
-  Folder(Graph& graph, WeightStore* weights) : graph_(graph), weights_(weights) {}
+  ConstantFolder(Graph& graph, WeightStore* weights) : graph_(graph), weights_(weights) {}
 
   // The node's inputs are constants, or it reads only their shapes.
   Status fold(const Node& node);

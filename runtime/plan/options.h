@@ -18,7 +18,7 @@ struct CompileOptions {
   std::vector<std::byte> cache_token = {};
   // Keeps each partition's graph, for RunOptions::inspect.
   bool keep_graphs = false;
-  // Set by a program that may leave an accelerator for the other devices, if it fails.
+  // Set by Program if it may fall back from a failing accelerator to the other devices.
   std::shared_ptr<FailedDevices> failed_devices = {};
 };
 

@@ -17,11 +17,13 @@ struct Offer {
   double ns = INFINITY;
 };
 
+// The device for one node, and the CPU device to use if the accelerator does not pay.
 struct Choice {
   Offer best;
   Offer best_cpu;
 };
 
+// A node's cost on a device, or the refusal. A CPU's cost is skipped if nothing would use it.
 Result<double> estimate_on(const Device& device, const Graph& graph, const Node& node,
                            const CompileOptions& options) {
   if (options.failed_devices != nullptr && device.info().kind != DeviceKind::kCpu) {
@@ -39,8 +41,8 @@ Result<double> estimate_on(const Device& device, const Graph& graph, const Node&
   return 0.0;
 }
 
-// An accelerator gets even a node that the CPU would do sooner: a hole would cost a launch and two
-// transfers. Its regions are judged as a whole later.
+// An accelerator gets even a node that the CPU would do sooner, since splitting its region would
+// cost a launch and two transfers. trim_region later judges each region as a whole.
 Choice choose_device(const Graph& graph, const Node& node, const CompileOptions& options,
                      Partitioning& result) {
   Choice choice;
@@ -67,7 +69,8 @@ Choice choose_device(const Graph& graph, const Node& node, const CompileOptions&
   return choice;
 }
 
-// Stays with one device for as long as it has a node whose inputs are ready.
+// Groups the nodes into regions by a greedy topological sort, which stays with one device for as
+// long as that has a node whose inputs are ready. Stateful nodes keep their order.
 std::vector<Region> form_regions(const Graph& graph, const Topology& topology,
                                  const std::vector<Choice>& choices) {
   const int count = static_cast<int>(graph.nodes.size());
@@ -117,7 +120,8 @@ std::vector<Region> form_regions(const Graph& graph, const Topology& topology,
     waiting.pop();
     if (placed[first]) continue;
     Region region{choices[first].best.device, {}};
-    // Runtime steps are all stateful, so at most one of them is ready at a time.
+    // A node that the runtime runs is a region of its own. All such nodes are stateful, so at most
+    // one is ready at a time.
     while (!ready_on(region.device).empty() && (region.device != nullptr || region.nodes.empty())) {
       const int index = ready_on(region.device).back();
       ready_on(region.device).pop_back();
@@ -137,8 +141,8 @@ std::vector<Region> form_regions(const Graph& graph, const Topology& topology,
   return regions;
 }
 
-// For each cut through a region's list of nodes, the bytes that would go to the device if it
-// started there, and those that would come back if it stopped there.
+// For each position in a region's list of nodes: the bytes to copy to the accelerator if its part
+// started there, and the bytes to copy back if its part ended there.
 struct Crossings {
   std::vector<double> entering;
   std::vector<double> leaving;
@@ -156,7 +160,8 @@ Crossings crossings_of(const Graph& graph, const Topology& topology, const Regio
     for_each_read(graph.nodes[index], [&](TensorId id) { touched.insert(id); });
     touched.insert(graph.nodes[index].outputs.begin(), graph.nodes[index].outputs.end());
   }
-  // First the changes from one cut to the next.
+  // Collects the differences between neighbouring positions, which prefix sums then turn into
+  // totals.
   Crossings bytes{std::vector<double>(count + 2), std::vector<double>(count + 2)};
   for (const TensorId id : touched) {
     const Tensor& tensor = graph.tensors[id];
@@ -180,26 +185,27 @@ Crossings crossings_of(const Graph& graph, const Topology& topology, const Regio
   return bytes;
 }
 
-// Leaves an accelerator the stretch of its region that saves most, with launch and transfers
-// counted. That may be all of it, or none.
-bool give_back_what_does_not_pay(const Graph& graph, const Topology& topology, const Region& region,
-                                 std::vector<Choice>& choices, Partitioning& result) {
+// Leaves an accelerator the contiguous range of its region's nodes that saves most time, launch and
+// transfers included, and gives the rest to the CPU. The range may be all of the region, or empty.
+// Returns whether any node has changed device.
+bool trim_region(const Graph& graph, const Topology& topology, const Region& region,
+                 std::vector<Choice>& choices, Partitioning& result) {
   if (region.device == nullptr || region.device->info().kind == DeviceKind::kCpu) return false;
   const DeviceInfo& info = region.device->info();
   const Crossings bytes = crossings_of(graph, topology, region);
   const size_t count = region.nodes.size();
-  std::vector<double> here(count + 1);
+  std::vector<double> on_accelerator(count + 1);
   std::vector<double> on_cpu(count + 1);
   for (size_t i = 0; i < count; ++i) {
     const Choice& choice = choices[region.nodes[i]];
     if (choice.best_cpu.device == nullptr) return false;
-    here[i + 1] = here[i] + choice.best.ns;
+    on_accelerator[i + 1] = on_accelerator[i] + choice.best.ns;
     on_cpu[i + 1] = on_cpu[i] + choice.best_cpu.ns;
   }
-  // Of the whole region, with the nodes in [first, last) on the accelerator.
+  // The time of the whole region, if the nodes in [first, last) run on the accelerator.
   const auto total_ns = [&](size_t first, size_t last) {
-    return on_cpu[count] - on_cpu[last] + on_cpu[first] + here[last] - here[first] +
-           info.launch_ns +
+    return on_cpu[count] - on_cpu[last] + on_cpu[first] + on_accelerator[last] -
+           on_accelerator[first] + info.launch_ns +
            (bytes.entering[first] + bytes.leaving[last]) * info.transfer_ns_per_byte;
   };
   size_t first = 0;
@@ -250,7 +256,7 @@ Partitioning partition(const Graph& graph, const Topology& topology,
   for (bool changed = !options.devices_named; changed;) {
     changed = false;
     for (const Region& region : result.regions) {
-      changed |= give_back_what_does_not_pay(graph, topology, region, choices, result);
+      changed |= trim_region(graph, topology, region, choices, result);
     }
     if (changed) result.regions = form_regions(graph, topology, choices);
   }

@@ -16,15 +16,17 @@ struct Refusal {
   std::string reason;
 };
 
-// What a region is expected to cost in each run, as far as shapes are known.
+// A region's estimated cost per run, as far as shapes are known.
 struct RegionCost {
-  // With the launch and the copies. For the CPU alone it is worked out only if a report is wanted.
+  // Includes the launch and the transfers. Where linnet-cpu has no rival but the reference device,
+  // it is estimated only if a report is wanted.
   double ns = 0;
   // Copied to an accelerator, and back.
   int64_t bytes_in = 0;
   int64_t bytes_out = 0;
 };
 
+// The nodes of one future partition.
 struct Region {
   // Null for a single node that the runtime runs itself.
   const Device* device;
@@ -33,16 +35,17 @@ struct Region {
 };
 
 struct Partitioning {
-  // In an order in which they can run.
+  // In topological order.
   std::vector<Region> regions;
   std::vector<Refusal> refusals;
-  // The refusals of nodes that none of the chosen devices takes. Those go to the reference device.
+  // The refusals of orphans: nodes that none of the chosen devices takes. They go to the reference
+  // device.
   std::vector<Refusal> orphans;
 };
 
 // Gives each node a device and forms the largest regions that leave no cycle. Unless the devices
-// were named, the CPU gets the ends of an accelerator's region, or all of it, where they do not pay
-// for the launch and transfers.
+// were named, an accelerator keeps only the part of each region that saves most time, launch and
+// transfers included. The CPU gets the rest, which may be all.
 Partitioning partition(const Graph& graph, const Topology& topology, const CompileOptions& options);
 
 }  // namespace linnet

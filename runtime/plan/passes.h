@@ -3,8 +3,8 @@
 #include "runtime/plan/resolve.h"
 
 // Rewrites of a graph that help every device. None changes a result by a single bit, but for the
-// cases noted below. Each takes time in step with the graph's size, and keeps the order and number
-// of the graph's inputs and outputs. They may leave dead nodes behind.
+// cases noted below. Each takes time linear in the graph's size, and keeps the order and number of
+// the graph's inputs and outputs. They may leave dead nodes behind.
 
 namespace linnet {
 
@@ -29,7 +29,7 @@ void inline_composites(Graph& graph, const Model& model);
 // Drops the nodes that no output depends on, unless they are stateful.
 void remove_dead_nodes(Graph& graph);
 
-// Keeps one of the nodes that do the same thing to the same inputs.
+// Common subexpression elimination.
 void merge_duplicates(Graph& graph);
 
 // Makes RELU, RELU1 and RELU6 the activation of the node before, unless they requantize. (A
@@ -39,14 +39,15 @@ void fuse_activations(Graph& graph);
 // Lets a READ_VARIABLE use the value that the graph last read or assigned.
 void forward_variables(Graph& graph);
 
-// Where a slice, range or padding has bounds that the graph computes from data, parts the position
-// from the size. Only the size can then be a key of a plan, and often it is a constant. The two
-// slices and the concatenation by which converters write into a tensor become one SPLICE.
+// Rewrites each slice, RANGE or PAD whose bounds are computed at run time, so that its position is
+// an ordinary input and only its size can force a new plan. The size is often a constant.
+// Converters write into a tensor as CONCATENATION(head slice, update, tail slice), which becomes
+// one SPLICE.
 void make_positions_data(Graph& graph);
 
-// Moves what no iteration changes out of a WHILE's condition and body. A FULLY_CONNECTED of a
-// sequence's current step becomes one of the whole sequence. Appends the nodes that must run before
-// the loop to `preamble`, and their results to the inputs of the loop and its graphs.
+// Loop-invariant code motion for a WHILE's condition and body. A FULLY_CONNECTED of a sequence's
+// current time step becomes one GEMM over the whole sequence. Appends the nodes that must run
+// before the loop to `preamble`, and their results to the inputs of the loop and its graphs.
 void hoist_invariants(Graph& caller, Node& loop, Graph& condition, Graph& body,
                       std::vector<Node>& preamble);
 
@@ -55,8 +56,8 @@ void hoist_invariants(Graph& caller, Node& loop, Graph& condition, Graph& body,
 // Runs them all, in a good order.
 void optimize(Graph& graph, const Folding& folding = {}, const GraphLog& log = {});
 
-// Turns whatever keeps all its input's elements in order into one reshape of the first such input,
-// or into nothing if that has the right shape.
+// Turns each chain of nodes that only change the shape into one RESHAPE of the chain's input, or
+// removes it if the shape ends up the same.
 void simplify_reshapes(Graph& graph);
 
 // Merges transposes, and moves them through element-wise operations, pads, slices, concatenations,
@@ -64,8 +65,8 @@ void simplify_reshapes(Graph& graph);
 // constants to be folded.
 void move_transposes(Graph& graph);
 
-// Lets a convolution do the padding with zeros that comes before it. (An infinite weight then no
-// longer meets those zeros.)
+// Folds a PAD with zeros into the padding of the convolution after it. (An infinite weight is then
+// no longer multiplied by those zeros.)
 void fold_padding(Graph& graph);
 
 }  // namespace linnet

@@ -9,7 +9,7 @@
 namespace linnet {
 namespace {
 
-const Quantization kByteSteps{.scale = 0.05F, .zero_point = -9};
+const Quantization kInt8Quantization{.scale = 0.05F, .zero_point = -9};
 
 class Network : public TestGraph {
  public:
@@ -166,7 +166,7 @@ TEST(Optimize, TransposesAnNchwNetworkOnlyAtItsInput) {
   for (const bool quantized : {false, true}) {
     Network n;
     TensorId x =
-        quantized ? n.input({2, 3, 9, 7}, DType::kInt8, kByteSteps) : n.input({2, 3, 9, 7});
+        quantized ? n.input({2, 3, 9, 7}, DType::kInt8, kInt8Quantization) : n.input({2, 3, 9, 7});
     x = n.apply_one(Op::kRelu6, {n.convolve_nchw(n.pad(x, {0, 0, 0, 0, 1, 1, 1, 1}), 8, 3)});
     x = n.apply_one(Op::kPrelu, {x, n.constant_like(x, {8, 1, 1})});
     const TensorId pooled =
@@ -189,12 +189,13 @@ TEST(FoldPadding, TakesSpatialZerosOnly) {
     int32_t value;
     const char* expected;
   };
-  for (const Case& c : {Case{{0, 0, 1, 0, 0, 1, 0, 0}, kByteSteps.zero_point, "CONV_2D"},
-                        Case{{0, 0, 1, 0, 0, 1, 0, 0}, 0, "PAD_V2 CONV_2D"},
-                        Case{{0, 0, 1, 1, 1, 1, 0, 1}, kByteSteps.zero_point, "PAD_V2 CONV_2D"},
-                        Case{{0, 0, 2, 0, 0, 0, 0, 0}, kByteSteps.zero_point, "PAD_V2 CONV_2D"}}) {
+  for (const Case& c :
+       {Case{{0, 0, 1, 0, 0, 1, 0, 0}, kInt8Quantization.zero_point, "CONV_2D"},
+        Case{{0, 0, 1, 0, 0, 1, 0, 0}, 0, "PAD_V2 CONV_2D"},
+        Case{{0, 0, 1, 1, 1, 1, 0, 1}, kInt8Quantization.zero_point, "PAD_V2 CONV_2D"},
+        Case{{0, 0, 2, 0, 0, 0, 0, 0}, kInt8Quantization.zero_point, "PAD_V2 CONV_2D"}}) {
     Network n;
-    const TensorId x = n.input({1, 5, 6, 3}, DType::kInt8, kByteSteps);
+    const TensorId x = n.input({1, 5, 6, 3}, DType::kInt8, kInt8Quantization);
     n.outputs = {n.convolve(n.pad(x, c.amounts, n.integers({c.value})), 4, 3, Padding::kSame)};
     EXPECT_EQ(operations(checked(fold_padding, n)), c.expected);
   }
@@ -202,14 +203,14 @@ TEST(FoldPadding, TakesSpatialZerosOnly) {
 
 TEST(FuseActivations, JoinsTheProducerOnce) {
   Network n;
-  const TensorId x = n.input({50}, DType::kInt8, kByteSteps);
+  const TensorId x = n.input({50}, DType::kInt8, kInt8Quantization);
   n.outputs = {n.apply_one(Op::kRelu, {n.apply_one(Op::kRelu1, {n.apply_one(Op::kAdd, {x, x})})})};
   EXPECT_EQ(operations(checked(fuse_activations, n)), "ADD RELU");
 }
 
 TEST(FuseActivations, LeavesSharedResultsAndChangesOfScale) {
   Network n;
-  const TensorId x = n.input({50}, DType::kInt8, kByteSteps);
+  const TensorId x = n.input({50}, DType::kInt8, kInt8Quantization);
   const TensorId sum = n.apply_one(Op::kAdd, {x, x});
   n.outputs = {sum, n.apply_one(Op::kRelu, {sum}),
                n.apply(Op::kRelu, {n.apply_one(Op::kMul, {x, x})},
@@ -225,7 +226,7 @@ class RandomNetwork : public Network {
     for (int rank = between(0, 1) == 0 ? 4 : between(1, 5); rank > 0; --rank) {
       first.push_back(between(1, 5));
     }
-    values_ = {seed % 2 == 0 ? input(first) : input(first, DType::kInt8, kByteSteps)};
+    values_ = {seed % 2 == 0 ? input(first) : input(first, DType::kInt8, kInt8Quantization)};
     for (int i = 0; i < 14; ++i) {
       const int last = static_cast<int>(values_.size()) - 1;
       const TensorId y = grow(values_[between(std::max(last - 2, 0), last)]);

@@ -30,7 +30,8 @@ void account_for_every_operation(const Graph& source, const Device& default_devi
   std::vector<Placement::Partition>& partitions = placement.partitions;
   std::pmr::monotonic_buffer_resource memory;
   std::pmr::unordered_map<int, size_t> home(&memory);
-  // An operation that is spread over devices is listed with the reference, where its time goes.
+  // An operation that was split over devices is listed under the reference device, which takes most
+  // of its time.
   for (const bool is_reference : {true, false}) {
     for (size_t index = 0; index < partitions.size(); ++index) {
       if ((partitions[index].device == &reference_device()) != is_reference) continue;
@@ -63,7 +64,7 @@ void account_for_every_operation(const Graph& source, const Device& default_devi
   if (partitions.empty() && !source.nodes.empty()) partitions.push_back({&default_device, {}, 0});
   for (const Node& node : source.nodes) join(node, 0);
   for (Placement::Partition& partition : partitions) {
-    // They are nearly in order, which is std::sort's slow case.
+    // The operations are nearly sorted already, which is a slow case for std::sort.
     std::stable_sort(partition.operations.begin(), partition.operations.end());
   }
   std::erase_if(placement.refusals, [](const Refusal& refusal) { return refusal.operation < 0; });

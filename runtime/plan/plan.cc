@@ -15,6 +15,8 @@ bool can_fall_back(const Region& region, const CompileOptions& options) {
          region.device->info().kind == DeviceKind::kAccelerator;
 }
 
+// Compiles a partitioned graph into a Plan. Call place_outputs, add_step for each region, and
+// finish.
 class PlanBuilder {
  public:
   PlanBuilder(Graph& graph, const Topology& topology, const std::vector<Region>& regions,
@@ -32,8 +34,9 @@ class PlanBuilder {
     for (int i = 0; i < std::ssize(graph.inputs); ++i) operands_[graph.inputs[i]] = i;
   }
 
-  // A step writes each output where it belongs. Where that would overwrite an input too early, or
-  // the output is an input or another output, a last step copies it.
+  // Decides how each output is written. Normally the step that computes it writes it directly. A
+  // final copy step does so if that would overwrite an input too early, or if the output is also an
+  // input or another output.
   Status place_outputs(std::span<const InPlaceUpdate> updates) {
     plan_.outputs.reserve(graph_.outputs.size());
     for (const TensorId id : graph_.outputs) {
@@ -62,7 +65,7 @@ class PlanBuilder {
     return {};
   }
 
-  // Takes the region's nodes out of the graph.
+  // Compiles a region into a step. This moves the region's nodes out of the graph.
   Status add_step(int region_index) {
     const Region& region = regions_[region_index];
     Excerpt excerpt = take_out(graph_, topology_, region.nodes);
@@ -133,14 +136,14 @@ class PlanBuilder {
     const TensorId old = graph_.inputs[update.input];
     const TensorId fresh = graph_.outputs[update.output];
     const int writer = region_of_[topology_.producer(fresh)];
-    // An input that is a key has become a constant.
+    // A key input (see Stage::keys) has been copied into a constant, so nothing reads its memory.
     if (graph_.tensors[old].is_constant()) return true;
     int last_reader = -1;
     for (const int reader : topology_.readers(old)) {
       last_reader = std::max(last_reader, region_of_[reader]);
     }
     if (last_reader != writer) return last_reader < writer;
-    // Whoever inspects a partition needs its inputs after the run.
+    // With keep_graphs, RunOptions::inspect needs the partition's inputs after the run.
     if (!regions_[writer].device->info().updates_in_place || context_.options.keep_graphs) {
       return false;
     }
@@ -163,6 +166,7 @@ class PlanBuilder {
     return last - first > 1;
   }
 
+  // Renumbers updates from the plan's inputs and outputs to the step's.
   std::vector<InPlaceUpdate> in_terms_of(const Step& step, std::vector<InPlaceUpdate> updates) {
     if (updates.empty()) return updates;
     positions_.resize(first_temporary());
@@ -215,7 +219,8 @@ class PlanBuilder {
   std::vector<size_t> copied_outputs_;
   std::vector<std::vector<InPlaceUpdate>> device_updates_;  // Per region.
   std::vector<TensorId> sorted_outputs_;
-  std::vector<size_t> positions_;  // Per input and output of the plan, among a step's own.
+  // For each input and output of the plan, its index in the current step.
+  std::vector<size_t> positions_;
 };
 
 }  // namespace
@@ -225,7 +230,7 @@ Result<Plan> make_plan(Graph graph, std::span<const InPlaceUpdate> updates,
   const CompileOptions& options = context.options;
   const Topology topology(graph);
   const Partitioning partitioning = partition(graph, topology, options);
-  // Compiling takes the graph apart.
+  // Compiling consumes the graph, so a copy is needed to start again if an accelerator fails.
   std::optional<Graph> spare;
   for (const Region& region : partitioning.regions) {
     if (!spare && can_fall_back(region, options)) spare = graph;

@@ -10,7 +10,7 @@ namespace linnet {
 
 class Fallback;
 
-// A partition on a device, or without one a copy from its input to its output.
+// One step of a plan: a partition that runs on `device`, or if that is null, a copy of one tensor.
 struct Step {
   const Device* device = nullptr;
   // Indices into the plan's inputs, then its outputs, then its temporaries.
@@ -20,7 +20,7 @@ struct Step {
   size_t workspace_offset = 0;
   // The partition, if CompileOptions::keep_graphs.
   std::unique_ptr<const Graph> graph = {};
-  // For an accelerator that the user did not name.
+  // Set if the device is an accelerator that the user did not name.
   std::shared_ptr<Fallback> fallback = {};
 };
 
@@ -32,7 +32,8 @@ struct Plan {
     size_t bytes;
     // If set, no step writes the output.
     std::shared_ptr<const void> constant = {};
-    // It takes the memory of the input that it was to replace. Otherwise it needs other memory.
+    // The output is written over the input that its InPlaceUpdate names. Otherwise it needs its own
+    // memory.
     bool is_in_place = false;
     StateLayout layout = {};
   };
@@ -47,7 +48,7 @@ struct Plan {
   std::vector<Step> steps;
   // For the temporaries and the steps' workspaces.
   size_t arena_bytes = 0;
-  // Roughly the memory that keeping it costs, or SIZE_MAX if a device cannot tell.
+  // Roughly the memory that the plan occupies, or SIZE_MAX if a device cannot tell.
   size_t footprint = 0;
   // Only if PlanContext::wants_placement.
   Placement placement;
@@ -66,7 +67,7 @@ struct PlanContext {
 Result<Plan> make_plan(Graph graph, std::span<const InPlaceUpdate> updates,
                        const PlanContext& context);
 
-// Plans a step's partition for the other devices, once its own has failed. Thread-safe.
+// Compiles a step's partition for the other devices, after its accelerator has failed. Thread-safe.
 class Fallback {
  public:
   Fallback(Graph partition, const PlanContext& context)

@@ -12,7 +12,7 @@ namespace {
 
 using Numbers = std::vector<int>;
 
-// Past 512 buffers a second algorithm takes over.
+// The largest count exceeds kMostFitted, so both placement algorithms run.
 TEST(Arena, BuffersThatMeetInTimeNeverOverlap) {
   std::mt19937 random(7);
   for (const int count : {1, 40, 800}) {

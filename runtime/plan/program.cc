@@ -12,12 +12,13 @@ namespace {
 
 bool is_cpu(const Device* device) { return device->info().kind == DeviceKind::kCpu; }
 
-// Accelerators judge a node by its weights too, so those cannot stay in their file.
-Status make_resident(CallTree& tree) {
-  for (CallTree& callee : tree.callees) LINNET_TRY(make_resident(callee));
+// Loads all constants from the model file, since accelerators inspect a node's weights to decide
+// whether to accept it.
+Status load_weights_for_accelerators(CallTree& tree) {
+  for (CallTree& callee : tree.callees) LINNET_TRY(load_weights_for_accelerators(callee));
   Graph& graph = tree.graph;
   LINNET_TRY(make_resident(graph));
-  // None takes packed weights.
+  // No accelerator takes int4 or int2 weights, so those of 8-bit layers are widened to int8.
   for (const Node& node : graph.nodes) {
     if (!node.has_input(0) || !node.has_input(1) || !is_8_bit(graph.input_of(node, 0).type))
       continue;
@@ -27,12 +28,15 @@ Status make_resident(CallTree& tree) {
   return {};
 }
 
-Result<StagedGraph> stage(const Model& model, int graph, const CompileOptions& options) {
+// Runs the passes that need no shapes on a graph and its callees, and splits them into stages.
+Result<StagedGraph> stage_graph(const Model& model, int graph, const CompileOptions& options) {
   const std::vector<const Device*>& devices = options.devices;
   const auto cpu = std::find_if(devices.begin(), devices.end(), is_cpu);
   const bool has_cpu = cpu != devices.end();
   CallTree tree = build_call_tree(model, graph, {has_cpu, options.keep_graphs});
-  if (!std::all_of(devices.begin(), devices.end(), is_cpu)) LINNET_TRY(make_resident(tree));
+  if (!std::all_of(devices.begin(), devices.end(), is_cpu)) {
+    LINNET_TRY(load_weights_for_accelerators(tree));
+  }
   return split_into_stages(std::move(tree),
                            has_cpu && *cpu != &reference_device() ? *cpu : nullptr);
 }
@@ -54,7 +58,7 @@ Program::Program(std::shared_ptr<const Model> model, CompileOptions options)
 Result<const StagedGraph*> Program::staged(int graph) const {
   const std::lock_guard lock(staging_mutex_);
   if (staged_[graph] == nullptr) {
-    LINNET_ASSIGN(StagedGraph made, stage(*model_, graph, options_));
+    LINNET_ASSIGN(StagedGraph made, stage_graph(*model_, graph, options_));
     staged_[graph] = std::make_unique<StagedGraph>(std::move(made));
   }
   return staged_[graph].get();
@@ -70,7 +74,8 @@ Result<std::shared_ptr<const Plan>> Program::plan_for(const StageArguments& argu
   const PlanContext context{.options = options_,
                             .relaxed = model_->relaxed,
                             .weights = model_->weights,
-                            // Shapes that never stop changing would push all else out of it.
+                            // Only a stage's first few plans use the cache directory. Ever-changing
+                            // shapes would otherwise evict every other entry.
                             .uses_cache_dir = stage.plans_made < kLeastKeptPlans,
                             .wants_placement = !has_report_ || logs_refusals};
   LINNET_ASSIGN(Plan made, plan_stage(arguments, context));
@@ -80,6 +85,8 @@ Result<std::shared_ptr<const Plan>> Program::plan_for(const StageArguments& argu
   return stage.plans.insert(key, plan, cost_of_keeping(*plan), kPlanBudgetBytes);
 }
 
+// Called for each plan of a stage but the first. If the plan uses an accelerator, logs the
+// recompilation and writes the report again with the new count.
 void Program::count_recompilation(const Plan& plan) const {
   const auto step = std::find_if(plan.steps.begin(), plan.steps.end(), [](const Step& each) {
     return each.device != nullptr && !is_cpu(each.device);

@@ -13,13 +13,15 @@ namespace linnet {
 class Program {
  public:
   // Validates the model, plans what the declared shapes of graph `entry` allow, and writes
-  // LINNET_REPORT. Fails with kUnsupported if the devices cannot take an operation. Shapes that do
-  // not fit are no error yet, since others may come: `prepare` or the run reports them.
+  // LINNET_REPORT. Fails with kUnsupported if the devices cannot take an operation. Declared shapes
+  // that the shape rules refuse are no error yet, since the inputs may be resized: `prepare` or the
+  // run reports them.
   static Result<std::shared_ptr<const Program>> compile(std::shared_ptr<const Model> model,
                                                         CompileOptions options, int entry = 0);
 
-  // Where the main graph would run. Its orphans are the operations that none of the devices takes,
-  // or whose subgraphs they cannot take. Compiles nothing.
+  // Predicts which device would run each operation of the main graph, without compiling anything.
+  // Placement::orphans lists the operations that no device takes, or whose subgraphs have such an
+  // operation.
   static Result<Placement> forecast(std::shared_ptr<const Model> model, CompileOptions options);
 
   // Plans a graph for these input shapes, and returns its output shapes. Those that depend on data
@@ -28,12 +30,12 @@ class Program {
 
   const Model& model() const { return *model_; }
   const CompileOptions& options() const { return options_; }
-  // As of compilation.
+  // The placement report, as it was at the end of `compile`.
   const Report& report() const { return report_; }
 
-  // One of the model's graphs as an entry point. It is staged when it is first asked for.
+  // One of the model's graphs, split into stages as an entry point. That is done on first use.
   Result<const StagedGraph*> staged(int graph) const;
-  // From the stage's cache, or else made now. `key` is that of the arguments.
+  // The plan for these arguments, from the stage's cache or newly compiled. `key` is their PlanKey.
   Result<std::shared_ptr<const Plan>> plan_for(const StageArguments& arguments,
                                                std::string_view key) const;
 

@@ -17,7 +17,8 @@
 namespace linnet {
 namespace {
 
-// The library only quotes: its trees leak or abort when an allocation fails.
+// nlohmann-json is used only to escape strings. The rest of the JSON is written by hand, since the
+// library's objects and arrays leak or abort when an allocation fails.
 std::string json_string(const std::string& text) {
   return nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
@@ -29,9 +30,10 @@ std::string joined(const std::vector<Item>& items, Format format) {
   return text;
 }
 
-// A whole number prints alike in every locale.
+// Rounds to an integer, since a fraction would be printed with the locale's decimal separator.
 int64_t whole_ns(const RegionCost& cost) { return std::llround(std::min(cost.ns, 0x1p62)); }
 
+// The members of a placement's JSON object, without the enclosing braces.
 std::string members_of(const Placement& placement) {
   const auto partition = [](const Placement::Partition& each) {
     return cat(R"({"device":)", json_string(each.device->info().name), R"(,"macs":)", each.macs,
@@ -72,10 +74,11 @@ std::string table_of(const Placement& placement) {
   return table;
 }
 
-// In one write if it can be, so that lines from several threads or processes do not mix. A pipe
-// that nobody reads must not hold up the host. Sets errno on failure.
+// Appends with a single write() where possible, so that lines from several threads or processes do
+// not interleave. Gives up on a pipe that stays full for a second, so as not to block the host.
+// Sets errno on failure.
 bool append_to(const std::string& path, std::string_view text) {
-  constexpr int kPatienceMs = 1000;
+  constexpr int kTimeoutMs = 1000;
   const UniqueFd file(
       open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK | O_CLOEXEC, 0666));
   while (file.valid() && !text.empty()) {
@@ -83,7 +86,7 @@ bool append_to(const std::string& path, std::string_view text) {
     if (count > 0) {
       text.remove_prefix(count);
     } else if (pollfd room{file.get(), POLLOUT, 0};
-               errno != EAGAIN || poll(&room, 1, kPatienceMs) == 0) {
+               errno != EAGAIN || poll(&room, 1, kTimeoutMs) == 0) {
       return false;
     }
   }

@@ -7,7 +7,7 @@
 
 namespace linnet {
 
-// Where one graph's operations run, numbered as the caller numbers them.
+// Which device runs each operation of one graph. Operations are numbered as in the caller's model.
 struct Placement {
   struct Partition {
     const Device* device;
@@ -26,11 +26,13 @@ struct Placement {
 
 Placement placement_of(const Graph& graph, const Partitioning& partitioning);
 
-// Makes each operation of `source` stand in exactly one partition. One that was folded, fused or is
-// run by the runtime joins a neighbour, or else `default_device`.
+// Lists each operation of `source` in exactly one partition. One that was folded or fused, or that
+// the runtime runs, goes to the partition of a neighbouring node, or else to the first partition.
+// If there is none, one is made for `default_device`.
 void account_for_every_operation(const Graph& source, const Device& default_device,
                                  Placement& placement);
 
+// What LINNET_REPORT shows; see docs/settings.md.
 struct Report {
   Placement entry;
   // The graphs that control flow reaches from the entry, by index.

@@ -21,12 +21,14 @@ bool has_only_empty_outputs(const Graph& graph, const Node& node) {
                      [&](TensorId id) { return graph.tensors[id].shape.elements() == 0; });
 }
 
+// Resolves nodes one at a time, in topological order; see `resolve`.
 class Resolver {
  public:
   Resolver(Graph& graph, const Folding& folding)
       : graph_(graph), may_defer_(folding.may_defer), folder_(graph, folding.weights) {}
 
-  // Appends the nodes that are left to run, which may be none.
+  // Resolves a node, and appends to the graph what is left to run: nothing if it was folded, and
+  // transposes too if it was NCHW.
   Status append(Node&& node) {
     if (node.late_decoder != nullptr) {
       LINNET_TRY((*node.late_decoder)(graph_, node).within(describe(node)));
@@ -94,7 +96,7 @@ class Resolver {
 
   Graph& graph_;
   const std::vector<bool>* may_defer_;
-  Folder folder_;
+  ConstantFolder folder_;
 };
 
 bool reads_as_weights_only(const Node& reader, TensorId id) {

@@ -4,18 +4,19 @@
 
 namespace linnet {
 
-// How nodes that read only constants are computed, which the reference device does.
+// Options for constant folding, which runs on the reference kernels.
 struct Folding {
-  // Large results are shared through it. May be null.
+  // Plans share large results through this store. May be null.
   WeightStore* weights = nullptr;
-  // Per tensor, or null: whether to leave its node to the devices if the result is large. The
-  // reference is too slow to make a mask anew for each length.
+  // Per tensor, or null: whether a large result is left for the devices to compute instead of being
+  // folded. The reference kernels are too slow to build, say, an attention mask for each new
+  // length.
   const std::vector<bool>* may_defer = nullptr;
 };
 
-// Folds the nodes that read only constants. Where only convolutions, GEMMs and lookups read a
-// float16 constant's DEQUANTIZE, they get the constant itself instead. A node that fails is left
-// for `resolve` to report.
+// Folds the nodes that read only constants. The DEQUANTIZE of a float16 constant is dropped
+// instead, if only convolutions, GEMMs and lookups read it: they get the float16 weights. A node
+// that fails is left for `resolve` to report.
 void fold_constants(Graph& graph, const Folding& folding = {});
 
 // Makes a stage ready for devices, given static input shapes and constant shape inputs: decodes

@@ -29,6 +29,7 @@ void find_last_uses(StagedGraph& graph) {
   }
 }
 
+// Numbers the slots' buffers, and reuses a buffer after its slot's last use.
 void share_buffers(StagedGraph& graph) {
   for (const TensorId id : graph.inputs) graph.slots[id].buffer = graph.buffer_count++;
   std::vector<int> unused;
@@ -47,8 +48,9 @@ void share_buffers(StagedGraph& graph) {
   }
 }
 
-// A READ_VARIABLE gives the variable's own memory, and a stage writes the next value into it.
-// Either is given up where the memory would change while a slot still needs it.
+// Avoids copying variables. A READ_VARIABLE's result aliases the variable's memory, and a stage
+// writes the variable's next value straight into that memory. Either falls back to a copy if the
+// memory would change while a slot still needs it.
 class VariablePlacer {
  public:
   VariablePlacer(StagedGraph& graph, const std::vector<bool>& is_barrier)
@@ -78,7 +80,7 @@ class VariablePlacer {
     int last_access = Slot::kNone;
     // The last use of a value that a stage has written into the variable.
     int busy_until = Slot::kNone;
-    // The reads that lie in the variable's memory, and the instruction that may next change it.
+    // The reads that alias the variable's memory, and the next instruction that may change it.
     std::vector<TensorId> reads;
     int valid_until = Slot::kNone;
   };

@@ -4,8 +4,8 @@
 
 namespace linnet {
 
-// Decides where each slot lives: its lifetime, its buffer, and whether it is written straight into
-// a variable or an output. `is_barrier` marks the instructions whose callees use variables.
+// Plans each slot's memory: its lifetime, its buffer, and whether it is written straight into a
+// variable or an output. `is_barrier` marks the instructions whose callees use variables.
 void place_slots(StagedGraph& graph, const std::vector<bool>& is_barrier);
 
 }  // namespace linnet

@@ -13,7 +13,7 @@ struct StageArguments {
   int position;  // Of its instruction.
   // Per slot. Null data means an omitted input.
   std::span<const Value> values;
-  // Per slot: the slot in whose memory it is to be written, or a negative number.
+  // Per slot: the slot whose memory it would overwrite, or a negative number.
   std::span<const TensorId> overwrites;
 
   const Instruction& instruction() const { return graph.instructions[position]; }
@@ -23,8 +23,8 @@ struct StageArguments {
   }
 };
 
-// All that a stage's plan depends on: the inputs' shapes, the values of those that are keys, and
-// which outputs replace inputs. It keeps pointers into the arguments, and so follows their changes.
+// All that a stage's plan depends on: the inputs' shapes, the values of its key inputs, and which
+// outputs overwrite inputs. It points into the arguments, so it sees their later changes.
 class PlanKey {
  public:
   explicit PlanKey(const StageArguments& arguments);
@@ -57,9 +57,10 @@ Result<Graph> specialize(const StageArguments& arguments, WeightStore* weights);
 // Resolves, optimises, partitions and compiles.
 Result<Plan> plan_stage(const StageArguments& arguments, const PlanContext& context);
 
-// A stage keeps its most recent plans up to this many bytes, per compilation and per session.
+// The budget of a stage's plan cache. The Program has one such cache per stage, and so has each
+// Session.
 constexpr size_t kPlanBudgetBytes = 4 << 20;
-// It keeps at least this many, however large they are.
+// A cache holds at least this many plans, however large they are.
 constexpr size_t kLeastKeptPlans = 4;
 inline size_t cost_of_keeping(const Plan& plan) {
   return std::min(plan.footprint, kPlanBudgetBytes / kLeastKeptPlans);

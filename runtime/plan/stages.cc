@@ -12,14 +12,16 @@
 namespace linnet {
 namespace {
 
-// The runtime's nodes, and then the nodes of one stage.
+// Levels run in order. Each has some nodes that the runtime runs, followed by the nodes of one
+// stage.
 struct Level {
   std::vector<int> runtime_nodes;
   std::vector<int> device_nodes;
 };
 
-// Keeps the runtime's nodes in order where that matters. Accesses to different variables are free
-// to pass each other, so all of a streaming model's reads come first and its assignments last.
+// Keeps the nodes that the runtime runs in order where that matters. Accesses to different
+// variables may be reordered, so all of a streaming model's reads come first and its assignments
+// last.
 class RuntimeOrder {
  public:
   // Returns the node's level, which is at least `level`.
@@ -53,8 +55,11 @@ bool calls_variables(CallTree& tree, const Node& node) {
                      [](const CallTree& callee) { return callee.uses_variables; });
 }
 
-// Each node goes to the first level that has what it needs.
+// Puts each node into the earliest level at which its inputs are available. `is_derived` is from
+// find_shape_derived.
 std::vector<Level> assign_levels(CallTree& tree, const std::vector<bool>& is_derived) {
+  // The first level that can use a tensor: as a device node's data, as a value that decides a
+  // shape, and as an input of a node that the runtime runs.
   struct FirstLevel {
     int as_data = 0;
     int as_key = 0;
@@ -105,13 +110,14 @@ std::vector<bool> find_shape_deciders(const Graph& graph, const std::vector<bool
   return decides;
 }
 
-// These make a large tensor out of a few numbers, or out of a constant.
+// Operations that can make a large tensor from a few numbers, or from a constant.
 bool can_be_deferred(Op op) {
   return op == Op::kBroadcastTo || op == Op::kFill || op == Op::kGather || op == Op::kOneHot ||
          op == Op::kRange || op == Op::kSlice || op == Op::kStridedSlice || op == Op::kTile;
 }
 
-// Nothing is deferred unless the tuned CPU takes all that follows from it.
+// Computes Folding::may_defer. Nothing is deferred unless the tuned CPU takes every node that would
+// then be left unfolded.
 std::vector<bool> find_deferrable(const Graph& stage, const std::vector<bool>& decides,
                                   const std::vector<bool>& is_derived, const Device* tuned_cpu) {
   if (tuned_cpu == nullptr) return {};
@@ -133,6 +139,7 @@ std::vector<bool> find_deferrable(const Graph& stage, const std::vector<bool>& d
   return may_defer;
 }
 
+// Turns a CallTree into a StagedGraph; see split_into_stages.
 class Splitter {
  public:
   Splitter(CallTree tree, const Device* tuned_cpu)

@@ -11,14 +11,15 @@
 namespace linnet {
 
 // The part of a graph that devices run in one go. All its shapes follow from its inputs' shapes and
-// the values of its keys.
+// the values of its key inputs.
 struct Stage {
   Graph graph;
-  // The inputs whose values decide a shape or an attribute.
+  // The key inputs: those whose values decide a shape or an attribute, and so are part of the
+  // PlanKey.
   std::vector<int> keys = {};
   // Per output: whether its shape is known only once the stage has run.
   std::vector<bool> is_dynamic = {};
-  // See Folding.
+  // See Folding::may_defer.
   std::vector<bool> may_defer = {};
 
   // The plans of all sessions, by PlanKey.
@@ -38,17 +39,19 @@ struct Slot {
   // The last instruction that reads it (kEnd for an output), and as which of its inputs.
   int last_use = kNone;
   int last_operand = kNone;
-  // Which of the frame's buffers holds it, if it needs one. Slots that never meet share a buffer.
+  // Which of the frame's buffers holds it, if it needs one. Slots whose lifetimes do not overlap
+  // may share a buffer.
   int buffer = kNone;
 
-  // Where it is written, so that it need not be copied there: a variable, or else an output.
+  // The variable, or else the graph output, into which it is written directly to save a copy.
   int variable = kNone;
   int output = kNone;
   // The slot that holds that variable's old value.
   TensorId overwrites = kNoTensor;
-  // For both the old and the new value, if a single stage uses them. See InPlaceUpdate::is_state.
+  // Set for a variable's old and new values, if only one stage uses them. See
+  // InPlaceUpdate::is_state.
   bool is_state = false;
-  // A variable's value that is still needed when the variable changes.
+  // A variable's value that is still needed after the variable changes, and so must be a copy.
   bool is_snapshot = false;
 };
 
@@ -56,13 +59,14 @@ struct StagedGraph;
 
 // A stage, or a node that the runtime runs itself.
 struct Instruction {
-  // Its operands are slots. Of a stage's node, nothing else is set.
+  // Its inputs and outputs are slot indices. For a stage, nothing else is set.
   Node node;
   std::unique_ptr<const Stage> stage = {};
   // In the order of the node's Subgraphs.
   std::vector<StagedGraph> callees;
 };
 
+// A graph as a list of instructions, which pass tensors to each other through slots.
 struct StagedGraph {
   int source;  // In Model::graphs.
   std::vector<Slot> slots = {};
@@ -71,11 +75,12 @@ struct StagedGraph {
   std::vector<Instruction> instructions = {};
   int buffer_count = 0;
 
-  // Whether the instruction at `position` is the last to read a slot, and if so as which input.
+  // If the instruction at `position` is the last to read a slot, the slot's index among that
+  // instruction's inputs. Otherwise Slot::kNone.
   int dying_operand(TensorId slot, int position) const {
     return slot >= 0 && slots[slot].last_use == position ? slots[slot].last_operand : Slot::kNone;
   }
-  // Of a loop's body: whether it gives an argument back as it got it.
+  // For a loop's body: whether it returns an argument unchanged.
   bool passes_through(size_t index) const { return outputs[index] == inputs[index]; }
 };
 

@@ -29,8 +29,9 @@ Shapes declared_inputs(const StagedGraph& graph) {
   return shapes;
 }
 
-// Devices trust the shapes of a node that looks resolved. Declared shapes may be such that the rule
-// refuses them, or that planning would drop the node; then its results' shapes are forgotten.
+// Devices trust the shapes of a node that looks resolved, but declared shapes are unchecked. So
+// this forgets the output shapes of each node that its shape rule refuses, or that planning would
+// drop as empty.
 Graph with_trusted_shapes(Graph graph) {
   for (Node& node : graph.nodes) {
     if (!is_resolved(graph, node)) continue;
@@ -43,7 +44,7 @@ Graph with_trusted_shapes(Graph graph) {
   return graph;
 }
 
-// One visit of one graph.
+// The dry run of one graph. Each call of a subgraph gets a Survey of its own.
 class Survey {
  public:
   // `placements` is null if only shapes are wanted. Each graph's first visit fills in its entry.
@@ -62,7 +63,8 @@ class Survey {
     }
   }
 
-  // A loop writes each carried value over the last, and its plans must be made for that.
+  // A loop writes each carried value over its previous one, so the body's plans must update in
+  // place.
   void treat_as_loop_body() {
     for (int i = 0; i < std::ssize(graph_.outputs); ++i) {
       const Slot& slot = graph_.slots[graph_.outputs[i]];
@@ -72,7 +74,8 @@ class Survey {
     }
   }
 
-  // After a failure it goes on with forecasts. `failure` gives the first.
+  // Returns the output shapes. After an error it only forecasts the remaining stages, and `failure`
+  // gives the first error.
   Shapes run(std::span<const Shape> input_shapes) {
     for (size_t i = 0; i < input_shapes.size(); ++i)
       values_[graph_.inputs[i]].shape = input_shapes[i];
@@ -151,8 +154,8 @@ class Survey {
     return {};
   }
 
-  // Returns no shapes if they cannot be told. Arguments that do not fit are no error here, since
-  // the callee may never run with them.
+  // Surveys a subgraph, and returns its output shapes, or none if they are unknown. Arguments that
+  // its shape rules refuse are no error here, since the callee may never run with them.
   Shapes visit_callee(const Node& call, const StagedGraph& callee, std::span<const Shape> arguments,
                       bool is_loop_body = false) {
     const bool is_known = failure_.ok() && all_static(arguments) &&
@@ -169,6 +172,7 @@ class Survey {
     return is_known && survey.failure().ok() ? results : Shapes();
   }
 
+  // If no device takes some operation of the callee, the call is an orphan too.
   void adopt_orphans(const Node& call, const StagedGraph& callee) {
     if (!is_first_visit_ || placements_->at(callee.source).orphans.empty()) return;
     const Refusal& inner = placements_->at(callee.source).orphans.front();
@@ -176,6 +180,7 @@ class Survey {
         {call.origin, call.op, inner.device, cat(inner.op, " in a subgraph: ", inner.reason)});
   }
 
+  // The output shapes of a node that the runtime runs, or none if they are unknown.
   Shapes infer_outputs(const Instruction& instruction) {
     const Node& node = instruction.node;
     Shapes arguments = shapes_of(node.inputs);

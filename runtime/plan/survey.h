@@ -4,13 +4,13 @@
 
 #include "runtime/plan/program.h"
 
-// Going through a graph with shapes but no data. Each stage whose shapes and keys are known is
-// planned, in subgraphs too. A loop that keeps its shapes, or an IF whose branches agree, passes
-// them on.
+// A survey is a dry run: it propagates shapes through a staged graph without any data, and plans
+// each stage whose input shapes and key inputs are known, in subgraphs too. Shapes pass through a
+// WHILE whose body keeps them, and through an IF whose branches agree.
 
 namespace linnet {
 
-// The shapes of the outputs. Those that depend on data are not static.
+// Plans the graph, and returns its outputs' shapes. Those that depend on data are not static.
 Result<std::vector<Shape>> survey_shapes(const Program& program, int graph,
                                          std::span<const Shape> input_shapes);
 
@@ -19,7 +19,7 @@ struct Outline {
   std::map<int, int64_t> macs;  // By the number of the caller's operation.
 };
 
-// The same without compiling anything.
+// The output shapes and the multiply-adds, without compiling anything.
 Result<Outline> survey_outline(const Program& program, int graph,
                                std::span<const Shape> input_shapes);
 

@@ -22,7 +22,8 @@ T must(Result<T> result) {
   return std::move(*result);
 }
 
-// A constant of this form: floats from -4 to 4, or integers from all over their range.
+// A constant with the type, shape and quantization of `form`: floats from -4 to 4, or integers from
+// their whole range.
 inline Tensor random_constant(Tensor form, std::mt19937& random) {
   const std::shared_ptr<void> data = allocate_constant(form.bytes());
   for (int64_t i = 0; i < form.shape.elements(); ++i) {
@@ -49,7 +50,7 @@ class TestGraph : public Graph {
     return add(constant_tensor(DType::kFloat32, shape, values.data()));
   }
 
-  // Adds a node with outputs of these forms, and leaves their shapes to whoever resolves it.
+  // Adds a node whose outputs are copies of `forms`, without running its shape rule.
   std::vector<TensorId> declare(Op op, std::vector<TensorId> operands,
                                 const std::vector<Tensor>& forms,
                                 const Attributes& attributes = {}) {

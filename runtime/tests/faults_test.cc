@@ -65,7 +65,7 @@ int status_of_child(const std::function<void()>& work) {
   return status;
 }
 
-// Returns the limit before.
+// Returns the previous limit.
 rlim_t set_limit(int resource, rlim_t value) {
   rlimit limit{};
   getrlimit(resource, &limit);
@@ -94,7 +94,8 @@ class Faults : public testing::TestWithParam<Api> {
   }
   bool works() const { return guest_->compile_run_and_release(); }
 
-  // Runs `attempt`, which tells whether its fault has struck, with 0, 1, ... until it has not.
+  // Calls attempt(0), attempt(1), ... until it returns that its injected fault was not reached.
+  // After each, nothing may have leaked, and the library must still work.
   void expect_no_harm(const std::function<bool(int)>& attempt) const {
     ASSERT_TRUE(works());
     const size_t open_before = descriptors();
@@ -346,7 +347,8 @@ void keep_running(Guest& guest) {
 
 TEST_P(Faults, TheHostMayExitDuringARun) {
   with_guest(kRowsForThePool, [&] {
-    // The first to be registered runs last, so the thread goes on after the library's own.
+    // Exit handlers run in reverse order, so this one keeps the thread running after the library's
+    // own have finished.
     guest_ = nullptr;
     std::atexit([] { usleep(30'000); });
     guest_ = Guest::load(GetParam(), kRowsForThePool);

@@ -27,20 +27,20 @@ class NnapiGuest final : public Guest {
   NnapiGuest(Api api, int rows) : Guest(api, rows), is_async_(api == Api::kNnapiAsync) {}
 
   bool compile() override {
-    const uint32_t rows = rows_, division[] = {1, 2, 5}, product[] = {0, 3, 4, 5};
+    const uint32_t rows = rows_, division[] = {1, 2, 5}, dense[] = {0, 3, 4, 5};
     const float bias[] = {0, 0};
     const int32_t fuse = ANEURALNETWORKS_FUSED_NONE;
     const ANeuralNetworksOperandType scalar{.type = ANEURALNETWORKS_INT32};
     const uint32_t x = 0, weights = 3, y = 6;
-    return !(
-        NNAPI(Model_create)(&model_) || add({rows, 2}) || add({2, 2}) || add({1}) || add({2, 2}) ||
-        add({2}) || NNAPI(Model_addOperand)(model_, &scalar) || add({rows, 2}) ||
-        set(1, kDiagonal) || set(2, kThree) || set(4, bias) || set(5, fuse) ||
-        NNAPI(Model_addOperation)(model_, ANEURALNETWORKS_DIV, 3, division, 1, &weights) ||
-        NNAPI(Model_addOperation)(model_, ANEURALNETWORKS_FULLY_CONNECTED, 4, product, 1, &y) ||
-        NNAPI(Model_identifyInputsAndOutputs)(model_, 1, &x, 1, &y) ||
-        NNAPI(Model_finish)(model_) || NNAPI(Compilation_create)(model_, &compilation_) ||
-        NNAPI(Compilation_finish)(compilation_));
+    return !(NNAPI(Model_create)(&model_) || add({rows, 2}) || add({2, 2}) || add({1}) ||
+             add({2, 2}) || add({2}) || NNAPI(Model_addOperand)(model_, &scalar) ||
+             add({rows, 2}) || set(1, kDiagonal) || set(2, kThree) || set(4, bias) ||
+             set(5, fuse) ||
+             NNAPI(Model_addOperation)(model_, ANEURALNETWORKS_DIV, 3, division, 1, &weights) ||
+             NNAPI(Model_addOperation)(model_, ANEURALNETWORKS_FULLY_CONNECTED, 4, dense, 1, &y) ||
+             NNAPI(Model_identifyInputsAndOutputs)(model_, 1, &x, 1, &y) ||
+             NNAPI(Model_finish)(model_) || NNAPI(Compilation_create)(model_, &compilation_) ||
+             NNAPI(Compilation_finish)(compilation_));
   }
 
   void release() override {
@@ -115,15 +115,15 @@ class TfliteGuest : public Guest {
   TfLiteInterpreter* interpreter_ = nullptr;
 };
 
-// Our C library plays the delegate's host. It would only take the options of a delegate that it
-// knows as ours, so this one stands in between. It also undoes the C library's floating-point mode,
-// since other hosts call kernels in the program's.
+// Our C library is the delegate's host here. If it recognised the delegate as ours it would only
+// take over its options, so a wrapper delegate hides it. The wrapper also restores the program's
+// floating-point mode around each call, as that is the mode in which other hosts call kernels.
 class DelegateGuest final : public TfliteGuest {
  public:
   explicit DelegateGuest(int rows)
       : TfliteGuest(rows), plugin_(dlopen(path_of(Api::kDelegate), RTLD_NOW)) {
     setenv("LINNET_DEVICES", "linnet-delegate", 1);
-    disguise_.Prepare = [](TfLiteContext* context, TfLiteDelegate* self) {
+    wrapper_.Prepare = [](TfLiteContext* context, TfLiteDelegate* self) {
       replace = std::exchange(context->ReplaceNodeSubsetsWithDelegateKernels, wrap_kernel);
       auto* ours = static_cast<TfLiteDelegate*>(self->data_);
       return in_programs_mode([&] { return ours->Prepare(context, ours); });
@@ -134,7 +134,7 @@ class DelegateGuest final : public TfliteGuest {
   void release() override {
     TfliteGuest::release();
     reinterpret_cast<void (*)(void*)>(dlsym(plugin_, "tflite_plugin_destroy_delegate"))(
-        std::exchange(disguise_.data_, nullptr));
+        std::exchange(wrapper_.data_, nullptr));
   }
 
  private:
@@ -143,9 +143,9 @@ class DelegateGuest final : public TfliteGuest {
     const auto create = reinterpret_cast<Create>(dlsym(plugin_, "tflite_plugin_create_delegate"));
     std::fegetenv(&programs_mode);
     const char *key = "devices", *value = "linnet-cpu";
-    disguise_.data_ = create(&key, &value, 1, nullptr);
-    TFLITE(InterpreterOptionsAddDelegate)(options, &disguise_);
-    return disguise_.data_ != nullptr;
+    wrapper_.data_ = create(&key, &value, 1, nullptr);
+    TFLITE(InterpreterOptionsAddDelegate)(options, &wrapper_);
+    return wrapper_.data_ != nullptr;
   }
 
   bool compute() override {
@@ -180,7 +180,7 @@ class DelegateGuest final : public TfliteGuest {
   static inline TfLiteRegistration kernel;
   static inline decltype(&wrap_kernel) replace;
   void* plugin_;
-  TfLiteDelegate disguise_{.flags = kTfLiteDelegateFlagsAllowDynamicTensors};
+  TfLiteDelegate wrapper_{.flags = kTfLiteDelegateFlagsAllowDynamicTensors};
 };
 
 }  // namespace

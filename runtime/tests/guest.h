@@ -1,4 +1,5 @@
-// One small model behind each of the three libraries, so that a fault's test is written once.
+// One small model behind each of the three libraries, so that each fault-injection test is written
+// once.
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
-// What only NNAPI asks of its process: memories, fences and events. This program stands in for the
-// kernel's dma-bufs and sync_files.
+// Tests of how the NNAPI library uses its process: memories, fences and events. This program
+// overrides fstatfs and ioctl to fake the kernel's dma-bufs and sync_files.
 #include <fcntl.h>
 #include <linux/dma-buf.h>
 #include <linux/magic.h>
@@ -123,7 +123,7 @@ int add_from_scratch(const SharedMemory& shared) {
 #undef STEP
 }
 
-// The library's threads for executions, by their numbers.
+// The thread IDs of the library's threads for asynchronous executions.
 std::vector<int> background_threads() {
   std::vector<int> threads;
   for (const std::filesystem::path& task : std::filesystem::directory_iterator("/proc/self/task")) {
@@ -165,7 +165,7 @@ TEST(Host, EachAllocationMayFailWithoutALeak) {
   }
 }
 
-// Executions that each hold a thread while it lives.
+// Thirty executions that wait on one fence, so that each occupies a thread until the fence opens.
 struct Crowd {
   explicit Crowd(const Compilation& compilation) {
     for (Floats& sum : sums) {

@@ -1,4 +1,4 @@
-// Stand-ins for the allocator and a few more libc functions, which watch them and make them fail.
+// Replacements for the allocator and pthread_create, which count calls and inject failures.
 #pragma once
 
 #include <atomic>
@@ -11,9 +11,9 @@ inline std::atomic<int64_t> live_allocations;
 inline std::atomic<int64_t> threads_started;
 inline std::atomic<bool> threads_fail;
 
-// Makes one allocation fail: the next but `skipped`.
+// Makes one allocation fail, after `skipped` more have succeeded.
 void fail_allocation(int64_t skipped);
-// Tells whether it came to that one. No later one fails.
+// Whether that allocation was reached. No later one will fail.
 bool allocation_has_failed();
 
 }  // namespace linnet::system_faults

@@ -5,11 +5,11 @@
 
 #include "runtime/graph/topology.h"
 
-// What can be told about a graph's integers before it has shapes or data.
+// Symbolic analysis of a graph's index arithmetic, before it has shapes or data.
 
 namespace linnet {
 
-// An integer, as an unknown tensor of one element plus a constant.
+// An integer as `unknown + offset`, where `unknown` is a tensor of one element, or absent.
 struct IndexTerm {
   TensorId unknown = kNoTensor;
   int64_t offset = 0;
@@ -18,10 +18,10 @@ struct IndexTerm {
   bool is(int64_t value) const { return is_constant() && offset == value; }
 };
 
-// Of a tensor that must have one element.
+// Traces a tensor of one element back through reshapes, widening casts and additions of constants.
 IndexTerm index_term(const Graph& graph, const Topology& topology, TensorId id);
 
-// The elements of a tensor that must have rank 1, if even their number can be told.
+// A term for each element of a tensor of rank 1. Empty if not even the length can be deduced.
 std::optional<std::vector<IndexTerm>> index_terms(const Graph& graph, const Topology& topology,
                                                   TensorId id);
 

@@ -35,7 +35,7 @@ Kind kind_of(const Node& node) {
   }
 }
 
-// The layout that stores axes in the order of their keys, and those with equal keys in turn.
+// The layout that stores axes in the order of their keys. Axes with equal keys keep their order.
 Layout layout_by_keys(std::span<const int32_t> keys) {
   Permutation order = identity_permutation();
   std::sort(order.begin(), order.begin() + keys.size(),
@@ -54,8 +54,9 @@ Layout places_of_long_axes(const Shape& shape, const Layout& layout) {
   return places;
 }
 
-// A reshape turns runs of axes into runs of the same size. It can keep the stored bytes if each run
-// is stored together and in order. Neither shape is empty.
+// The layout of a reshape's output that has the same bytes as its input in `layout`. A reshape maps
+// groups of adjacent axes to groups of equal size, so there is such a layout if each group is
+// stored contiguously and in order. Neither shape may be empty.
 std::optional<Layout> layout_across_reshape(const Shape& from, const Layout& layout,
                                             const Shape& to) {
   const Layout places = places_of_long_axes(from, layout);
@@ -78,7 +79,7 @@ std::optional<Layout> layout_across_reshape(const Shape& from, const Layout& lay
   return layout_by_keys(keys);
 }
 
-// Sums must meet their terms in the same order, or floats would round differently.
+// The reduced axes must keep their order, or float sums would round differently.
 std::optional<Layout> layout_after_reduction(const Graph& graph, const Node& node,
                                              const Layout& layout) {
   const AxisSet reduced = *axes_of(graph, node);

@@ -4,7 +4,7 @@
 
 #include "runtime/ops/axes.h"
 
-// Running a node on tensors whose axes are stored in another order.
+// What move_transposes needs to run a node on tensors whose axes are stored in another order.
 
 namespace linnet {
 
@@ -22,8 +22,8 @@ inline Shape stored_shape(const Shape& shape, const Layout& layout) {
 // Whether both layouts put the elements in the same order, as when only axes of size 1 move.
 bool same_order(const Shape& shape, const Layout& a, const Layout& b);
 
-// How many of a node's first inputs can take another layout, all the same one. The rest are
-// parameters. It is 0 for a node that needs plain tensors.
+// How many of a node's leading inputs are "movable": they may be given in any one common layout.
+// The rest are parameters. It is 0 for a node that needs the plain layout.
 size_t count_movable_inputs(const Graph& graph, const Node& node);
 
 // The following are for nodes that have movable inputs.
@@ -37,7 +37,8 @@ std::optional<Layout> layout_after(const Graph& graph, const Node& node, const L
 // A layout of the inputs that gives the outputs this one, if there is a clear choice.
 std::optional<Layout> layout_before(const Graph& graph, const Node& node, const Layout& outputs);
 
-// Rewrites the attributes and parameters of a node that still has its plain inputs and outputs.
+// Rewrites a node's attributes and parameter tensors for inputs in this layout. Call it while the
+// node still has its original inputs and outputs.
 void adapt_parameters(Graph& graph, Node& node, const Layout& inputs);
 
 }  // namespace linnet

@@ -11,7 +11,7 @@ namespace {
 // A hoisted node runs even if the loop has no iteration, so no data may make it fail.
 bool cannot_fail(const Graph& graph, const Node& node, const std::vector<bool>& is_derived) {
   switch (node.op) {
-    // The sequence may be empty, but not its shape.
+    // A slice of data fails if the sequence is empty. A slice of a shape is safe.
     case Op::kSlice:
     case Op::kStridedSlice:
       return is_derived[node.inputs[0]];
@@ -51,7 +51,8 @@ bool cannot_fail(const Graph& graph, const Node& node, const std::vector<bool>& 
 }
 
 // Rewrites FULLY_CONNECTED(GATHER(sequence, counter)) as GATHER(FULLY_CONNECTED(sequence), counter)
-// inside the body, from where the GEMM is then hoisted. It reads its weights once, not per step.
+// inside a loop's body. The GEMM is then invariant and gets hoisted, so it reads its weights once
+// and not in each iteration.
 class SequenceProjector {
  public:
   SequenceProjector(Graph& body, const std::vector<bool>& is_invariant)
@@ -75,6 +76,7 @@ class SequenceProjector {
   }
 
  private:
+  // Writes the replacement for one FULLY_CONNECTED. Returns false if the rewrite does not apply.
   bool project(const Node& layer, NodeWriter& writer) {
     using namespace pattern;
     const Node* gather = nullptr;
@@ -92,7 +94,8 @@ class SequenceProjector {
         (layer.has_input(2) && !body_.input_of(layer, 2).is_constant())) {
       return false;
     }
-    // The results of all steps are then in memory at once. Narrow inputs gain little from that.
+    // The results of all time steps will be in memory at once. That gains little if the input is
+    // far narrower than the output.
     constexpr int64_t kMostGrowth = 32;
     const Shape weights = body_.input_of(layer, 1).shape;
     const bool keeps_dims = layer.get<FullyConnected>().keep_dims;
@@ -127,6 +130,8 @@ class SequenceProjector {
   std::vector<bool> is_counter_;
 };
 
+// Moves the invariant nodes of one WHILE into its caller, and passes their results as new
+// arguments.
 class Hoister {
  public:
   Hoister(Graph& caller, Node& loop, Graph& condition, Graph& body, std::vector<Node>& preamble)
@@ -167,7 +172,8 @@ class Hoister {
 
   void hoist_from(Graph& callee, Graph& other_callee) {
     const std::vector<bool> invariant = find_invariants(callee);
-    // Shape arithmetic is folded where it is. Passed in, it would be data.
+    // Shape arithmetic stays in the callee, where it is folded. As an argument it would be run-time
+    // data.
     const std::vector<bool> is_derived = find_shape_derived(callee);
     const auto leaves = [&](const Node& node) {
       return !node.outputs.empty() && invariant[node.outputs[0]] && !is_derived[node.outputs[0]];

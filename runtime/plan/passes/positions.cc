@@ -1,6 +1,8 @@
+// The pass make_positions_data; see passes.h.
 #include "runtime/graph/elements.h"
 #include "runtime/graph/pattern.h"
 #include "runtime/ops/attributes.h"
+#include "runtime/ops/slicing.h"
 #include "runtime/ops/table.h"
 #include "runtime/plan/passes.h"
 #include "runtime/plan/passes/indices.h"
@@ -11,8 +13,6 @@ namespace {
 
 using Terms = std::vector<IndexTerm>;
 
-bool has_bit(int32_t mask, size_t bit) { return (static_cast<uint32_t>(mask) >> bit & 1) != 0; }
-
 // The outputs of SLICE_BOUNDS.
 struct Bounds {
   TensorId starts;
@@ -21,7 +21,7 @@ struct Bounds {
   TensorId shape;
 };
 
-// A slice that keeps all of its input but on one axis, where it keeps either the start or the end.
+// A slice that is a prefix or a suffix of its input along one axis, and whole along the others.
 struct Cut {
   int32_t axis;
   int32_t rank;  // 0 where the slice does not tell.
@@ -71,7 +71,7 @@ class PositionRewriter {
     return index_terms(graph_, topology_, node.inputs[input]);
   }
 
-  // As terms_of, where any list of another length would be an error.
+  // For a list that must have this length. If its elements cannot be traced, each is unknown.
   Terms terms_of(const Node& node, size_t input, size_t length) const {
     const std::optional<Terms> terms = terms_of(node, input);
     return terms && terms->size() == length ? *terms : Terms(length, {node.inputs[input]});
@@ -84,8 +84,9 @@ class PositionRewriter {
     return graph_.add(constant_tensor(DType::kInt64, shape, values.data()));
   }
 
-  // Constant bounds that select as many elements as the node's own do, wherever those point.
-  std::optional<std::vector<TensorId>> find_stand_ins(const Node& node) {
+  // Constant bounds that give the same output shape as the node's own, whatever its position. The
+  // size can then be folded. Empty if the size depends on the position.
+  std::optional<std::vector<TensorId>> find_constant_bounds(const Node& node) {
     const bool is_strided = node.op == Op::kStridedSlice;
     const std::optional<Terms> last = terms_of(node, is_strided ? 3 : 2);
     const auto is_constant = [](const IndexTerm& term) { return term.is_constant(); };
@@ -126,11 +127,12 @@ class PositionRewriter {
     return write_bounds(slice, {slice.inputs.begin() + 1, slice.inputs.end()}, writer);
   }
 
+  // A slice becomes SLICE_BOUNDS and DYNAMIC_SLICE.
   void rewrite_slice(const Node& node, NodeWriter& writer) {
     Bounds bounds = write_bounds(node, writer);
-    if (std::optional<std::vector<TensorId>> stand_ins = find_stand_ins(node)) {
+    if (std::optional<std::vector<TensorId>> constant_bounds = find_constant_bounds(node)) {
       const TensorId starts = node.op == Op::kSlice ? node.inputs[1] : bounds.starts;
-      bounds = write_bounds(node, std::move(*stand_ins), writer);
+      bounds = write_bounds(node, std::move(*constant_bounds), writer);
       bounds.starts = starts;
     }
     writer.write(Op::kDynamicSlice,
@@ -161,6 +163,7 @@ class PositionRewriter {
     return cut;
   }
 
+  // Rewrites CONCATENATION(x[:a], update, x[b:]) as SPLICE(x, update, a, b - a).
   bool rewrite_splice(const Node& node, NodeWriter& writer) {
     using namespace pattern;
     const Node* head = nullptr;
@@ -214,7 +217,8 @@ class PositionRewriter {
     return true;
   }
 
-  // start + RANGE(0, limit - start, delta). Floats would round differently.
+  // Rewrites an integer RANGE as start + RANGE(0, limit - start, delta). Floats would round
+  // differently.
   bool rewrite_range(const Node& node, NodeWriter& writer) {
     const DType type = graph_.output_of(node).type;
     if (is_float(type) || is_derived_[node.inputs[0]]) return false;
@@ -236,7 +240,8 @@ class PositionRewriter {
     return true;
   }
 
-  // The input, written into a tensor that is filled with the padding.
+  // Rewrites a PAD as a DYNAMIC_UPDATE_SLICE of the input into a tensor filled with the padding
+  // value.
   bool rewrite_pad(const Node& node, NodeWriter& writer) {
     const TensorId x = node.inputs[0];
     Tensor filler = graph_.output_of(node);

@@ -83,7 +83,8 @@ void merge_duplicates(Graph& graph) {
   const auto original_of = [&](const Node& node) {
     return originals.try_emplace(digest_of(graph, node), &node).first->second;
   };
-  // Duplicates start with the same computed tensor, so its first reader can wait for a second.
+  // Duplicates have the same first non-constant input. So a node is hashed only once a second node
+  // with that input turns up.
   std::vector<bool> is_read(graph.tensors.size());
   std::vector<const Node*> waiting(graph.tensors.size());
   const auto is_computed = [&](TensorId id) {

@@ -9,9 +9,9 @@
 
 namespace linnet {
 
-// Offers each node in turn to visit(node), which returns the tensors that replace its outputs, or
-// none to keep it. A node's inputs have been replaced by the time it is offered, and if it is kept
-// it stays at that address.
+// Passes each node, in order, to visit(node), which returns the tensors that replace its outputs,
+// or none to keep it. A node's inputs have been replaced by the time it is visited, and if it is
+// kept it stays at that address.
 template <typename Visit>
 void replace_nodes(Graph& graph, Visit&& visit) {
   std::vector<TensorId> replacement(graph.tensors.size());
@@ -28,7 +28,7 @@ void replace_nodes(Graph& graph, Visit&& visit) {
   for (TensorId& id : graph.outputs) id = replacement[id];
 }
 
-// Appends new nodes to a list, as parts of one of the caller's operations.
+// Appends new nodes to a list, all with the same Node::origin.
 class NodeWriter {
  public:
   NodeWriter(Graph& graph, std::vector<Node>& nodes, int32_t origin)

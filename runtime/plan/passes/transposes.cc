@@ -6,10 +6,11 @@
 #include "runtime/plan/passes.h"
 #include "runtime/plan/passes/layouts.h"
 
-// A TRANSPOSE only changes the layout in which we regard its input as stored, and real transposes
-// appear where a reader needs another one. A backward sweep notes which layouts each tensor's
-// readers want. A forward sweep then runs each node in the layout that costs least, counting both
-// the transposes of its inputs and the wishes that its outputs leave unmet.
+// Layout propagation. Each TRANSPOSE is removed, and its output treated as its input stored in
+// another layout. Real transposes are inserted only where a reader needs a different layout. A
+// backward sweep collects the layouts that each tensor's readers prefer. A forward sweep then runs
+// each node in its cheapest layout, counting the transposes of its inputs and the unmet preferences
+// for its outputs.
 
 namespace linnet {
 namespace {
@@ -29,57 +30,59 @@ bool is_plain_transpose(const Graph& graph, const Node& node) {
          same_encoding(graph.input_of(node, 0), graph.output_of(node));
 }
 
-struct Wish {
+struct Preference {
   Layout layout;
   double penalty;  // What any other order of the elements would cost the readers.
 };
 
-std::vector<std::vector<Wish>> find_wishes(const Graph& graph) {
-  std::vector<std::vector<Wish>> wishes(graph.tensors.size());
-  const auto wish_for = [&](TensorId id, const Layout& layout, double penalty) {
+// The backward sweep. Gives the layouts that each tensor's readers prefer.
+std::vector<std::vector<Preference>> find_preferences(const Graph& graph) {
+  std::vector<std::vector<Preference>> preferences(graph.tensors.size());
+  const auto prefer = [&](TensorId id, const Layout& layout, double penalty) {
     if (id == kNoTensor || graph.tensors[id].is_constant()) return;
-    std::vector<Wish>& list = wishes[id];
+    std::vector<Preference>& list = preferences[id];
     const double limit = transposing_cost(graph.tensors[id]);
-    for (Wish& wish : list) {
-      if (!same_order(graph.tensors[id].shape, wish.layout, layout)) continue;
-      wish.penalty = std::min(wish.penalty + penalty, limit);
+    for (Preference& preference : list) {
+      if (!same_order(graph.tensors[id].shape, preference.layout, layout)) continue;
+      preference.penalty = std::min(preference.penalty + penalty, limit);
       return;
     }
     if (list.size() < kMostLayouts) list.push_back({layout, std::min(penalty, limit)});
   };
   const Layout plain = identity_permutation();
   for (const TensorId id : graph.outputs) {
-    if (graph.tensors[id].shape.is_static()) wish_for(id, plain, INFINITY);
+    if (graph.tensors[id].shape.is_static()) prefer(id, plain, INFINITY);
   }
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (is_plain_transpose(graph, *node)) {
       const Permutation back = inverse(*permutation_of(graph, *node));
-      for (const Wish& wish : wishes[node->outputs[0]]) {
-        wish_for(node->inputs[0], compose(wish.layout, back), wish.penalty);
+      for (const Preference& preference : preferences[node->outputs[0]]) {
+        prefer(node->inputs[0], compose(preference.layout, back), preference.penalty);
       }
       continue;
     }
     const size_t movable = count_movable_inputs(graph, *node);
     for (size_t i = 0; i < node->inputs.size(); ++i) {
       if (i >= movable || graph.input_of(*node, i).shape.rank() != movable_rank(graph, *node)) {
-        wish_for(node->inputs[i], plain, INFINITY);
+        prefer(node->inputs[i], plain, INFINITY);
         continue;
       }
       for (const TensorId output : node->outputs) {
-        for (const Wish& wish : wishes[output]) {
-          const std::optional<Layout> layout = layout_before(graph, *node, wish.layout);
-          wish_for(node->inputs[i], layout.value_or(plain), wish.penalty);
+        for (const Preference& preference : preferences[output]) {
+          const std::optional<Layout> layout = layout_before(graph, *node, preference.layout);
+          prefer(node->inputs[i], layout.value_or(plain), preference.penalty);
         }
       }
     }
   }
-  return wishes;
+  return preferences;
 }
 
+// The forward sweep, which rebuilds the graph's list of nodes.
 class TransposeMover {
  public:
   explicit TransposeMover(Graph& graph)
-      : graph_(graph), topology_(graph), wishes_(find_wishes(graph)) {
+      : graph_(graph), topology_(graph), preferences_(find_preferences(graph)) {
     storage_.reserve(graph.tensors.size());
     for (TensorId id = 0; id < std::ssize(graph.tensors); ++id) storage_.push_back({id, plain_});
   }
@@ -104,7 +107,7 @@ class TransposeMover {
   struct Storage {
     TensorId id;
     Layout layout;
-    int32_t origin = -1;  // Of a TRANSPOSE that is still owed.
+    int32_t origin = -1;  // Node::origin of a removed TRANSPOSE, for the one that may replace it.
   };
 
   void append(Node node) {
@@ -137,15 +140,16 @@ class TransposeMover {
         candidates.push_back(*layout);
       }
     };
-    // The first wins a tie. A function of one input stays with its producer, which may absorb it.
+    // The first candidate wins a tie. A unary node so keeps its producer's layout, and can be fused
+    // into it.
     if (node.inputs.size() > 1) consider(plain_);
     const int rank = movable_rank(graph_, node);
     for (size_t i = 0; i < movable; ++i) {
       if (graph_.input_of(node, i).shape.rank() == rank) consider(storage_[node.inputs[i]].layout);
     }
     consider(plain_);
-    for (const Wish& wish : wishes_[node.outputs[0]]) {
-      consider(layout_before(graph_, node, wish.layout));
+    for (const Preference& preference : preferences_[node.outputs[0]]) {
+      consider(layout_before(graph_, node, preference.layout));
     }
     if (candidates.size() == 1) return plain_;
     Layout best = plain_;
@@ -165,14 +169,17 @@ class TransposeMover {
       cost += operand_cost(node.inputs[i], movable_rank(graph_, node), layout);
     }
     for (const TensorId id : node.outputs) {
-      for (const Wish& wish : wishes_[id]) {
-        if (!same_order(graph_.tensors[id].shape, wish.layout, *after)) cost += wish.penalty;
+      for (const Preference& preference : preferences_[id]) {
+        if (!same_order(graph_.tensors[id].shape, preference.layout, *after)) {
+          cost += preference.penalty;
+        }
       }
     }
     return cost;
   }
 
-  // What as_operand would add. A tensor's readers may share a transpose, so each bears a part.
+  // The cost of the nodes that as_operand would add. A tensor's readers may share a transpose, so
+  // the cost is divided among them.
   double operand_cost(TensorId id, int rank, const Layout& layout) const {
     const Tensor& tensor = graph_.tensors[id];
     if (tensor.is_constant()) return 0;
@@ -257,10 +264,10 @@ class TransposeMover {
   const Layout plain_ = identity_permutation();
   // These three are indexed by the tensors of the original graph.
   const Topology topology_;
-  const std::vector<std::vector<Wish>> wishes_;
+  const std::vector<std::vector<Preference>> preferences_;
   std::vector<Storage> storage_;
   std::map<std::pair<TensorId, Permutation>, TensorId> transposed_;
-  std::vector<Layout> candidates_;  // Kept for its memory.
+  std::vector<Layout> candidates_;  // A member only to reuse its allocation.
 };
 
 }  // namespace
