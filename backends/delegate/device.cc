@@ -14,10 +14,8 @@ namespace linnet::delegate {
 namespace {
 
 using Loaded = Result<std::shared_ptr<TfLiteDelegate>>;
-// Delegates are not thread-safe, so each call into one holds this.
-using Turn = std::lock_guard<Mutex>;
 
-// The delegate's kernels keep their own memory, so all instances share them and take turns.
+// The delegate's kernels keep their own memory, so all instances share them, and run one at a time.
 class HostedPartition final : public Executable {
  public:
   HostedPartition(const Device& device, Mutex& mutex, const Graph& partition)
@@ -29,12 +27,12 @@ class HostedPartition final : public Executable {
       std::ignore = host_.release();  // The delegate was in mid-call when the process forked.
       return;
     }
-    const Turn turn(mutex_);
+    const std::lock_guard lock(mutex_);
     host_ = nullptr;
   }
 
   Status prepare(TfLiteDelegate& delegate, TfLiteGraph graph, const CompileContext& context) {
-    const Turn turn(mutex_);
+    const std::lock_guard lock(mutex_);
     host_ = std::make_unique<Host>(std::move(graph), context.settings.threads, context.relaxed);
     return host_->prepare(delegate);
   }
@@ -51,7 +49,7 @@ class HostedPartition final : public Executable {
   };
 
   Status run(const RunContext& context) const {
-    const Turn turn(mutex_);
+    const std::lock_guard lock(mutex_);
     const auto start = std::chrono::steady_clock::now();
     LINNET_TRY(host_->run(context));
     if (context.profile != nullptr) {
@@ -73,10 +71,11 @@ class DelegateDevice final : public Device {
 
   const DeviceInfo& info() const override { return applied_delegates().info(); }
 
-  // A delegate has no costs to offer. Whoever names one wants it used, so what it claims is free.
+  // A delegate gives no cost estimates. A user who names one wants it used, so each node that it
+  // claims costs 0.
   Result<double> estimate(const Graph& graph, const Node& node) const override {
     if (InsideDelegate::is_active()) return unsupported("the delegate itself is asking");
-    const Turn turn(mutex_);
+    const std::lock_guard lock(mutex_);
     LINNET_ASSIGN(TfLiteDelegate* const delegate, loaded());
     if (!is_resolved(graph, node))
       return unsupported("the delegate is asked once shapes are known");
@@ -91,7 +90,7 @@ class DelegateDevice final : public Device {
                                               const CompileContext& context) const override {
     auto executable = std::make_unique<HostedPartition>(*this, mutex_, partition);
     LINNET_ASSIGN(TfLiteGraph graph, to_tflite(std::move(partition)));
-    LINNET_ASSIGN(TfLiteDelegate* const delegate, loaded_in_turn());
+    LINNET_ASSIGN(TfLiteDelegate* const delegate, lock_and_load());
     LINNET_TRY(executable->prepare(*delegate, std::move(graph), context));
     return executable;
   }
@@ -104,8 +103,8 @@ class DelegateDevice final : public Device {
     return delegate_->status();
   }
 
-  Result<TfLiteDelegate*> loaded_in_turn() const {
-    const Turn turn(mutex_);
+  Result<TfLiteDelegate*> lock_and_load() const {
+    const std::lock_guard lock(mutex_);
     return loaded();
   }
 
@@ -115,8 +114,10 @@ class DelegateDevice final : public Device {
   }
 
   std::function<Loaded()> load_;
+  // Delegates are not thread-safe, so it is held during each call into this one.
   mutable Mutex mutex_;
-  // Loaded at the first question, since loading may call Linnet while it lists its devices.
+  // Loaded on first use: loading may call back into Linnet, which must not happen inside
+  // all_devices().
   mutable std::optional<Loaded> delegate_;
   mutable bool has_complained_ = false;
 };

@@ -10,7 +10,8 @@
 
 namespace linnet::delegate {
 
-// One node on its way to becoming an operator, which starts with the node's own operands.
+// A node that is being translated into a TFLite operator. `op` starts with the node's own operands.
+// `before` and `after` take any further operators that it needs.
 struct Draft {
   Graph& graph;
   const Node& node;
@@ -65,7 +66,8 @@ struct Draft {
             .outputs = {to},
             .params = std::move(params)};
   }
-  // Says which shape TFLite gives the result. If the node's is another, a RESHAPE follows.
+  // Declares the shape that TFLite gives the result. If the node's output has another, a RESHAPE
+  // follows.
   void yields(const Shape& shape) {
     if (shape == output().shape) return;
     op.outputs[0] = add_like(node.outputs[0], shape);
@@ -74,7 +76,7 @@ struct Draft {
   }
 };
 
-// Convolutions, products and pools.
+// The translations of convolutions, GEMMs and pools, in layers.cc.
 Status convolution(Draft& draft);
 Status depthwise_convolution(Draft& draft);
 Status transposed_convolution(Draft& draft);

@@ -13,7 +13,8 @@ class Host final : private tflite::ContextGroup, private tflite::GraphContext {
   Host(TfLiteGraph graph, int threads, bool relaxed);
   ~Host() override;
 
-  // Call one of these, once. `ask` only hears the delegate's claims, and creates no kernel.
+  // Call one of these, once. `ask` only checks that the delegate claims every operator, and creates
+  // no kernel.
   Status ask(TfLiteDelegate& delegate);
   Status prepare(TfLiteDelegate& delegate);
 

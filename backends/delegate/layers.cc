@@ -33,7 +33,7 @@ Status unknown_padding() { return unsupported("TFLite has only SAME and VALID pa
 
 Extent filter_of(const Draft& draft) { return {draft.input(1).shape[1], draft.input(1).shape[2]}; }
 
-// Any other padding becomes a PAD in front.
+// Padding that is neither SAME nor VALID becomes a PAD before a VALID convolution.
 Result<TfLitePadding> convolution_padding(Draft& draft, const Window& window) {
   Shape shape = draft.input().shape;
   const TfLitePadding padding = padding_of(window, filter_of(draft), shape, draft.output().shape);
@@ -63,7 +63,7 @@ Status check_weights(const Draft& draft) {
   return {};
 }
 
-// Delegates count on constant weights, and on a bias that has its scales.
+// Delegates expect constant weights, and a bias whose scales are the input's times the weights'.
 Status weights_and_bias(Draft& draft) {
   LINNET_TRY(check_weights(draft));
   const bool has_bias = draft.node.has_input(2);
@@ -139,8 +139,8 @@ Status fully_connected(Draft& draft) {
 
 Status batch_matmul(Draft& draft) {
   if (draft.input(1).type != draft.input().type) LINNET_TRY(check_weights(draft));
-  const BatchMatmul& product = draft.node.get<BatchMatmul>();
-  return draft.set(TfLiteBatchMatMulParams{product.transpose_a, product.transpose_b});
+  const BatchMatmul& matmul = draft.node.get<BatchMatmul>();
+  return draft.set(TfLiteBatchMatMulParams{matmul.transpose_a, matmul.transpose_b});
 }
 
 Status pool(Draft& draft) {

@@ -71,10 +71,11 @@ Status resize(Draft& draft) {
   const Resize& resize = draft.node.get<Resize>();
   const int32_t size[] = {draft.output().shape[1], draft.output().shape[2]};
   draft.op.inputs = {draft.node.inputs[0], draft.add_list(size)};
-  const bool is_late = resize.half_pixel_centers ||
-                       (resize.align_corners && draft.node.op == Op::kResizeNearestNeighbor);
+  const bool needs_version_3 =
+      resize.half_pixel_centers ||
+      (resize.align_corners && draft.node.op == Op::kResizeNearestNeighbor);
   return draft.set(TfLiteResizeBilinearParams{resize.align_corners, resize.half_pixel_centers},
-                   is_late ? 3 : 1);
+                   needs_version_3 ? 3 : 1);
 }
 
 Status reduce(Draft& draft) {
@@ -208,13 +209,14 @@ Status batch_to_space(Draft& draft) {
   return {};
 }
 
-// Whether TFLite's kernel heeds the scales of its inputs and outputs, or takes them to be the same.
+// Whether TFLite's kernel requantizes between inputs and outputs (kOwn), or assumes one scale for
+// all.
 enum Scales { kOwn, kSame, kSameUnlessUnsigned };
 
 struct Row {
   Op op;
   TfLiteBuiltinOperator code;
-  Status (*finish)(Draft& draft) = nullptr;
+  Status (*translate)(Draft& draft) = nullptr;
   Scales scales = kOwn;
 };
 
@@ -349,7 +351,7 @@ Result<TfLiteGraph> to_tflite(Graph graph) {
     if (row == std::end(kRows)) return unsupported("delegates are not shown ", node.op);
     LINNET_TRY(check_operands(graph, node, row->scales));
     Draft draft{graph, node, {row->code, node.inputs, node.outputs}};
-    if (row->finish != nullptr) LINNET_TRY(row->finish(draft));
+    if (row->translate != nullptr) LINNET_TRY(row->translate(draft));
     operators.insert(operators.end(), draft.before.begin(), draft.before.end());
     operators.push_back(std::move(draft.op));
     operators.insert(operators.end(), draft.after.begin(), draft.after.end());

@@ -14,9 +14,10 @@ struct Operator {
   int32_t code;             // A TfLiteBuiltinOperator.
   std::vector<int> inputs;  // None is omitted.
   std::vector<int> outputs;
-  std::string description = "it";     // For a message about the node that it is part of.
+  std::string description = "it";     // How a refusal of its node refers to it.
   std::shared_ptr<void> params = {};  // The TfLite...Params of `code`, if it has any.
-  int version = 1;                    // The first whose options say all that `params` does.
+  // The first operator version that has all the options in `params`.
+  int version = 1;
 };
 
 struct TfLiteGraph {

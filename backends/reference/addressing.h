@@ -52,7 +52,7 @@ struct AxisSplit {
   int64_t inner;
 };
 
-// The views in these have one element size.
+// In these three functions, both views must have the same element size.
 void copy_elements(const View& from, int64_t first, const View& to, int64_t place,
                    int64_t count = 1);
 // to[target(at)] = from[source(at)] for all coordinates inside `extent`.

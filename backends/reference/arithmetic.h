@@ -13,7 +13,8 @@
 
 namespace linnet::reference {
 
-// Narrow integers that stand for reals. Both APIs ignore a scale on wider ones.
+// Whether it holds quantized 8- or 16-bit values. NNAPI and TFLite both ignore a scale on wider
+// integers.
 inline bool is_scaled(const View& view) {
   return view.is_quantized() && (type_bit(view.type()) & types::kQuantized) != 0;
 }

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "backends/reference/addressing.h"
-#include "backends/reference/layer.h"
+#include "backends/reference/gemm_arithmetic.h"
 #include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/ops/block_scales.h"
 #include "runtime/ops/dynamic_range.h"
@@ -23,10 +23,10 @@ struct Geometry {
   SpatialAxis x;
   bool transposed = false;
   int32_t group_inputs = 1;  // The input channels that each output channel reads.
-  // How far apart the filter's elements lie.
-  int64_t tap_step = 1;
-  int64_t input_step = 1;
-  int64_t output_step = 1;
+  // The filter's strides, in elements.
+  int64_t tap_stride = 1;
+  int64_t input_stride = 1;
+  int64_t output_stride = 1;
 
   // The input position that a tap brings to an output position, or -1 if there is none.
   int64_t source(const SpatialAxis& axis, int64_t output, int64_t tap) const {
@@ -46,7 +46,7 @@ struct Tap {
   int64_t pixel;
 };
 
-// The taps of one output pixel that miss the padding.
+// The taps of one output pixel that do not fall on padding.
 std::span<const Tap> find_taps(const Geometry& g, int64_t pixel, std::span<Tap> storage) {
   const int64_t out_x = pixel % g.x.output_size;
   const int64_t out_y = pixel / g.x.output_size % g.y.output_size;
@@ -76,8 +76,8 @@ void convolve(Call& call, const Geometry& g, Activation activation) {
   const int64_t image_size = x.size() / batches;
   const int64_t pixels = call.output().size() / batches / outputs;
   const std::span<Tap> storage = call.scratch<Tap>(int64_t{g.z.taps} * g.y.taps * g.x.taps);
-  const Layer layer(call, x, activation, batches);
-  layer.run([&](const auto* images, const auto* filter, auto zero) {
+  const GemmArithmetic gemm(call, x, activation, batches);
+  gemm.run([&](const auto* images, const auto* filter, auto zero) {
     int64_t index = 0;
     for (int32_t batch = 0; batch < batches; ++batch) {
       for (int64_t pixel = 0; pixel < pixels; ++pixel) {
@@ -85,13 +85,13 @@ void convolve(Call& call, const Geometry& g, Activation activation) {
         for (int32_t channel = 0; channel < outputs; ++channel) {
           const auto* group =
               images + batch * image_size + channel / group_outputs * g.group_inputs;
-          const auto* weights = filter + channel * g.output_step;
+          const auto* weights = filter + channel * g.output_stride;
           auto sum = zero;
           for (const Tap& tap : taps) {
-            accumulate(sum, group + tap.pixel * inputs, weights + tap.position * g.tap_step,
-                       g.input_step, g.group_inputs);
+            accumulate(sum, group + tap.pixel * inputs, weights + tap.position * g.tap_stride,
+                       g.input_stride, g.group_inputs);
           }
-          layer.store(index++, channel, batch, sum);
+          gemm.store(index++, channel, batch, sum);
         }
       }
     }
@@ -109,8 +109,8 @@ Status conv_2d(Call& call) {
             .x = {x[2], y[2], filter[2], attributes.window.x},
             .transposed = call.op() == Op::kTransposeConv2d,
             .group_inputs = depthwise ? 1 : filter[3],
-            .tap_step = filter[3],
-            .output_step = depthwise ? 1 : filter.product(1, 4)},
+            .tap_stride = filter[3],
+            .output_stride = depthwise ? 1 : filter.product(1, 4)},
            attributes.activation);
   return {};
 }
@@ -127,15 +127,15 @@ Status conv_3d(Call& call) {
             .x = {x[3], y[3], filter[2], attributes.window.x},
             .transposed = transposed,
             .group_inputs = x[4],
-            .tap_step = filter.product(3, 5),
-            .input_step = transposed ? 1 : filter[4],
-            .output_step = transposed ? filter[4] : 1},
+            .tap_stride = filter.product(3, 5),
+            .input_stride = transposed ? 1 : filter[4],
+            .output_stride = transposed ? filter[4] : 1},
            attributes.activation);
   return {};
 }
 
-// Dynamic range, with an integer sum for each block.
-void multiply_blocks(Call& call, Activation activation) {
+// FULLY_CONNECTED with blockwise scales: dynamic-range arithmetic, with one integer sum per block.
+void blockwise_gemm(Call& call, Activation activation) {
   const View weights = call.input(1);
   const View scales = call.input(3);
   const int64_t outputs = weights.shape()[0];
@@ -166,19 +166,19 @@ void multiply_blocks(Call& call, Activation activation) {
 Status fully_connected(Call& call) {
   const auto& attributes = call.get<FullyConnected>();
   if (call.has_input(3)) {
-    multiply_blocks(call, attributes.activation);
+    blockwise_gemm(call, attributes.activation);
     return {};
   }
   const int32_t outputs = call.input(1).shape()[0];
   const int64_t depth = call.input(1).shape()[1];
   const int64_t rows = call.output().size() / outputs;
-  const Layer layer(call, call.input(0), attributes.activation, rows);
-  layer.run([&](const auto* x, const auto* weights, auto zero) {
+  const GemmArithmetic gemm(call, call.input(0), attributes.activation, rows);
+  gemm.run([&](const auto* x, const auto* weights, auto zero) {
     for (int64_t row = 0; row < rows; ++row) {
       for (int32_t channel = 0; channel < outputs; ++channel) {
         auto sum = zero;
         accumulate(sum, x + row * depth, weights + channel * depth, 1, depth);
-        layer.store(row * outputs + channel, channel, row, sum);
+        gemm.store(row * outputs + channel, channel, row, sum);
       }
     }
   });
@@ -215,10 +215,10 @@ Status batch_matmul(Call& call) {
   const int64_t rows = height_of(y);
   const int32_t columns = y.back();
   const int64_t depth = attributes.transpose_b ? b.back() : height_of(b);
-  const int64_t column_step = attributes.transpose_b ? depth : 1;
-  const int64_t depth_step = attributes.transpose_b ? 1 : columns;
-  const Layer layer(call, a, Activation::kNone, batches_of(a.shape()).elements() * rows);
-  layer.run([&](const auto* left, const auto* right, auto zero) {
+  const int64_t column_stride = attributes.transpose_b ? depth : 1;
+  const int64_t depth_stride = attributes.transpose_b ? 1 : columns;
+  const GemmArithmetic gemm(call, a, Activation::kNone, batches_of(a.shape()).elements() * rows);
+  gemm.run([&](const auto* left, const auto* right, auto zero) {
     int64_t index = 0;
     for_each_position(batches, [&](int64_t /*matrix*/, const Coordinates& at) {
       const int64_t first_row = a_matrix(at) * rows;
@@ -227,9 +227,10 @@ Status batch_matmul(Call& call) {
         for (int32_t column = 0; column < columns; ++column) {
           auto sum = zero;
           if (depth > 0) {
-            accumulate(sum, left + row * depth, weights + column * column_step, depth_step, depth);
+            accumulate(sum, left + row * depth, weights + column * column_stride, depth_stride,
+                       depth);
           }
-          layer.store(index++, column, row, sum);
+          gemm.store(index++, column, row, sum);
         }
       }
     });

@@ -6,8 +6,8 @@
 namespace linnet::reference {
 namespace {
 
-// Non-maximum suppression: takes the best candidate, asks survives(other, its overlap with the
-// best) of the rest, and repeats. Returns those taken, which it has moved to the front.
+// Non-maximum suppression: takes the best candidate, keeps each other one for which survives(other,
+// IoU with the best) holds, and repeats. Moves the taken candidates to the front, and returns them.
 template <typename Survives>
 Candidates suppress(Candidates candidates, std::span<const Box> boxes, size_t limit,
                     const Survives& survives) {
@@ -75,6 +75,8 @@ float decay_factor(const NmsLimit& limit, float iou) {
   return limit.decay == NmsLimit::Decay::kLinear ? 1 - iou : 0;
 }
 
+// For each image: hard or soft suppression class by class, and then the best detections of all
+// classes.
 Status box_with_nms_limit(Call& call) {
   const auto& limit = call.get<NmsLimit>();
   const std::span<const float> scores = call.reals(call.input(0));
@@ -115,6 +117,8 @@ Status box_with_nms_limit(Call& call) {
   return {};
 }
 
+// A region proposal network's last stage. For each image it applies the deltas to the anchors at
+// every pixel, keeps the best boxes that are large enough, and suppresses overlapping ones.
 Status generate_proposals(Call& call) {
   const auto& proposals = call.get<Proposals>();
   const Shape& shape = call.input(0).shape();

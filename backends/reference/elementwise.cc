@@ -140,7 +140,8 @@ Status binary_on_integers(Call& call) {
   return {};
 }
 
-// Returns false for the functions that go through reals.
+// Runs the quantized operations that TFLite computes in fixed point. Returns false for the others,
+// which are dequantized and computed as doubles.
 bool run_in_fixed_point(const Call& call, const Operands& t) {
   const Op op = call.op();
   const Tensor& a = t.a.tensor();

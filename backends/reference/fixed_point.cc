@@ -11,7 +11,7 @@ Int16Table::Int16Table(double (*function)(double), double min, double max) {
   const double step = (max - min) / 512;
   const auto at = [&](double x) { return function(x) * 32768; };
   for (int i = 0; i < 512; ++i) {
-    // Each sample gives way by half the error that interpolation makes midway to the next.
+    // Each sample is corrected by half of the interpolation error at the midpoint to the next.
     const double x = min + i * step;
     const double here = std::round(at(x));
     const double interpolated = std::round((at(min + (i + 1) * step) + here) / 2);

@@ -80,19 +80,21 @@ class FloatLstmCell final : public FloatCell {
 
   void step(int64_t row) override {
     const std::span<float> output = states_[0];
-    const std::span<float> memory = states_[1];
+    const std::span<float> cell_state = states_[1];
     const bool is_coupled = !gates_[kInputGate].weights.is_given();
-    const float* forget = evaluate(kForgetGate, Activation::kSigmoid, row);
-    const float* admit = is_coupled ? nullptr : evaluate(kInputGate, Activation::kSigmoid, row);
-    const float* update = evaluate(kCellGate, attributes_.activation, row);
-    for (size_t i = 0; i < memory.size(); ++i) {
-      const float share = is_coupled ? 1 - forget[i] : admit[i];
-      memory[i] = clip(forget[i] * memory[i] + share * update[i], attributes_.cell_clip);
+    const float* forget_gate = evaluate(kForgetGate, Activation::kSigmoid, row);
+    const float* input_gate =
+        is_coupled ? nullptr : evaluate(kInputGate, Activation::kSigmoid, row);
+    const float* cell_gate = evaluate(kCellGate, attributes_.activation, row);
+    for (size_t i = 0; i < cell_state.size(); ++i) {
+      const float input_share = is_coupled ? 1 - forget_gate[i] : input_gate[i];
+      cell_state[i] =
+          clip(forget_gate[i] * cell_state[i] + input_share * cell_gate[i], attributes_.cell_clip);
     }
-    // Its peephole sees the new memory.
-    const float* emit = evaluate(kOutputGate, Activation::kSigmoid, row);
-    for (size_t i = 0; i < memory.size(); ++i) {
-      hidden_[i] = emit[i] * activate(attributes_.activation, memory[i]);
+    // The output gate's peephole sees the new cell state.
+    const float* output_gate = evaluate(kOutputGate, Activation::kSigmoid, row);
+    for (size_t i = 0; i < cell_state.size(); ++i) {
+      hidden_[i] = output_gate[i] * activate(attributes_.activation, cell_state[i]);
     }
     if (!projection_.is_given()) {
       std::copy(hidden_.begin(), hidden_.end(), output.begin());

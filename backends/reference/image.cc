@@ -24,7 +24,8 @@ void for_each_pixel(const Shape& image, const Visit& visit) {
   }
 }
 
-// Pools and resizes leave quantization aside: their output has the input's.
+// The stored values, not dequantized: the output of a pool or a resize has its input's
+// quantization.
 std::span<const float> stored_values(Call& call, const View& view) {
   if (is_float(view.type())) return call.reals(view);
   const std::span<float> values = call.scratch<float>(view.size());
@@ -96,7 +97,8 @@ Status pool_2d(Call& call) {
         output.set_integer(target + channel, saturate(std::round(result), range));
       }
       if (call.op() == Op::kMaxPoolWithArgmax2d) {
-        // MediaPipe adds a tenth, so that truncating the float cannot lose one.
+        // MediaPipe stores the index as a float, plus 0.1 so that truncation cannot give the index
+        // below.
         call.output(1).set_real(target + channel, static_cast<float>(window.max_position) + 0.1F);
       }
     }
@@ -128,7 +130,8 @@ Status max_unpool_2d(Call& call) {
   return {};
 }
 
-// In float32 the order of these steps is TFLite's, since it decides ties.
+// Bilinear interpolation, in TFLite's order of operations: in float32 the order decides how ties
+// round.
 template <typename Real>
 Real blend(const float* channel, const int64_t (&corners)[4], Real down, Real right) {
   return channel[corners[0]] * (1 - down) * (1 - right) + channel[corners[1]] * down * (1 - right) +
@@ -186,7 +189,8 @@ Status resize_nearest_neighbor(Call& call) {
   return {};
 }
 
-// Each block of pixels of the wide image is one pixel of the deep one.
+// DEPTH_TO_SPACE and SPACE_TO_DEPTH. Each block of pixels of the wide image is one pixel of the
+// deep one.
 Status depth_and_space(Call& call) {
   const View input = call.input(0);
   const View output = call.output();
@@ -203,7 +207,8 @@ Status depth_and_space(Call& call) {
   return {};
 }
 
-// Each position within a block of the wide image has batches of its own in the batched one.
+// BATCH_TO_SPACE_ND and SPACE_TO_BATCH_ND. Each position within a block of the wide image has
+// batches of its own in the batched one.
 Status batch_and_space(Call& call) {
   const View input = call.input(0);
   const View output = call.output();

@@ -91,7 +91,6 @@ Status sparse_to_dense(Call& call) {
   return {};
 }
 
-// An update that would stick out is moved inside.
 Status reverse_sequence(Call& call) {
   const View x = call.input(0);
   const View lengths = call.input(1);
@@ -112,7 +111,7 @@ Status reverse_sequence(Call& call) {
   return {};
 }
 
-// An index that is out of range turns nothing on.
+// An index that is out of range leaves all of its elements at the off value.
 Status one_hot(Call& call) {
   const View indices = call.input(0);
   const View y = call.output();
@@ -145,8 +144,7 @@ Status matrix_set_diag(Call& call) {
   return set_diagonal(call.input(1), call.output());
 }
 
-// The bucket of a value is the number of boundaries that are not above it.
-// Equal values have equal keys, and so have all NaNs.
+// A hash key for UNIQUE. Equal values have equal keys, and so have all NaNs.
 uint64_t key_of(const View& x, int64_t index) {
   if (!is_float(x.type())) return x.integer(index);
   const double value = x.real(index);

@@ -1,4 +1,4 @@
-// The LSTM with int8 weights, int8 or int16 activations, and int16 gates and memory.
+// The LSTM with int8 weights, int8 or int16 activations, and int16 gates and cell state.
 
 #include <cmath>
 
@@ -30,12 +30,12 @@ class IntegerLstmCell final : public Cell {
         attributes_(call.get<Recurrent>()),
         x_(call.input(pass.x)),
         output_(call.input(pass.states)),
-        memory_(call.input(pass.states + 1)),
-        memory_exponent_(static_cast<int>(std::lround(std::log2(memory_.scale())))),
+        cell_state_(call.input(pass.states + 1)),
+        cell_exponent_(static_cast<int>(std::lround(std::log2(cell_state_.scale())))),
         centred_x_(call.centred_integers(x_)),
-        hidden_(call.scratch<int32_t>(memory_.shape().back())),
+        hidden_(call.scratch<int32_t>(cell_state_.shape().back())),
         states_{call.scratch<int32_t>(output_.shape().back()),
-                call.scratch<int32_t>(memory_.shape().back())} {
+                call.scratch<int32_t>(cell_state_.shape().back())} {
     for (std::span<int16_t>& gate : gates_) gate = call.scratch<int16_t>(std::ssize(hidden_));
   }
 
@@ -47,25 +47,25 @@ class IntegerLstmCell final : public Cell {
   }
 
   void step(int64_t row) override {
-    const std::span<int32_t> memory = states_[1];
+    const std::span<int32_t> cell_state = states_[1];
     const bool is_coupled = !is_given(call_, kLstmInputWeights);
-    const int16_t* forget = evaluate(kForgetGate, row);
-    const int16_t* admit = is_coupled ? nullptr : evaluate(kInputGate, row);
-    const int16_t* update = evaluate(kCellGate, row);
-    const int32_t limit = clip_limit(attributes_.cell_clip, memory_);
-    for (size_t i = 0; i < memory.size(); ++i) {
-      const int32_t share = is_coupled ? INT16_MAX - forget[i] : admit[i];
-      const int32_t kept = rounding_shift_right(forget[i] * memory[i], 15);
-      const int32_t added = rounding_shift_right(share * update[i], 30 + memory_exponent_);
-      memory[i] = clip(saturate_to_int16(kept + added), limit);
+    const int16_t* forget_gate = evaluate(kForgetGate, row);
+    const int16_t* input_gate = is_coupled ? nullptr : evaluate(kInputGate, row);
+    const int16_t* cell_gate = evaluate(kCellGate, row);
+    const int32_t limit = clip_limit(attributes_.cell_clip, cell_state_);
+    for (size_t i = 0; i < cell_state.size(); ++i) {
+      const int32_t input_share = is_coupled ? INT16_MAX - forget_gate[i] : input_gate[i];
+      const int32_t kept = rounding_shift_right(forget_gate[i] * cell_state[i], 15);
+      const int32_t added = rounding_shift_right(input_share * cell_gate[i], 30 + cell_exponent_);
+      cell_state[i] = clip(saturate_to_int16(kept + added), limit);
     }
-    const int16_t* emit = evaluate(kOutputGate, row);
+    const int16_t* output_gate = evaluate(kOutputGate, row);
     if (is_given(call_, kLstmProjectionWeights)) {
       // Android and TFLite both give this inner tensor the opposite of its zero point.
-      emit_hidden(emit, -attributes_.hidden_zero_point, hidden_);
+      emit_hidden(output_gate, -attributes_.hidden_zero_point, hidden_);
       project(-attributes_.hidden_zero_point);
     } else {
-      emit_hidden(emit, attributes_.hidden_zero_point, states_[0]);
+      emit_hidden(output_gate, attributes_.hidden_zero_point, states_[0]);
     }
   }
 
@@ -93,7 +93,7 @@ class IntegerLstmCell final : public Cell {
 
   void add_peephole(const View& weights, float gate_scale, std::span<int16_t> gate) const {
     const Multiplier multiplier =
-        Multiplier::from(std::ldexp(weights.scale(), memory_exponent_) / gate_scale);
+        Multiplier::from(std::ldexp(weights.scale(), cell_exponent_) / gate_scale);
     for (size_t i = 0; i < gate.size(); ++i) {
       const int64_t product = multiply(weights.as<int16_t>()[i] * states_[1][i], multiplier);
       gate[i] = saturate_to_int16(gate[i] + product);
@@ -121,13 +121,13 @@ class IntegerLstmCell final : public Cell {
     return gate.data();
   }
 
-  void emit_hidden(const int16_t* emit, int32_t zero_point, std::span<int32_t> hidden) const {
+  void emit_hidden(const int16_t* output_gate, int32_t zero_point,
+                   std::span<int32_t> hidden) const {
     const Multiplier multiplier = Multiplier::from(0x1p-30F / attributes_.hidden_scale);
     for (size_t i = 0; i < hidden.size(); ++i) {
-      const int32_t squashed =
-          fixed_tanh(static_cast<int16_t>(states_[1][i]), 15 + memory_exponent_);
-      hidden[i] =
-          saturate_activation(int64_t{multiply(emit[i] * squashed, multiplier)} + zero_point);
+      const int32_t squashed = fixed_tanh(static_cast<int16_t>(states_[1][i]), 15 + cell_exponent_);
+      hidden[i] = saturate_activation(int64_t{multiply(output_gate[i] * squashed, multiplier)} +
+                                      zero_point);
     }
   }
 
@@ -151,8 +151,8 @@ class IntegerLstmCell final : public Cell {
   const Recurrent& attributes_;
   View x_;
   View output_;
-  View memory_;
-  int memory_exponent_;
+  View cell_state_;
+  int cell_exponent_;
   std::span<const int32_t> centred_x_;
   std::span<int32_t> hidden_;
   std::span<int32_t> states_[2];  // As stored.

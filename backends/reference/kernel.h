@@ -24,7 +24,7 @@ class View {
   float scale() const { return tensor_->quantization.scale; }
   int32_t zero_point() const { return tensor_->quantization.zero_point; }
 
-  // See runtime/graph/elements.h. The usual types spare the call.
+  // See runtime/graph/elements.h. The usual types are handled inline.
   double real(int64_t index) const {
     return type() == DType::kFloat32 ? as<float>()[index] : load_real(*tensor_, data_, index);
   }
@@ -72,8 +72,8 @@ class Scratch {
   size_t next_ = 0;
 };
 
-// One run of one node that its shape rule has accepted. Inputs and outputs may be empty, but never
-// all of the outputs, unless their shapes depend on data.
+// A kernel's arguments: one node that its shape rule has accepted, with its data. Inputs and
+// outputs may be empty, but never all of the outputs, unless their shapes depend on data.
 class Call {
  public:
   Call(const Graph& graph, const Node& node, std::span<Value> values, Scratch& scratch)
@@ -92,7 +92,8 @@ class Call {
   View input(size_t index) const { return view(node_.inputs[index]); }
   View output(size_t index = 0) const { return view(node_.outputs[index]); }
 
-  // Gives a data-dependent output its true shape, within the rule's bound. Views keep the bound.
+  // Gives a data-dependent output its true shape, within the shape rule's upper bound. Its View
+  // keeps showing the bound.
   void shrink_output(size_t index, const Shape& shape) {
     values_[node_.outputs[index]].shape = shape;
   }

@@ -1,6 +1,6 @@
-// Whatever the shape rules of the layers accept, their kernels must run. Each node here is sound
-// but for a few hostile sizes, types and attributes, and its data are random bytes. The sanitizers
-// turn a rule that is too lax into a failure.
+// The convolution, detection, image and normalization kernels must run whatever their shape rules
+// accept. Each node here is valid but for a few hostile sizes, types and attributes, and its data
+// are random bytes. The sanitizers turn a rule that is too lax into a failure.
 #include <gtest/gtest.h>
 
 #include <cmath>

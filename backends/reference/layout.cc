@@ -11,7 +11,7 @@ Status copy_bytes(Call& call) {
   return {};
 }
 
-// Fills the output in order, seen as having shape `extent`, from the input.
+// Fills the output densely, as if it had shape `extent`, with the input's elements at `source`.
 Status read_through(const Call& call, const Shape& extent, const Addressing& source) {
   copy_block(extent, call.input(0), source, call.output(), Addressing::dense(extent));
   return {};
@@ -121,8 +121,8 @@ Status dilate(Call& call) {
   return write_over_filler(call, target);
 }
 
-// Each part gives one run of elements in turn, for each index of the axes before the joined one.
-Status join(Call& call) {
+// CONCATENATION and PACK. For each index of the outer axes, each input supplies one contiguous run.
+Status concatenate(Call& call) {
   const View y = call.output();
   const int64_t runs = y.shape().product(0, call.get<Axis>().axis);
   int64_t place = 0;
@@ -160,11 +160,11 @@ constexpr Kernel kKernels[] = {
     {Op::kBitcast, copy_bytes},
     {Op::kBroadcastTo, broadcast_to},
     {Op::kChannelShuffle, channel_shuffle},
-    {Op::kConcatenation, join},
+    {Op::kConcatenation, concatenate},
     {Op::kDilate, dilate},
     {Op::kExpandDims, copy_bytes},
     {Op::kMirrorPad, mirror_pad},
-    {Op::kPack, join},
+    {Op::kPack, concatenate},
     {Op::kPad, pad},
     {Op::kPadV2, pad},
     {Op::kReshape, copy_bytes},

@@ -69,8 +69,8 @@ Status hashtable_lookup(Call& call) {
   return {};
 }
 
-// Whether the weighted fingerprints of the input's rows, each hashed behind the seed, sum to more
-// than zero.
+// Whether the weighted fingerprints of the input's rows, each hashed with the seed as a prefix, sum
+// to more than zero.
 bool lsh_bit(const Call& call, float seed, std::span<char> key) {
   const View x = call.input(1);
   const bool is_weighted = call.has_input(2) && call.input(2).size() > 0;

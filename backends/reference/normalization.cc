@@ -5,39 +5,41 @@
 
 #include "backends/reference/fixed_point.h"
 #include "backends/reference/kernel.h"
+#include "runtime/arithmetic/integer_gates.h"
 #include "runtime/arithmetic/quantization.h"
 
 namespace linnet::reference {
 namespace {
 
-// Calls visit(x, y) with each run of the input along the axes [first, last), and stores the y that
-// it fills in. Floats are real numbers. Integers are stored values less the input's zero point, and
-// stored values that are yet to be clamped.
+// Calls visit(x, y) for each lane of the input, and stores the y that it fills in. A lane is the
+// elements along the axes [first, last), at one index of the other axes. If T is a float, x and y
+// are real numbers. Otherwise x has the stored values minus the zero point, and y takes stored
+// values, which are clamped here.
 template <typename T, typename Visit>
 void for_each_lane(Call& call, int first, int last, const Visit& visit) {
   const View input = call.input(0);
   const View output = call.output();
   const Shape& shape = input.shape();
   const int64_t length = shape.product(first, last);
-  const int64_t step = shape.product(last, shape.rank());
+  const int64_t stride = shape.product(last, shape.rank());
   const IntegerRange range = range_of(output.type());
   const std::span<T> x = call.scratch<T>(length);
   const std::span<T> y = call.scratch<T>(length);
   for (int64_t lane = 0, lanes = input.size() / length; lane < lanes; ++lane) {
-    const int64_t start = lane / step * step * length + lane % step;
+    const int64_t start = lane / stride * stride * length + lane % stride;
     for (int64_t i = 0; i < length; ++i) {
       if constexpr (std::is_integral_v<T>) {
-        x[i] = static_cast<T>(input.integer(start + i * step) - input.zero_point());
+        x[i] = static_cast<T>(input.integer(start + i * stride) - input.zero_point());
       } else {
-        x[i] = input.real(start + i * step);
+        x[i] = input.real(start + i * stride);
       }
     }
     visit(std::span<const T>(x), y);
     for (int64_t i = 0; i < length; ++i) {
       if constexpr (std::is_integral_v<T>) {
-        output.set_integer(start + i * step, std::clamp<int64_t>(y[i], range.min, range.max));
+        output.set_integer(start + i * stride, std::clamp<int64_t>(y[i], range.min, range.max));
       } else {
-        output.set_real(start + i * step, y[i]);
+        output.set_real(start + i * stride, y[i]);
       }
     }
   }
@@ -60,8 +62,8 @@ Sum sum_of_squares(std::span<const T> values) {
   return sum;
 }
 
-// TFLite's integer kernels each write one encoding, and allow its scale this much error. Any other
-// encoding is computed in real numbers.
+// TFLite's integer kernels each require one output scale and zero point, with a tolerance of 0.1%
+// on the scale. Any other quantization is computed in floating point.
 bool has_encoding(const View& view, double scale, int64_t zero_point) {
   return std::abs(view.scale() - scale) <= 0.001 * scale && view.zero_point() == zero_point;
 }
@@ -90,7 +92,7 @@ int32_t one_over_one_plus_q0(int32_t x) {
       .raw();
 }
 
-// The exponentials of 8-bit inputs, each less the largest of its lane.
+// Fixed-point exp(beta * (x - max)) for 8-bit inputs, where max is the largest value of the lane.
 class Exponentials {
  public:
   static constexpr int32_t kTooLow = INT32_MIN;
@@ -99,13 +101,13 @@ class Exponentials {
   explicit Exponentials(const Call& call) {
     const double to_q5 = double{call.get<Softmax>().beta} * call.input(0).scale() * 0x1p26;
     to_q5_ = Multiplier::from(to_q5);
-    are_possible_ = is_8_bit(call.input(0).type()) && to_q5 > 1;
+    are_defined_ = is_8_bit(call.input(0).type()) && to_q5 > 1;
   }
 
-  bool are_possible() const { return are_possible_; }
+  bool are_defined() const { return are_defined_; }
   static int32_t of(int32_t argument) { return argument == kTooLow ? 0 : exp_of_q5(argument); }
 
-  // Writes their arguments as Q5, or kTooLow, and returns their sum.
+  // Writes each exponential's argument as Q5, or kTooLow, and returns the sum of the exponentials.
   uint64_t sum(std::span<const int32_t> x, std::span<int32_t> arguments) const {
     const int32_t max = largest(x);
     const int32_t reach = (31 << 26) >> to_q5_.shift;
@@ -119,7 +121,7 @@ class Exponentials {
 
  private:
   Multiplier to_q5_;
-  bool are_possible_;
+  bool are_defined_;
 };
 
 void softmax_from_8_bits(Call& call, const Exponentials& exponentials, int output_bits) {
@@ -139,10 +141,6 @@ void softmax_from_8_bits(Call& call, const Exponentials& exponentials, int outpu
   for_each_lane<int32_t>(call, call.get<Softmax>().axis, lane);
 }
 
-int16_t to_int16(int64_t value) {
-  return static_cast<int16_t>(std::clamp<int64_t>(value, INT16_MIN, INT16_MAX));
-}
-
 void softmax_from_16_bits(Call& call) {
   static const Int16Table exp([](double x) { return std::exp(x); }, -10, 0);
   static const Int16Table one_over_one_plus_x([](double x) { return 1 / (1 + x); }, 0, 1);
@@ -152,13 +150,14 @@ void softmax_from_16_bits(Call& call) {
     const int32_t max = largest(x);
     uint64_t sum = 0;
     for (size_t i = 0; i < x.size(); ++i) {
-      y[i] = exp(to_int16(int64_t{multiply(x[i] - max, to_table)} + INT16_MAX));
+      y[i] = exp(saturate_to_int16(int64_t{multiply(x[i] - max, to_table)} + INT16_MAX));
       sum += y[i];
     }
     // sum = (1 + fraction) * 2^exponent, and the table takes the fraction less a half.
     const int exponent = 63 - std::countl_zero(sum);
     const auto one_plus_fraction = static_cast<int64_t>(((sum << 17 >> exponent) + 1) / 2);
-    const int64_t reciprocal = one_over_one_plus_x(to_int16(one_plus_fraction - (3 << 15)));
+    const int64_t reciprocal =
+        one_over_one_plus_x(saturate_to_int16(one_plus_fraction - (3 << 15)));
     for (int32_t& value : y) {
       value = static_cast<int32_t>(((value * reciprocal >> (exponent - 1)) + 1) / 2);
     }
@@ -172,7 +171,7 @@ Status softmax(Call& call) {
   const double beta = call.get<Softmax>().beta;
   const int bits = 8 * static_cast<int>(element_size(y.type()));
   const Exponentials exponentials(call);
-  if (exponentials.are_possible() && bits <= 16 &&
+  if (exponentials.are_defined() && bits <= 16 &&
       has_encoding(y, std::ldexp(1, -bits), range_of(y.type()).min)) {
     softmax_from_8_bits(call, exponentials, bits);
   } else if (x.type() == DType::kInt16 && y.type() == x.type() && beta > 0 &&
@@ -187,7 +186,7 @@ Status softmax(Call& call) {
 Status log_softmax(Call& call) {
   const View output = call.output();
   const Exponentials exponentials(call);
-  if (!exponentials.are_possible() || !has_encoding(output, 0x1p-4, range_of(output.type()).max)) {
+  if (!exponentials.are_defined() || !has_encoding(output, 0x1p-4, range_of(output.type()).max)) {
     return real_softmax(call);
   }
   const auto lane = [&](std::span<const int32_t> x, std::span<int32_t> y) {

@@ -11,8 +11,8 @@
 namespace linnet::reference {
 namespace {
 
-// Four words for each position, with the first seed as the
-// key and the second as the upper half of the counter.
+// A stream of random words, four for each counter position. The first seed is the key, and the
+// second the upper half of the counter.
 class Philox {
  public:
   static constexpr int kBlockWords = 4;
@@ -65,7 +65,7 @@ Philox word_for_each_output(const Call& call) {
                         divide_up(call.output().size(), Philox::kBlockWords));
 }
 
-// The running sums of exp(logit). A logit that is not finite has no chance.
+// The running sums of exp(logit). A logit that is not finite has probability 0.
 void accumulate_odds(std::span<const float> logits, std::span<double> sums) {
   double largest = -INFINITY;
   for (const float logit : logits) {

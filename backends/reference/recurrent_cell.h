@@ -8,7 +8,8 @@ namespace linnet::reference {
 // One direction of a recurrent layer, working on one batch at a time.
 class Cell {
  public:
-  // State 0 is the output, and state 1 an LSTM's memory. `at` is an element's index in the tensor.
+  // State 0 is the output, and state 1 an LSTM's cell state. `at` is an element's index in the
+  // tensor.
   virtual void load_state(int state, const View& from, int64_t at) = 0;
   virtual void store_state(int state, const View& to, int64_t at) const = 0;
   // Advances by one row of the input.
@@ -50,7 +51,7 @@ void run_float_lstm(Call& call, const RecurrentPass& pass);
 void run_integer_lstm(Call& call, const RecurrentPass& pass);
 void run_rnn(Call& call, const RecurrentPass& pass);
 
-// The layers that take one step, with weights laid out in a way of their own.
+// Layers that compute a single time step, and have their own layout of weights.
 Status basic_lstm(Call& call);
 Status lstm16(Call& call);
 Status svdf(Call& call);

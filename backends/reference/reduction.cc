@@ -13,7 +13,7 @@ using Kind = SegmentReduce::Kind;
 // Holds any sum of int64 elements, whose mean is then exact.
 __extension__ using Wide = __int128;
 
-// What has been combined so far. Only one of the two numbers is in use.
+// An accumulator. Only one of `real` and `integer` is in use.
 struct Total {
   double real = 0;
   Wide integer = 0;
@@ -148,7 +148,8 @@ Status cumsum(Call& call) {
   return {};
 }
 
-// The first of equal elements wins. A NaN counts as the infinity that loses.
+// ARGMAX and ARGMIN. The first of equal elements wins. A NaN counts as -inf for ARGMAX, and +inf
+// for ARGMIN.
 Status arg_extreme(Call& call) {
   const View x = call.input(0);
   const AxisSplit split(x.shape(), call.get<ArgReduction>().axis);
@@ -174,7 +175,7 @@ Status arg_extreme(Call& call) {
   return {};
 }
 
-// Equal elements keep their order.
+// Ties are broken by index, as TopK::later_first says.
 Status top_k(Call& call) {
   const View x = call.input(0);
   const View values = call.output(0);

@@ -15,7 +15,7 @@ class Plane {
         width_(shape[2]),
         channels_(shape[3]) {}
 
-  // The later channels follow it.
+  // The pixel's later channels follow this element in memory.
   const float& at(int64_t y, int64_t x) const { return first_[(y * width_ + x) * channels_]; }
 
  private:
@@ -96,6 +96,7 @@ struct Peak {
   float value;
 };
 
+// A heatmap's maximum, refined to a position between pixels.
 Peak highest_pixel_refined(const Plane& plane, int32_t size, float tolerance) {
   int32_t top_y = 0;
   int32_t top_x = 0;
@@ -110,7 +111,8 @@ Peak highest_pixel_refined(const Plane& plane, int32_t size, float tolerance) {
   };
   Peak peak = {static_cast<float>(top_y), static_cast<float>(top_x), near(0, 0)};
 
-  // One Newton step on the quadratic through the neighbours, unless it is too flat to have a top.
+  // One Newton step on the quadratic through the neighbours, unless it is too flat to have a
+  // maximum.
   const float slope_x = (near(0, 1) - near(0, -1)) / 2;
   const float slope_y = (near(1, 0) - near(-1, 0)) / 2;
   const float xx = near(0, -1) - 2 * peak.value + near(0, 1);

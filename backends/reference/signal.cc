@@ -13,7 +13,7 @@ namespace {
 
 using Complex = std::complex<double>;
 
-// Plans allocate, so the process keeps the one for each power of two that it has used.
+// Making an FFT plan allocates, so the process keeps one for each length that it has used.
 const kissfft<double>& plan_for(size_t length) {
   struct Plans {
     Mutex mutex;

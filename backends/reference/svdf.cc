@@ -1,5 +1,5 @@
-// Each filter remembers its last results, oldest first. The state is kept as NNAPI keeps it: moved
-// on already, with a zero where the next result will go.
+// SVDF. Each filter's state is its latest results, oldest first. As in NNAPI, the state is stored
+// already shifted, with a zero where the next result will go.
 
 #include "backends/reference/cell_arithmetic.h"
 #include "backends/reference/recurrent_cell.h"
@@ -25,9 +25,9 @@ struct Sizes {
   int64_t units;
 };
 
-// Calls store(index, value) for one batch's next state.
+// Shifts each filter's history by one, and calls store(index, value) with one batch's next state.
 template <typename T, typename Store>
-void move_on(std::span<T> history, int64_t memory, int64_t batch, const Store& store) {
+void shift_history(std::span<T> history, int64_t memory, int64_t batch, const Store& store) {
   const int64_t size = std::ssize(history);
   for (int64_t i = 0; i < size; ++i) {
     store(batch * size + i, (i + 1) % memory == 0 ? T{0} : history[i + 1]);
@@ -59,12 +59,12 @@ void float_svdf(Call& call, const Sizes& sizes) {
       call.output(1).set_real(batch * sizes.units + unit,
                               activate(attributes.activation, static_cast<float>(sum)));
     }
-    move_on(history, sizes.memory, batch,
-            [&](int64_t at, float value) { call.output(0).set_real(at, value); });
+    shift_history(history, sizes.memory, batch,
+                  [&](int64_t at, float value) { call.output(0).set_real(at, value); });
   }
 }
 
-// As in TFLite, the output's range stands for the activation.
+// As in TFLite, there is no activation beyond saturating to the output's range.
 void integer_svdf(Call& call, const Sizes& sizes) {
   const View x = call.input(kSvdfX);
   const View feature_weights = call.input(kSvdfFeatureWeights);
@@ -90,8 +90,8 @@ void integer_svdf(Call& call, const Sizes& sizes) {
       const int64_t value = int64_t{rescale(sum, to_y)} + y.zero_point();
       y.set_integer(batch * sizes.units + unit, std::clamp<int64_t>(value, INT8_MIN, INT8_MAX));
     }
-    move_on(history, sizes.memory, batch,
-            [&](int64_t at, int16_t value) { call.output(0).set_integer(at, value); });
+    shift_history(history, sizes.memory, batch,
+                  [&](int64_t at, int16_t value) { call.output(0).set_integer(at, value); });
   }
 }
 

@@ -67,7 +67,7 @@ double real_function(const Call& call, double x) {
   }
 }
 
-// Those whose results may be large stay clear of doubles, which cannot hold every int64.
+// Functions whose results may be large avoid doubles, which cannot hold every int64.
 int64_t integer_function(const Call& call, int64_t x) {
   switch (call.op()) {
     case Op::kAbs:
@@ -131,11 +131,11 @@ class InterpolatedFunction {
     const float first = x.scale() * INT16_MIN;
     const float last = x.scale() * INT16_MAX;
     const float step = (last - first) / kIntervals;
-    const float to_steps = 65536 / (y.scale() * INT16_MAX - y.scale() * INT16_MIN);
+    const float to_lsbs = 65536 / (y.scale() * INT16_MAX - y.scale() * INT16_MIN);
     const auto sample = [&](float at) {
-      if (at <= 0 && call.op() == Op::kLog) return y.scale() * INT16_MIN * to_steps;
-      if (at <= 0 && call.op() == Op::kRsqrt) return y.scale() * INT16_MAX * to_steps;
-      return static_cast<float>(real_function(call, at)) * to_steps;
+      if (at <= 0 && call.op() == Op::kLog) return y.scale() * INT16_MIN * to_lsbs;
+      if (at <= 0 && call.op() == Op::kRsqrt) return y.scale() * INT16_MAX * to_lsbs;
+      return static_cast<float>(real_function(call, at)) * to_lsbs;
     };
     const auto stored = [](float value) {
       return static_cast<int32_t>(saturate(value, range_of(DType::kInt16)));
@@ -162,7 +162,8 @@ class InterpolatedFunction {
   int32_t samples_[kIntervals + 1];
 };
 
-// Returns false for the functions that go through reals.
+// Runs the quantized functions that TFLite computes in fixed point. Returns false for the others,
+// which are dequantized and computed as doubles.
 bool run_in_fixed_point(const Call& call, const View& x, const View& y) {
   const Multiplier multiplier = activation_rescaling(x.tensor(), y.tensor());
   const IntegerRange whole = range_of(y.type());

@@ -35,7 +35,7 @@ void unary(RandomModel& m, TensorId x) {
   m.compute(op, {x}, attributes.type() == attribute_type_of(op) ? attributes : Attributes());
 }
 
-// What passes and kernels fuse into the node before.
+// An activation that passes or kernels may fuse into the node before.
 void activate(RandomModel& m, TensorId x) {
   m.append(m.pick({Op::kRelu, Op::kRelu1, Op::kRelu6, Op::kHardSwish, Op::kLeakyRelu}), {x},
            {m.like(x)}, Alpha{0.1F});
@@ -280,7 +280,8 @@ void lstm(RandomModel& m, TensorId x) {
   m.append(Op::kUnidirectionalSequenceLstm, operands, {Tensor()}, Recurrent{});
 }
 
-void for_the_reference_alone(RandomModel& m, TensorId x) {
+// Rarer operations, which a device may refuse, and so split the graph.
+void rare_operation(RandomModel& m, TensorId x) {
   const int axis = any_axis(m, x);
   switch (m.between(0, 4)) {
     case 0:
@@ -315,7 +316,7 @@ constexpr Recipe kRecipes[] = {
     {8, search_and_look_up},
     {4, spectrogram},
     {4, lstm},
-    {80, for_the_reference_alone},
+    {80, rare_operation},
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ Result<Values> run_kernel(const Graph& graph, Node node, const Values& operands)
   LINNET_TRY(infer_shapes(single, node));
   Values results;
   for (const TensorId id : node.outputs) results.push_back(single.tensors[id]);
-  // Kernels are never asked for nothing.
+  // Kernels must not be called with only empty outputs.
   if (std::all_of(results.begin(), results.end(), [](const Tensor& y) { return y.bytes() == 0; })) {
     for (Tensor& result : results) result.data = allocate_constant(0);
     return results;

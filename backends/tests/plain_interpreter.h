@@ -8,7 +8,8 @@
 namespace linnet {
 
 // Runs a model node by node on the reference kernels. It has no passes and no plans, and each value
-// has memory of its own, so it can judge the runtime that has them. Values are constant tensors.
+// has memory of its own, so it serves as an oracle for the real runtime. Values are constant
+// tensors.
 class PlainInterpreter {
  public:
   using Values = std::vector<Tensor>;

@@ -71,8 +71,9 @@ int some_rows_of(Scope& s, const Item& x) {
   return s.program.chance(60) ? 1 : s.program.between(1, std::max(x.rows.least, 1));
 }
 
-// An entry graph sometimes takes its caller's word for a position. The result is then an output,
-// since nobody need notice an error in a node that is not used.
+// Adds make(position). An entry graph sometimes uses its caller's position unchecked, so that it
+// may be out of range. The result is then made an output, since the runtime may drop an unused
+// node, and its error with it.
 template <typename Make>
 void at_position(Scope& s, const Item& x, int count, const Rows& rows, const Make& make) {
   const bool is_unchecked = s.depth == 0 && s.program.chance(15);
@@ -101,7 +102,7 @@ void read_at(Scope& s) {
   });
 }
 
-// As a recurrent layer reads its input.
+// A FULLY_CONNECTED of one time step of x, as a recurrent layer has.
 void project_step_of(Scope& s, const Item& x) {
   const TensorId by_time = s.declare_one(Op::kTranspose, {x.id, s.integers({1, 0, 2, 3})});
   const TensorId step = s.declare_one(Op::kGather, {by_time, s.position_in(x, 1)});
@@ -195,18 +196,20 @@ void update(Scope& s, int variable) {
 void shift(Scope& s, int variable) {
   const Item old = value_of(s, variable);
   const int kept = old.rows.is_fixed() ? old.rows.least : 4;
-  const Item news = s.program.chance(70) ? s.item_with({s.program.between(1, 3)}) : s.any_item();
-  const bool drops_first = news.rows.is_fixed() && news.rows.least < kept && s.program.chance(50);
-  const int dropped = drops_first ? s.program.between(1, news.rows.least) : 0;
+  const Item new_rows =
+      s.program.chance(70) ? s.item_with({s.program.between(1, 3)}) : s.any_item();
+  const bool drops_first =
+      new_rows.rows.is_fixed() && new_rows.rows.least < kept && s.program.chance(50);
+  const int dropped = drops_first ? s.program.between(1, new_rows.rows.least) : 0;
   const TensorId joined = s.join(
-      {drops_first ? s.rows_between(old.id, s.scalar(dropped), kNoTensor) : old.id, news.id});
+      {drops_first ? s.rows_between(old.id, s.scalar(dropped), kNoTensor) : old.id, new_rows.id});
   const TensorId fresh = s.rows_between(joined, s.scalar(-kept), kNoTensor);
   const bool assigns_first = s.program.chance(50);
   if (assigns_first) set(s, variable, fresh);
   if (!old.rows.is_fixed()) {
     s.keep(joined, s.program.unknown_rows());
   } else {
-    const Rows rows{news.rows.least - dropped + 1, news.rows.symbol};
+    const Rows rows{new_rows.rows.least - dropped + 1, new_rows.rows.symbol};
     s.keep(convolve(s, joined, kept, Padding::kValid), rows);
     if (s.program.chance(20)) s.keep(s.program.pick({old.id, fresh}), old.rows);
   }
@@ -273,7 +276,7 @@ void call(Scope& s) {
   for (size_t i = 0; i < ids.size(); ++i) s.keep(ids[i], results[i]);
 }
 
-// Its operands are a counter, tensors, and the counter's limit.
+// A WHILE whose operands are a counter, some tensors, and the counter's limit.
 void loop(Scope& s) {
   if (s.depth == kDeepest) return layer(s);
   std::vector<Item> arguments = choose_arguments(s);
@@ -315,7 +318,7 @@ void loop(Scope& s) {
     const TensorId longer = body.join({body.outputs.back(), body.any_item().id});
     body.outputs.back() = body.rows_between(longer, body.scalar(-9), kNoTensor);
   }
-  // TFLite's loops give all their operands back, and NNAPI's need not.
+  // TFLite's loops return all their operands, and NNAPI's need not.
   const bool gives_all = s.program.chance(50);
   if (gives_all) body.outputs.push_back(end);
 

@@ -1,5 +1,5 @@
-// Runs random graphs of 5 and of 40 operations through the whole runtime, and holds one device
-// against the reference. docs/development.md describes the method.
+// Runs random graphs of 5 and of 40 operations through the whole runtime, and compares one device
+// with the reference. docs/development.md describes the method.
 
 #include <cstdio>
 
@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kTolerance = 1e-5;
 
-// What shows that agreement means something.
+// Statistics that show whether the device did enough of the work for a pass to mean something.
 struct Coverage {
   int64_t graphs = 0;
   int64_t failures = 0;
@@ -31,8 +31,8 @@ class Trial {
         options_(std::move(options)),
         declares_shapes_(declares_shapes) {}
 
-  // A step of rounding in one layer may grow in the next, so errors are never left to add up: each
-  // node is held against the reference on the inputs that the devices themselves gave it.
+  // An error of one LSB in one layer may grow in the next, so errors are never left to add up: each
+  // node is compared with the reference on the inputs that the devices themselves gave it.
   Status check(std::span<const int> thread_counts) {
     std::vector<TensorId> all;
     for (const Node& node : model_.nodes) {
@@ -48,8 +48,8 @@ class Trial {
       LINNET_TRY(check_outputs(real, shared, 0).within(cat(threads, " threads against one")));
     }
     if (check_outputs(exposed, real, kTolerance).ok()) return {};
-    // Fused nodes may round otherwise than single ones. Showing one tensor at a time leaves the
-    // nodes before it fused.
+    // Fused nodes may round differently from single ones. Making one tensor at a time an output
+    // leaves the nodes before it fused.
     for (const TensorId id : all) {
       if (topology_.is_output(id)) continue;
       std::vector<TensorId> outputs = model_.outputs;
@@ -119,19 +119,20 @@ class Trial {
   }
 
   Status check_node(const Node& node, const std::vector<Tensor>& known) const {
-    return check_node(node, known, steps_allowed(node));
+    return check_node(node, known, lsbs_allowed(node));
   }
-  int steps_allowed(const Node& node) const { return model_.is_exact(node) ? 0 : 1; }
-  Status check_node(const Node& node, const std::vector<Tensor>& known, int steps) const {
+  int lsbs_allowed(const Node& node) const { return model_.is_exact(node) ? 0 : 1; }
+  Status check_node(const Node& node, const std::vector<Tensor>& known, int lsbs) const {
     LINNET_ASSIGN(const auto expected, reference_results(node, known));
     for (size_t i = 0; i < expected.size(); ++i) {
       LINNET_TRY(
-          compare(expected[i], known[node.outputs[i]], steps, kTolerance).within(describe(node)));
+          compare(expected[i], known[node.outputs[i]], lsbs, kTolerance).within(describe(node)));
     }
     return {};
   }
 
-  // An input that is a step off when shown may be exact when hidden, as inside a table.
+  // An input that is one LSB off as a graph output may be exact when it is fused away, as in a
+  // lookup table. So the node may also match the reference on the exact input.
   Status check_fused(const Node& node, const std::vector<Tensor>& shown) const {
     const Status status = check_node(node, shown);
     for (const TensorId id : node.inputs) {
@@ -142,8 +143,8 @@ class Trial {
       std::vector<Tensor> known = shown;
       known[id] = must(reference_results(producer, shown))[id - producer.outputs[0]];
       // A transpose may trade places with its producer, whose rounding it then shows.
-      const int steps = steps_allowed(node.op == Op::kTranspose ? producer : node);
-      if (check_node(node, known, steps).ok()) return {};
+      const int lsbs = lsbs_allowed(node.op == Op::kTranspose ? producer : node);
+      if (check_node(node, known, lsbs).ok()) return {};
     }
     return status;
   }

@@ -29,8 +29,8 @@ bool holds_reals(const Tensor& tensor) {
   return tensor.type == DType::kFloat32 || is_8_bit(tensor.type);
 }
 
-// A result that is mostly one of its extremes would hide the errors before it.
-bool is_telling(const Tensor& result) {
+// Whether a result varies enough to reveal errors. One that is mostly saturated would hide them.
+bool reveals_errors(const Tensor& result) {
   if (result.type == DType::kComplex64) return true;
   const auto [low, high] = extremes_of(result);
   if (!holds_reals(result)) return high > low;
@@ -199,7 +199,7 @@ TensorId RandomModel::append(Op op, const std::vector<TensorId>& operands,
   note_constants();
   const std::vector<Tensor> computed = must(reference_results(node, values_));
   for (size_t i = 0; i < results.size(); ++i) {
-    require(is_telling(computed[i]));
+    require(reveals_errors(computed[i]));
     values_[results[i]] = computed[i];
   }
   return results[0];

@@ -20,7 +20,7 @@ class RandomModel : public TestGraph, public Dice {
   // Whether a node's results involve no rounding.
   bool is_exact(const Node& node) const { return exact_.contains(node.origin); }
 
-  // The rest is for the recipes. Whatever throws takes the recipe's nodes back.
+  // The rest is for the recipes. If a recipe throws, its nodes are removed again.
 
   Shape shape(TensorId id) const { return tensors[id].shape; }
   DType type(TensorId id) const { return tensors[id].type; }
@@ -59,7 +59,7 @@ class RandomModel : public TestGraph, public Dice {
   // The tensors of float32 or 8 bits that later nodes may read.
   std::vector<TensorId> sources_;
   int64_t most_elements_;
-  // In percent.
+  // The chance, in percent, of keeping a node that the device refuses.
   int refusals_kept_ = pick({10, 10, 90});
 };
 

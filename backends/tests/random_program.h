@@ -6,13 +6,14 @@
 
 namespace linnet {
 
-// How many rows a tensor has: `least`, plus a number that only a run tells.
+// How many rows a tensor has: `least`, plus a number that is known only at run time.
 struct Rows {
   static constexpr int kFixed = 0;
   static constexpr int kLength = 1;
 
   int least = 1;
-  // Tensors with the same symbol have the same further rows. kLength stands for the run's length.
+  // Tensors with the same symbol have the same number of extra rows. For kLength, that is the
+  // `length` that the run's inputs were made with.
   int symbol = kFixed;
 
   bool is_fixed() const { return symbol == kFixed; }
@@ -47,7 +48,8 @@ class RandomProgram : public Model, public Dice {
   // Its lengths are too large for a loop to walk through.
   bool is_tall() const { return is_tall_; }
   Tensor noise(const Shape& shape);
-  // For sums of a few inputs. Layers often get the same bytes as an earlier one.
+  // Weights of 0 and ±1, so that each sum has only a few terms. Layers often share an earlier
+  // layer's.
   Tensor weights(const Shape& shape, bool is_depthwise);
   Rows unknown_rows(int least = 0) { return {least, ++last_symbol_}; }
   Rows rows_of_variable(int index);
@@ -86,7 +88,8 @@ class Scope : public TestGraph {
   Item keep(TensorId id, const Rows& rows) { return items.emplace_back(Item{id, rows}); }
   // Mostly a recent one.
   Item any_item();
-  // One with these rows, which is made if need be. Unless they are fixed, the scope has had one.
+  // An item with these rows, which is made if need be. Unless the rows are fixed, the scope must
+  // have one already.
   Item item_with(const Rows& rows);
   TensorId any_position() { return positions[program.between(0, int(positions.size()) - 1)]; }
   // A position at which `count` rows lie inside x, which has at least so many.

@@ -1,5 +1,5 @@
-// Runs random models with loops, variables and moving slices many times each, and holds the whole
-// runtime against a plain interpreter. docs/development.md describes the method.
+// Runs random models with loops, variables and moving slices many times each, and compares the
+// whole runtime with a plain interpreter. docs/development.md describes the method.
 
 #include <cstdio>
 
@@ -18,7 +18,7 @@ struct Run {
   Result<std::vector<Tensor>> expected;
 };
 
-// What shows that agreement means something.
+// Statistics that show whether the device did enough of the work for a pass to mean something.
 struct Coverage {
   int64_t runs = 0;
   int64_t refused_runs = 0;

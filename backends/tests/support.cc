@@ -35,12 +35,12 @@ Result<std::vector<Tensor>> reference_results(Node node, const std::vector<Tenso
   return evaluate(reference_device(), single, {}, {});
 }
 
-Status compare(const Tensor& expected, const Tensor& actual, int steps, double tolerance) {
+Status compare(const Tensor& expected, const Tensor& actual, int lsbs, double tolerance) {
   if (std::memcmp(expected.data.get(), actual.data.get(), expected.bytes()) == 0) return {};
   const bool is_complex = expected.type == DType::kComplex64;
   const Tensor plain{.type = is_complex ? DType::kFloat32 : expected.type};
   const bool floats = is_float(plain.type);
-  const double least = expected.is_quantized() ? steps : 0;
+  const double least = expected.is_quantized() ? lsbs : 0;
   const void* const wanted_data = expected.data.get();
   const void* const found_data = actual.data.get();
   for (int64_t i = 0, count = expected.shape.elements() * (is_complex ? 2 : 1); i < count; ++i) {

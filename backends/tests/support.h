@@ -4,7 +4,7 @@
 
 #include "runtime/graph/graph.h"
 
-// What the tests that hold a device against the reference share.
+// Helpers for the tests that compare a device with the reference.
 
 namespace linnet {
 
@@ -26,15 +26,15 @@ class Dice {
   std::mt19937 random_;
 };
 
-// Memory whose next byte faults.
+// Memory that ends at a guard page, so that an overrun faults.
 std::shared_ptr<void> guarded(size_t bytes);
 
 // One node's results on the reference device. `known` has each tensor, with its values.
 Result<std::vector<Tensor>> reference_results(Node node, const std::vector<Tensor>& known);
 
-// Quantized elements must be within `steps`, floats within `tolerance` * (1 + |expected|), and all
-// others equal.
-Status compare(const Tensor& expected, const Tensor& actual, int steps, double tolerance);
+// Quantized elements must be within `lsbs` LSBs, floats within `tolerance` * (1 + |expected|), and
+// all others equal.
+Status compare(const Tensor& expected, const Tensor& actual, int lsbs, double tolerance);
 
 // A line for each node.
 std::string listing(const Graph& graph);

@@ -5,25 +5,27 @@
 
 namespace linnet::reference {
 
-// Adds the products of `count` adjacent values and weights that lie `step` apart.
-inline void accumulate(double& sum, const float* values, const float* weights, int64_t step,
+// Adds the dot product of `count` contiguous values with weights that lie `stride` apart.
+inline void accumulate(double& sum, const float* values, const float* weights, int64_t stride,
                        int64_t count) {
-  for (int64_t i = 0; i < count; ++i) sum += double{values[i]} * weights[i * step];
+  for (int64_t i = 0; i < count; ++i) sum += double{values[i]} * weights[i * stride];
 }
 // Unsigned, so that sums of plain int32 wrap.
-inline void accumulate(uint64_t& sum, const int32_t* values, const int32_t* weights, int64_t step,
+inline void accumulate(uint64_t& sum, const int32_t* values, const int32_t* weights, int64_t stride,
                        int64_t count) {
-  for (int64_t i = 0; i < count; ++i) sum += int64_t{values[i]} * weights[i * step];
+  for (int64_t i = 0; i < count; ++i) sum += int64_t{values[i]} * weights[i * stride];
 }
 
-// The arithmetic of a convolution or matrix product: what is multiplied, and how a sum of products
-// becomes an element of the output. The kernel decides which products make up each sum.
-class Layer {
+// The arithmetic that convolutions and GEMMs share, for float, dynamic-range and quantized types:
+// it converts the operands, and runs the epilogue on each sum. The kernel supplies the loop nest.
+class GemmArithmetic {
  public:
-  // With quantized weights and a float x, each of `parts` equal parts of x is quantized apart.
-  Layer(Call& call, const View& x, Activation activation, int64_t parts);
+  // For dynamic range, x is cut into `parts` equal parts (images or rows), each with its own scale.
+  GemmArithmetic(Call& call, const View& x, Activation activation, int64_t parts);
 
-  // Calls loop(x, weights, zero) with pointers to floats or integers, and the empty sum.
+  // Calls loop(x, weights, zero) with pointers to floats or integers, and a zero of the
+  // accumulator's type. If a dynamic-range x has infinities or NaNs, a second call makes the sums
+  // that include them NaN.
   template <typename Loop>
   void run(const Loop& loop) const {
     if (has_float_weights_) {
@@ -34,7 +36,8 @@ class Layer {
     }
   }
 
-  // Applies scale, bias and activation. `part` is the part of x that the sum came from.
+  // The epilogue: applies scale, bias and activation. `part` is the part of x that the sum came
+  // from.
   void store(int64_t index, int32_t channel, int64_t part, double sum) const;
   void store(int64_t index, int32_t channel, int64_t part, uint64_t sum) const;
 

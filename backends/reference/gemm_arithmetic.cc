@@ -1,4 +1,4 @@
-#include "backends/reference/layer.h"
+#include "backends/reference/gemm_arithmetic.h"
 
 #include <cmath>
 
@@ -11,7 +11,7 @@ namespace linnet::reference {
 
 constexpr size_t kBias = 2;
 
-Layer::Layer(Call& call, const View& x, Activation activation, int64_t parts)
+GemmArithmetic::GemmArithmetic(Call& call, const View& x, Activation activation, int64_t parts)
     : weights_(call.input(1)),
       y_(call.output()),
       has_float_weights_(is_float(weights_.type())),
@@ -32,7 +32,7 @@ Layer::Layer(Call& call, const View& x, Activation activation, int64_t parts)
   }
 }
 
-void Layer::quantize_x(Call& call, int64_t parts) {
+void GemmArithmetic::quantize_x(Call& call, int64_t parts) {
   const int64_t length = std::ssize(real_x_) / parts;
   const std::span<int8_t> stored = call.scratch<int8_t>(length);
   const std::span<int32_t> centred = call.scratch<int32_t>(std::ssize(real_x_));
@@ -54,7 +54,7 @@ void Layer::quantize_x(Call& call, int64_t parts) {
   std::ranges::transform(real_x_, non_finite_x_.begin(), [](float value) { return value * 0; });
 }
 
-void Layer::prepare_requantization(Call& call, const Tensor& x, Activation activation) {
+void GemmArithmetic::prepare_requantization(Call& call, const Tensor& x, Activation activation) {
   const bool has_bias = call.has_input(kBias);
   const int32_t channels = y_.shape().back();
   has_wide_sums_ = has_wide_sums(x, has_bias ? &call.input(kBias).tensor() : nullptr);
@@ -67,24 +67,24 @@ void Layer::prepare_requantization(Call& call, const Tensor& x, Activation activ
   }
 }
 
-int64_t Layer::requantize(int64_t sum, double multiplier) const {
+int64_t GemmArithmetic::requantize(int64_t sum, double multiplier) const {
   const Multiplier fixed_point = Multiplier::from(multiplier);
-  // Too small for fixed point, though a sum of 64 bits can make up for that.
+  // The multiplier underflows in fixed point, but a 64-bit sum may still give a nonzero result.
   if (fixed_point.mantissa == 0)
     return saturate(std::round(static_cast<double>(sum) * multiplier), range_of(DType::kInt32));
   return has_wide_sums_ ? multiply_wide(sum, fixed_point) : rescale(sum, fixed_point);
 }
 
-void Layer::store_real(int64_t index, int32_t channel, double sum) const {
+void GemmArithmetic::store_real(int64_t index, int32_t channel, double sum) const {
   y_.set_real(index,
               std::clamp<double>(sum + real_bias_[channel], real_range_.min, real_range_.max));
 }
 
-void Layer::store(int64_t index, int32_t channel, int64_t /*part*/, double sum) const {
+void GemmArithmetic::store(int64_t index, int32_t channel, int64_t /*part*/, double sum) const {
   if (has_float_weights_ || std::isnan(sum)) store_real(index, channel, sum);
 }
 
-void Layer::store(int64_t index, int32_t channel, int64_t part, uint64_t sum) const {
+void GemmArithmetic::store(int64_t index, int32_t channel, int64_t part, uint64_t sum) const {
   if (is_float(y_.type())) {
     const float scale = part_scales_[part] * weights_.tensor().quantization.scale_of(channel);
     store_real(index, channel, double{static_cast<float>(static_cast<int64_t>(sum)) * scale});
