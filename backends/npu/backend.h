@@ -5,12 +5,13 @@
 #include "backends/npu/trials.h"
 #include "runtime/device/device.h"
 
-// What is particular to one NPU: its compiler, and its driver's ioctls. backends/npu/device.h
-// makes a Device of it. A partition's *ports* are its inputs, followed by its outputs.
+// The interface that each NPU implements: its compiler and its driver's ioctls. make_device() in
+// backends/npu/device.h wraps it as a Device. A partition's *ports* are its inputs, followed by its
+// outputs.
 
 namespace linnet::npu {
 
-// Their types and shapes.
+// The type and shape of each port.
 inline std::vector<Tensor> ports_of(const Graph& partition) {
   std::vector<Tensor> ports;
   for (const auto* side : {&partition.inputs, &partition.outputs}) {
@@ -41,24 +42,24 @@ struct Binary {
 struct Place {
   drm::Buffer* buffer = nullptr;
   size_t offset = 0;
-  // The tensor has the buffer to itself, and `submit` can take another for it.
+  // The tensor is alone in its buffer, so `submit` accepts a device memory's buffer instead.
   bool is_replaceable = false;
 };
 
-// The working memory for one run at a time. Running allocates nothing, but on first moving to
-// another core.
+// The buffers and driver jobs of one run at a time. A run allocates nothing, unless it is the first
+// on another core.
 class Jobs {
  public:
   virtual ~Jobs() = default;
-  // These bracket a run, and its places hold only in between. `has_device_memory` tells that some
-  // port may be replaced.
+  // These bracket a run; the results of place_of() are valid only in between. `has_device_memory`
+  // says that some port's buffer may be replaced.
   virtual void begin_run(bool /*has_device_memory*/) {}
   virtual void end_run() {}
   virtual Place place_of(size_t port) = 0;
-  // Queues the jobs, given each port's buffer. A replacement is used for no other port.
-  // `fence`, unless null, gets a sync_file that signals when all have ended, if one can be had.
+  // Queues the jobs, given each port's buffer. A replacement buffer serves only one port. `fence`,
+  // unless null, gets a sync_file that signals when all jobs have ended, if the driver offers one.
   virtual Status submit(std::span<drm::Buffer* const> ports, UniqueFd* fence) = 0;
-  // Waits for the jobs. Fails if one did not do all its work, whatever the driver says.
+  // Waits for the jobs. Fails if one did not complete, even where the driver reports success.
   virtual Status finish() = 0;
 };
 
@@ -69,10 +70,10 @@ class LoadedBinary {
   virtual Result<std::unique_ptr<Jobs>> make_jobs() const = 0;
 };
 
-// Known-answer jobs for something that the backend does without if they fail.
+// Known-answer jobs for an optimization, which the backend turns off if they fail.
 struct OptionalTrial {
   std::string name;
-  // Runs them, if they have not run yet.
+  // Runs the jobs on the first call, and returns their result.
   std::function<Status()> verdict;
 };
 
@@ -87,13 +88,15 @@ class Backend {
   // Refuses a kind of layer that the compiler never takes.
   virtual Status check(LayerKind kind) const = 0;
   // Nanoseconds on the NPU, or the reason for refusing the layer.
-  virtual Result<double> estimate(const Layer& layer) const = 0;
+  virtual Result<double> estimate(const NpuLayer& layer) const = 0;
   // Known-answer jobs for features that common_trials() does not single out.
   virtual std::vector<Trial> own_trials() const { return {}; }
   virtual std::vector<OptionalTrial> optional_trials() const { return {}; }
   // `layers` describes the partition's nodes, all of which `estimate` has accepted.
-  virtual Result<Binary> compile(const Graph& partition, std::span<const Layer> layers) const = 0;
-  // The binary may come from the cache. One that would take the CPU out of bounds is refused.
+  virtual Result<Binary> compile(const Graph& partition,
+                                 std::span<const NpuLayer> layers) const = 0;
+  // The binary may come from the cache, so this must refuse one that would make the CPU access
+  // memory out of bounds.
   virtual Result<std::unique_ptr<LoadedBinary>> load(const Graph& partition,
                                                      const Binary& binary) const = 0;
 
@@ -103,8 +106,8 @@ class Backend {
   virtual Status begin_cpu_access(const drm::Buffer& buffer) const = 0;
   virtual Status end_cpu_access(const drm::Buffer& /*buffer*/) const { return {}; }
 
-  // The layout of ports, which may depend on a tensor's type and shape alone. By default it is the
-  // dense one.
+  // The ports' layout in NPU memory, which may depend only on a tensor's type and shape. The
+  // default is dense.
   virtual size_t packed_bytes(const Tensor& form) const { return form.bytes(); }
   virtual void pack(const Tensor& form, const std::byte* dense, std::byte* packed) const {
     std::memcpy(packed, dense, form.bytes());

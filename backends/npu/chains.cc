@@ -7,9 +7,10 @@
 namespace linnet::npu {
 namespace {
 
-// The tensor of which the layer's output is a function, given those of its inputs, or kNoTensor.
+// The one tensor on which the layer's output depends element by element, or kNoTensor. `source_of`
+// gives the same for each of the layer's inputs.
 template <typename SourceOf>
-TensorId common_source(const Layer& layer, SourceOf source_of) {
+TensorId common_source(const NpuLayer& layer, SourceOf source_of) {
   const bool is_unary = layer.kind == LayerKind::kTable || layer.kind == LayerKind::kRequantize;
   if (!(is_unary || is_binary(layer.kind)) || !is_8_bit(layer.y().type)) return kNoTensor;
   TensorId source = kNoTensor;
@@ -24,6 +25,7 @@ TensorId common_source(const Layer& layer, SourceOf source_of) {
   return source;
 }
 
+// The nodes that compute `output` from `input`, in ascending order.
 std::vector<int> layers_between(const Graph& graph, const Topology& topology, TensorId input,
                                 TensorId output) {
   std::set<int> layers;
@@ -39,11 +41,13 @@ std::vector<int> layers_between(const Graph& graph, const Topology& topology, Te
 
 }  // namespace
 
-bool starts_chain(const Layer& layer) { return common_source(layer, std::identity()) != kNoTensor; }
+bool starts_chain(const NpuLayer& layer) {
+  return common_source(layer, std::identity()) != kNoTensor;
+}
 
-std::vector<Chain> find_chains(const Graph& partition, std::span<const Layer> layers) {
+std::vector<Chain> find_chains(const Graph& partition, std::span<const NpuLayer> layers) {
   std::vector<TensorId> sources(partition.tensors.size(), kNoTensor);
-  for (const Layer& layer : layers) {
+  for (const NpuLayer& layer : layers) {
     sources[layer.node->outputs[0]] = common_source(
         layer, [&](TensorId id) { return sources[id] != kNoTensor ? sources[id] : id; });
   }
@@ -55,7 +59,7 @@ std::vector<Chain> find_chains(const Graph& partition, std::span<const Layer> la
   };
   std::vector<Chain> chains;
   std::vector<int> chains_from(partition.tensors.size());
-  for (const Layer& layer : layers) {
+  for (const NpuLayer& layer : layers) {
     const TensorId output = layer.node->outputs[0];
     const TensorId input = sources[output];
     if (input == kNoTensor || !is_needed_outside(output)) continue;

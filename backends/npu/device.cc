@@ -14,7 +14,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// How long a device that failed in a trial is left alone. Each hung job costs half a second.
+// After the device itself fails in a trial, no trial runs for this long: each hung job costs half a
+// second.
 constexpr std::chrono::seconds kRetryDelay(10);
 
 int64_t largest_difference(const Tensor& a, const Tensor& b) {
@@ -36,7 +37,7 @@ class NpuDevice final : public MemoryDevice {
     LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node, backend_.takes_int16()));
     LINNET_TRY(backend_.check(kind));
     if (!is_resolved(graph, node)) return 0.0;
-    LINNET_ASSIGN(const Layer layer, describe_layer(graph, node));
+    LINNET_ASSIGN(const NpuLayer layer, describe_layer(graph, node));
     LINNET_ASSIGN(const double ns, backend_.estimate(layer));
     LINNET_TRY(check_trials(layer));
     return ns;
@@ -53,7 +54,7 @@ class NpuDevice final : public MemoryDevice {
 
   std::vector<std::string> trial_names() const {
     std::vector<std::string> names;
-    for (Judged& each : list_trials()) names.push_back(std::move(each.trial.name));
+    for (TrialState& each : list_trials()) names.push_back(std::move(each.trial.name));
     for (OptionalTrial& each : backend_.optional_trials()) names.push_back(std::move(each.name));
     return names;
   }
@@ -63,66 +64,67 @@ class NpuDevice final : public MemoryDevice {
     if (trials_.empty()) trials_ = list_trials();
     if (index >= trials_.size())
       return backend_.optional_trials()[index - trials_.size()].verdict();
-    Judged& each = trials_[index];
+    TrialState& each = trials_[index];
     if (std::ranges::none_of(each.trial.graphs(), [&](const Graph& g) { return takes(g); })) {
       return std::nullopt;
     }
-    const Status status = each.verdict ? Status() : judge(each);
+    const Status status = each.verdict ? Status() : run_and_record(each);
     return status.ok() ? each.verdict : status;
   }
 
  private:
-  struct Judged {
+  struct TrialState {
     Trial trial;
     std::optional<Status> verdict = {};
   };
 
-  std::vector<Judged> list_trials() const {
-    std::vector<Judged> trials;
+  std::vector<TrialState> list_trials() const {
+    std::vector<TrialState> trials;
     for (Trial& trial : common_trials()) trials.push_back({std::move(trial)});
     for (Trial& trial : backend_.own_trials()) trials.push_back({std::move(trial)});
     return trials;
   }
 
   // Runs each trial the first time that a layer depends on it.
-  Status check_trials(const Layer& layer) const {
+  Status check_trials(const NpuLayer& layer) const {
     const std::lock_guard lock(mutex_);
     if (trials_.empty()) trials_ = list_trials();
-    for (Judged& each : trials_) {
-      if (!each.trial.vouches_for(layer)) continue;
-      if (!each.verdict) LINNET_TRY(judge(each));
+    for (TrialState& each : trials_) {
+      if (!each.trial.covers(layer)) continue;
+      if (!each.verdict) LINNET_TRY(run_and_record(each));
       LINNET_TRY(*each.verdict);
     }
     return {};
   }
 
-  // Fails, and leaves no verdict, if the device does.
-  Status judge(Judged& each) const {
+  // Runs a trial's graphs and records the verdict. If the device itself fails, this returns the
+  // error and records none, so that the trial runs again later.
+  Status run_and_record(TrialState& each) const {
     if (!fault_.ok() && Clock::now() < retry_time_) return fault_;
-    int64_t steps = -1;
+    int64_t lsbs = -1;
     for (const Graph& graph : each.trial.graphs()) {
       if (!takes(graph)) continue;
-      const Result<int64_t> difference = deviation_on(backend_, graph);
+      const Result<int64_t> difference = max_error_on(backend_, graph);
       if (difference.status().code() == Code::kUnsupported) {
-        return condemn(each, cat("this kernel's driver rejects ", each.trial.name, ": ",
-                                 difference.status().message()));
+        return record_failure(each, cat("this kernel's driver rejects ", each.trial.name, ": ",
+                                        difference.status().message()));
       }
       if (!difference.ok()) return note_fault(difference.status());
-      steps = std::max(steps, *difference);
+      lsbs = std::max(lsbs, *difference);
     }
     log(LogLevel::kDebug, cat(info().name, ": the known-answer jobs for ", each.trial.name,
-                              " are within ", steps, " steps"));
-    if (steps > 1) {
-      return condemn(each, cat("this NPU computes ", each.trial.name,
-                               " wrongly: a known-answer job is off by ", steps, " steps"));
+                              " are within ", lsbs, " steps"));
+    if (lsbs > 1) {
+      return record_failure(each, cat("this NPU computes ", each.trial.name,
+                                      " wrongly: a known-answer job is off by ", lsbs, " steps"));
     }
     each.verdict =
-        steps < 0 ? unsupported("no known-answer job covers ", each.trial.name) : Status();
+        lsbs < 0 ? unsupported("no known-answer job covers ", each.trial.name) : Status();
     return {};
   }
 
   // Refuses the trial's layers from now on. The device itself has not failed.
-  Status condemn(Judged& each, const std::string& reason) const {
+  Status record_failure(TrialState& each, const std::string& reason) const {
     each.verdict = unsupported(reason);
     log(LogLevel::kWarning, cat(info().name, ": ", reason, "; it will refuse them"));
     return {};
@@ -141,14 +143,14 @@ class NpuDevice final : public MemoryDevice {
   bool takes(const Graph& graph) const {
     return std::all_of(graph.nodes.begin(), graph.nodes.end(), [&](const Node& node) {
       if (!kind_of(graph, node, backend_.takes_int16()).ok()) return false;
-      const Result<Layer> layer = describe_layer(graph, node);
+      const Result<NpuLayer> layer = describe_layer(graph, node);
       return layer.ok() && backend_.check(layer->kind).ok() && backend_.estimate(*layer).ok();
     });
   }
 
   const Backend& backend_;
   mutable Mutex mutex_;
-  mutable std::vector<Judged> trials_;
+  mutable std::vector<TrialState> trials_;
   mutable Status fault_;
   mutable Clock::time_point retry_time_;
 };
@@ -168,7 +170,7 @@ const Device* make_device(std::unique_ptr<const Backend> backend) {
   return new NpuDevice(*backend.release());
 }
 
-Result<int64_t> deviation_on(const Backend& backend, const Graph& graph) {
+Result<int64_t> max_error_on(const Backend& backend, const Graph& graph) {
   std::mt19937 random(1);
   std::vector<Tensor> inputs;
   std::vector<const void*> addresses;
@@ -179,11 +181,11 @@ Result<int64_t> deviation_on(const Backend& backend, const Graph& graph) {
   const Settings settings{.threads = 1};
   LINNET_ASSIGN(const auto expected, evaluate(reference_device(), graph, addresses, settings));
   LINNET_ASSIGN(const auto actual, evaluate(NpuDevice(backend), graph, addresses, settings));
-  int64_t steps = 0;
+  int64_t lsbs = 0;
   for (size_t i = 0; i < actual.size(); ++i) {
-    steps = std::max(steps, largest_difference(expected[i], actual[i]));
+    lsbs = std::max(lsbs, largest_difference(expected[i], actual[i]));
   }
-  return steps;
+  return lsbs;
 }
 
 }  // namespace linnet::npu

@@ -4,16 +4,18 @@
 
 namespace linnet::npu {
 
-// The names of an NPU device's trials, and the verdict of one, which runs if it has not yet. There
-// is none if the NPU takes no such layers.
+// These list an NPU device's trials, and give the result of one, running it if it has not run yet.
+// The result is empty if the NPU takes none of that trial's layers.
 std::vector<std::string> trial_names(const Device& device);
 std::optional<Status> run_trial(const Device& device, size_t index);
 
-// A device that lives for ever. It takes a layer only once the known-answer jobs that vouch for it
-// have passed, and it caches binaries and offers device memory and fences.
+// Wraps a backend as a device, which is never destroyed. The device takes a layer only after the
+// known-answer jobs that cover it have passed. It also caches binaries, and offers device memory
+// and fences.
 const Device* make_device(std::unique_ptr<const Backend> backend);
 
-// The most steps by which a backend's results for seeded inputs differ from the reference device's.
-Result<int64_t> deviation_on(const Backend& backend, const Graph& graph);
+// Runs the graph on seeded inputs, and returns the largest difference in LSBs between the backend's
+// outputs and the reference device's.
+Result<int64_t> max_error_on(const Backend& backend, const Graph& graph);
 
 }  // namespace linnet::npu

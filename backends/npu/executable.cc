@@ -15,6 +15,8 @@ Status inherited() {
   return error(Code::kDeviceUnavailable, "what was made before fork belongs to the parent");
 }
 
+// A tensor with two copies: packed in an NPU buffer, and dense on the host. Either is updated from
+// the other only when it is needed.
 class NpuMemory final : public DeviceMemory {
  public:
   NpuMemory(const Backend& backend, const Tensor& form, drm::Buffer buffer)
@@ -41,6 +43,7 @@ class NpuMemory final : public DeviceMemory {
  private:
   enum class Current { kBoth, kHost, kDevice };
 
+  // Runs `copy` if only the `source` side is up to date.
   template <typename Copy>
   Status refresh(Current source, Copy&& copy) {
     const std::lock_guard lock(mutex_);
@@ -49,7 +52,7 @@ class NpuMemory final : public DeviceMemory {
     if (log_enabled(LogLevel::kTrace)) {
       log(LogLevel::kTrace, cat("copying device memory of ", form_.bytes(), " bytes"));
     }
-    // A device that has vanished cannot be asked, but its finished work is still in the mapping.
+    // The ioctl fails if the device has vanished, but finished results are still in the mapping.
     const Status status = backend_.with_cpu_access(buffer_, copy);
     if (source == Current::kDevice && status.code() == Code::kDeviceUnavailable) {
       copy();
@@ -72,8 +75,8 @@ class NpuMemory final : public DeviceMemory {
   Current current_ = Current::kBoth;
 };
 
-// What is left of a partition once it is compiled.
-struct Outline {
+// What runs need to know about a partition after its graph is gone.
+struct PartitionInfo {
   const Device& device;
   const Backend& backend;
   std::vector<Tensor> ports;
@@ -84,15 +87,15 @@ struct Outline {
 
 class NpuInstance final : public MemoryInstance {
  public:
-  NpuInstance(const Outline& outline, std::unique_ptr<Jobs> jobs)
-      : outline_(outline),
-        backend_(outline.backend),
+  NpuInstance(const PartitionInfo& partition, std::unique_ptr<Jobs> jobs)
+      : partition_(partition),
+        backend_(partition.backend),
         jobs_(std::move(jobs)),
-        buffers_(outline.ports.size()),
-        memories_(outline.ports.size()) {}
+        buffers_(partition.ports.size()),
+        memories_(partition.ports.size()) {}
 
   Status run(const RunContext& context, const Handoff& handoff) override {
-    if (getpid() != outline_.process) return inherited();
+    if (getpid() != partition_.process) return inherited();
     jobs_->begin_run(!handoff.memories.empty());
     const Status status = without_exceptions([&] { return run_jobs(context, handoff); });
     jobs_->end_run();
@@ -103,7 +106,7 @@ class NpuInstance final : public MemoryInstance {
   Status run_jobs(const RunContext& context, const Handoff& handoff) {
     const auto start = std::chrono::steady_clock::now();
     std::fill(buffers_.begin(), buffers_.end(), nullptr);
-    const size_t inputs = outline_.input_count;
+    const size_t inputs = partition_.input_count;
     for (size_t port = 0; port < buffers_.size(); ++port) {
       const Value& value = port < inputs ? *context.inputs[port] : *context.outputs[port - inputs];
       bind(port, value, handoff);
@@ -122,18 +125,19 @@ class NpuInstance final : public MemoryInstance {
       LINNET_TRY(receive(port, *context.outputs[port - inputs]));
     }
     if (context.profile != nullptr) {
-      context.profile->push_back({&outline_.device, "npu job", outline_.tally.operations,
-                                  outline_.tally.macs, start, std::chrono::steady_clock::now()});
+      context.profile->push_back({&partition_.device, "npu job", partition_.tally.operations,
+                                  partition_.tally.macs, start, std::chrono::steady_clock::now()});
     }
     return {};
   }
 
+  // Chooses a port's buffer for this run: its device memory's if possible, which saves a copy.
   void bind(size_t port, const Value& value, const Handoff& handoff) {
     NpuMemory* memory = memories_[port] = dynamic_cast<NpuMemory*>(handoff.memory_of(&value));
     const Place place = jobs_->place_of(port);
     const bool replaces =
         memory != nullptr && place.is_replaceable &&
-        memory->can_replace(backend_, outline_.ports[port]) &&
+        memory->can_replace(backend_, partition_.ports[port]) &&
         std::find(buffers_.begin(), buffers_.end(), &memory->buffer()) == buffers_.end();
     buffers_[port] = replaces ? &memory->buffer() : place.buffer;
   }
@@ -147,7 +151,7 @@ class NpuInstance final : public MemoryInstance {
     if (memories_[port] != nullptr) LINNET_TRY(memories_[port]->to_host());
     const Place place = jobs_->place_of(port);
     return backend_.with_cpu_access(*place.buffer, [&] {
-      backend_.pack(outline_.ports[port], static_cast<const std::byte*>(value.data),
+      backend_.pack(partition_.ports[port], static_cast<const std::byte*>(value.data),
                     place.buffer->data() + place.offset);
     });
   }
@@ -160,12 +164,12 @@ class NpuInstance final : public MemoryInstance {
     if (memories_[port] != nullptr) memories_[port]->host_written();
     const Place place = jobs_->place_of(port);
     return backend_.with_cpu_access(*place.buffer, [&] {
-      backend_.unpack(outline_.ports[port], place.buffer->data() + place.offset,
+      backend_.unpack(partition_.ports[port], place.buffer->data() + place.offset,
                       static_cast<std::byte*>(value.data));
     });
   }
 
-  const Outline& outline_;
+  const PartitionInfo& partition_;
   const Backend& backend_;
   std::unique_ptr<Jobs> jobs_;
   // Per port, for the current run.
@@ -175,22 +179,23 @@ class NpuInstance final : public MemoryInstance {
 
 class NpuExecutable final : public Executable {
  public:
-  NpuExecutable(Outline outline, std::unique_ptr<LoadedBinary> loaded, std::vector<std::byte> saved)
-      : outline_(std::move(outline)), loaded_(std::move(loaded)), saved_(std::move(saved)) {}
+  NpuExecutable(PartitionInfo partition, std::unique_ptr<LoadedBinary> loaded,
+                std::vector<std::byte> saved)
+      : partition_(std::move(partition)), loaded_(std::move(loaded)), saved_(std::move(saved)) {}
 
   Result<std::unique_ptr<Instance>> instantiate() const override {
     LINNET_ASSIGN(auto jobs, loaded_->make_jobs());
-    return std::make_unique<NpuInstance>(outline_, std::move(jobs));
+    return std::make_unique<NpuInstance>(partition_, std::move(jobs));
   }
   std::vector<std::byte> save() const override { return saved_; }
 
  private:
-  Outline outline_;
+  PartitionInfo partition_;
   std::unique_ptr<LoadedBinary> loaded_;
   std::vector<std::byte> saved_;
 };
 
-// Each section is its length, then its bytes.
+// Serializes a binary for the cache: each section's 64-bit length, then its bytes.
 std::vector<std::byte> flatten(const Binary& binary) {
   std::vector<std::byte> bytes;
   for (const std::vector<std::byte>& section : binary.sections) {
@@ -217,7 +222,7 @@ Result<Binary> unflatten(std::span<const std::byte> bytes) {
 }
 
 Result<Binary> compile(const Backend& backend, const Graph& partition) {
-  std::vector<Layer> layers;
+  std::vector<NpuLayer> layers;
   for (const Node& node : partition.nodes) {
     LINNET_ASSIGN(layers.emplace_back(), describe_layer(partition, node));
   }
@@ -240,7 +245,8 @@ Result<std::unique_ptr<Executable>> make_executable(const Device& device, const 
   LINNET_ASSIGN(auto loaded, backend.load(partition, binary));
   const bool will_be_saved = !is_saved && !context.settings.cache_dir.empty();
   return std::make_unique<NpuExecutable>(
-      Outline{device, backend, ports_of(partition), partition.inputs.size(), tally_of(partition)},
+      PartitionInfo{device, backend, ports_of(partition), partition.inputs.size(),
+                    tally_of(partition)},
       std::move(loaded), will_be_saved ? flatten(binary) : std::vector<std::byte>());
 }
 

@@ -11,6 +11,7 @@ Result<std::unique_ptr<Executable>> make_executable(const Device& device, const 
                                                     const Graph& partition,
                                                     const CompileContext& context);
 
+// An NPU buffer for an 8-bit tensor of this type and shape.
 Result<std::unique_ptr<DeviceMemory>> make_memory(const Backend& backend, const Tensor& form);
 
 }  // namespace linnet::npu

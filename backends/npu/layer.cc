@@ -168,13 +168,13 @@ Result<LayerKind> kind_of(const Graph& graph, const Node& node, bool takes_int16
   return *kind;
 }
 
-double Layer::multiplier(int32_t output) const {
+double NpuLayer::multiplier(int32_t output) const {
   return layer_multiplier(node->op, x(), *filter.weights, y(), output);
 }
 
-Result<Layer> describe_layer(const Graph& graph, const Node& node) {
+Result<NpuLayer> describe_layer(const Graph& graph, const Node& node) {
   LINNET_ASSIGN(const LayerKind kind, kind_of(graph, node, true));
-  Layer layer{kind, &graph, &node, count_feature_maps(kind, node)};
+  NpuLayer layer{kind, &graph, &node, count_feature_maps(kind, node)};
   layer.range = activation_range(fused_activation(node), layer.y());
   if (has_filter(kind)) {
     layer.filter = filter_of(kind, graph, node);

@@ -36,10 +36,10 @@ constexpr bool is_binary(LayerKind kind) {
   return kind >= LayerKind::kAdd && kind <= LayerKind::kMaximum;
 }
 
-// As "average pool".
+// Such as "average pool".
 const char* to_string(LayerKind kind);
 
-// The kind of a node, or why an NPU does not take it. This much is known before shapes are.
+// The kind of a node, or why an NPU does not take it. The node's shapes may still be unknown.
 Result<LayerKind> kind_of(const Graph& graph, const Node& node, bool takes_int16);
 
 // The constants of a convolution, depthwise or fully connected layer, as [output][y][x][input].
@@ -52,7 +52,7 @@ struct Filter {
   const Tensor* biases = nullptr;  // May be null.
   bool is_depthwise = false;
 
-  // Less the zero point, so from -255 to 255.
+  // With the zero point subtracted, so from -255 to 255.
   int32_t weight(int32_t output, int32_t y, int32_t x, int32_t input) const {
     const int64_t tap = int64_t{y} * width + x;
     const int64_t index = is_depthwise ? tap * outputs + output
@@ -61,7 +61,7 @@ struct Filter {
                                                          : weights->values<uint8_t>()[index];
     return stored - weights->quantization.zero_point;
   }
-  // Within 32 bits, unless the feature maps have 16.
+  // Fits 32 bits, unless the feature maps are int16.
   int64_t bias(int32_t output) const {
     if (biases == nullptr) return 0;
     return biases->type == DType::kInt64 ? biases->values<int64_t>()[output]
@@ -71,15 +71,15 @@ struct Filter {
 
 // A resolved node whose feature maps are quantized per tensor to 8 or 16 bits, and none of them
 // empty. It points into its graph.
-struct Layer {
+struct NpuLayer {
   LayerKind kind;
   const Graph* graph;
   const Node* node;
   // How many of the node's first inputs are feature maps. They may be constants.
   size_t input_count = 1;
-  // What the fused activation lets through, in the output's stored units.
+  // The fused activation's clamp, as quantized output values.
   IntegerRange range = {};
-  // Of convolutions and pools. Padding is explicit.
+  // For convolutions and pools. Padding is explicit.
   Window window = {};
   int32_t kernel_height = 1;
   int32_t kernel_width = 1;
@@ -88,20 +88,21 @@ struct Layer {
   const Tensor& x(size_t index = 0) const { return graph->input_of(*node, index); }
   const Tensor& y(size_t index = 0) const { return graph->output_of(*node, index); }
   bool has_filter() const { return filter.weights != nullptr; }
-  // What takes a channel's sum, bias included, to the output's steps.
+  // The requantization scale, from a channel's accumulator (bias included) to the output.
   double multiplier(int32_t output) const;
 };
 
-// Refuses with the reason.
-Result<Layer> describe_layer(const Graph& graph, const Node& node);
+// Describes a resolved node, or says why no NPU takes it.
+Result<NpuLayer> describe_layer(const Graph& graph, const Node& node);
 
-// What the last of some element-wise nodes gives on the reference device, for each value of their
-// 8-bit input from the lowest up. Their other operands are constants of one element.
+// Builds a lookup table by running element-wise nodes on the reference device: the last node's
+// output for each value of the 8-bit `input`, from the lowest up. All other operands are constants
+// of one element.
 Result<std::array<uint8_t, 256>> table_of(const Graph& graph, std::span<const Node* const> nodes,
                                           TensorId input);
 
-// Of a kTable or kRequantize layer.
-inline Result<std::array<uint8_t, 256>> table_of(const Layer& layer) {
+// The lookup table of a kTable or kRequantize layer.
+inline Result<std::array<uint8_t, 256>> table_of(const NpuLayer& layer) {
   return table_of(*layer.graph, {&layer.node, 1}, layer.node->inputs[0]);
 }
 

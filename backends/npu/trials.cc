@@ -13,8 +13,8 @@ constexpr Window kValid{Padding::kValid};
 constexpr Window kStrided{Padding::kSame, {.stride = 2}, {.stride = 2}};
 constexpr Window kDilated{Padding::kSame, {.dilation = 2}, {.dilation = 2}};
 
-// How many of a type's steps make one of 8 bits.
-int32_t fineness_of(DType type) { return is_8_bit(type) ? 1 : 256; }
+// How many of a type's LSBs make one 8-bit LSB, over the same range.
+int32_t resolution_of(DType type) { return is_8_bit(type) ? 1 : 256; }
 
 // Collects the graphs of one trial. Sizes are odd, so that blocks and bricks have remainders.
 class GraphList {
@@ -84,6 +84,7 @@ void add_convolutions(GraphList& list) {
   });
 }
 
+// The known-answer graphs for one kind of layer.
 std::vector<Graph> graphs_for(LayerKind kind, DType type, bool per_channel) {
   GraphList list(type, per_channel);
   const Shape image{1, 7, 9, 19};
@@ -190,15 +191,15 @@ std::vector<Graph> conversion_graphs() {
   return graphs;
 }
 
-bool changes_size(const Layer& layer) {
+bool changes_size(const NpuLayer& layer) {
   return is_8_bit(layer.x().type) != is_8_bit(layer.y().type);
 }
 
-bool is_per_channel(const Layer& layer) {
+bool is_per_channel(const NpuLayer& layer) {
   return layer.filter.weights->quantization.is_per_channel();
 }
 
-bool is_dilated(const Layer& layer) {
+bool is_dilated(const NpuLayer& layer) {
   return (layer.window.y.dilation > 1 && layer.kernel_height > 1) ||
          (layer.window.x.dilation > 1 && layer.kernel_width > 1);
 }
@@ -210,9 +211,9 @@ std::vector<Trial> common_trials() {
   for (int index = 0; index <= static_cast<int>(LayerKind::kResizeBilinear); ++index) {
     const auto kind = static_cast<LayerKind>(index);
     for (const DType type : {DType::kUInt8, DType::kInt8, DType::kInt16}) {
-      const auto add = [&](const char* trait, bool (*has_trait)(const Layer&), auto graphs) {
+      const auto add = [&](const char* trait, bool (*has_trait)(const NpuLayer&), auto graphs) {
         trials.push_back({cat(trait, type, " ", kind, " layers"),
-                          [=](const Layer& layer) {
+                          [=](const NpuLayer& layer) {
                             return layer.kind == kind && layer.x().type == type &&
                                    (has_trait == nullptr || has_trait(layer));
                           },
@@ -237,7 +238,7 @@ Tensor with_random_bytes(Tensor form, std::mt19937& random) {
 }
 
 Quantization TrialGraph::quantization(float scale) {
-  if (type_ == DType::kInt16) return {scale / static_cast<float>(fineness_of(type_))};
+  if (type_ == DType::kInt16) return {scale / static_cast<float>(resolution_of(type_))};
   return {scale, static_cast<int32_t>(range_of(type_).min + 108 + random_() % 40)};
 }
 
@@ -281,22 +282,23 @@ TensorId TrialGraph::filter(Op op, TensorId x, const Shape& weights, const Attri
   }
   std::vector<int32_t> biases(outputs);
   for (int32_t& bias : biases) {
-    bias = (static_cast<int32_t>(random_() % 8000) - 4000) * fineness_of(type_);
+    bias = (static_cast<int32_t>(random_() % 8000) - 4000) * resolution_of(type_);
     if (per_channel) scales.channel_scales.push_back(kScale * (50 + random_() % 51) / 100);
   }
-  // Uniform bytes deviate by 74, so the outputs deviate by about 40 steps.
+  // Uniform bytes have a standard deviation of 74. This scale gives the outputs one of about 40
+  // LSBs.
   const float taps = static_cast<float>(weights.elements()) / static_cast<float>(outputs);
   const float scale = graph_.tensors[x].quantization.scale * kScale * std::sqrt(taps) * 137;
   const std::vector<int64_t> wide(biases.begin(), biases.end());
   const TensorId bias = type_ == DType::kInt16 && seed_ % 2 == 1
                             ? graph_.add(constant_tensor(DType::kInt64, {outputs}, wide.data()))
                             : integers({outputs}, biases);
-  return apply(op, {x, w, bias}, attributes, scale * static_cast<float>(fineness_of(type_)));
+  return apply(op, {x, w, bias}, attributes, scale * static_cast<float>(resolution_of(type_)));
 }
 
 TensorId TrialGraph::convert(TensorId x, DType type) {
   const Tensor& input = graph_.tensors[x];
-  const float scale = input.quantization.scale * static_cast<float>(fineness_of(input.type));
+  const float scale = input.quantization.scale * static_cast<float>(resolution_of(input.type));
   const DType own = std::exchange(type_, type);
   const TensorId y = apply(Op::kQuantize, {x}, {}, scale * 1.1F);
   type_ = own;

@@ -6,7 +6,8 @@
 
 #include "backends/npu/layer.h"
 
-// Known-answer jobs: small graphs that run on the NPU and on the reference device.
+// A *trial* is a set of known-answer jobs: small graphs that run on the NPU and on the reference
+// device, whose results must agree.
 
 namespace linnet::npu {
 
@@ -14,8 +15,8 @@ struct Trial {
   // Completes "the NPU computes ... wrongly".
   std::string name;
   // Whether a layer depends on what the trial tests.
-  std::function<bool(const Layer&)> vouches_for;
-  // Those that the backend refuses are left out. It must take at least one.
+  std::function<bool(const NpuLayer&)> covers;
+  // Graphs that the backend refuses are skipped. It must take at least one.
   std::function<std::vector<Graph>()> graphs;
 };
 
@@ -35,8 +36,8 @@ class TrialGraph {
   // With an output scale of 0, the output is quantized like the first input.
   TensorId apply(Op op, std::vector<TensorId> inputs, const Attributes& attributes = {},
                  float output_scale = 0);
-  // A convolution, depthwise or fully connected layer with weights of this shape, and a bias.
-  // That of int16 layers has 64 bits for odd seeds, and 32 for even ones.
+  // A convolution, depthwise or fully connected layer with weights of this shape, and a bias. An
+  // int16 layer's bias has 64 bits for odd seeds, and 32 for even ones.
   TensorId filter(Op op, TensorId x, const Shape& weights, const Attributes& attributes = {},
                   bool per_channel = false);
 
@@ -55,7 +56,7 @@ class TrialGraph {
   Graph graph_;
 };
 
-// Seeded bytes, as a constant of that form.
+// A constant with the type and shape of `form`, filled with seeded bytes.
 Tensor with_random_bytes(Tensor form, std::mt19937& random);
 
 }  // namespace linnet::npu

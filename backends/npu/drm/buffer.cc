@@ -44,7 +44,7 @@ Result<UniqueFd> Buffer::export_fence() {
     }
     dma_buf_ = UniqueFd(fd);
   }
-  // A reader's fence is the one that waits for writers.
+  // DMA_BUF_SYNC_READ asks for the fence that a reader must wait for: that of the writers.
   dma_buf_export_sync_file request{.flags = DMA_BUF_SYNC_READ, .fd = -1};
   if (drmIoctl(dma_buf_.get(), DMA_BUF_IOCTL_EXPORT_SYNC_FILE, &request) != 0) {
     return node_->failure("export a fence", errno);

@@ -12,8 +12,8 @@ namespace linnet::drm {
 class Buffer {
  public:
   Buffer() = default;
-  // `address` is where the device sees the buffer, and `object` is a second name for it, if the
-  // driver gives these.
+  // `address` is the buffer's device address, and `object` is the kernel's pointer to it, for
+  // drivers that return these.
   Buffer(std::shared_ptr<const Node> node, uint32_t handle, size_t size, uint64_t address = 0,
          uint64_t object = 0)
       : node_(std::move(node)),
@@ -31,7 +31,8 @@ class Buffer {
   size_t size() const { return size_; }
   uint64_t address() const { return address_; }
   uint64_t object() const { return object_; }
-  // Whether it was made before fork. Then the handle is the parent's, and stays open.
+  // Whether the buffer was made before a fork. The parent then owns the handle, so the child must
+  // not close it.
   bool is_inherited() const { return process_ != getpid(); }
 
   // Takes the offset that the driver gave for mmap.

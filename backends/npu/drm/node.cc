@@ -27,7 +27,8 @@ struct NodeClass {
 constexpr NodeClass kAccelerators{"/dev/accel", "accel", "/sys/class/accel"};
 constexpr NodeClass kRenderNodes{"/dev/dri", "renderD", "/sys/class/drm"};
 
-// Backends look for their nodes one after the other, while all_devices() is initialised.
+// Needs no lock: backends look for their nodes one after the other, while all_devices() is
+// initialised.
 void warn_once(const std::string& path, int problem, const std::string& advice = "") {
   static std::string last_warned;
   if (std::exchange(last_warned, path) == path) return;
@@ -40,7 +41,8 @@ using Folder = std::unique_ptr<DIR, int (*)(DIR*)>;
 std::set<std::string> node_names(const NodeClass& kind) {
   std::set<std::string> names;
   const Folder folder(opendir(kind.folder), closedir);
-  // Without descriptors, opendir fails even if there is no such folder.
+  // When the process is out of descriptors, opendir fails with that error even if the folder does
+  // not exist.
   if (const int problem = errno; !folder && problem != ENOENT && access(kind.folder, F_OK) == 0) {
     warn_once(kind.folder, problem);
   }
@@ -64,7 +66,7 @@ Version version_of(int fd) {
           {version.version_major, version.version_minor, version.version_patchlevel}};
 }
 
-// A node that cannot be opened cannot be asked, but sysfs knows the driver of most.
+// Asks sysfs, which names the driver of most nodes and does not need the node to be opened.
 bool belongs_to_another_driver(const NodeClass& kind, const std::string& name,
                                std::string_view driver) {
   char target[PATH_MAX];

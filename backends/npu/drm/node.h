@@ -10,14 +10,14 @@
 
 namespace linnet::drm {
 
-// An open DRM node. Its buffers keep it open: closing it before them upsets the kernel.
+// An open DRM node. Its buffers keep it open, since it must not be closed before them.
 class Node {
  public:
   // The first node of that driver in /dev/accel, or null. Warns of one that the user may not open.
   // Without /dev/accel this is one system call.
   static std::shared_ptr<const Node> find(std::string_view driver);
-  // The same in /dev/dri, for a driver that sysfs calls `platform_driver`. It opens no other's
-  // node.
+  // As find(), but in /dev/dri, for a driver that sysfs calls `platform_driver`. It skips the nodes
+  // of other drivers, such as GPUs, without opening them.
   static std::shared_ptr<const Node> find_render_node(std::string_view driver,
                                                       std::string_view platform_driver);
 
@@ -26,7 +26,7 @@ class Node {
   int fd() const { return fd_.get(); }
   const std::string& path() const { return path_; }
   std::array<int, 3> driver_version() const;
-  // Another file of the same device, or null.
+  // Opens the same device again. Null on failure.
   std::shared_ptr<const Node> open_again() const;
 
   // An ioctl. `action` completes "cannot ..." in the error. `rejection` is the errno value, if any,
@@ -42,7 +42,7 @@ class Node {
   std::string path_;
 };
 
-// Whether /dev/dri has a node of that driver, be it one that the user may not open.
+// Whether /dev/dri has a node of that driver, even one that the user may not open.
 bool has_render_node(std::string_view platform_driver);
 
 // The most specific device-tree `compatible` of each platform device that the driver is bound to.

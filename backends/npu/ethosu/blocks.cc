@@ -7,11 +7,12 @@ namespace {
 
 constexpr int kUsableBanks = kShramBanks - kShramTableBanks;
 
-// There are two of each buffer, and banks are given out in groups.
+// Each buffer is double-buffered, and banks are allocated in groups.
 int banks_for(int bytes, int group) {
   return round_up(2 * divide_up(bytes, kShramBankBytes), group);
 }
 
+// The SHRAM layout for a block, unless its buffers do not fit.
 std::optional<Blocking> fit(const Operation& operation, const Extent& block) {
   const Extent input = operation.input_block(block);
   const int input_banks =

@@ -2,7 +2,8 @@
 
 #include "backends/npu/ethosu/timing.h"
 
-// The NPU makes its output block by block, in its own small memory (SHRAM).
+// The NPU computes its output one block at a time, in its small internal memory (SHRAM). This
+// chooses the block's size, and divides the SHRAM's banks among its buffers.
 
 namespace linnet::ethosu {
 
@@ -17,7 +18,8 @@ struct Blocking {
   Cost cost = {};
 };
 
-// The depth of a block of at most so many bricks. One brick always fits the SHRAM.
+// The channels of a block that is at most `bricks` deep. A depth of one brick always fits the
+// SHRAM.
 int32_t block_depth(const Operation& operation, int bricks);
 
 // The cheapest legal block of that depth, if there is any.

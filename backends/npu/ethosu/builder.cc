@@ -19,7 +19,7 @@ struct SharedAxis {
   }
 };
 
-// Joins axes while there are more than three, or the innermost is short of a brick.
+// Merges contiguous axes while there are more than three, or the innermost is shorter than a brick.
 std::vector<SharedAxis> shared_axes(const std::array<const View*, 3>& views) {
   std::vector<SharedAxis> axes;
   for (int axis = 0; axis < views[0]->shape.rank(); ++axis) {
@@ -37,7 +37,8 @@ std::vector<SharedAxis> shared_axes(const std::array<const View*, 3>& views) {
   return axes;
 }
 
-// Takes out the axes that one operation covers, as kY, kX and kC. The rest need a loop.
+// Removes and returns the axes that one operation covers, as kY, kX and kC. Those that remain need
+// a loop.
 std::array<SharedAxis, 3> take_covered(std::vector<SharedAxis>& axes) {
   std::array<SharedAxis, 3> covered;
   if (!axes.empty()) {
@@ -72,7 +73,7 @@ View image_over(View view, const std::array<SharedAxis, 3>& covered, size_t oper
 
 }  // namespace
 
-void Builder::begin(const npu::Layer& layer, std::shared_ptr<const Table> table) {
+void Builder::begin(const npu::NpuLayer& layer, std::shared_ptr<const Table> table) {
   layer_ = &layer;
   table_ = std::move(table);
 }
@@ -91,7 +92,7 @@ View Builder::filled(const View& form, int32_t value) {
                      {form.type, form.shape, {.zero_point = form.zero_point}});
 }
 
-Operation Builder::finishing(Opcode opcode) const {
+Operation Builder::with_activation(Opcode opcode) const {
   return {.opcode = opcode, .range = layer_->range, .table = table_};
 }
 
@@ -147,10 +148,10 @@ Status Builder::map(Operation operation, const View& y, const View& a, const Vie
   int64_t count = 1;
   for (const SharedAxis& loop : loops) count *= loop.size;
   const std::array<FeatureMap*, 3> maps = {&operation.ofm, &operation.ifm, &operation.ifm2};
-  for (int64_t turn = 0; turn < count; ++turn) {
+  for (int64_t index = 0; index < count; ++index) {
     for (size_t operand = 0; operand < (b != nullptr ? 3U : 2U); ++operand) {
       View image = image_over(*views[operand], covered, operand);
-      int64_t rest = turn;
+      int64_t rest = index;
       for (const SharedAxis& loop : loops) {
         image.offset += rest % loop.size * loop.strides[operand];
         rest /= loop.size;
@@ -171,7 +172,7 @@ Status Builder::copy(const View& from, const View& to, std::shared_ptr<const Tab
              from);
 }
 
-Status Builder::spread(const View& from, const View& to) {
+Status Builder::broadcast(const View& from, const View& to) {
   View target = to;
   target.zero_point = from.zero_point;
   const IntegerRange range = range_of(to.type);

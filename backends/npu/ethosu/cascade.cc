@@ -21,7 +21,8 @@ const FeatureMap& map_written(std::span<const Operation> operations, int storage
       ->ofm;
 }
 
-// Only a convolution reads its input many times.
+// Whether the DMA may prefetch the first IFM. That can pay for a convolution, which reads its input
+// many times, and for NHWC, whose bursts are short.
 bool may_fetch(std::span<const Operation> operations) {
   const Operation& first = operations.front();
   const auto overwrites = [&](const Operation& each) {
@@ -32,7 +33,7 @@ bool may_fetch(std::span<const Operation> operations) {
          std::ranges::none_of(operations, overwrites);
 }
 
-// The DMA would overwrite what lies in any gaps.
+// Whether the DMA may copy the OFM out. The OFM must have no gaps, which the DMA would overwrite.
 bool may_store(const FeatureMap& ofm) {
   return ofm.layout == Layout::kNhwc && ofm.row_reach() == ofm.strides[kY] &&
          ofm.bytes() == ofm.size[kY] * ofm.strides[kY];
@@ -42,7 +43,8 @@ void keep_cheaper(Cascade cascade, std::optional<Cascade>& best) {
   if (!best || cascade.cost.score() < best->cost.score()) best = std::move(cascade);
 }
 
-// Adds transfers that run beside the operations and share the DRAM with them, all but one.
+// Adds the cost of DMA transfers. All but one overlap with the operations, and share the DRAM's
+// bandwidth with them.
 void add_overlapped(Cost& cost, double bytes, int transfers) {
   const Cost each = transfer_cost(bytes / transfers);
   cost.dram_cycles += (transfers - 1) * each.dram_cycles;
@@ -96,7 +98,8 @@ const CascadePlanner::Costs& CascadePlanner::costs_of(size_t index, const Parts&
   return costs;
 }
 
-// The depth of the blocks orders the weights, so it is the same for all parts.
+// Chooses the cheapest block depth for an operation. The order of the encoded weights depends on
+// that depth, so all parts share it.
 CascadePlanner::PricedStage CascadePlanner::price(size_t index, std::span<const Parts> parts,
                                                   Residence residence, Memory weights) {
   residence.weights = weights;
@@ -109,15 +112,16 @@ CascadePlanner::PricedStage CascadePlanner::price(size_t index, std::span<const 
   return {{static_cast<int>(best - totals.begin()) + 1, weights, parts.front().channels}, *best};
 }
 
-// The SRAM that the buffers leave goes to the weights that gain most for their size.
+// Costs a cascade whose rolling buffers are chosen, and keeps it if it beats `best`. The remaining
+// SRAM goes to the weights that save most per byte.
 void CascadePlanner::try_stripes(Cascade cascade, std::span<const std::vector<Parts>> parts,
-                                 int steps, const Surroundings& around,
+                                 int iterations, const MemoryContext& context,
                                  std::optional<Cascade>& best) {
   const bool fetches = cascade.fetched.rows > 0;
   const bool stores = cascade.stored.rows > 0;
-  int64_t room = around.free_sram - cascade.sram_bytes();
-  if (room < 0 || (fetches && around.residences.front().ifm == kSram) ||
-      (stores && around.residences.back().ofm == kSram)) {
+  int64_t room = context.free_sram - cascade.sram_bytes();
+  if (room < 0 || (fetches && context.residences.front().ifm == kSram) ||
+      (stores && context.residences.back().ofm == kSram)) {
     return;
   }
   struct Offer {
@@ -130,7 +134,7 @@ void CascadePlanner::try_stripes(Cascade cascade, std::span<const std::vector<Pa
   std::vector<PricedStage> chosen;
   for (size_t member = 0; member < parts.size(); ++member) {
     const size_t index = cascade.first + member;
-    Residence residence = around.residences[member];
+    Residence residence = context.residences[member];
     if (fetches && member == 0) residence.ifm = kSram;
     if (stores && member + 1 == parts.size()) residence.ofm = kSram;
     chosen.push_back(price(index, parts[member], residence, kDram));
@@ -153,40 +157,42 @@ void CascadePlanner::try_stripes(Cascade cascade, std::span<const std::vector<Pa
     cascade.cost.add(each.cost);
   }
   const auto copy = [&](const FeatureMap& map) {
-    add_overlapped(cascade.cost, static_cast<double>(map.size[kY] * map.strides[kY]), steps);
+    add_overlapped(cascade.cost, static_cast<double>(map.size[kY] * map.strides[kY]), iterations);
   };
   if (fetches) copy(operations_[cascade.first].ifm);
   if (stores) copy(operations_[cascade.first + parts.size() - 1].ofm);
   keep_cheaper(std::move(cascade), best);
 }
 
-// A convolution reads all its input again for each slice, which the costs of the slices include.
-void CascadePlanner::try_slices(size_t index, const Surroundings& around,
+// Tries one operation alone, with its weights double-buffered through the SRAM in slices of output
+// channels. A convolution reads its whole input again for each slice, which the costs include.
+void CascadePlanner::try_slices(size_t index, const MemoryContext& context,
                                 std::optional<Cascade>& best) {
   const Operation& operation = operations_[index];
   const auto [rows, columns, depth] = operation.ofm.size;
   for (const int32_t slice : kSliceChannels) {
     const int64_t bytes = 2 * room_for_weights(weight_bytes(index, slice));
-    if (!operation.weights || slice >= depth || bytes > around.free_sram) return;
+    if (!operation.weights || slice >= depth || bytes > context.free_sram) return;
     std::vector<Parts> parts{{rows, slice, depth / slice}};
     if (depth % slice != 0) parts.push_back({rows, depth % slice, 1});
-    auto [stage, cost] = price(index, parts, around.residences[0], kSram);
+    auto [stage, cost] = price(index, parts, context.residences[0], kSram);
     add_overlapped(cost, weight_bytes(index, depth), divide_up(depth, slice));
     keep_cheaper({index, {stage}, rows, {}, {}, {}, bytes, cost}, best);
   }
 }
 
-std::vector<std::optional<Cascade>> CascadePlanner::plan(
-    size_t first, size_t count, std::span<const int> between,
-    std::span<const Surroundings> surroundings) {
+// Tries each stripe height with and without the DMA copies, and then slices of the weights.
+std::vector<std::optional<Cascade>> CascadePlanner::plan(size_t first, size_t count,
+                                                         std::span<const int> between,
+                                                         std::span<const MemoryContext> contexts) {
   const std::span operations = operations_.subspan(first, count);
   const FeatureMap& ifm = operations.front().ifm;
   const FeatureMap& ofm = operations.back().ofm;
   const bool is_large = may_stripe(first, count);
   const bool can_fetch = is_large && may_fetch(operations);
   const bool can_store = is_large && may_store(ofm);
-  const int64_t most_sram = std::ranges::max(surroundings, {}, &Surroundings::free_sram).free_sram;
-  std::vector<std::optional<Cascade>> best(surroundings.size());
+  const int64_t most_sram = std::ranges::max(contexts, {}, &MemoryContext::free_sram).free_sram;
+  std::vector<std::optional<Cascade>> best(contexts.size());
   // Returns false once the buffers are too large.
   const auto try_height = [&](int32_t height) {
     const Stripes stripes(operations, height);
@@ -198,8 +204,8 @@ std::vector<std::optional<Cascade>> CascadePlanner::plan(
     if (cascade.sram_bytes() > most_sram) return false;
     std::vector<std::vector<Parts>> parts(count);
     for (size_t member = 0; member < count; ++member) {
-      for (int step = 0; step < stripes.steps(); ++step) {
-        const int32_t rows = stripes.made(step, member).size();
+      for (int iteration = 0; iteration < stripes.iterations(); ++iteration) {
+        const int32_t rows = stripes.made(iteration, member).size();
         if (rows == 0) continue;
         const auto same = std::ranges::find(parts[member], rows, &Parts::rows);
         if (same != parts[member].end()) {
@@ -213,9 +219,9 @@ std::vector<std::optional<Cascade>> CascadePlanner::plan(
       cascade.fetched = fetches ? buffer_for(ifm, stripes.rows_fetched()) : RollingBuffer();
       for (int stores = 0; stores <= int{can_store}; ++stores) {
         cascade.stored = stores ? buffer_for(ofm, stripes.rows_stored()) : RollingBuffer();
-        if (stripes.steps() > 1 && cascade.sram_bytes() == 0) continue;
+        if (stripes.iterations() > 1 && cascade.sram_bytes() == 0) continue;
         for (size_t i = 0; i < best.size(); ++i) {
-          try_stripes(cascade, parts, stripes.steps(), surroundings[i], best[i]);
+          try_stripes(cascade, parts, stripes.iterations(), contexts[i], best[i]);
         }
       }
     }
@@ -223,11 +229,10 @@ std::vector<std::optional<Cascade>> CascadePlanner::plan(
   };
   for (const int32_t height : kStripeHeights) {
     if (!is_large || height >= ofm.size[kY]) break;
-    if (divide_up(ofm.size[kY], height) <= kMaxSteps && !try_height(height)) break;
+    if (divide_up(ofm.size[kY], height) <= kMaxIterations && !try_height(height)) break;
   }
   try_height(ofm.size[kY]);
-  for (size_t i = 0; count == 1 && i < best.size(); ++i)
-    try_slices(first, surroundings[i], best[i]);
+  for (size_t i = 0; count == 1 && i < best.size(); ++i) try_slices(first, contexts[i], best[i]);
   return best;
 }
 

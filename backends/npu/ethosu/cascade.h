@@ -5,26 +5,26 @@
 #include "backends/npu/ethosu/blocks.h"
 #include "backends/npu/ethosu/stripes.h"
 
-// A cascade is a few consecutive operations that take turns, each making a stripe of rows. What
-// passes between them stays in rolling buffers in the SRAM. Most cascades of one operation have one
-// stripe.
+// A cascade is a few consecutive operations that run interleaved, each computing a stripe of rows
+// at a time. The tensors between them stay in rolling buffers in the SRAM. Most cascades of one
+// operation have one stripe.
 
 namespace linnet::ethosu {
 
-// A cascade has stripes and copies only if one of its feature maps is this large. So models of
-// small tensors can do without the known-answer job for them.
+// A cascade uses stripes and DMA copies only if one of its feature maps is this large. So models
+// with small tensors need not run the known-answer job for stripes.
 constexpr bool may_be_striped(int64_t elements, int64_t sram_bytes) {
   return sram_bytes > 0 && elements > sram_bytes / 6;
 }
 
-constexpr int kMaxSteps = 1024;
+constexpr int kMaxIterations = 1024;
 
 // How an operation runs in its cascade.
 struct Stage {
   int block_bricks = 1;
   Memory weights = kDram;
-  // Output channels. If they are fewer than all, the next slice's weights are copied to the SRAM
-  // while one runs.
+  // The output channels in each slice of the weights. With several slices, the DMA prefetches the
+  // next one into the SRAM while one runs.
   int32_t slice = 0;
 };
 
@@ -38,10 +38,11 @@ struct Cascade {
   size_t first = 0;  // Among the job's operations.
   std::vector<Stage> stages = {};
   int32_t stripe_height = 0;
-  // For the storages that only its operations use.
+  // Rolling buffers for the storages that only this cascade uses.
   std::vector<RollingBuffer> between = {};
-  // If they have rows, the DMA copies the first IFM in, and the last OFM out. It moves long bursts,
-  // while the NPU's own are short in NHWC, and it moves each byte once.
+  // Rolling buffers through which the DMA copies the first IFM in and the last OFM out; unused if
+  // they have no rows. The DMA moves each byte once and in long bursts, while the NPU's own NHWC
+  // accesses are short.
   RollingBuffer fetched = {};
   RollingBuffer stored = {};
   // The SRAM that weights may use, from address 0.
@@ -51,9 +52,9 @@ struct Cascade {
   int64_t sram_bytes() const;
 };
 
-// Some consecutive operations, and what the rest of the schedule leaves to them.
-struct Surroundings {
-  // Where each one's feature maps are.
+// The memory that the rest of the schedule gives to a candidate cascade.
+struct MemoryContext {
+  // Where each operation's feature maps are.
   std::vector<Residence> residences;
   int64_t free_sram;
 };
@@ -66,15 +67,16 @@ class CascadePlanner {
 
   bool may_stripe(size_t first, size_t count) const;
 
-  // Their operations can run in stripes, and `between` are the storages that only those use.
-  // Returns one cascade for each of the surroundings, unless its buffers cannot fit.
+  // Plans `count` operations from `first` on, which must satisfy can_run_in_stripes(). `between`
+  // lists the storages that only they use. Returns the best cascade for each of `contexts`, or
+  // nothing where its buffers cannot fit.
   std::vector<std::optional<Cascade>> plan(size_t first, size_t count, std::span<const int> between,
-                                           std::span<const Surroundings> surroundings);
+                                           std::span<const MemoryContext> contexts);
 
  private:
-  // By the depth of the block, in bricks less one.
+  // Indexed by the block's depth in bricks, minus one.
   using Costs = std::array<Cost, kMaxBlock[kC] / kBrickChannels>;
-  // So many parts of an operation have this size.
+  // `count` equal parts of an operation.
   struct Parts {
     int32_t rows;
     int32_t channels;
@@ -89,9 +91,9 @@ class CascadePlanner {
   const Costs& costs_of(size_t index, const Parts& parts, const Residence& residence);
   PricedStage price(size_t index, std::span<const Parts> parts, Residence residence,
                     Memory weights);
-  void try_stripes(Cascade cascade, std::span<const std::vector<Parts>> parts, int steps,
-                   const Surroundings& around, std::optional<Cascade>& best);
-  void try_slices(size_t index, const Surroundings& around, std::optional<Cascade>& best);
+  void try_stripes(Cascade cascade, std::span<const std::vector<Parts>> parts, int iterations,
+                   const MemoryContext& context, std::optional<Cascade>& best);
+  void try_slices(size_t index, const MemoryContext& context, std::optional<Cascade>& best);
 
   std::span<const Operation> operations_;
   int64_t sram_bytes_;

@@ -3,7 +3,7 @@
 namespace linnet::ethosu {
 namespace {
 
-// Of transfers, and of operations.
+// How many transfers, and how many operations, can be in flight at once.
 constexpr size_t kMaxRunning = 2;
 
 ElementSize element_size_of(const FeatureMap& map) {
@@ -16,7 +16,8 @@ uint16_t input_precision(const FeatureMap& map) {
          ifm_precision::kLayout.put(map.layout);
 }
 
-// A padded average divides each sum by the pixels under its own window.
+// Whether the operation uses OFM_SCALE. A padded average does not: the NPU divides each sum by the
+// number of real pixels in its window.
 bool has_global_scale(const Operation& operation) {
   if (operation.opcode == Opcode::kPool) {
     return operation.pool == PoolMode::kAverage && !operation.is_padded();
@@ -40,8 +41,8 @@ bool CommandWriter::Accesses::conflicts_with(const Accesses& other) const {
          any_overlap(reads, other.writes);
 }
 
-CommandWriter::CommandWriter(std::span<const Storage> storages, const Range& stamp)
-    : storages_(storages), stamp_(stamp) {
+CommandWriter::CommandWriter(std::span<const Storage> storages, const Range& marker)
+    : storages_(storages), marker_(marker) {
   set(Register::kCoresM1, 0);
 }
 
@@ -103,7 +104,8 @@ void CommandWriter::set_inputs(const Operation& operation) {
   if (operation.scalar) {
     broadcast |= ifm2_broadcast::kScalar.put(true);
     set(Register::kIfm2Scalar, *operation.scalar);
-    // The NPU reads no IFM2 now, but Linux 6.19.6 checks its bounds, so it gets the IFM's.
+    // The NPU reads no IFM2 with a scalar, but Linux 6.19.6 still checks its bounds, so point it at
+    // the IFM.
     FeatureMap unread = operation.ifm;
     unread.zero_point = ifm2.zero_point;
     set_map(kIfm2Registers, unread);
@@ -146,7 +148,8 @@ void CommandWriter::set_output(const Operation& operation, const Operands& opera
   set(Register::kOfmWidthM1, ofm.size[kX] - 1);
   set(Register::kOfmDepthM1, ofm.size[kC] - 1);
   const bool is_global = has_global_scale(operation);
-  // No other rounding is used: Linux 7.1.7 to 7.2.6 misread the field, and reject kNatural.
+  // Always the default rounding: Linux up to 7.2.6 misreads this field, and from 7.1.7 rejects
+  // kNatural.
   set(Register::kOfmPrecision, ofm_precision::kSigned.put(ofm.is_signed) |
                                    ofm_precision::kElementSize.put(element_size_of(ofm)) |
                                    ofm_precision::kLayout.put(ofm.layout) |
@@ -155,8 +158,8 @@ void CommandWriter::set_output(const Operation& operation, const Operands& opera
   if (is_global || operation.opcode == Opcode::kElementwise) {
     set(WideRegister::kOfmScale, operation.scale);
   } else {
-    // Pools read no records, but the driver wants these set all the same.
-    const Range& scales = operation.weights ? operands.scales : stamp_;
+    // Pools read no scale records, but the driver requires these registers anyway.
+    const Range& scales = operation.weights ? operands.scales : marker_;
     set_region(Register::kScaleRegion, scales.region);
     set(WideRegister::kScaleBase, scales.address);
     set(WideRegister::kScaleLength, scales.bytes);
@@ -242,7 +245,7 @@ void CommandWriter::finish(int region, int64_t address) {
   put(Opcode::kKernelWait, 0);
   operations_.clear();
   if (!transfers_.empty()) put(Opcode::kDmaWait, 0);
-  transfer(stamp_, region, address);
+  transfer(marker_, region, address);
   put(Opcode::kDmaWait, 0);
   put(Opcode::kStop, 0xffff);
 }

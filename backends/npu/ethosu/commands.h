@@ -9,7 +9,7 @@
 
 namespace linnet::ethosu {
 
-// In place of a region: the SHRAM of the only core.
+// The DMA region that means the SHRAM of the only core.
 constexpr int kShram = dma_region::kShram.put(true) | dma_region::kRegion.put(3);
 
 // Where an operation's constants are when it runs.
@@ -23,12 +23,12 @@ struct Operands {
 // this adds the waits between transfers and operations that touch the same bytes.
 class CommandWriter {
  public:
-  // `stamp` is among the constants.
-  CommandWriter(std::span<const Storage> storages, const Range& stamp);
+  // `marker` is where kDoneMarker lies among the constants.
+  CommandWriter(std::span<const Storage> storages, const Range& marker);
 
   void transfer(const Range& from, int region, int64_t address);
   void run(const Operation& operation, const Blocking& blocking, const Operands& operands);
-  // Ends the job by copying the stamp there, once all else is done.
+  // Ends the job: waits for all work, and then copies the completion marker to that address.
   void finish(int region, int64_t address);
 
   const std::vector<uint32_t>& words() const { return words_; }
@@ -59,16 +59,17 @@ class CommandWriter {
   void set_kernel(const Operation& operation);
   void set_output(const Operation& operation, const Operands& operands);
   void set_blocking(const Operation& operation, const Blocking& blocking);
-  // Waits for the last of `others` that conflicts, and then joins `own`.
+  // Emits `wait` for the latest command in `others` that conflicts with `accesses`, and appends
+  // `accesses` to `own`.
   void await(Accesses accesses, Opcode wait, std::deque<Accesses>& others,
              std::deque<Accesses>& own);
 
   std::span<const Storage> storages_;
-  Range stamp_;
+  Range marker_;
   std::vector<uint32_t> words_;
   std::map<uint16_t, int64_t> registers_;
   uint32_t regions_ = 0;
-  // Those that may still be running, oldest first.
+  // The commands that may still be running, oldest first.
   std::deque<Accesses> transfers_;
   std::deque<Accesses> operations_;
   std::optional<Previous> previous_;

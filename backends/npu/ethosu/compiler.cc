@@ -19,6 +19,7 @@ struct PlannedJob {
   std::vector<Cascade> cascades = {};
 };
 
+// Starts a new job wherever the estimated time or the command stream would grow too long.
 std::vector<PlannedJob> divide_into_jobs(std::span<const Operation> operations, double job_ns) {
   std::vector<PlannedJob> jobs;
   size_t first = 0;
@@ -27,7 +28,7 @@ std::vector<PlannedJob> divide_into_jobs(std::span<const Operation> operations, 
   for (size_t index = 0; index < operations.size(); ++index) {
     const Extent& size = operations[index].ofm.size;
     const double own_ns = estimate_ns(operations[index]);
-    const int64_t own_parts = std::min(size[kY], kMaxSteps) + size[kC] / kBrickChannels;
+    const int64_t own_parts = std::min(size[kY], kMaxIterations) + size[kC] / kBrickChannels;
     if (index > first && (ns + own_ns > job_ns || parts + own_parts > kMaxPartsPerJob)) {
       jobs.push_back({operations.subspan(first, index - first)});
       first = index;
@@ -41,9 +42,9 @@ std::vector<PlannedJob> divide_into_jobs(std::span<const Operation> operations, 
   return jobs;
 }
 
-// Up to Linux 7.1.3 the driver takes 16-bit inputs in bricks for 32-bit ones, and wants so many
-// bytes after them.
-int64_t driver_overreach(std::span<const Operation> operations) {
+// Up to Linux 7.1.3 the driver takes 16-bit inputs in bricks for 32-bit ones. Returns the padding
+// that its bounds check then demands after them.
+int64_t bounds_check_padding(std::span<const Operation> operations) {
   int64_t most = 0;
   for (const Operation& operation : operations) {
     operation.for_each_map([&](const FeatureMap& map) {
@@ -54,18 +55,21 @@ int64_t driver_overreach(std::span<const Operation> operations) {
   return most;
 }
 
+// Turns a lowered partition into a binary: divides it into jobs, schedules each, plans the memory
+// and writes the commands.
 class Compiler {
  public:
   Compiler(Lowered lowered, size_t port_count, const Target& target)
       : storages_(std::move(lowered.storages)),
         operations_(std::move(lowered.operations)),
         jobs_(divide_into_jobs(operations_, target.job_ns)),
-        overreach_(driver_overreach(operations_)),
+        padding_(bounds_check_padding(operations_)),
         port_count_(port_count),
         target_(target),
-        stamp_{kConstantRegion,
-               constants_.add(std::span(reinterpret_cast<const uint8_t*>(kStamp), sizeof kStamp)),
-               sizeof kStamp} {}
+        marker_{kConstantRegion,
+                constants_.add(
+                    std::span(reinterpret_cast<const uint8_t*>(kDoneMarker), sizeof kDoneMarker)),
+                sizeof kDoneMarker} {}
 
   Result<npu::Binary> compile() {
     schedule_jobs();
@@ -73,9 +77,9 @@ class Compiler {
     std::vector<uint32_t> words;
     std::vector<JobRecord> jobs;
     for (const PlannedJob& job : jobs_) {
-      CommandWriter writer(storages_, stamp_);
+      CommandWriter writer(storages_, marker_);
       write_cascades(job.operations, job.cascades, storages_, constants_, writer);
-      writer.finish(kScratchRegion, std::ssize(jobs) * stamp_.bytes);
+      writer.finish(kScratchRegion, std::ssize(jobs) * marker_.bytes);
       const bool uses_sram = (writer.regions() >> kSramRegion & 1) != 0;
       jobs.push_back({static_cast<uint32_t>(words.size()),
                       static_cast<uint32_t>(writer.words().size()), writer.regions(),
@@ -128,11 +132,12 @@ class Compiler {
           within[id] = {life.bytes, life.first - start, life.last - start};
         }
       }
-      job.cascades = schedule(job.operations, within, target_.sram_bytes, overreach_, storages_);
+      job.cascades = schedule(job.operations, within, target_.sram_bytes, padding_, storages_);
     }
   }
 
-  // There are regions for only a few. The largest gain most from not being copied.
+  // Only a few ports can have a region, and so be device memory. The largest gain most from not
+  // being copied.
   void give_ports_regions() {
     std::vector<size_t> ports(port_count_);
     std::iota(ports.begin(), ports.end(), 0);
@@ -143,9 +148,10 @@ class Compiler {
     }
   }
 
-  // Returns the size of the scratch region, which starts with the stamps.
+  // Places every storage that is not in the SRAM. Returns the size of the scratch region, which
+  // starts with the completion markers.
   uint64_t plan_memory() {
-    // The operations of a cascade take turns, so all its tensors live at once.
+    // The operations of a cascade are interleaved, so all its tensors are live at once.
     std::vector<Lifetime> in_scratch = unused_storages();
     int time = 0;
     for (const PlannedJob& job : jobs_) {
@@ -172,28 +178,28 @@ class Compiler {
       }
     }
     const ArenaLayout layout = plan_arena(in_scratch);
-    const size_t start = round_up(jobs_.size() * sizeof kStamp, kBufferAlignment);
+    const size_t start = round_up(jobs_.size() * sizeof kDoneMarker, kBufferAlignment);
     for (size_t id = 0; id < storages_.size(); ++id) {
       if (in_scratch[id].first < 0) continue;
       storages_[id].region = kScratchRegion;
       storages_[id].address = static_cast<int64_t>(start + layout.offsets[id]);
     }
-    return start + layout.size + overreach_;
+    return start + layout.size + padding_;
   }
 
   std::vector<Storage> storages_;
   const std::vector<Operation> operations_;
   std::vector<PlannedJob> jobs_;
-  const int64_t overreach_;
+  const int64_t padding_;
   const size_t port_count_;
   const Target& target_;
   Constants constants_;
-  const Range stamp_;
+  const Range marker_;
 };
 
 }  // namespace
 
-Result<double> estimate(const npu::Layer& layer, const Target& target) {
+Result<double> estimate(const npu::NpuLayer& layer, const Target& target) {
   LINNET_ASSIGN(const std::vector<Operation> operations, lower_alone(layer, target.job_ns));
   // Between other layers, a reshape is no work.
   if (layer.kind == npu::LayerKind::kReshape) return 0.0;
@@ -202,14 +208,14 @@ Result<double> estimate(const npu::Layer& layer, const Target& target) {
   return ns;
 }
 
-Result<npu::Binary> compile(const Graph& partition, std::span<const npu::Layer> layers,
+Result<npu::Binary> compile(const Graph& partition, std::span<const npu::NpuLayer> layers,
                             const Target& target) {
   LINNET_ASSIGN(Lowered lowered, lower(partition, layers, target.job_ns));
   return Compiler(std::move(lowered), partition.inputs.size() + partition.outputs.size(), target)
       .compile();
 }
 
-bool is_sound(const npu::Binary& binary, const Graph& partition) {
+bool is_valid(const npu::Binary& binary, const Graph& partition) {
   if (binary.sections.size() != kSectionCount || binary.section<uint64_t>(kScratchBytes).empty() ||
       !std::ranges::equal(binary.section<uint32_t>(kRevision), std::array{kCompilerRevision})) {
     return false;
@@ -226,7 +232,7 @@ bool is_sound(const npu::Binary& binary, const Graph& partition) {
     return port.region > kSramRegion && port.region < kRegionCount && port.address == 0 &&
            taken.flip(port.region)[port.region];
   };
-  return !jobs.empty() && jobs.size() * sizeof kStamp <= scratch_bytes &&
+  return !jobs.empty() && jobs.size() * sizeof kDoneMarker <= scratch_bytes &&
          std::ranges::all_of(jobs, has_commands) &&
          std::ranges::equal(binary.section<PortRecord>(kPorts), npu::ports_of(partition),
                             has_place);

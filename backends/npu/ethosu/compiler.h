@@ -7,23 +7,24 @@
 
 namespace linnet::ethosu {
 
-// The region between kConstantRegion and kSramRegion. Those after them hold one port each.
+// Holds the completion markers, intermediate tensors, and ports that have no region. Each region
+// after kSramRegion holds one port.
 constexpr int kScratchRegion = 1;
 
-// The driver reports a job that it had to stop as finished. So the last command of job N copies
-// this to the Nth place of its size in the scratch region.
-constexpr char kStamp[16] = "job has ended.";
+// The completion marker. The driver reports success even for a job that it had to stop, so each job
+// ends by copying these bytes to its own slot at the start of the scratch region.
+constexpr char kDoneMarker[16] = "job has ended.";
 
 // The sections of a binary.
 enum Section { kConstants, kCommands, kJobs, kPorts, kScratchBytes, kRevision, kSectionCount };
 
-// Raise it to have cached binaries compiled again, though the library's version is the same.
+// Increment this to invalidate cached binaries without a change of the library's version.
 constexpr uint32_t kCompilerRevision = 2;
 
 struct JobRecord {
   uint32_t first_word;
   uint32_t words;
-  uint32_t regions;  // A bit for each that it uses.
+  uint32_t regions;  // A bit for each region that the job uses.
   uint32_t sram_bytes;
 };
 
@@ -39,13 +40,14 @@ struct Target {
   double job_ns = kLongestJobNs;
 };
 
-Result<double> estimate(const npu::Layer& layer, const Target& target);
+// Nanoseconds, or the reason why the compiler would refuse the layer.
+Result<double> estimate(const npu::NpuLayer& layer, const Target& target);
 
-Result<npu::Binary> compile(const Graph& partition, std::span<const npu::Layer> layers,
+Result<npu::Binary> compile(const Graph& partition, std::span<const npu::NpuLayer> layers,
                             const Target& target);
 
 // Whether this compiler made the binary, and its records fit one another and the partition. The
 // driver checks the commands.
-bool is_sound(const npu::Binary& binary, const Graph& partition);
+bool is_valid(const npu::Binary& binary, const Graph& partition);
 
 }  // namespace linnet::ethosu

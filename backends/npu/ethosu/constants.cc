@@ -29,8 +29,8 @@ std::vector<std::vector<int>> subkernels_of(const Operation& operation) {
   return subkernels;
 }
 
-// Lists an operation's weights in the order in which the NPU uses them, with zeros wherever its
-// fixed steps go past the channels or taps.
+// Lists an operation's weights in the order in which the NPU consumes them, with channels and taps
+// padded with zeros to the NPU's fixed group sizes.
 class WeightOrder {
  public:
   explicit WeightOrder(const Operation& operation)
@@ -160,7 +160,8 @@ EncodedWeights Constants::add_weights(const Operation& operation, int32_t block_
 
 double estimate_channel_bytes(const Operation& operation) {
   const int32_t depth = operation.ofm.size[kC];
-  // Channels of few weights need more of them to outweigh the stream's header.
+  // With few weights per channel, sample more channels, so that the stream's header does not
+  // dominate.
   const int32_t count = std::min(depth, operation.inputs() == 1 ? 128 : kBrickChannels);
   Operation sample = operation.part(kC, 0, count);
   sample.first_channel = 0;

@@ -23,7 +23,7 @@ class Constants {
  public:
   int64_t add(std::span<const uint8_t> bytes);
   int64_t add(const Storage& constant);
-  // These two store the same thing only once.
+  // These two add each distinct table, or set of weights, only once.
   int64_t add(const Table& table);
   EncodedWeights add_weights(const Operation& operation, int32_t block_depth);
 
@@ -35,7 +35,7 @@ class Constants {
   std::map<std::tuple<const Weights*, int32_t, int32_t, int32_t>, EncodedWeights> weights_;
 };
 
-// About what an output channel's weights and scale take, from encoding a sample of them.
+// Estimates the bytes of one output channel's weights and scale record, by encoding a sample.
 double estimate_channel_bytes(const Operation& operation);
 
 // The SRAM to set aside for weights of that estimated size.

@@ -64,11 +64,11 @@ class EthosJobs final : public npu::Jobs {
         if ((record.regions >> region & 1) != 0) jobs_[i].regions[region] = handles[region];
       }
     }
-    std::memset(scratch_->data(), 0, jobs_.size() * sizeof kStamp);
+    std::memset(scratch_->data(), 0, jobs_.size() * sizeof kDoneMarker);
     Submit request{reinterpret_cast<uintptr_t>(jobs_.data()), static_cast<uint32_t>(jobs_.size())};
     LINNET_TRY(loaded_.node->call(kIoctlSubmit, &request, "start a job", EOVERFLOW));
     if (fence == nullptr) return {};
-    // Every job writes its stamp there.
+    // Every job writes its marker to the scratch buffer, so that buffer's fence covers them all.
     if (Result<UniqueFd> exported = scratch_->export_fence(); exported.ok()) {
       *fence = std::move(*exported);
     }
@@ -79,7 +79,8 @@ class EthosJobs final : public npu::Jobs {
     BufferWait request{.handle = scratch_->handle(), .deadline_ns = drm::wait_deadline()};
     LINNET_TRY(loaded_.node->call(kIoctlBufferWait, &request, "wait for a job"));
     for (size_t i = 0; i < jobs_.size(); ++i) {
-      if (std::memcmp(scratch_->data() + i * sizeof kStamp, kStamp, sizeof kStamp) != 0) {
+      if (std::memcmp(scratch_->data() + i * sizeof kDoneMarker, kDoneMarker, sizeof kDoneMarker) !=
+          0) {
         return error(Code::kFailed, "a job hung or faulted, and the driver stopped it");
       }
     }
@@ -115,20 +116,20 @@ class EthosBackend final : public npu::Backend {
   const DeviceInfo& info() const override { return info_; }
   bool takes_int16() const override { return true; }
   Status check(npu::LayerKind /*kind*/) const override { return {}; }
-  Result<double> estimate(const npu::Layer& layer) const override {
+  Result<double> estimate(const npu::NpuLayer& layer) const override {
     return ethosu::estimate(layer, target_);
   }
   std::vector<npu::Trial> own_trials() const override {
     return ethosu::own_trials(target_.sram_bytes);
   }
   Result<npu::Binary> compile(const Graph& partition,
-                              std::span<const npu::Layer> layers) const override {
+                              std::span<const npu::NpuLayer> layers) const override {
     return ethosu::compile(partition, layers, target_);
   }
 
   Result<std::unique_ptr<npu::LoadedBinary>> load(const Graph& partition,
                                                   const npu::Binary& binary) const override {
-    LINNET_CHECK(is_sound(binary, partition), "the saved binary has another form");
+    LINNET_CHECK(is_valid(binary, partition), "the saved binary has another form");
     auto loaded = std::make_unique<LoadedCommands>();
     loaded->node = node_;
     const std::vector<std::byte>& constants = binary.sections[kConstants];

@@ -12,28 +12,30 @@ class JobWriter {
     table_addresses_.fill(-1);
   }
 
-  // The copies for the steps on either side follow a step's first operation, and run beside it.
+  // Writes one cascade. After each iteration's first operation, the DMA stores the previous
+  // iteration's output and prefetches the next one's input, so that both overlap with the
+  // computation.
   void write(std::span<const Operation> operations, const Cascade& cascade) {
     const Stripes stripes(operations, cascade.stripe_height);
     const size_t last = operations.size() - 1;
-    const auto copy_around = [&](int step) {
-      copy_rows(operations[last].ofm, cascade.stored, stripes.made(step - 1, last), false);
-      copy_rows(operations[0].ifm, cascade.fetched, stripes.newly_read(step + 1), true);
+    const auto copy_around = [&](int iteration) {
+      copy_rows(operations[last].ofm, cascade.stored, stripes.made(iteration - 1, last), false);
+      copy_rows(operations[0].ifm, cascade.fetched, stripes.newly_read(iteration + 1), true);
     };
     std::vector<Operation> staged(operations.begin(), operations.end());
     staged[0].ifm = in_buffer(staged[0].ifm, cascade.fetched);
     staged[last].ofm = in_buffer(staged[last].ofm, cascade.stored);
     begin_weights(staged, cascade);
     copy_around(-1);
-    for (int step = 0; step < stripes.steps(); ++step) {
+    for (int iteration = 0; iteration < stripes.iterations(); ++iteration) {
       for (size_t member = 0; member <= last; ++member) {
-        if (const Interval rows = stripes.made(step, member); rows.size() > 0) {
+        if (const Interval rows = stripes.made(iteration, member); rows.size() > 0) {
           run_slices(staged[member].part(kY, rows.begin, rows.size()), cascade.stages[member]);
         }
-        if (member == 0) copy_around(step);
+        if (member == 0) copy_around(iteration);
       }
     }
-    copy_around(stripes.steps());
+    copy_around(stripes.iterations());
   }
 
  private:
@@ -64,8 +66,8 @@ class JobWriter {
     return constants_.add_weights(operation, block_depth(operation, stage.block_bricks));
   }
 
-  // New weights go after the last ones if there is room, so that they can arrive while those are
-  // still in use.
+  // New weights go after the previous ones if there is room, so that the DMA can load them while
+  // the previous ones are still in use.
   void make_room(int64_t bytes) {
     if (next_weights_ + bytes > weight_room_) next_weights_ = 0;
   }
@@ -83,25 +85,26 @@ class JobWriter {
     make_room(bytes);
   }
 
-  // Weights that have turned out too large for their room are read from the DRAM.
+  // Copies an operation's weights to the SRAM if its stage says so, and returns where they are.
+  // Weights that exceed their estimated room are read from the DRAM instead.
   Operands stage_weights(const Operation& operation, const Stage& stage, bool is_slice) {
     const EncodedWeights encoded = encode(operation, stage);
-    Range home{kConstantRegion, encoded.address, encoded.bytes()};
-    if (is_slice) make_room(home.bytes);
-    if (stage.weights == kSram && !resident_.contains(home.address) &&
-        next_weights_ + home.bytes <= weight_room_) {
-      writer_.transfer(home, kSramRegion, next_weights_);
-      resident_[home.address] = next_weights_;
-      next_weights_ += home.bytes;
+    Range weights{kConstantRegion, encoded.address, encoded.bytes()};
+    if (is_slice) make_room(weights.bytes);
+    if (stage.weights == kSram && !resident_.contains(weights.address) &&
+        next_weights_ + weights.bytes <= weight_room_) {
+      writer_.transfer(weights, kSramRegion, next_weights_);
+      resident_[weights.address] = next_weights_;
+      next_weights_ += weights.bytes;
     }
-    if (const auto found = resident_.find(home.address); found != resident_.end()) {
-      home = {kSramRegion, found->second};
+    if (const auto found = resident_.find(weights.address); found != resident_.end()) {
+      weights = {kSramRegion, found->second};
     }
-    return {{home.region, home.address, encoded.scale_bytes},
-            {home.region, home.address + encoded.scale_bytes, encoded.weight_bytes}};
+    return {{weights.region, weights.address, encoded.scale_bytes},
+            {weights.region, weights.address + encoded.scale_bytes, encoded.weight_bytes}};
   }
 
-  // The slots take turns.
+  // Returns a LUT's SHRAM slot, loading it if need be. Slots are reused round-robin.
   int stage_table(const Table& table) {
     const int64_t address = constants_.add(table);
     const auto found = std::ranges::find(table_addresses_, address);

@@ -6,8 +6,8 @@
 
 namespace linnet::ethosu {
 
-// Writes the commands of a job's cascades, and encodes their weights and tables among the
-// constants. Every storage has its place.
+// Writes the commands of a job's cascades, and adds their encoded weights and LUTs to the
+// constants. Every storage must already have its address.
 void write_cascades(std::span<const Operation> operations, std::span<const Cascade> cascades,
                     std::span<const Storage> storages, Constants& constants, CommandWriter& writer);
 

@@ -1,4 +1,4 @@
-// The layers that compute.
+// Lowers the arithmetic layers: convolutions, pools, means and element-wise operations.
 #include "backends/npu/ethosu/layers.h"
 
 #include <bit>
@@ -13,25 +13,27 @@
 namespace linnet::ethosu {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 
 constexpr int32_t kMaxFilterSpan = 64;
 constexpr int32_t kMaxFilterPadding = 31;
 constexpr int32_t kMaxPoolSpan = 256;
 constexpr int32_t kMaxPaddedAverageSpan = 8;
-// Of one output's weights, without their signs. The sum then fits 32 bits, or 39 for 16-bit inputs.
+// Limits the sum of one output channel's absolute weights. The accumulator then fits 32 bits, or 39
+// for 16-bit inputs.
 constexpr int64_t kMaxWeightSum = int64_t{127} * 65536;
 constexpr int64_t kMaxBias = int64_t{1} << 38;
 
-// For operations on the stored values.
+// For operations on the raw quantized values.
 View without_zero_point(View view) {
   view.zero_point = 0;
   return view;
 }
 
-// The NPU dilates by 1 or 2. For the rest, the taps are spread out with zeros.
-int32_t spread_of(const WindowAxis& axis) {
+// The NPU dilates only by 1 or 2. Returns the rest of the dilation, which is done by inserting
+// zeros between the taps.
+int32_t software_dilation(const WindowAxis& axis) {
   return axis.dilation % 2 == 0 ? axis.dilation / 2 : axis.dilation;
 }
 
@@ -44,24 +46,26 @@ Result<KernelAxis> filter_axis(const WindowAxis& axis, int32_t taps) {
     return unsupported("it pads by more than ", kMaxFilterPadding);
   }
   if (taps == 1) return KernelAxis{.stride = axis.stride};
-  return KernelAxis{(taps - 1) * spread_of(axis) + 1, axis.stride, axis.dilation / spread_of(axis),
-                    axis.pad_before, axis.pad_after};
+  return KernelAxis{(taps - 1) * software_dilation(axis) + 1, axis.stride,
+                    axis.dilation / software_dilation(axis), axis.pad_before, axis.pad_after};
 }
 
-// The 64-bit sums of 16x8 layers take a 16-bit multiplier, and are rounded once. So does the NPU,
-// up to a shift of 31. Beyond that its two roundings may differ from that one by a step.
-Result<Scale> channel_scale(const Layer& layer, int32_t output) {
+// One output channel's requantization. For 16x8 layers with 64-bit accumulators, TFLite uses a
+// 16-bit multiplier and rounds once. The NPU matches that up to a shift of 31. Beyond that it
+// rounds twice, and may be one LSB off.
+Result<Scale> channel_scale(const NpuLayer& layer, int32_t output) {
   const double factor = layer.multiplier(output);
   LINNET_ASSIGN(const Scale scale, scale_of(factor));
   if (is_8_bit(layer.x().type)) return scale;
-  // Too small for TFLite's multipliers, though a sum of 40 bits can make up for that.
+  // The factor is too small for TFLite's multipliers, but a 40-bit accumulator can still give a
+  // nonzero result.
   if (scale.multiplier == 0) return Scale{static_cast<uint32_t>(std::lround(factor * 0x1p47)), 47};
   if (!has_wide_sums(layer.x(), layer.filter.biases)) return scale;
   if (scale.shift < 16) return unsupported("it rescales by ", factor);
   return Scale{std::min((scale.multiplier + (1 << 15)) >> 16, 0x7fffU), scale.shift - 16};
 }
 
-Status check_weights(const Layer& layer) {
+Status check_weights(const NpuLayer& layer) {
   const npu::Filter& filter = layer.filter;
   if (filter.inputs > kMaxExtent) {
     return unsupported("it has ", filter.inputs, " input channels, and the limit is ", kMaxExtent);
@@ -87,13 +91,13 @@ Status check_weights(const Layer& layer) {
   return {};
 }
 
-std::shared_ptr<const Weights> weights_of(const Layer& layer, int32_t spread_width) {
-  const auto read = [&layer, spread_width](int32_t output, int16_t* weights) {
+std::shared_ptr<const Weights> weights_of(const NpuLayer& layer, int32_t dilated_width) {
+  const auto read = [&layer, dilated_width](int32_t output, int16_t* weights) {
     const npu::Filter& filter = layer.filter;
     for (int32_t y = 0; y < filter.height; ++y) {
       for (int32_t x = 0; x < filter.width; ++x) {
-        const int64_t tap =
-            y * spread_of(layer.window.y) * spread_width + x * spread_of(layer.window.x);
+        const int64_t tap = y * software_dilation(layer.window.y) * dilated_width +
+                            x * software_dilation(layer.window.x);
         for (int32_t input = 0; input < filter.inputs; ++input) {
           weights[tap * filter.inputs + input] = filter.weight(output, y, x, input);
         }
@@ -106,24 +110,24 @@ std::shared_ptr<const Weights> weights_of(const Layer& layer, int32_t spread_wid
 }
 
 // A depthwise layer with a depth multiplier is a convolution with a group for each input.
-bool is_plain_depthwise(const Layer& layer) {
+bool is_plain_depthwise(const NpuLayer& layer) {
   return layer.kind == LayerKind::kDepthwise && layer.x().shape.back() == layer.filter.outputs;
 }
 
-int32_t groups_of(const Layer& layer) {
+int32_t groups_of(const NpuLayer& layer) {
   return is_plain_depthwise(layer) ? 1 : layer.x().shape.back() / layer.filter.inputs;
 }
 
-Status lower_filter(const Layer& layer, Builder& builder) {
+Status lower_filter(const NpuLayer& layer, Builder& builder) {
   const npu::Filter& filter = layer.filter;
-  Operation operation =
-      builder.finishing(is_plain_depthwise(layer) ? Opcode::kDepthwise : Opcode::kConvolution);
+  Operation operation = builder.with_activation(is_plain_depthwise(layer) ? Opcode::kDepthwise
+                                                                          : Opcode::kConvolution);
   LINNET_ASSIGN(operation.kernel[kY], filter_axis(layer.window.y, filter.height));
   LINNET_ASSIGN(operation.kernel[kX], filter_axis(layer.window.x, filter.width));
   LINNET_TRY(check_weights(layer));
   operation.weights = weights_of(layer, operation.kernel[kX].taps);
   if (layer.kind == LayerKind::kFullyConnected) {
-    // The NPU works on 2x2 pixels.
+    // The NPU computes 2x2 pixels at once, so fold the rows into two lines if possible.
     const auto rows = static_cast<int32_t>(layer.y().shape.elements() / filter.outputs);
     const int32_t height = rows % 2 == 0 ? 2 : 1;
     operation.ifm = builder.x().reshaped({1, height, rows / height, filter.inputs}).image(0);
@@ -144,15 +148,15 @@ Status lower_filter(const Layer& layer, Builder& builder) {
   return {};
 }
 
-// A hair above 1 / count, so that halves round away from zero.
+// Slightly above 1 / count, so that halves round away from zero.
 Scale reciprocal_of(int64_t count) {
   const int bits = static_cast<int>(std::bit_width(static_cast<uint64_t>(count - 1)));
   return {static_cast<uint32_t>((((int64_t{1} << 31) + 1) << bits) / count), 31 + bits};
 }
 
-Status lower_pool(const Layer& layer, Builder& builder) {
+Status lower_pool(const NpuLayer& layer, Builder& builder) {
   const bool is_max = layer.kind == LayerKind::kMaxPool;
-  Operation operation = builder.finishing(Opcode::kPool);
+  Operation operation = builder.with_activation(Opcode::kPool);
   operation.pool = is_max ? PoolMode::kMax : PoolMode::kAverage;
   const WindowAxis& y = layer.window.y;
   const WindowAxis& x = layer.window.x;
@@ -170,7 +174,7 @@ Status lower_pool(const Layer& layer, Builder& builder) {
     }
   }
   if (!is_max) operation.scale = reciprocal_of(operation.taps());
-  // TFLite pools the stored values. Equal zero points cancel in a maximum.
+  // TFLite pools the raw quantized values. Equal zero points cancel in a maximum.
   if (is_max && layer.x().quantization.zero_point == layer.y().quantization.zero_point) {
     return builder.add_images(operation, builder.y(), builder.x());
   }
@@ -178,14 +182,14 @@ Status lower_pool(const Layer& layer, Builder& builder) {
                             without_zero_point(builder.x()));
 }
 
-bool is_mean_of_images(const Layer& layer) {
+bool is_mean_of_images(const NpuLayer& layer) {
   const Shape& shape = layer.x().shape;
   return shape.rank() == 4 && axes_of(*layer.graph, *layer.node)->bits == 0b0110 &&
          std::max(shape[1], shape[2]) <= kMaxPoolSpan;
 }
 
 // The shape of a mean's input, as [outer][rows][middle][columns][inner].
-Result<std::array<int64_t, 5>> mean_axes(const Layer& layer) {
+Result<std::array<int64_t, 5>> mean_axes(const NpuLayer& layer) {
   const Shape& shape = layer.x().shape;
   if (is_mean_of_images(layer)) {
     return std::array<int64_t, 5>{shape[0], shape[1], 1, shape[2], shape[3]};
@@ -203,7 +207,7 @@ Result<std::array<int64_t, 5>> mean_axes(const Layer& layer) {
 }
 
 // An average pool over the rows and columns.
-Status lower_mean(const Layer& layer, Builder& builder) {
+Status lower_mean(const NpuLayer& layer, Builder& builder) {
   LINNET_ASSIGN(const auto sizes, mean_axes(layer));
   auto [outer, rows, middle, columns, inner] = sizes;
   const int64_t count = rows * columns;
@@ -216,7 +220,7 @@ Status lower_mean(const Layer& layer, Builder& builder) {
     return unsupported("its ", count, " elements fit no window of ", kMaxPoolSpan, " by ",
                        kMaxPoolSpan);
   }
-  Operation operation = builder.finishing(Opcode::kPool);
+  Operation operation = builder.with_activation(Opcode::kPool);
   LINNET_ASSIGN(operation.scale, scale_of(mean_rescaling(layer.x(), layer.y(), count)));
   operation.kernel[kY].taps = static_cast<int32_t>(rows);
   operation.kernel[kX].taps = static_cast<int32_t>(columns);
@@ -234,18 +238,18 @@ Status lower_mean(const Layer& layer, Builder& builder) {
                             as(builder.x(), outer, rows, middle * columns, inner));
 }
 
-// As TFLite, it brings both operands to a 2^20th of twice the larger scale, or for 16 bits a
-// 2^15th.
+// Sets the scales of an add or subtract. As in TFLite, both operands are rescaled to twice the
+// larger input scale, with 20 more bits of precision, or 15 for int16.
 Status scale_sum(const Tensor& ifm, const Tensor& ifm2, const Tensor& y, Operation& operation) {
   const double larger = std::max(ifm.quantization.scale, ifm2.quantization.scale);
   const double smaller = std::min(ifm.quantization.scale, ifm2.quantization.scale);
-  const double fineness = is_8_bit(y.type) ? 0x1p20 : 0x1p15;
-  LINNET_ASSIGN(operation.scale, scale_of(2 * larger / (fineness * y.quantization.scale)));
+  const double resolution = is_8_bit(y.type) ? 0x1p20 : 0x1p15;
+  LINNET_ASSIGN(operation.scale, scale_of(2 * larger / (resolution * y.quantization.scale)));
   if (larger == smaller && !is_8_bit(y.type)) {
     operation.scale_a = operation.scale_b = {1U << 14, 0};
     return {};
   }
-  // The faster 16-bit scaling gives the same results where the first rounding has nothing to do.
+  // The faster 16-bit operand scaling gives the same results where the first rounding is exact.
   if (larger == smaller && operation.scale.multiplier % 4096 == 0 && operation.scale.shift >= 4) {
     operation.scale_a = operation.scale_b = {1U << 15, 0};
     operation.scale.shift -= 4;
@@ -254,17 +258,17 @@ Status scale_sum(const Tensor& ifm, const Tensor& ifm2, const Tensor& y, Operati
   const bool scales_ifm = ifm.quantization.scale < ifm2.quantization.scale;
   operation.operand_scaling = scales_ifm != operation.swaps_operands ? OperandScaling::kOperandA
                                                                      : OperandScaling::kOperandB;
-  LINNET_ASSIGN(operation.scale_a, scale_of(smaller * fineness / (2 * larger)));
+  LINNET_ASSIGN(operation.scale_a, scale_of(smaller * resolution / (2 * larger)));
   operation.scale_b = {0, 0};
   return {};
 }
 
-bool compares(const Layer& layer) {
+bool compares(const NpuLayer& layer) {
   return layer.kind == LayerKind::kMinimum || layer.kind == LayerKind::kMaximum;
 }
 
-Result<Operation> binary_operation(const Layer& layer, Builder& builder, bool swaps) {
-  Operation operation = builder.finishing(Opcode::kElementwise);
+Result<Operation> binary_operation(const NpuLayer& layer, Builder& builder, bool swaps) {
+  Operation operation = builder.with_activation(Opcode::kElementwise);
   operation.swaps_operands = swaps;
   if (compares(layer)) {
     operation.elementwise =
@@ -280,8 +284,9 @@ Result<Operation> binary_operation(const Layer& layer, Builder& builder, bool sw
   return operation;
 }
 
-// An input with the output's shape. MINIMUM and MAXIMUM cannot scale, so theirs get its encoding.
-Result<View> operand_of(const Layer& layer, Builder& builder, size_t index) {
+// An input, broadcast to the output's shape. MINIMUM and MAXIMUM cannot rescale, so their inputs
+// are first requantized to the output's scale and zero point.
+Result<View> operand_of(const NpuLayer& layer, Builder& builder, size_t index) {
   View view = builder.x(index);
   if (compares(layer) && !same_encoding(layer.x(index), layer.y())) {
     const View scaled = builder.temporary({layer.y().type, view.shape, layer.y().quantization});
@@ -292,7 +297,7 @@ Result<View> operand_of(const Layer& layer, Builder& builder, size_t index) {
   return view.broadcast_to(layer.y().shape);
 }
 
-Status lower_binary(const Layer& layer, Builder& builder) {
+Status lower_binary(const NpuLayer& layer, Builder& builder) {
   LINNET_ASSIGN(View first, operand_of(layer, builder, 0));
   LINNET_ASSIGN(View second, operand_of(layer, builder, 1));
   // Only IFM2 can be broadcast.
@@ -301,7 +306,7 @@ Status lower_binary(const Layer& layer, Builder& builder) {
   if (first.is_broadcast()) {
     const View whole =
         builder.temporary({first.type, first.shape, {.zero_point = first.zero_point}});
-    LINNET_TRY(builder.spread(first, whole));
+    LINNET_TRY(builder.broadcast(first, whole));
     first = whole;
   }
   LINNET_ASSIGN(Operation operation, binary_operation(layer, builder, swaps));
@@ -312,10 +317,10 @@ Status lower_binary(const Layer& layer, Builder& builder) {
   return builder.map(operation, builder.y(), first, &second);
 }
 
-// An average pool over one pixel, which can scale, clamp and look up.
-Status lower_unary(const Layer& layer, Builder& builder) {
+// A 1x1 average pool, which can requantize, clamp and apply a LUT.
+Status lower_unary(const NpuLayer& layer, Builder& builder) {
   if (layer.node->op == Op::kQuantize) {
-    Operation operation = builder.finishing(Opcode::kPool);
+    Operation operation = builder.with_activation(Opcode::kPool);
     LINNET_ASSIGN(operation.scale, scale_of(conversion_rescaling(layer.x(), layer.y())));
     return builder.map(operation, builder.y(), builder.x());
   }
@@ -326,8 +331,8 @@ Status lower_unary(const Layer& layer, Builder& builder) {
 
 }  // namespace
 
-Flexibility flexibility_of(const Layer& layer) {
-  const auto both = [](bool is_flexible) { return Flexibility{is_flexible, is_flexible}; };
+StridedSupport strided_support_of(const NpuLayer& layer) {
+  const auto both = [](bool is_supported) { return StridedSupport{is_supported, is_supported}; };
   // Bricks have four axes, and cannot be broadcast to more.
   if (is_binary(layer.kind)) return both(layer.y().shape.rank() <= 4);
   switch (layer.kind) {
@@ -345,18 +350,18 @@ Flexibility flexibility_of(const Layer& layer) {
       return both(true);
     case LayerKind::kResizeNearest:
     case LayerKind::kResizeBilinear:
-      return flexibility_of_resize(layer);
+      return strided_support_of_resize(layer);
     default:
-      return flexibility_of_movement(layer);
+      return strided_support_of_movement(layer);
   }
 }
 
-bool can_apply_table(const Layer& layer) {
+bool can_apply_table(const NpuLayer& layer) {
   return layer.has_filter() || layer.kind == LayerKind::kAdd ||
          layer.kind == LayerKind::kSubtract || layer.kind == LayerKind::kMultiply;
 }
 
-Status lower_layer(const Layer& layer, Builder& builder) {
+Status lower_layer(const NpuLayer& layer, Builder& builder) {
   if (layer.node->op != Op::kQuantize) {
     for (size_t i = 0; i < layer.input_count; ++i) {
       if (layer.x(i).type == layer.y().type) continue;

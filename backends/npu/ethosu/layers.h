@@ -5,28 +5,29 @@
 namespace linnet::ethosu {
 
 // Adds the operations of the layer that the builder has begun, or refuses it with the reason.
-Status lower_layer(const npu::Layer& layer, Builder& builder);
+Status lower_layer(const npu::NpuLayer& layer, Builder& builder);
 
-// Whether a layer takes its tensors in bricks and inside other tensors. If not, they must be dense.
-struct Flexibility {
+// Whether a layer accepts strided tensors: those in bricks, or nested in other tensors. If not,
+// they must be dense.
+struct StridedSupport {
   bool inputs = false;
   bool outputs = false;
 };
-Flexibility flexibility_of(const npu::Layer& layer);
+StridedSupport strided_support_of(const npu::NpuLayer& layer);
 
-// Whether a table that follows the layer can be left to Builder::finishing.
-bool can_apply_table(const npu::Layer& layer);
+// Whether a LUT that follows the layer can be fused into it, through Builder::with_activation.
+bool can_apply_table(const npu::NpuLayer& layer);
 
-// The families that have files of their own.
-Status lower_movement(const npu::Layer& layer, Builder& builder);
-Flexibility flexibility_of_movement(const npu::Layer& layer);
-Status lower_resize(const npu::Layer& layer, Builder& builder);
-Flexibility flexibility_of_resize(const npu::Layer& layer);
+// These are in movement.cc and resize.cc.
+Status lower_movement(const npu::NpuLayer& layer, Builder& builder);
+StridedSupport strided_support_of_movement(const npu::NpuLayer& layer);
+Status lower_resize(const npu::NpuLayer& layer, Builder& builder);
+StridedSupport strided_support_of_resize(const npu::NpuLayer& layer);
 
 // Where the output of a SLICE or STRIDED_SLICE starts, if it skips nothing and keeps all axes.
-std::optional<std::array<int32_t, kMaxRank>> box_origin(const npu::Layer& layer);
+std::optional<std::array<int32_t, kMaxRank>> box_origin(const npu::NpuLayer& layer);
 
-// What takes stored values of x to those of y, which has the same type. Null if they are the same.
+// A LUT that requantizes x to y, which has the same type. Null if their quantization is equal.
 Result<std::shared_ptr<const Table>> requantizing_table(const Tensor& x, const Tensor& y);
 
 }  // namespace linnet::ethosu

@@ -7,11 +7,12 @@
 
 namespace linnet::ethosu {
 
-// Turns layers into operations of at most `longest_ns` each, which point into the layers.
-Result<Lowered> lower(const Graph& partition, std::span<const npu::Layer> layers,
+// Turns layers into operations of at most `longest_ns` each. The operations point into the layers,
+// which must outlive them.
+Result<Lowered> lower(const Graph& partition, std::span<const npu::NpuLayer> layers,
                       double longest_ns);
 
-// The operations of a layer as if it stood alone.
-Result<std::vector<Operation>> lower_alone(const npu::Layer& layer, double longest_ns);
+// Lowers one layer without its neighbours, to check and estimate it.
+Result<std::vector<Operation>> lower_alone(const npu::NpuLayer& layer, double longest_ns);
 
 }  // namespace linnet::ethosu

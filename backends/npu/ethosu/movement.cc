@@ -1,4 +1,4 @@
-// The layers that only move elements.
+// Lowers the layers that only move elements: concatenations, splits, slices, pads and reshapes.
 #include "backends/npu/ethosu/layers.h"
 #include "runtime/arithmetic/rescaling.h"
 #include "runtime/graph/elements.h"
@@ -9,17 +9,17 @@
 namespace linnet::ethosu {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 
-// The share of `whole` along an axis that holds the piece, from `first` on. The piece may lack the
+// The part of `whole` that holds `piece`, from index `first` along an axis. The piece may lack the
 // axis, as in PACK and UNPACK.
 View share_of(const View& whole, int axis, int32_t first, const Tensor& piece) {
   const int64_t per_index = whole.shape.elements() / whole.shape[axis];
   return whole.part(axis, first, static_cast<int32_t>(piece.shape.elements() / per_index));
 }
 
-Status lower_concatenation(const Layer& layer, Builder& builder) {
+Status lower_concatenation(const NpuLayer& layer, Builder& builder) {
   const int axis = layer.node->get<Axis>().axis;
   int32_t first = 0;
   for (size_t i = 0; i < layer.input_count; ++i) {
@@ -31,7 +31,7 @@ Status lower_concatenation(const Layer& layer, Builder& builder) {
   return {};
 }
 
-Status lower_split(const Layer& layer, Builder& builder) {
+Status lower_split(const NpuLayer& layer, Builder& builder) {
   const int axis = layer.node->get<Axis>().axis;
   int32_t first = 0;
   for (size_t i = 0; i < layer.node->outputs.size(); ++i) {
@@ -42,7 +42,7 @@ Status lower_split(const Layer& layer, Builder& builder) {
   return {};
 }
 
-Status lower_slice(const Layer& layer, Builder& builder) {
+Status lower_slice(const NpuLayer& layer, Builder& builder) {
   LINNET_ASSIGN(const Slicing slicing, slicing_of(*layer.graph, *layer.node));
   View chosen = builder.x();
   for (int axis = 0; axis < chosen.shape.rank(); ++axis) {
@@ -53,7 +53,7 @@ Status lower_slice(const Layer& layer, Builder& builder) {
 }
 
 // Fills the borders of one axis after another, and copies the input into what is left.
-Status lower_pad(const Layer& layer, Builder& builder) {
+Status lower_pad(const NpuLayer& layer, Builder& builder) {
   LINNET_ASSIGN(const PadAmounts amounts, pad_amounts_of(*layer.graph, *layer.node));
   int32_t value = layer.y().quantization.zero_point;
   if (layer.node->has_input(2)) {
@@ -72,8 +72,8 @@ Status lower_pad(const Layer& layer, Builder& builder) {
   return builder.copy(builder.x(), inside);
 }
 
-// Whether the pieces of a tensor along an axis would each start with a brick.
-bool cuts_between_bricks(const Layer& layer, std::span<const TensorId> pieces) {
+// Whether every piece of a split or concatenation starts on a brick boundary.
+bool cuts_between_bricks(const NpuLayer& layer, std::span<const TensorId> pieces) {
   return layer.node->get<Axis>().axis != 3 ||
          std::ranges::all_of(pieces.first(pieces.size() - 1), [&](TensorId id) {
            return layer.graph->tensors[id].shape[3] % kBrickChannels == 0;
@@ -82,7 +82,7 @@ bool cuts_between_bricks(const Layer& layer, std::span<const TensorId> pieces) {
 
 }  // namespace
 
-std::optional<std::array<int32_t, kMaxRank>> box_origin(const Layer& layer) {
+std::optional<std::array<int32_t, kMaxRank>> box_origin(const NpuLayer& layer) {
   if (layer.node->op != Op::kSlice && layer.node->op != Op::kStridedSlice) return std::nullopt;
   const Slicing slicing = *slicing_of(*layer.graph, *layer.node);
   std::array<int32_t, kMaxRank> origin = {};
@@ -96,7 +96,7 @@ std::optional<std::array<int32_t, kMaxRank>> box_origin(const Layer& layer) {
   return counts == layer.y().shape ? std::optional(origin) : std::nullopt;
 }
 
-Flexibility flexibility_of_movement(const Layer& layer) {
+StridedSupport strided_support_of_movement(const NpuLayer& layer) {
   const Node& node = *layer.node;
   if (node.op == Op::kConcatenation) return {true, cuts_between_bricks(layer, node.inputs)};
   if (node.op == Op::kSplit) return {cuts_between_bricks(layer, node.outputs), true};
@@ -117,7 +117,7 @@ Result<std::shared_ptr<const Table>> requantizing_table(const Tensor& x, const T
   return std::shared_ptr<const Table>(table);
 }
 
-Status lower_movement(const Layer& layer, Builder& builder) {
+Status lower_movement(const NpuLayer& layer, Builder& builder) {
   const Op op = layer.node->op;
   if (layer.kind == LayerKind::kConcatenate) return lower_concatenation(layer, builder);
   if (layer.kind == LayerKind::kPad) return lower_pad(layer, builder);

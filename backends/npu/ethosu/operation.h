@@ -10,7 +10,7 @@
 #include "backends/npu/ethosu/registers.h"
 #include "runtime/graph/tensor.h"
 
-// What the compiler works on: operations that the NPU does with one command each.
+// The compiler's intermediate form: operations that the NPU runs with one command each.
 
 namespace linnet::ethosu {
 
@@ -19,12 +19,12 @@ using Extent = std::array<int32_t, 3>;
 
 constexpr int32_t kMaxExtent = 65535;
 constexpr int kMaxStride = 3;
-// Kernels beyond this are done in parts.
+// The NPU processes a larger kernel in subkernels of this height and width.
 constexpr int kMaxSubkernel = 8;
-// The pixels and channels that the multipliers make at once.
+// A microblock is the outputs that the MAC array computes at once: 2x2 pixels by 8 channels.
 constexpr int kMicroblockSide = 2;
 constexpr int kMicroblockDepth = 8;
-// Of bricks, weights and scales.
+// In bytes, for bricks, weights and scale records.
 constexpr int kAlignment = 16;
 
 // From `begin` up to but not including `end`.
@@ -36,18 +36,18 @@ struct Interval {
   Interval within(int32_t limit) const { return {std::max(begin, 0), std::min(end, limit)}; }
 };
 
-// Bytes that feature maps lie in.
+// An allocation, which holds one or more feature maps.
 struct Storage {
   enum class Kind { kIntermediate, kPort, kConstant };
   Kind kind = Kind::kIntermediate;
   int64_t bytes = 0;
-  // A constant's contents: `data`, or else these two bytes over and over.
+  // A constant's contents: `data`, or if that is null, the two bytes of `filler` repeated.
   const void* data = nullptr;
   uint16_t filler = 0;
   // Set once memory is planned.
   int region = -1;
   int64_t address = 0;
-  // Of a rolling buffer: it holds so many rows, and the next one takes the place of the first.
+  // If not 0, the storage is a rolling (circular) buffer of this many rows.
   int32_t rolling_rows = 0;
 };
 
@@ -55,7 +55,7 @@ struct FeatureMap {
   int storage = -1;
   int64_t offset = 0;
   Extent size = {1, 1, 1};
-  // In bytes. Of bricks, that of kC is from one to the next.
+  // In bytes. In the brick layout, the stride of kC is from one brick to the next.
   std::array<int64_t, 3> strides = {1, 1, 1};
   Layout layout = Layout::kNhwc;
   int element_bytes = 1;
@@ -63,11 +63,11 @@ struct FeatureMap {
   int32_t zero_point = 0;
 
   int64_t offset_along(Dimension dimension, int32_t position) const;
-  // Of bricks, kC can be cut only at multiples of 16.
+  // In the brick layout, kC can be cut only at multiples of 16.
   FeatureMap part(Dimension dimension, int32_t first, int32_t count) const;
-  // With the unused channels of the last brick, which a write destroys.
+  // The depth including the unused channels of the last brick, which a write overwrites.
   int32_t stored_depth() const;
-  // From the first byte of a row to just past its last.
+  // The bytes from the start of a row to the end of its last element.
   int64_t row_reach() const;
   int64_t elements() const { return int64_t{size[kY]} * size[kX] * size[kC]; }
   int64_t bytes() const { return elements() * element_bytes; }
@@ -94,9 +94,9 @@ struct KernelAxis {
   int32_t span() const { return (taps - 1) * dilation + 1; }
 };
 
-// A layer's constants, read only when they are encoded.
+// Callbacks for a layer's constants, which are read only when they are encoded.
 struct Weights {
-  // Fills in one output channel's weights as [y][x][input], which start as zeros.
+  // Fills in one output channel's weights as [y][x][input]. The caller has zeroed them.
   std::function<void(int32_t output, int16_t* weights)> read;
   std::function<int64_t(int32_t output)> bias;
   std::function<Scale(int32_t output)> scale;
@@ -115,13 +115,13 @@ struct Operation {
   bool swaps_operands = false;
   FeatureMap ofm = {};
   std::array<KernelAxis, 2> kernel = {};
-  // Each pixel of the IFM counts twice each way. Parts must start at even positions.
+  // Nearest-neighbour upscaling of the IFM by 2. Parts must start at even positions.
   bool upscales = false;
 
   std::shared_ptr<const Weights> weights = {};
   int32_t first_channel = 0;  // Among the weights' outputs.
 
-  // Where there are no weights.
+  // The output's scale, for operations without weights.
   Scale scale = {};
   OperandScaling operand_scaling = OperandScaling::kBoth16Bits;
   Scale scale_a = {};
@@ -148,7 +148,7 @@ struct Operation {
     return opcode == Opcode::kElementwise &&
            (elementwise == ElementwiseMode::kAdd || elementwise == ElementwiseMode::kSubtract);
   }
-  // The NPU then keeps accumulators for that one row alone.
+  // For such an operation, the NPU keeps accumulators for one row only.
   bool is_row() const { return ofm.size[kY] == 1 && kernel[kY].taps == 1; }
   bool is_padded() const {
     return kernel[kY].pad_before + kernel[kY].pad_after + kernel[kX].pad_before +
@@ -159,7 +159,8 @@ struct Operation {
   // The input channels that each output channel reads.
   int32_t inputs() const { return opcode == Opcode::kConvolution ? ifm.size[kC] : 1; }
 
-  // A convolution takes many inputs at one tap, or else 8 inputs at a few taps: kernel first.
+  // A convolution goes either depth first, with many input channels of one tap at once, or kernel
+  // first, with 8 input channels of a few taps.
   int32_t inputs_at_once() const { return 32 / ifm.element_bytes; }
   int32_t taps_at_once() const { return 4 / ifm.element_bytes; }
   bool goes_kernel_first() const;
@@ -167,13 +168,13 @@ struct Operation {
   int32_t tap_group() const {
     return opcode == Opcode::kDepthwise ? 4 : goes_kernel_first() ? taps_at_once() : 1;
   }
-  // What the SHRAM holds of the IFM during one pass over a block of the OFM.
+  // The size of the IFM block that the SHRAM holds during one pass over an OFM block.
   Extent input_block(const Extent& block) const;
-  // The rows or columns that some of the OFM's read. Those outside the IFM are padding.
+  // The IFM rows or columns that a range of outputs reads. Those outside the IFM are padding.
   Interval padded_input(Dimension dimension, const Interval& outputs) const;
 
-  // The operation that makes just this part of the output. It has exactly the input and the padding
-  // that it reads, as the NPU derives the input's size from the rest.
+  // The operation that computes only this part of the output. It gets exactly the input and padding
+  // that it reads, since the NPU derives the IFM's size from the OFM, kernel and padding.
   Operation part(Dimension dimension, int32_t first, int32_t count) const;
 };
 

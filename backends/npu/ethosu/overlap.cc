@@ -27,8 +27,8 @@ Box block_at(const Extent& size, const Extent& block, int64_t index) {
   return box;
 }
 
-// For each row of a box, from its first byte to its last. Like Vela's, it is one element larger
-// each way.
+// The byte range of each row of a box. As in Vela, the box is extended by one element along each
+// axis.
 std::vector<Range> rows_of(const PlacedMap& map, const Box& box) {
   const int32_t column = std::min(box.end[kX], map.size[kX] - 1);
   const int32_t channel = std::min(box.end[kC], map.stored_depth() - 1);
@@ -41,7 +41,7 @@ std::vector<Range> rows_of(const PlacedMap& map, const Box& box) {
   return rows;
 }
 
-// Whether a box of what is written holds any of what is read before `end`.
+// Whether `box` of `written` overlaps the part of `read` from its origin up to `end`.
 bool meets(const PlacedMap& read, const Extent& end, const PlacedMap& written, const Box& box) {
   if (read.has_same_bytes(written)) {
     return box.begin[kY] < end[kY] && box.begin[kX] < end[kX] && box.begin[kC] < end[kC];
@@ -85,8 +85,8 @@ std::array<Range, 2> PlacedMap::tiles() const {
   return {tile(top_address, top_rows), tile(bottom_address, size[kY] - top_rows)};
 }
 
-// A block takes one pass for each slice of the IFM's channels. With each pass that starts, one more
-// of the last blocks before is known to be written.
+// A block takes one pass for each slice of the IFM's channels. Each time a pass starts, one more of
+// the previous operation's last blocks is known to be written.
 int block_dependency(const Operation& operation, const Extent& block, const PlacedMap& written,
                      const Extent& written_block, std::span<const Storage> storages) {
   const auto is_awaited = [&](const FeatureMap& map) {

@@ -2,7 +2,8 @@
 
 #include "backends/npu/ethosu/operation.h"
 
-// The NPU starts an operation before the one ahead of it has ended. This finds how far it may.
+// The NPU can start an operation before the previous one has ended. This finds how many blocks may
+// safely overlap (BLOCKDEP).
 
 namespace linnet::ethosu {
 
@@ -19,7 +20,8 @@ struct Range {
 
 bool any_overlap(std::span<const Range> some, std::span<const Range> others);
 
-// A feature map at its addresses. In a rolling buffer it may wrap around, and is then two tiles.
+// A feature map with its final addresses. In a rolling buffer it may wrap around, and is then two
+// tiles.
 struct PlacedMap : FeatureMap {
   PlacedMap(const FeatureMap& map, std::span<const Storage> storages);
 
@@ -33,8 +35,8 @@ struct PlacedMap : FeatureMap {
   int64_t bottom_address = 0;
 };
 
-// The value of BLOCKDEP for an operation, if the one before it writes `written` in such blocks. It
-// is never above what Vela allows.
+// BLOCKDEP for an operation whose predecessor writes `written` in blocks of `written_block`. It is
+// never above what Vela allows.
 int block_dependency(const Operation& operation, const Extent& block, const PlacedMap& written,
                      const Extent& written_block, std::span<const Storage> storages);
 

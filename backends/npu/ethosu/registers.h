@@ -1,5 +1,5 @@
-// The command stream of the Arm Ethos-U65: its commands, registers and their fields. The compiler
-// and the simulator share this file and uapi.h, and nothing else.
+// The command stream of the Arm Ethos-U65: its commands, registers and their fields. The simulator
+// shares this file, uapi.h and the cost model with the compiler, but no arithmetic.
 //
 // A command is a little-endian 32-bit word: the code in the low half, a parameter in the high half.
 // A code with kHasPayload is followed by one more word. Most commands set a register, which keeps
@@ -77,7 +77,7 @@ enum class Register : uint16_t {
   kDmaSize1 = 0x133,
   kIfm2Broadcast = 0x180,  // ifm2_broadcast
   kIfm2Scalar = 0x181,
-  kIfm2Precision = 0x185,  // ifm_precision, without scale_mode
+  kIfm2Precision = 0x185,  // ifm_precision, without kOperandScaling
   kIfm2ZeroPoint = 0x189,
   kIfm2Width0M1 = 0x18a,
   kIfm2Height0M1 = 0x18b,

@@ -1,6 +1,6 @@
-// A resize repeats: every so many outputs read the input in the same way, a few pixels further on.
-// Each such phase is one copy, or one depthwise convolution of up to 2x2 taps, into every so many
-// pixels of the output. A nearest resize to twice the size is the NPU's own upscaling.
+// A resize is periodic: outputs a fixed distance apart have the same interpolation weights. Each
+// such *phase* is one strided copy, or one depthwise convolution of up to 2x2 taps with a strided
+// output. A nearest resize by 2 uses the NPU's own upscaling.
 #include <cmath>
 #include <numeric>
 
@@ -10,7 +10,7 @@
 namespace linnet::ethosu {
 namespace {
 
-using npu::Layer;
+using npu::NpuLayer;
 
 constexpr size_t kMaxPhasePairs = 1024;
 constexpr int kMaxWeight = 255;
@@ -28,7 +28,7 @@ struct Phase {
   double weight(int tap) const { return tap == 0 ? 1.0 - fraction : fraction; }
 };
 
-Interpolation source_of(const Layer& layer, const ResizeAxis& axis, int32_t position) {
+Interpolation source_of(const NpuLayer& layer, const ResizeAxis& axis, int32_t position) {
   if (layer.kind == npu::LayerKind::kResizeNearest) {
     return {axis.nearest(position), axis.nearest(position), 0};
   }
@@ -39,9 +39,9 @@ Interpolation source_of(const Layer& layer, const ResizeAxis& axis, int32_t posi
   return source;
 }
 
-// Gives up once there are too many.
-std::vector<Phase> phases_of(const Layer& layer, int axis) {
-  // Positions are float32, so equal fractions may differ by this much: a fortieth of a step.
+// The phases along one axis. Stops early once there are more than kMaxPhasePairs.
+std::vector<Phase> phases_of(const NpuLayer& layer, int axis) {
+  // Positions are float32, so equal fractions may differ by this much, which is 1/40 LSB at most.
   constexpr float kSameFraction = 1e-4F;
   const auto& resize = layer.node->get<Resize>();
   const int32_t inputs = layer.x().shape[axis];
@@ -75,14 +75,15 @@ struct Blend {
   int sum = 0;
 };
 
-// Whole numbers in nearly the proportions of the taps: exactly, for the usual factors.
+// Integer weights in nearly the proportions of the bilinear ones. They are exact for the usual
+// scale factors.
 Result<Blend> blend_of(const Phase& row, const Phase& column) {
   const int taps = row.taps() * column.taps();
   const auto share = [&](int tap) {
     return row.weight(tap / column.taps()) * column.weight(tap % column.taps());
   };
   Blend best;
-  // In steps of the output. Below one, the rounded result is at most one off.
+  // In output LSBs. Below 1, the rounded result is at most one LSB off.
   double least_error = 0.9;
   for (int total = 1; total <= 4 * kMaxWeight && least_error > 1e-3; ++total) {
     Blend blend;
@@ -104,15 +105,15 @@ Result<Blend> blend_of(const Phase& row, const Phase& column) {
   return best;
 }
 
-Status add_blend(const Layer& layer, const Phase& row, const Phase& column, const View& target,
+Status add_blend(const NpuLayer& layer, const Phase& row, const Phase& column, const View& target,
                  Builder& builder) {
   if (!is_8_bit(layer.x().type)) return unsupported("it blends only 8 bits");
   LINNET_ASSIGN(const Blend blend, blend_of(row, column));
   // With a shift of at most 31, the NPU rounds only once, and halves go up.
   Scale scale{static_cast<uint32_t>(std::lround(0x1p30 / blend.sum)), 30};
-  // A hair more takes halves away from zero.
+  // A slightly larger multiplier rounds halves away from zero.
   if (resizes_in_fixed_point(layer.y().type, layer.node->has_input(1))) ++scale.multiplier;
-  Operation operation = builder.finishing(Opcode::kDepthwise);
+  Operation operation = builder.with_activation(Opcode::kDepthwise);
   operation.kernel = {{{row.taps(), row.source_step}, {column.taps(), column.source_step}}};
   operation.weights = std::make_shared<Weights>(
       Weights{[blend, taps = operation.taps()](int32_t, int16_t* weights) {
@@ -132,11 +133,11 @@ Status add_blend(const Layer& layer, const Phase& row, const Phase& column, cons
   return {};
 }
 
-bool spreads_one_pixel(const Layer& layer) {
+bool broadcasts_one_pixel(const NpuLayer& layer) {
   return layer.x().shape[1] == 1 && layer.x().shape[2] == 1;
 }
 
-bool doubles_each_pixel(const Layer& layer) {
+bool doubles_each_pixel(const NpuLayer& layer) {
   if (layer.kind != npu::LayerKind::kResizeNearest) return false;
   for (const int axis : {1, 2}) {
     const int32_t outputs = layer.y().shape[axis];
@@ -151,14 +152,14 @@ bool doubles_each_pixel(const Layer& layer) {
 
 }  // namespace
 
-Flexibility flexibility_of_resize(const Layer& layer) {
-  const bool is_one_operation = spreads_one_pixel(layer) || doubles_each_pixel(layer);
+StridedSupport strided_support_of_resize(const NpuLayer& layer) {
+  const bool is_one_operation = broadcasts_one_pixel(layer) || doubles_each_pixel(layer);
   return {is_one_operation, is_one_operation};
 }
 
-Status lower_resize(const Layer& layer, Builder& builder) {
-  if (spreads_one_pixel(layer)) {
-    return builder.spread(builder.x().broadcast_to(layer.y().shape), builder.y());
+Status lower_resize(const NpuLayer& layer, Builder& builder) {
+  if (broadcasts_one_pixel(layer)) {
+    return builder.broadcast(builder.x().broadcast_to(layer.y().shape), builder.y());
   }
   if (doubles_each_pixel(layer)) {
     View target = builder.y();

@@ -10,8 +10,9 @@ namespace linnet::ethosu {
 namespace {
 
 constexpr int kMaxCascadeOperations = 8;
-// Between cascades, the tensors up to some share of the SRAM stay in it. That leaves less for
-// buffers and weights, so each stretch of a network has the limit that suits it.
+// Between cascades, a tensor stays in the SRAM if it is no larger than a *limit*: one of these
+// fractions of the SRAM. That leaves less room for buffers and weights, so the scheduler chooses a
+// limit for each cascade.
 constexpr std::array kLimits = {0.0, 1.0 / 32, 1.0 / 8, 1.0 / 4, 1.0 / 2, 1.0};
 
 class Scheduler {
@@ -60,7 +61,7 @@ class Scheduler {
   }
 
  private:
-  // The cheapest way up to some operation that ends under some limit.
+  // The cheapest schedule of the operations before some index, whose last cascade has some limit.
   struct Route {
     double score = INFINITY;
     Cascade cascade;
@@ -74,12 +75,14 @@ class Scheduler {
     return lifetimes_[storage].first >= 0 && static_cast<double>(bytes_of(storage)) <=
                                                  kLimits[limit] * static_cast<double>(sram_bytes_);
   }
+  // Whether a storage is written and read only by the operations from `first` to `end`.
   bool lies_between(int storage, int first, int end) const {
     const Lifetime& life = lifetimes_[storage];
     return life.first >= first && life.last < end && life.first < life.last &&
            operations_[life.first].ofm.storage == storage;
   }
 
+  // The storages that stay whole in the SRAM while those operations run.
   std::vector<int> kept_during(int first, int end, size_t limit) const {
     std::vector<int> kept;
     for (int index = first; index < end; ++index) {
@@ -93,7 +96,8 @@ class Scheduler {
     return kept;
   }
 
-  // Of the routes up to an operation, the best that leaves each tensor where `next` expects it.
+  // The limit of the cheapest route up to `index` that leaves each live tensor in the memory where
+  // limit `next` expects it.
   size_t best_limit(int index, size_t next) const {
     size_t best = next;
     for (size_t limit = 0; limit < kLimits.size(); ++limit) {
@@ -109,19 +113,20 @@ class Scheduler {
     return best;
   }
 
-  Surroundings surroundings_of(int first, int end, size_t limit) const {
+  MemoryContext context_of(int first, int end, size_t limit) const {
     const auto memory = [&](const FeatureMap& map) {
       return is_kept(map.storage, limit) || lies_between(map.storage, first, end) ? kSram : kDram;
     };
-    Surroundings around{.free_sram = sram_bytes_};
-    for (const int storage : kept_during(first, end, limit)) around.free_sram -= bytes_of(storage);
+    MemoryContext context{.free_sram = sram_bytes_};
+    for (const int storage : kept_during(first, end, limit)) context.free_sram -= bytes_of(storage);
     for (const Operation& each : operations_.subspan(first, end - first)) {
-      around.residences.push_back(
+      context.residences.push_back(
           {memory(each.ifm), each.reads_ifm2() ? memory(each.ifm2) : kDram, memory(each.ofm)});
     }
-    return around;
+    return context;
   }
 
+  // Tries the operations from `first` to `end` as one cascade, under each limit.
   void extend_routes(int first, int end) {
     const std::span operations = operations_.subspan(first, end - first);
     std::vector<int> between;
@@ -131,7 +136,8 @@ class Scheduler {
         between.push_back(storage);
       }
     }
-    // Otherwise a shorter cascade does as well.
+    // The first and last operations must both use a rolling buffer, or a shorter cascade does as
+    // well.
     const auto is_between = [&](int storage) { return lies_between(storage, first, end); };
     const auto feeds_last = [&](int storage) { return operations.back().reads(storage); };
     if (operations.size() > 1 &&
@@ -140,12 +146,12 @@ class Scheduler {
       return;
     }
     // Limits that keep the same tensors share a plan.
-    std::vector<Surroundings> distinct;
+    std::vector<MemoryContext> distinct;
     std::array<size_t, kLimits.size()> plan_of;
     for (size_t limit = 0; limit < kLimits.size(); ++limit) {
-      Surroundings around = surroundings_of(first, end, limit);
-      if (limit == 0 || around.free_sram != distinct.back().free_sram) {
-        distinct.push_back(std::move(around));
+      MemoryContext context = context_of(first, end, limit);
+      if (limit == 0 || context.free_sram != distinct.back().free_sram) {
+        distinct.push_back(std::move(context));
       }
       plan_of[limit] = distinct.size() - 1;
     }
@@ -159,8 +165,8 @@ class Scheduler {
     }
   }
 
-  // From the top down: kept tensors, rolling buffers, weights. The lifetimes of `kept` are in
-  // cascades. A tensor that finds no gap stays in the DRAM.
+  // Assigns SRAM addresses, from the top down: kept tensors, rolling buffers, weights. The
+  // lifetimes in `kept` are indices of cascades. A tensor that finds no gap stays in the DRAM.
   void place(std::vector<Cascade>& cascades, const std::map<int, Lifetime>& kept,
              std::vector<Storage>& storages) const {
     std::vector<std::pair<int, Lifetime>> smallest_first(kept.begin(), kept.end());

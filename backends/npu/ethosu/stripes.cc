@@ -38,10 +38,10 @@ bool can_run_in_stripes(std::span<const Operation> operations) {
 
 Stripes::Stripes(std::span<const Operation> operations, int32_t height)
     : operations_(operations),
-      steps_(divide_up(operations.back().ofm.size[kY], height)),
-      done_(steps_ * operations.size()) {
-  for (int step = 0; step < steps_; ++step) {
-    int32_t* const ends = &done_[step * operations.size()];
+      iterations_(divide_up(operations.back().ofm.size[kY], height)),
+      done_(iterations_ * operations.size()) {
+  for (int iteration = 0; iteration < iterations_; ++iteration) {
+    int32_t* const ends = &done_[iteration * operations.size()];
     for (size_t index = operations.size(); index-- > 0;) {
       const Operation& operation = operations[index];
       const int32_t rows = operation.ofm.size[kY];
@@ -52,42 +52,44 @@ Stripes::Stripes(std::span<const Operation> operations, int32_t height)
           needed = std::max<int64_t>(needed.value_or(0), read->end);
         }
       }
-      // One that no other waits for keeps pace with the last.
+      // An operation with no reader in the cascade keeps pace with the last one.
       int64_t end = needed.value_or(
-          divide_up(int64_t{step + 1} * height * rows, operations.back().ofm.size[kY]));
+          divide_up(int64_t{iteration + 1} * height * rows, operations.back().ofm.size[kY]));
       if (operation.upscales) end = round_up(end, 2);
-      ends[index] =
-          step + 1 == steps_ ? rows : std::clamp<int64_t>(end, done(step - 1, index), rows);
+      ends[index] = iteration + 1 == iterations_
+                        ? rows
+                        : std::clamp<int64_t>(end, done(iteration - 1, index), rows);
     }
   }
 }
 
-int32_t Stripes::done(int step, size_t index) const {
-  return step < 0 ? 0 : done_[std::min(step, steps_ - 1) * operations_.size() + index];
+int32_t Stripes::done(int iteration, size_t index) const {
+  return iteration < 0 ? 0
+                       : done_[std::min(iteration, iterations_ - 1) * operations_.size() + index];
 }
 
-int32_t Stripes::read_by_first(int step) const {
+int32_t Stripes::read_by_first(int iteration) const {
   const Operation& first = operations_.front();
-  return rows_read(first, first.ifm.storage, {0, done(step, 0)}).value_or(Interval()).end;
+  return rows_read(first, first.ifm.storage, {0, done(iteration, 0)}).value_or(Interval()).end;
 }
 
-Interval Stripes::newly_read(int step) const {
-  return {read_by_first(step - 1), read_by_first(step)};
+Interval Stripes::newly_read(int iteration) const {
+  return {read_by_first(iteration - 1), read_by_first(iteration)};
 }
 
 int32_t Stripes::rows_between(int storage) const {
   int32_t most = 0;
-  for (int step = 0; step < steps_; ++step) {
+  for (int iteration = 0; iteration < iterations_; ++iteration) {
     Interval live{INT32_MAX, 0};
     for (size_t index = 0; index < operations_.size(); ++index) {
       const Operation& operation = operations_[index];
-      const Interval to_make{done(step - 1, index), operation.ofm.size[kY]};
+      const Interval to_make{done(iteration - 1, index), operation.ofm.size[kY]};
       if (const auto read = rows_read(operation, storage, to_make)) {
         live.begin = std::min(live.begin, read->begin);
       }
       if (operation.ofm.storage != storage) continue;
       if (to_make.size() > 0) live.begin = std::min(live.begin, to_make.begin);
-      live.end = std::max(live.end, done(step, index));
+      live.end = std::max(live.end, done(iteration, index));
     }
     most = std::max(most, live.size());
   }
@@ -97,9 +99,10 @@ int32_t Stripes::rows_between(int storage) const {
 int32_t Stripes::rows_fetched() const {
   const Operation& first = operations_.front();
   int32_t most = 0;
-  for (int step = 0; step < steps_; ++step) {
-    const int32_t needed = std::max(first.padded_input(kY, made(step, 0)).begin, 0);
-    most = std::max(most, read_by_first(step + 1) - std::min(needed, read_by_first(step - 1)));
+  for (int iteration = 0; iteration < iterations_; ++iteration) {
+    const int32_t needed = std::max(first.padded_input(kY, made(iteration, 0)).begin, 0);
+    most = std::max(most,
+                    read_by_first(iteration + 1) - std::min(needed, read_by_first(iteration - 1)));
   }
   return most;
 }
@@ -107,8 +110,8 @@ int32_t Stripes::rows_fetched() const {
 int32_t Stripes::rows_stored() const {
   const size_t last = operations_.size() - 1;
   int32_t most = 0;
-  for (int step = 0; step < steps_; ++step) {
-    most = std::max(most, done(step, last) - done(step - 2, last));
+  for (int iteration = 0; iteration < iterations_; ++iteration) {
+    most = std::max(most, done(iteration, last) - done(iteration - 2, last));
   }
   return most;
 }

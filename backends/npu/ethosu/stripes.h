@@ -6,37 +6,40 @@
 
 namespace linnet::ethosu {
 
-// Whether operations can take turns, each making a few rows: all that touch a storage which one of
-// them writes must agree on its rows.
+// Whether operations can run interleaved, a few rows at a time. Every access to a storage that one
+// of them writes must use the same rows and row stride.
 bool can_run_in_stripes(std::span<const Operation> operations);
 
-// The rows that each of some operations makes in each step. In a step, the last operation advances
-// by `height` rows, and each other one as far as its readers need.
+// The rows that each operation of a cascade computes in each iteration. The last operation advances
+// by `height` rows per iteration, and each other one as far as its readers need.
 class Stripes {
  public:
   // The operations must outlive this.
   Stripes(std::span<const Operation> operations, int32_t height);
 
-  int steps() const { return steps_; }
-  // Of an operation's OFM. They may be none, and are outside the steps.
-  Interval made(int step, size_t index) const { return {done(step - 1, index), done(step, index)}; }
-  // The rows of the first operation's IFM that a step is the first to need.
-  Interval newly_read(int step) const;
+  int iterations() const { return iterations_; }
+  // The OFM rows that operation `index` computes in an iteration. They may be empty, and always are
+  // for an iteration out of range.
+  Interval made(int iteration, size_t index) const {
+    return {done(iteration - 1, index), done(iteration, index)};
+  }
+  // The rows of the first operation's IFM that this iteration needs and no earlier one did.
+  Interval newly_read(int iteration) const;
 
   // The heights of rolling buffers. For a storage that only these operations use:
   int32_t rows_between(int storage) const;
-  // For the first IFM, copied in a step ahead:
+  // For the first IFM, which is prefetched one iteration ahead:
   int32_t rows_fetched() const;
-  // For the last OFM, copied out a step behind:
+  // For the last OFM, which is stored one iteration behind:
   int32_t rows_stored() const;
 
  private:
-  int32_t done(int step, size_t index) const;
-  int32_t read_by_first(int step) const;
+  int32_t done(int iteration, size_t index) const;
+  int32_t read_by_first(int iteration) const;
 
   std::span<const Operation> operations_;
-  int steps_;
-  // The rows that are made by the end of a step, as [step][operation].
+  int iterations_;
+  // The rows that are complete after each iteration, as [iteration][operation].
   std::vector<int32_t> done_;
 };
 

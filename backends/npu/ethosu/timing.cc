@@ -8,7 +8,7 @@ namespace {
 
 struct Bus {
   double bytes_per_cycle;
-  // A shorter run of bytes takes as long as this one.
+  // A shorter access takes as long as a whole burst.
   int burst_bytes;
   int read_latency;
   int write_latency;
@@ -19,7 +19,7 @@ constexpr Bus kBuses[] = {{3.75, 128, 500, 250}, {16, 32, 32, 32}};
 constexpr double kStartCycles = 150;
 // The blocks whose commands are under way at once.
 constexpr double kBlocksInFlight = 4;
-// The decoder needs this long for a microblock's weights, however few pixels then use them.
+// The weight decoder needs this long for a microblock's weights, however few pixels use them.
 constexpr int kDecodeCycles = 32;
 // The bytes of scales that are fetched in one latency.
 constexpr double kScaleFetchBytes = 256;
@@ -38,7 +38,8 @@ Extent smaller(const Extent& a, const Extent& b) {
   return {std::min(a[kY], b[kY]), std::min(a[kX], b[kX]), std::min(a[kC], b[kC])};
 }
 
-// Of the map's bytes, a block at a time. NHWC is written a brick's channels at a time.
+// The bus cycles per byte when a feature map moves block by block. NHWC is written at most 16
+// channels at a time.
 double cycles_per_byte(const FeatureMap& map, const Extent& block, const Bus& bus, bool writes) {
   const int elements = map.layout == Layout::kBricks ? kBrickChannels * block[kX]
                        : writes                      ? std::min(block[kC], kBrickChannels)
@@ -72,6 +73,7 @@ Timing::Timing(const Operation& operation, const Residence& residence, double we
   }
 }
 
+// The MAC array's cycles for one block of outputs.
 double Timing::multiplier_cycles(const Extent& outputs, int32_t input_depth) const {
   const Operation& operation = operation_;
   if (operation.opcode == Opcode::kElementwise) return 0;
@@ -92,6 +94,8 @@ double Timing::multiplier_cycles(const Extent& outputs, int32_t input_depth) con
          (is_kernel_first_ ? divide_up(input_depth, kMicroblockDepth) : 1);
 }
 
+// The blocks are pipelined, so an operation takes as long as the slowest of the computation, the
+// DRAM and the SRAM.
 Cost Timing::cost(const Extent& block, Traffic* traffic) const {
   const Operation& operation = operation_;
   const FeatureMap& ifm = operation.ifm;
@@ -101,10 +105,10 @@ Cost Timing::cost(const Extent& block, Traffic* traffic) const {
   const Extent outputs = smaller(block, ofm.size);
   const double patches =
       static_cast<double>(divide_up(ofm.size[kY], block[kY])) * divide_up(ofm.size[kX], block[kX]);
-  const int layers = divide_up(ofm.size[kC], block[kC]);
+  const int depth_blocks = divide_up(ofm.size[kC], block[kC]);
 
   std::array<double, 2> busy = {};
-  // Returns the cycles for one block.
+  // Counts a feature map's traffic, and returns the cycles to move one block of it.
   const auto move = [&](const FeatureMap& map, Memory memory, double pixels, bool writes) {
     const Bus& bus = kBuses[memory];
     const double rate = cycles_per_byte(map, writes ? block : input_block, bus, writes);
@@ -115,7 +119,7 @@ Cost Timing::cost(const Extent& block, Traffic* traffic) const {
     return (writes ? bus.write_latency : bus.read_latency) + area_of(moved) * moved[kC] * rate;
   };
   const bool is_elementwise = operation.opcode == Opcode::kElementwise;
-  const double passes = subkernels_ * (operation.opcode == Opcode::kConvolution ? layers : 1);
+  const double passes = subkernels_ * (operation.opcode == Opcode::kConvolution ? depth_blocks : 1);
   const double pixels_read =
       is_elementwise ? area_of(ofm.size) : patches * passes * area_of(inputs);
   const double waiting = move(ifm, residence_.ifm, pixels_read, false) +
@@ -133,7 +137,7 @@ Cost Timing::cost(const Extent& block, Traffic* traffic) const {
   }
   const double multiplying = multiplier_cycles(outputs, inputs[kC]);
   const double least = (waiting + output + multiplying) / kBlocksInFlight;
-  const double pipeline = std::max({multiplying, output, least}) * patches * layers +
+  const double pipeline = std::max({multiplying, output, least}) * patches * depth_blocks +
                           std::max(std::min(multiplying, output), least);
   return {kStartCycles + std::max({pipeline, busy[kDram], busy[kSram]}), busy[kDram]};
 }
@@ -149,7 +153,7 @@ double estimate_ns(const Operation& operation) {
   const Extent& size = operation.ofm.size;
   const double microblocks = static_cast<double>(divide_up(size[kY], 2)) * divide_up(size[kX], 2) *
                              divide_up(size[kC], kMicroblockDepth);
-  // Each takes a cycle for every tap and 8 bytes of input.
+  // A microblock takes a cycle for every tap and 8 bytes of input.
   int64_t steps = operation.taps();
   if (operation.opcode == Opcode::kConvolution) {
     const int32_t unit =

@@ -21,15 +21,15 @@ struct Residence {
 
 struct Cost {
   double cycles = 0;
-  // Those in which the DRAM is busy.
+  // The cycles in which the DRAM is busy.
   double dram_cycles = 0;
 
   void add(const Cost& other, double times = 1) {
     cycles += times * other.cycles;
     dram_cycles += times * other.dram_cycles;
   }
-  // What the compiler minimises. DRAM that is not the bottleneck still takes power, and the CPU's
-  // bandwidth.
+  // What the compiler minimises. DRAM traffic counts even when it is not the bottleneck, since it
+  // takes power and the CPU's bandwidth.
   double score() const { return cycles + dram_cycles / 8; }
 };
 
@@ -39,7 +39,7 @@ struct Traffic {
   std::array<double, 2> written = {};
 };
 
-// Costs an operation, which must outlive it, with one block after another.
+// Estimates an operation's cost for different block sizes. The operation must outlive this.
 class Timing {
  public:
   // `weight_bytes` are those of the compressed weights and their scales.
@@ -60,10 +60,11 @@ class Timing {
   int kernel_steps_ = 0;
 };
 
-// Of the DMA, between the DRAM and anywhere else.
+// The cost of a DMA transfer to or from the DRAM.
 Cost transfer_cost(double bytes);
 
-// A rougher figure, before blocks and places are chosen: as if each byte were moved once.
+// A rougher estimate, for use before blocks and memories are chosen. It assumes that each byte
+// moves once.
 double estimate_ns(const Operation& operation);
 
 }  // namespace linnet::ethosu

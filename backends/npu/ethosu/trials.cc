@@ -7,8 +7,8 @@
 namespace linnet::ethosu {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 using npu::TrialGraph;
 
 constexpr Window kSame{Padding::kSame};
@@ -31,7 +31,7 @@ Graph nested_graph() {
   return g.finish(pool(g.apply(Op::kPad, {joined, g.integers({4, 2}, {0, 0, 1, 2, 2, 1, 0, 0})})));
 }
 
-int64_t largest_map(const Layer& layer) {
+int64_t largest_map(const NpuLayer& layer) {
   int64_t largest = 0;
   for (size_t i = 0; i < layer.input_count; ++i) {
     largest = std::max(largest, layer.x(i).shape.elements());
@@ -41,7 +41,7 @@ int64_t largest_map(const Layer& layer) {
 
 }  // namespace
 
-// Its input and output are thin, so that the DMA copies both.
+// The input and output have few channels, so that the scheduler has the DMA copy both.
 Graph cascade_graph(int64_t sram_bytes) {
   constexpr int32_t kWidth = 63;
   constexpr int32_t kDepth = 32;
@@ -54,16 +54,16 @@ Graph cascade_graph(int64_t sram_bytes) {
 
 std::vector<npu::Trial> own_trials(int64_t sram_bytes) {
   return {{"chains of element-wise layers",
-           [](const Layer& layer) { return is_binary(layer.kind) && npu::starts_chain(layer); },
+           [](const NpuLayer& layer) { return is_binary(layer.kind) && npu::starts_chain(layer); },
            [] { return std::vector{chain_graph()}; }},
           {"layers on parts of tensors",
-           [](const Layer& layer) {
+           [](const NpuLayer& layer) {
              return layer.kind == LayerKind::kConcatenate || layer.kind == LayerKind::kPad ||
                     layer.kind == LayerKind::kSlice;
            },
            [] { return std::vector{nested_graph()}; }},
           {"layers in stripes",
-           [=](const Layer& layer) { return may_be_striped(largest_map(layer), sram_bytes); },
+           [=](const NpuLayer& layer) { return may_be_striped(largest_map(layer), sram_bytes); },
            [=] { return std::vector{cascade_graph(sram_bytes)}; }}};
 }
 

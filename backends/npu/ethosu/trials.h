@@ -4,10 +4,11 @@
 
 namespace linnet::ethosu {
 
-// For what the compiler does across layers: tables, tensors inside others, and cascades.
+// Trials of the optimizations across layers: LUTs for chains, nested tensors and cascades.
 std::vector<npu::Trial> own_trials(int64_t sram_bytes);
 
-// Two layers between which an SRAM of that size holds only some rows.
+// Two convolutions whose intermediate tensor is too large for an SRAM of that size, which forces a
+// cascade.
 Graph cascade_graph(int64_t sram_bytes);
 
 }  // namespace linnet::ethosu

@@ -1,7 +1,8 @@
-// A stream is a series of slices, filled from each byte's lowest bit. A slice turns every weight
-// into an index, through a palette of the commonest ones, and writes the indices in a Rice code:
-// quotients in unary, remainders plain. It may leave out zeros, and write the length of each run of
-// them in a second Rice code. Each of our slices has the palette and codes that suit it best.
+// The NPU's weight compression. A stream is a series of slices, packed from each byte's lowest bit.
+// A slice maps every weight to an index, through a palette of the commonest weights, and writes the
+// indices in a Rice code: quotients in unary, remainders in binary. It may leave out zeros, and
+// write their run lengths in a second Rice code. This encoder chooses the cheapest palette and
+// codes for each slice.
 #include "backends/npu/ethosu/weight_coder.h"
 
 #include <algorithm>
@@ -17,10 +18,10 @@ constexpr size_t kSliceWeights = 4096;
 constexpr int kSymbols = 512;
 constexpr int kMaxPalette = 32;
 constexpr int kMaxQuotient = 31;
-// In a slice's first field, where it is not the remainder bits of zero runs.
+// Special values of a slice's first field, which otherwise holds the remainder bits of zero runs.
 constexpr int kNoZeroRuns = 6;
 constexpr int kEndOfStream = 7;
-// In place of the remainder bits of indices.
+// A special value of the field for the indices' remainder bits.
 constexpr int kPlainIndices = 7;
 
 class BitWriter {
@@ -43,7 +44,7 @@ class BitWriter {
   int count_ = 0;
 };
 
-// The magnitude, with the sign below it.
+// Sign and magnitude, with the sign in the lowest bit.
 uint16_t symbol_of(int weight) { return std::abs(weight) * 2 + (weight < 0 ? 1 : 0); }
 
 struct Frequency {
@@ -121,11 +122,12 @@ IndexCode choose_index_code(std::span<const Frequency> commonest_first) {
   return best;
 }
 
-// One of a slice's two sequences of numbers. Their quotients go out in chunks of a fixed number of
-// slots, across which one may continue. The remainders of a chunk follow the next chunk.
-class Lane {
+// Rice-codes one of a slice's two sequences: indices or zero runs. Quotients are written in chunks
+// with a fixed number of slots, and one may continue into the next chunk. A chunk's remainders
+// follow the next chunk.
+class RiceSequence {
  public:
-  Lane(std::span<const uint16_t> numbers, int remainder_bits)
+  RiceSequence(std::span<const uint16_t> numbers, int remainder_bits)
       : numbers_(numbers), remainder_bits_(remainder_bits) {}
 
   int position() const { return static_cast<int>(position_); }
@@ -159,7 +161,9 @@ class Lane {
   int sent_ = 0;
 };
 
-void write_chunks(Lane indices, Lane runs, const IndexCode& code, int run_bits, BitWriter& writer) {
+// Interleaves the two sequences in the order in which the NPU's decoder reads them.
+void write_chunks(RiceSequence indices, RiceSequence runs, const IndexCode& code, int run_bits,
+                  BitWriter& writer) {
   const bool has_runs = runs.has_more();
   const int index_slots = code.is_plain && code.remainder_bits > 5 ? 8 : 12;
   const int run_slots = run_bits < 3 ? 12 : 8;
@@ -167,7 +171,7 @@ void write_chunks(Lane indices, Lane runs, const IndexCode& code, int run_bits, 
          runs.has_remainders()) {
     const int indices_before = indices.position();
     const int runs_before = runs.position();
-    // The decoder holds back whichever lane is ahead.
+    // The decoder pauses whichever sequence is ahead.
     const int lead = has_runs ? indices_before - runs_before : 0;
     uint32_t seconds = 0;
     int second_count = 0;
@@ -193,8 +197,8 @@ void write_chunks(Lane indices, Lane runs, const IndexCode& code, int run_bits, 
   }
 }
 
-// The zeros before, between and after the other weights. A slice needs one index, so if all are
-// zeros, the first counts as a weight.
+// The lengths of the zero runs before, between and after the other weights. A slice needs one
+// index, so if all weights are zero, the first is coded as a weight.
 std::vector<uint16_t> zero_runs_of(std::span<const int16_t> weights) {
   std::vector<uint16_t> runs{0};
   for (const int16_t weight : weights) {
@@ -224,7 +228,7 @@ SliceCode choose_slice_code(std::span<const int16_t> weights) {
   std::stable_sort(frequencies.begin(), frequencies.end(),
                    [](const Frequency& a, const Frequency& b) { return a.count > b.count; });
   SliceCode best{choose_index_code(frequencies)};
-  // Every weight pays a bit for its run, so few zeros never gain.
+  // Run lengths cost at least a bit per nonzero weight, so they never pay with few zeros.
   if (counts[0] < std::ssize(weights) / 8) return best;
 
   std::erase_if(frequencies, [](const Frequency& each) { return each.symbol == 0; });

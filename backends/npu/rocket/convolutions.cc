@@ -1,4 +1,5 @@
-// The layers that are convolutions with weights of their own, or with all weights 1.
+// Lowers the layers that run as convolutions: those with weights, and average pools and means,
+// whose weights are all 1.
 #include "backends/npu/rocket/lowering.h"
 #include "backends/npu/rocket/scaling.h"
 #include "runtime/ops/axes.h"
@@ -6,8 +7,8 @@
 namespace linnet::rocket {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 
 SlidingAxis sliding_axis(int32_t inputs, int32_t outputs, int32_t taps, const WindowAxis& window) {
   return {inputs,
@@ -18,12 +19,12 @@ SlidingAxis sliding_axis(int32_t inputs, int32_t outputs, int32_t taps, const Wi
           window.pad_before};
 }
 
-// Makes one window of `pixels` consecutive pixels.
+// Reshapes `pixels` consecutive pixels into one window that is as nearly square as possible.
 Status cover_pixels(int64_t pixels, ConvolutionStep& step) {
   const int64_t most = cna::kKernelWidth.max();
   for (int64_t height = 1; height <= most; ++height) {
     if (pixels % height != 0 || pixels / height > most) continue;
-    // Later ones are squarer.
+    // Past the square root, windows only get less square.
     if (step.taps() == pixels && height * height > pixels) break;
     step.y.inputs = step.y.taps = static_cast<int32_t>(height);
     step.x.inputs = step.x.taps = static_cast<int32_t>(pixels / height);
@@ -36,7 +37,8 @@ Status cover_pixels(int64_t pixels, ConvolutionStep& step) {
 
 }  // namespace
 
-ConvolutionStep Lowering::window_step(const Layer& layer) {
+// A depthwise step with the layer's input and window.
+ConvolutionStep Lowering::window_step(const NpuLayer& layer) {
   const Shape& x = layer.x().shape;
   const Shape& y = layer.y().shape;
   return {.input = map_of(layer.node->inputs[0]),
@@ -46,7 +48,7 @@ ConvolutionStep Lowering::window_step(const Layer& layer) {
           .is_depthwise = true};
 }
 
-Status Lowering::add_filter(const Layer& layer, const OutputRange& range) {
+Status Lowering::add_filter(const NpuLayer& layer, const OutputRange& range) {
   const npu::Filter& filter = layer.filter;
   const Cube x = Cube::of(layer.x().shape);
   ConvolutionStep step;
@@ -71,7 +73,8 @@ Status Lowering::add_filter(const Layer& layer, const OutputRange& range) {
   return add_passes(std::move(step));
 }
 
-// A pass leaves the other passes' channels at the zero point, so their sum is the result.
+// Adds a convolution, in several passes if its channels' scales differ too much for one shift. A
+// pass leaves the other passes' channels at the zero point, so the passes' sum is the result.
 Status Lowering::add_passes(ConvolutionStep step) {
   const MapId result = step.output;
   const Cube cube = flow_.cube_of(result);
@@ -98,13 +101,14 @@ Status Lowering::add_passes(ConvolutionStep step) {
   return {};
 }
 
-void Lowering::add_average_pool(const Layer& layer, const OutputRange& range) {
+void Lowering::add_average_pool(const NpuLayer& layer, const OutputRange& range) {
   ConvolutionStep step = window_step(layer);
   step.output = map_of(layer.node->outputs[0]);
   step.divides_by_coverage = true;
   step.range = range;
   if (!range.clamps) {
-    // Averages round away from a stored 0, and the NPU to even. A slight gain settles the ties.
+    // The reference rounds ties away from a quantized value of 0, and the NPU rounds them to even.
+    // A gain slightly above 1 makes them agree.
     step.range.zero = to_npu(layer.y().type, 0);
     step.multipliers = {1 + 0x1p-14};
   }
@@ -112,7 +116,7 @@ void Lowering::add_average_pool(const Layer& layer, const OutputRange& range) {
   flow_.push(std::move(step));
 }
 
-Status Lowering::add_mean(const Layer& layer, const OutputRange& range) {
+Status Lowering::add_mean(const NpuLayer& layer, const OutputRange& range) {
   const Shape& shape = layer.x().shape;
   LINNET_ASSIGN(const AxisSet axes, axes_of(*layer.graph, *layer.node));
   int first = shape.rank() - 1;

@@ -1,4 +1,4 @@
-// Convolutions that only move values, for the layers that cannot leave them where they are.
+// Identity convolutions, for data movement that addressing alone cannot do.
 #include "backends/npu/rocket/lowering.h"
 #include "backends/npu/rocket/tiling.h"
 
@@ -8,11 +8,11 @@ namespace {
 // A row of this many pixels fits the CBUF with up to 256 channels.
 constexpr int32_t kWidestFold = 1024;
 constexpr int64_t kMostChoiceWeights = 1 << 22;
-// Up to this many taps, a depthwise task keeps up with the memory.
+// Up to this many taps, a depthwise task is bound by memory and not by its MACs.
 constexpr int32_t kMostPaddingTaps = 9;
 
-// Takes as much padding as one step can add, and leaves the rest. The window is wide enough that
-// each of its positions touches the input.
+// Subtracts from `left` as much padding as one step can add, and returns that step's axis. The
+// window is wide enough that each of its positions touches the input.
 SlidingAxis take_padding(int64_t size, PadAmount& left, int32_t& chosen_tap) {
   const auto most = static_cast<int32_t>(cna::kPadTop.max());
   const int32_t before = std::min(left.before, most);
@@ -35,7 +35,8 @@ ConvolutionStep Lowering::pointwise_step(MapId input, MapId output) const {
           .is_depthwise = true};
 }
 
-// The innermost axes become a step's columns, rows and images as far as their strides allow.
+// Adds a strided copy. The innermost axes become a step's columns, rows and images as far as their
+// strides allow, and the remaining axes take one step for each index.
 Status Lowering::add_copy(Copy copy) {
   std::vector<CopyAxis> axes;
   for (const CopyAxis& axis : copy.axes) {

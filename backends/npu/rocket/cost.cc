@@ -7,12 +7,13 @@
 namespace linnet::rocket {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 
-// Layers that fuse are all but always neighbours in the graph.
+// Layers that fuse are almost always close together in the graph's order.
 constexpr int kNodesToLookBack = 4;
 
+// The overhead of running a step on several cores.
 constexpr double kSharingNs = 150e3;
 
 struct Cost {
@@ -58,7 +59,7 @@ Status check_scaling(const Step& any) {
 }
 
 // The node that writes the tensor, if it comes shortly before the layer and is of one of the kinds.
-const Node* recent_writer(const Layer& layer, TensorId tensor,
+const Node* recent_writer(const NpuLayer& layer, TensorId tensor,
                           std::initializer_list<LayerKind> kinds) {
   const Node* first = layer.graph->nodes.data();
   const std::less<const Node*> before;
@@ -72,9 +73,9 @@ const Node* recent_writer(const Layer& layer, TensorId tensor,
   return nullptr;
 }
 
-// Alone a layer takes a pass, but among its neighbours it may well take none: a function joins the
-// task before it, as does the product in a SiLU, and layers write straight into a concatenation.
-bool is_likely_absorbed(const Layer& layer, const Dataflow& flow) {
+// Whether the layer will probably need no task, given its neighbours: a LUT, or the multiply of a
+// SiLU, is fused into the task before it, and layers write straight into a concatenation.
+bool is_likely_absorbed(const NpuLayer& layer, const Dataflow& flow) {
   const std::vector<TensorId>& inputs = layer.node->inputs;
   if (npu::starts_chain(layer)) {
     return recent_writer(layer, inputs[layer.x().is_constant() ? 1 : 0],
@@ -101,7 +102,7 @@ Result<double> estimate_step(const Step& step) {
   return cost.ns;
 }
 
-Result<double> estimate_layer(const Layer& layer, int cores) {
+Result<double> estimate_layer(const NpuLayer& layer, int cores) {
   Lowering lowering(*layer.graph);
   LINNET_TRY(lowering.add(layer));
   Cost total;

@@ -2,17 +2,18 @@
 
 #include "backends/npu/rocket/steps.h"
 
-// How long steps and layers are estimated to take, at the clock that `rocket` leaves.
+// Time estimates for steps and layers, at the 200 MHz at which `rocket` runs the NPU.
 
 namespace linnet::rocket {
 
-// A step on several cores is a job of its own, which costs up to two more ioctls and interrupts.
+// A shorter step stays on one core. A step on several cores is a job of its own, which costs up to
+// two more ioctls and interrupts.
 inline constexpr double kShortestSharedStepNs = 500e3;
 
-// On one core.
+// Nanoseconds on one core.
 Result<double> estimate_step(const Step& step);
 
 // Nanoseconds, or the reason why the compiler would refuse the layer.
-Result<double> estimate_layer(const npu::Layer& layer, int cores);
+Result<double> estimate_layer(const npu::NpuLayer& layer, int cores);
 
 }  // namespace linnet::rocket

@@ -12,19 +12,20 @@
 namespace linnet::rocket {
 namespace {
 
-// Round figures for the ioctls, the receipt and a wake-up, and for reordering and flushing.
+// Round figures for the ioctls, the completion marker and a wake-up, and for reordering tensors and
+// flushing caches.
 constexpr DeviceInfo kInfo{.name = "linnet-rk3588",
                            .version = LINNET_VERSION,
                            .kind = DeviceKind::kAccelerator,
                            .launch_ns = 150e3,
                            .transfer_ns_per_byte = 1};
 
-// Why a feature may not be used, if it may not.
+// Success if a feature may be used, or else the reason why not.
 using FeatureVerdict = std::function<Status(Feature)>;
 
 bool has_use_for(const Driver& driver, Feature feature) {
   return driver.traits().takes_chains ||
-         (feature != Feature::kChains && feature != Feature::kCores);
+         (feature != Feature::kChainedTasks && feature != Feature::kMultiCore);
 }
 
 class RocketBackend final : public npu::Backend {
@@ -38,7 +39,7 @@ class RocketBackend final : public npu::Backend {
   const DeviceInfo& info() const override { return kInfo; }
 
   Status check(npu::LayerKind kind) const override { return check_kind(kind); }
-  Result<double> estimate(const npu::Layer& layer) const override {
+  Result<double> estimate(const npu::NpuLayer& layer) const override {
     const Driver::Traits& traits = driver_->traits();
     LINNET_ASSIGN(const double ns, estimate_layer(layer, traits.takes_chains ? kCores : 1));
     return ns / traits.speed;
@@ -54,7 +55,7 @@ class RocketBackend final : public npu::Backend {
   }
 
   Result<npu::Binary> compile(const Graph& partition,
-                              std::span<const npu::Layer> layers) const override {
+                              std::span<const npu::NpuLayer> layers) const override {
     LINNET_ASSIGN(Program program, compile_program(partition, layers, target_));
     npu::Binary binary;
     program.for_each_list([&](const auto& list) { binary.append(list); });
@@ -70,12 +71,12 @@ class RocketBackend final : public npu::Backend {
       const std::span<const T> section = binary.section<T>(sections - 1);
       list.assign(section.begin(), section.end());
     });
-    LINNET_CHECK(sections == binary.sections.size() && is_sound(program, partition),
+    LINNET_CHECK(sections == binary.sections.size() && is_valid(program, partition),
                  "the saved binary has another form");
-    LINNET_CHECK(program.has_receipts() == target_.needs_receipts &&
+    LINNET_CHECK(program.has_markers() == target_.needs_markers &&
                      std::ranges::all_of(program.features, target_.allows),
                  "the saved binary is for another driver or NPU");
-    const bool chains = target_.allows(Feature::kChains);
+    const bool chains = target_.allows(Feature::kChainedTasks);
     LINNET_TRY(check_lookups(*driver_, program.lookups, chains));
     std::vector<size_t> port_bytes;
     for (const Tensor& port : npu::ports_of(partition)) port_bytes.push_back(packed_bytes(port));
@@ -85,13 +86,13 @@ class RocketBackend final : public npu::Backend {
 
   Result<drm::Buffer> allocate(size_t bytes) const override { return driver_->allocate(bytes, 0); }
   Status begin_cpu_access(const drm::Buffer& buffer) const override {
-    return driver_->hand_to_cpu(buffer);
+    return driver_->sync_for_cpu(buffer);
   }
   Status end_cpu_access(const drm::Buffer& buffer) const override {
-    return driver_->hand_to_npu(buffer);
+    return driver_->sync_for_device(buffer);
   }
 
-  // Enough for whichever layer comes to use it whole.
+  // Rounded up to the largest group of channels that any task may access.
   size_t packed_bytes(const Tensor& form) const override {
     return Cube::of(form.shape).bytes(kDepthwiseGroup);
   }
@@ -108,15 +109,16 @@ class RocketBackend final : public npu::Backend {
   Target target_;
 };
 
-// Tries each feature when it is first asked for.
-class FeatureJudge {
+// Runs each feature's known-answer jobs when the feature is first needed, and remembers the result.
+class FeatureProbe {
  public:
-  explicit FeatureJudge(std::shared_ptr<const Driver> driver) : driver_(std::move(driver)) {}
+  explicit FeatureProbe(std::shared_ptr<const Driver> driver) : driver_(std::move(driver)) {}
 
   Status verdict_on(Feature feature) {
     if (!has_use_for(*driver_, feature)) return unsupported("the driver has no ", feature);
-    Status chains = feature == Feature::kChains ? Status() : verdict_on(Feature::kChains);
-    if (feature == Feature::kCores && !chains.ok()) return chains;
+    Status chains =
+        feature == Feature::kChainedTasks ? Status() : verdict_on(Feature::kChainedTasks);
+    if (feature == Feature::kMultiCore && !chains.ok()) return chains;
     const std::lock_guard lock(mutex_);
     std::optional<Status>& verdict = verdicts_[static_cast<size_t>(feature)];
     if (verdict) return *verdict;
@@ -125,7 +127,7 @@ class FeatureJudge {
       status = status.within(cat("it does without ", feature));
       log(LogLevel::kInfo, cat(kInfo.name, ": ", status.message()));
     }
-    // These say nothing of the feature.
+    // These errors say nothing about the feature, so it is tried again later.
     if (status.code() != Code::kOutOfMemory && status.code() != Code::kDeviceUnavailable) {
       verdict = status;
     }
@@ -133,15 +135,16 @@ class FeatureJudge {
   }
 
  private:
-  // With chained tasks if those work, and with no other feature.
+  // Runs the feature's known-answer jobs, with chained tasks if those work, and with no other
+  // feature.
   Status try_out(Feature feature, const Status& chains) const {
     const RocketBackend backend(driver_, [&](Feature other) {
       if (other == feature) return Status();
-      return other == Feature::kChains ? chains : unsupported("it is not on trial");
+      return other == Feature::kChainedTasks ? chains : unsupported("it is not on trial");
     });
     for (const Graph& graph : feature_graphs(feature)) {
-      LINNET_ASSIGN(const int64_t steps, npu::deviation_on(backend, graph));
-      if (steps > 1) return unsupported("a known-answer job is off by ", steps, " steps");
+      LINNET_ASSIGN(const int64_t lsbs, npu::max_error_on(backend, graph));
+      if (lsbs > 1) return unsupported("a known-answer job is off by ", lsbs, " steps");
     }
     log(LogLevel::kDebug, cat(kInfo.name, ": the known-answer jobs for ", feature, " are right"));
     return {};
@@ -161,9 +164,9 @@ const Device* find_device() {
     log(LogLevel::kWarning, cat("the NPU is not used: ", opened.status().message()));
   if (!opened.ok() || *opened == nullptr) return nullptr;
   const std::shared_ptr<const Driver> driver = std::move(*opened);
-  const auto judge = std::make_shared<FeatureJudge>(driver);
+  const auto probe = std::make_shared<FeatureProbe>(driver);
   return npu::make_device(std::make_unique<RocketBackend>(
-      driver, [judge](Feature feature) { return judge->verdict_on(feature); }));
+      driver, [probe](Feature feature) { return probe->verdict_on(feature); }));
 }
 
 }  // namespace linnet::rocket

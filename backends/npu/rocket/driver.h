@@ -12,8 +12,8 @@ namespace linnet::rocket {
 class Queue {
  public:
   virtual ~Queue() = default;
-  // `buffers` are by the program's numbers. `is_alone` tells that no other run is under way.
-  // `fence` is as for npu::Jobs.
+  // `buffers` is indexed like Program::buffer_bytes. `is_alone` says that no other run is under
+  // way. `fence` is as for npu::Jobs.
   virtual Status submit(std::span<const drm::Buffer* const> buffers, bool is_alone,
                         UniqueFd* fence) = 0;
   // Waits for the jobs, and fails if one did not do all its work.
@@ -33,11 +33,12 @@ struct QueueRequest {
 class Driver {
  public:
   struct Traits {
-    // It reports neither a job that it dropped nor one that hung.
+    // The driver reports success for a job that it dropped or that hung.
     bool hides_failures;
-    // It starts a job's first task alone, and may run a job's shares on several cores.
+    // The driver starts only a job's first task, which must link to the next, and can run a job on
+    // several cores.
     bool takes_chains;
-    // Beside the estimates, which are for 200 MHz.
+    // Relative to the estimates, which are for 200 MHz.
     double speed;
   };
   using Files = std::vector<std::shared_ptr<const drm::Node>>;
@@ -46,24 +47,25 @@ class Driver {
   virtual ~Driver() = default;
 
   const Traits& traits() const { return traits_; }
-  // Openings of the node, up to one for each core. A job can use only its own file's buffers.
+  // The node's open files, up to one for each core. A job can use only its own file's buffers.
   const Files& files() const { return files_; }
   // How many runs are under way in a file.
   std::atomic<int>& runs_in(size_t file) const { return runs_[file]; }
 
-  // Mapped.
+  // A mapped buffer that belongs to files()[file].
   virtual Result<drm::Buffer> allocate(size_t bytes, size_t file) const = 0;
-  // The NPU does not see the CPU's caches. The first also waits for the buffer's writers.
-  virtual Status hand_to_cpu(const drm::Buffer& buffer) const = 0;
-  virtual Status hand_to_npu(const drm::Buffer& buffer) const = 0;
+  // Cache maintenance, since the NPU is not coherent with the CPU. sync_for_cpu also waits for the
+  // jobs that write the buffer.
+  virtual Status sync_for_cpu(const drm::Buffer& buffer) const = 0;
+  virtual Status sync_for_device(const drm::Buffer& buffer) const = 0;
   virtual Result<std::unique_ptr<Queue>> make_queue(const QueueRequest& request) const = 0;
 
   // Runs `use` while the CPU has the buffer.
   template <typename Use>
   Status with_cpu_access(const drm::Buffer& buffer, Use&& use) const {
-    LINNET_TRY(hand_to_cpu(buffer));
+    LINNET_TRY(sync_for_cpu(buffer));
     use();
-    return hand_to_npu(buffer);
+    return sync_for_device(buffer);
   }
 
  private:

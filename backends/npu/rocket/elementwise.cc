@@ -1,4 +1,4 @@
-// The layers that compute each element from those at its own place.
+// Lowers the element-wise layers: LUTs, adds, subtracts and multiplies.
 #include <numeric>
 
 #include "backends/npu/rocket/lowering.h"
@@ -7,13 +7,13 @@
 namespace linnet::rocket {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 
-// The first factor of a product passes through a convolution, whose work per element grows with
-// its channels. With this many it still keeps up with the memory.
+// A multiply's first operand passes through an identity convolution, whose work per element grows
+// with its channels. Up to this many, it is still bound by memory.
 constexpr int32_t kProductChannels = 128;
-// How many tables back the two factors of a product are searched for a common source.
+// How many LUTs back the two operands of a multiply are searched for a common source.
 constexpr size_t kLongestChain = 8;
 
 }  // namespace
@@ -27,7 +27,7 @@ MapId Lowering::look_up(MapId input, const Table& table) {
   return output;
 }
 
-Status Lowering::add_function(const Layer& layer) {
+Status Lowering::add_function(const NpuLayer& layer) {
   const TensorId x = layer.node->inputs[layer.x().is_constant() ? 1 : 0];
   LINNET_ASSIGN(const auto stored, npu::table_of(graph_, {&layer.node, 1}, x));
   const Table table =
@@ -36,7 +36,7 @@ Status Lowering::add_function(const Layer& layer) {
   return {};
 }
 
-// The maps of which this one is a function, itself among them, each with that function.
+// The maps from which `map` is computed by LUTs alone, itself included, each with the composed LUT.
 std::map<MapId, Table> Lowering::sources_of(MapId map) const {
   std::map<MapId, Table> sources{{map, Table::identity()}};
   while (sources.size() < kLongestChain && table_step_of_.contains(map)) {
@@ -48,12 +48,12 @@ std::map<MapId, Table> Lowering::sources_of(MapId map) const {
 }
 
 // A constant is broadcast to the output's shape.
-MapId Lowering::whole_operand(const Layer& layer, size_t index) {
+MapId Lowering::whole_operand(const NpuLayer& layer, size_t index) {
   return layer.x(index).is_constant() ? add_constant(layer.x(index), layer.y().shape)
                                       : map_of(layer.node->inputs[index]);
 }
 
-Status Lowering::add_sum(const Layer& layer, const OutputRange& range) {
+Status Lowering::add_sum(const NpuLayer& layer, const OutputRange& range) {
   const Cube cube = Cube::of(layer.y().shape);
   for (const size_t i : {0, 1}) {
     if (!layer.x(i).is_constant() && Cube::of(layer.x(i).shape) != cube) {
@@ -77,8 +77,9 @@ Status Lowering::add_sum(const Layer& layer, const OutputRange& range) {
   return {};
 }
 
-// On boards, the DPU multiplies only what comes from a convolution.
-Status Lowering::add_product(const Layer& layer, const OutputRange& range) {
+// An element-wise multiply. On boards, the DPU multiplies only a convolution's results, so the
+// first operand passes through an identity convolution.
+Status Lowering::add_product(const NpuLayer& layer, const OutputRange& range) {
   const Cube cube = Cube::of(layer.y().shape);
   const auto is_pixel = [&](size_t i) {
     return Cube::of(layer.x(i).shape) == Cube{1, cube.channels};
@@ -121,7 +122,7 @@ Status Lowering::add_product(const Layer& layer, const OutputRange& range) {
     step.input_zero = x_zero;
     step.operand = operand;
     step.operand->map = flow_.add_view({operand.map, channel}, count);
-    // No source tells how a whole operand reaches a depthwise task.
+    // No source documents how a depthwise task fetches a full-size operand.
     if (!operand.is_broadcast) {
       step.is_depthwise = false;
       step.chosen_channels.resize(count);

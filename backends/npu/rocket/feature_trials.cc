@@ -1,4 +1,4 @@
-// The known-answer jobs for what only makes a program faster.
+// The known-answer jobs for the optional features of features.h.
 #include "backends/npu/rocket/trials.h"
 #include "runtime/ops/op.h"
 
@@ -11,8 +11,8 @@ constexpr Convolution kPlain{{Padding::kSame}};
 
 float scale_of(TrialGraph& g, TensorId id) { return g.graph().tensors[id].quantization.scale; }
 
-// The sums reach far beyond both ends of the table, whose slope of less than 1 keeps a step of
-// rounding from growing. Two images make two tasks.
+// The accumulators reach far beyond both ends of the LUT. Its slope is below 1, so that an error of
+// one LSB does not grow. Two images make two tasks.
 Graph table_graph(Op op, const Shape& weights, Activation activation) {
   TrialGraph g(DType::kInt8);
   const TensorId x = g.filter(op, g.input({2, 9, 11, weights.back()}), weights,
@@ -38,7 +38,8 @@ Graph chain_graph() {
   return g.finish(g.filter(Op::kDepthwiseConv2d, x, {1, 3, 3, 40}, kPlain));
 }
 
-// Just long enough to be shared out. The pool then reads on one core what all have written.
+// Just long enough to be split across the cores. The pool then reads on one core what all have
+// written.
 Graph cores_graph() {
   TrialGraph g(DType::kUInt8);
   const TensorId x =
@@ -65,9 +66,9 @@ std::vector<Graph> feature_graphs(Feature feature) {
       return {sum_graph(Op::kAdd, {2, 5, 7, 16}, 72, Activation::kNone),
               sum_graph(Op::kSub, {1, 3, 5, 8}, 16, Activation::kRelu),
               sum_graph(Op::kAdd, {1, 4, 4, 24}, 128, Activation::kRelu)};
-    case Feature::kChains:
+    case Feature::kChainedTasks:
       return {chain_graph()};
-    case Feature::kCores:
+    case Feature::kMultiCore:
       return {cores_graph()};
   }
   return {};

@@ -5,21 +5,22 @@
 
 namespace linnet::rocket {
 
-// What only makes a program faster. Each is used once its known-answer jobs have passed, and a
-// device on which they fail does without it.
+// Optional optimizations. Each is used once its known-answer jobs have passed, and stays off on a
+// device where they fail.
 enum class Feature : uint32_t {
-  kFusedTables,  // A table in a convolution's task.
-  kFusedSums,    // A residual add in a convolution's task.
-  kChains,       // Tasks that start one another.
-  kCores,        // One step on all cores.
+  kFusedTables,   // A table in a convolution's task.
+  kFusedSums,     // A residual add in a convolution's task.
+  kChainedTasks,  // Tasks that start one another.
+  kMultiCore,     // One step on all cores.
 };
 inline constexpr Feature kFeatures[] = {Feature::kFusedTables, Feature::kFusedSums,
-                                        Feature::kChains, Feature::kCores};
+                                        Feature::kChainedTasks, Feature::kMultiCore};
 
-// As "chained tasks".
+// Such as "chained tasks".
 const char* to_string(Feature feature);
 
-// Whether a feature may be used. The first question about one runs jobs, so ask only at need.
+// Whether a feature may be used. The first query for each runs jobs on the NPU, so ask only when
+// the feature is needed.
 using FeatureTest = std::function<bool(Feature)>;
 
 }  // namespace linnet::rocket

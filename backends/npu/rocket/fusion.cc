@@ -5,7 +5,7 @@
 namespace linnet::rocket {
 namespace {
 
-// Mesa claims no smaller stride for a second operand's surfaces.
+// Mesa never sets a smaller surface stride for a second operand.
 constexpr int64_t kFewestSumPixels = 12;
 
 void drop_dead_steps(Dataflow& flow) {
@@ -43,7 +43,7 @@ class Fuser {
   }
 
  private:
-  // One step writes it, and one reads it.
+  // A private map is written by one step and read by one.
   static constexpr int kUsesOfPrivateMap = 2;
 
   template <typename Kind>
@@ -51,7 +51,8 @@ class Fuser {
     return uses_[map] == kUsesOfPrivateMap ? std::get_if<Kind>(writers_[map]) : nullptr;
   }
 
-  // The convolution that writes `input`, made to write `output`, if there is room for its groups.
+  // A copy of the convolution that writes `input`, changed to write `output`. Nothing if its last
+  // group of channels would overwrite a neighbour of `output`.
   std::optional<ConvolutionStep> redirect(MapId input, MapId output) const {
     const auto* writer = private_writer_of<ConvolutionStep>(input);
     if (writer == nullptr || writer->operand || writer->output_part ||
@@ -109,7 +110,7 @@ class Fuser {
     return std::nullopt;
   }
 
-  // Others have fetched a second operand only beside plain convolutions, and in whole rows.
+  // Other projects have shown a second operand only with non-depthwise convolutions on whole rows.
   static bool takes_operand(const ConvolutionStep& step) {
     const Result<Tiling> tiling = tile(step);
     return !step.is_depthwise && !step.table && step.output_pixels >= kFewestSumPixels &&

@@ -5,8 +5,8 @@
 
 namespace linnet::rocket {
 
-// Drops the steps whose results nothing needs, and joins a step to the one before it where it alone
-// reads that one's result. A fused table changes no bit. A fused sum skips one rounding.
+// Drops dead steps, and fuses a step into its producer if it is the only reader of that result. A
+// fused LUT is bit-exact. A fused add skips one rounding.
 void fuse_steps(Dataflow& flow, const FeatureTest& allows);
 
 }  // namespace linnet::rocket

@@ -6,7 +6,7 @@
 namespace linnet::rocket {
 namespace {
 
-// Device memories are in this file.
+// Device memories belong to this open file of the node.
 constexpr size_t kFirstFile = 0;
 
 class LoadedProgram final : public npu::LoadedBinary {
@@ -29,7 +29,7 @@ class LoadedProgram final : public npu::LoadedBinary {
     return {};
   }
 
-  // Another file gets its copy when it first needs one.
+  // The constants in one of the node's open files. They are copied there on first use.
   Result<const drm::Buffer*> constants_in(size_t file) const {
     const std::lock_guard lock(mutex_);
     const drm::Buffer& first = constants_[kFirstFile];
@@ -76,7 +76,7 @@ class Workspace {
     LINNET_TRY(queue_->finish(buffers_));
     // Device memory must stay readable even if the device then vanishes.
     for (size_t port = loaded_.input_count; port < program_.port_count(); ++port) {
-      if (buffers_[port] != &owned_[port]) LINNET_TRY(driver_.hand_to_cpu(*buffers_[port]));
+      if (buffers_[port] != &owned_[port]) LINNET_TRY(driver_.sync_for_cpu(*buffers_[port]));
     }
     return {};
   }
@@ -118,13 +118,13 @@ class Workspace {
     }
     if (loaded_.is_chained) {
       for (size_t i = 1; i < program_.tasks.size(); ++i) {
-        const Run& task = program_.tasks[i - 1];
-        const Run& next = program_.tasks[i];
+        const IndexRange& task = program_.tasks[i - 1];
+        const IndexRange& next = program_.tasks[i];
         link_task(commands.subspan(task.first, task.count),
                   commands_.address() + next.first * sizeof(Command), next.count);
       }
     } else if (driver_.traits().takes_chains) {
-      // Each task is then a job, and another may use the CBUF in between.
+      // Unchained, each task is a job, and another process's job may overwrite the CBUF in between.
       for (Command& command : commands) {
         if (command.address == cna::kReuseWeights.address)
           command.value &= ~cna::kReuseWeights.mask();
@@ -139,7 +139,7 @@ class Workspace {
   drm::Buffer commands_;
   std::unique_ptr<Queue> queue_;
   std::vector<uint64_t> linked_addresses_;
-  // By the program's numbers, with the ports of the latest run.
+  // Indexed like Program::buffer_bytes, with the ports of the latest run.
   std::vector<const drm::Buffer*> buffers_;
 };
 
@@ -176,7 +176,7 @@ class RocketJobs final : public npu::Jobs {
   Status finish() override { return workspaces_[file_]->finish(); }
 
  private:
-  // Of equals, the one of the last run.
+  // The file with the fewest runs under way. A tie goes to the file of the last run.
   size_t quietest_file() const {
     size_t quietest = file_;
     for (size_t file = 0; file < driver_.files().size(); ++file) {

@@ -6,8 +6,9 @@
 
 namespace linnet::rocket {
 
-// The driver must outlive the result. `replaceable_bytes` is the size of the buffer that may take
-// each port's place. With `chains`, a driver that takes them gets tasks that start one another.
+// The driver must outlive the result. `replaceable_bytes` gives, for each port, the size of a
+// device memory that may replace its buffer. With `chains`, tasks are linked to one another if the
+// driver supports that.
 Result<std::unique_ptr<npu::LoadedBinary>> load_program(const Driver& driver, Program program,
                                                         size_t input_count,
                                                         std::vector<size_t> replaceable_bytes,

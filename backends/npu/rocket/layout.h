@@ -5,7 +5,8 @@
 #include "backends/npu/rocket/registers.h"
 #include "runtime/graph/tensor.h"
 
-// How tensors lie in the NPU's memory: in surfaces, and as int8, so uint8 values are less 128.
+// The layout of tensors in NPU memory: surfaces of 16 channels (see registers.h), always int8. So
+// 128 is subtracted from uint8 values.
 
 namespace linnet::rocket {
 
@@ -13,8 +14,8 @@ namespace linnet::rocket {
 constexpr int64_t divide_up(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 constexpr int64_t round_up(int64_t value, int64_t unit) { return divide_up(value, unit) * unit; }
 
-// The longest row, of at most `limit` elements, into which `count` of them fold with none left
-// over.
+// The largest divisor of `count` that is at most `limit`: the widest row into which `count`
+// elements fold evenly.
 constexpr int32_t widest_fold(int64_t count, int32_t limit) {
   auto width = static_cast<int32_t>(std::min<int64_t>(count, limit));
   while (count % width != 0) --width;
@@ -37,7 +38,7 @@ struct Cube {
   bool operator==(const Cube&) const = default;
 };
 
-// A stored value of an 8-bit type, as the NPU holds it.
+// Converts a quantized uint8 or int8 value to the NPU's int8.
 constexpr int32_t to_npu(DType type, int64_t stored) {
   return static_cast<int32_t>(type == DType::kUInt8 ? stored - 128 : stored);
 }

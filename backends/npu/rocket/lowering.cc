@@ -5,8 +5,8 @@
 namespace linnet::rocket {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 
 // Addresses have 32 bits, and a partition needs several maps at once.
 constexpr int64_t kLargestMapBytes = int64_t{1} << 29;
@@ -16,7 +16,7 @@ Status check_size(const Cube& cube) {
   return unsupported("a tensor is too large for the NPU's address space");
 }
 
-Result<OutputRange> output_range_of(const Layer& layer) {
+Result<OutputRange> output_range_of(const NpuLayer& layer) {
   const DType type = layer.y().type;
   OutputRange range{.zero = zero_of(layer.y()), .highest = to_npu(type, layer.range.max)};
   const int32_t lowest = to_npu(type, layer.range.min);
@@ -59,7 +59,7 @@ void Lowering::add_output(TensorId id) {
   flow_.ports.push_back(map);
 }
 
-Status Lowering::add(const Layer& layer) {
+Status Lowering::add(const NpuLayer& layer) {
   LINNET_TRY(check_kind(layer.kind));
   for (const Tensor* tensor : {&layer.x(), &layer.y()}) {
     LINNET_TRY(check_size(Cube::of(tensor->shape)));
@@ -72,7 +72,7 @@ Status Lowering::add(const Layer& layer) {
   return {};
 }
 
-Status Lowering::add_steps(const Layer& layer) {
+Status Lowering::add_steps(const NpuLayer& layer) {
   if (npu::starts_chain(layer)) return add_function(layer);
   LINNET_ASSIGN(const OutputRange range, output_range_of(layer));
   if (layer.has_filter()) return add_filter(layer, range);

@@ -1,10 +1,11 @@
-// A max pool as maxima of a tensor with shifted views of itself. The NPU's pooling block is of no
-// use, since `rocket` would wait in vain for the DPU's interrupt.
+// Lowers a max pool to element-wise maxima of a tensor with shifted views of itself. The NPU's
+// pooling block cannot be used: `rocket` waits for the DPU's interrupt, which a pooling task does
+// not raise.
 #include "backends/npu/rocket/lowering.h"
 
 namespace linnet::rocket {
 
-// Takes the map as one run of rows, through all its images and surfaces. Output row i is the
+// Treats the map as one sequence of rows, through all its images and surfaces. Output row i is the
 // maximum of `taps` rows from i * stride on. Windows that straddle two images give values that
 // nothing uses.
 MapId Lowering::running_maximum(MapId input, int64_t row_atoms, int32_t taps, int32_t stride) {
@@ -35,7 +36,7 @@ MapId Lowering::running_maximum(MapId input, int64_t row_atoms, int32_t taps, in
   return largest.map;
 }
 
-Status Lowering::add_max_pool(const npu::Layer& layer, const OutputRange& range) {
+Status Lowering::add_max_pool(const npu::NpuLayer& layer, const OutputRange& range) {
   ConvolutionStep step = window_step(layer);
   const auto padding_of = [](const SlidingAxis& axis, int32_t multiple) {
     const int32_t filled = axis.pad + axis.inputs;
@@ -46,8 +47,8 @@ Status Lowering::add_max_pool(const npu::Layer& layer, const OutputRange& range)
   if (step.y.stride > int64_t{cna::kStrideY.max()}) {
     return unsupported("the stride is over ", cna::kStrideY.max());
   }
-  // The maxima skip rows, for which each image must have whole strides. The last step skips the
-  // columns, and whatever rows are left to skip.
+  // The maxima apply the vertical stride, so each image's height must be a multiple of it. The last
+  // step applies the horizontal stride, and any vertical stride that remains.
   const int32_t row_step = step.y.taps > 1 ? step.y.stride : 1;
   const PadAmount y = padding_of(step.y, row_step);
   const PadAmount x = padding_of(step.x, 1);

@@ -1,4 +1,5 @@
-// The layers that only move elements. Along the channels they mostly just choose addresses.
+// Lowers the layers that only move elements. Along the channels, most need only an address and no
+// copy.
 #include <numeric>
 
 #include "backends/npu/rocket/lowering.h"
@@ -10,9 +11,9 @@
 namespace linnet::rocket {
 namespace {
 
-using npu::Layer;
+using npu::NpuLayer;
 
-// Each step adds at most 15, and moves the whole tensor.
+// One step pads by at most 15 pixels, and copies the whole tensor.
 constexpr int32_t kWidestPadding = 60;
 constexpr int32_t kMostPaddingChannels = 4096;
 constexpr int32_t kLargestResizeFactor = 16;
@@ -22,17 +23,18 @@ Status check_channels(const Cube& cube, const Tensor& tensor) {
   return unsupported("it must keep the last axis");
 }
 
-// How many indices of an axis a piece of `whole` takes. It may lack the axis, as in PACK and
+// The length of a piece of `whole` along an axis. The piece may lack the axis, as in PACK and
 // UNPACK.
 int32_t share_of(const Shape& whole, int axis, const Tensor& piece) {
   return static_cast<int32_t>(piece.shape.elements() / (whole.elements() / whole[axis]));
 }
 
-// From one index of an axis before the last to the next.
+// The stride in pixels of any axis but the last.
 int64_t pixel_stride(const Shape& shape, int axis) {
   return shape.product(axis + 1, shape.rank() - 1);
 }
 
+// The LUT that requantizes a concatenation's input x to its output y.
 Table joining_table(const Tensor& x, const Tensor& y) {
   if (same_encoding(x, y)) return Table::identity();
   return Table::of([&](int32_t value) {
@@ -41,7 +43,7 @@ Table joining_table(const Tensor& x, const Tensor& y) {
 }
 
 // How often the resize repeats each pixel along an axis.
-Result<int32_t> repeats_of(const Layer& layer, int axis) {
+Result<int32_t> repeats_of(const NpuLayer& layer, int axis) {
   const int32_t inputs = layer.x().shape[axis];
   const int32_t outputs = layer.y().shape[axis];
   const int32_t factor = outputs / inputs;
@@ -55,8 +57,8 @@ Result<int32_t> repeats_of(const Layer& layer, int axis) {
 
 }  // namespace
 
-// If the first few parts are together all of a map that steps write, they can write it at `start`
-// instead. Returns how many those are, or 0.
+// If the first few parts together are one whole map that steps write, moves that map to `start`, so
+// that it needs no copy. Returns the number of those parts, or 0.
 size_t Lowering::embed_parts(std::span<const MapId> parts, Position start) {
   const MapId root = flow_.root_of(parts[0]).map;
   const int64_t channels = round_up(flow_.cube_of(root).channels, kAtomBytes);
@@ -66,7 +68,7 @@ size_t Lowering::embed_parts(std::span<const MapId> parts, Position start) {
     if (flow_.root_of(parts[count]) != Position{root, covered}) break;
     covered += round_up(flow_.cube_of(parts[count]).channels, kAtomBytes);
   }
-  // The rest of a last group would overwrite the next part.
+  // The padding of a last group of channels would overwrite the next part.
   const int64_t written = flow_.maps[root].written_channels;
   const bool spills = written > channels && count < parts.size();
   if (covered != channels || written == 0 || spills || root == start.map) return 0;
@@ -74,7 +76,8 @@ size_t Lowering::embed_parts(std::span<const MapId> parts, Position start) {
   return count;
 }
 
-// Each part starts a surface. If that leaves gaps, one more step closes them.
+// Concatenates along the channels. Each part starts on a surface boundary. If that leaves gaps, one
+// more step closes them.
 Result<MapId> Lowering::join_channels(std::span<const MapId> parts) {
   std::vector<int32_t> starts;
   int64_t end = 0;
@@ -104,7 +107,7 @@ Result<MapId> Lowering::join_channels(std::span<const MapId> parts) {
   return choose_channels(joined, std::move(channels));
 }
 
-Status Lowering::add_concatenation(const Layer& layer) {
+Status Lowering::add_concatenation(const NpuLayer& layer) {
   const Shape& shape = layer.y().shape;
   const int axis = layer.node->get<Axis>().axis;
   std::vector<MapId> parts;
@@ -140,7 +143,7 @@ Result<MapId> Lowering::slice_channels(MapId input, const AxisSlice& slice) {
   return choose_channels(view, std::move(channels));
 }
 
-Status Lowering::add_slice(const Layer& layer, size_t output, const Slicing& slicing) {
+Status Lowering::add_slice(const NpuLayer& layer, size_t output, const Slicing& slicing) {
   const Shape& shape = layer.x().shape;
   const int last = shape.rank() - 1;
   if (last < 0) return add_reshape(layer);
@@ -163,7 +166,7 @@ Status Lowering::add_slice(const Layer& layer, size_t output, const Slicing& sli
   return keeps_pixels ? Status() : add_copy(std::move(copy));
 }
 
-Status Lowering::add_slices(const Layer& layer) {
+Status Lowering::add_slices(const NpuLayer& layer) {
   if (layer.node->op != Op::kSplit && layer.node->op != Op::kUnpack) {
     LINNET_ASSIGN(const Slicing slicing, slicing_of(graph_, *layer.node));
     return add_slice(layer, 0, slicing);
@@ -180,7 +183,7 @@ Status Lowering::add_slices(const Layer& layer) {
   return {};
 }
 
-Status Lowering::add_pad(const Layer& layer) {
+Status Lowering::add_pad(const NpuLayer& layer) {
   LINNET_ASSIGN(const PadAmounts amounts, pad_amounts_of(graph_, *layer.node));
   const int32_t fill =
       layer.node->has_input(2)
@@ -212,15 +215,15 @@ Status Lowering::add_pad(const Layer& layer) {
   return {};
 }
 
-Status Lowering::add_reshape(const Layer& layer) {
+Status Lowering::add_reshape(const NpuLayer& layer) {
   LINNET_TRY(check_channels(Cube::of(layer.x().shape), layer.y()));
   const MapId map = map_of(layer.node->inputs[0]);
   map_of_[layer.node->outputs[0]] = map;
   return {};
 }
 
-// Each copy writes every so many columns, and then every so many rows.
-Status Lowering::add_resize(const Layer& layer) {
+// Repeats the columns and then the rows, with one strided copy for each repeat.
+Status Lowering::add_resize(const NpuLayer& layer) {
   MapId map = map_of(layer.node->inputs[0]);
   for (const int axis : {2, 1}) {
     LINNET_ASSIGN(const int32_t factor, repeats_of(layer, axis));

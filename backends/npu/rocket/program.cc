@@ -15,7 +15,7 @@ namespace {
 
 constexpr double kLongestJobNs = kLongestJobUs * 1e3;
 constexpr int64_t kConstantAlignment = 64;
-constexpr int32_t kReceiptInputs = 64;
+constexpr int32_t kMarkerInputs = 64;
 
 // A constant's values in the shape that it is broadcast to.
 std::vector<std::byte> broadcast(const Tensor& constant, const Shape& shape) {
@@ -35,6 +35,8 @@ std::vector<std::byte> broadcast(const Tensor& constant, const Shape& shape) {
   return values;
 }
 
+// Turns steps into a program: places the maps, tiles each step into tasks, and groups the tasks
+// into jobs.
 class Compiler {
  public:
   Compiler(const Dataflow& flow, const Target& target) : flow_(flow), target_(target) {}
@@ -50,7 +52,7 @@ class Compiler {
       cores_ = 1;
     }
     LINNET_TRY(end_job());
-    // Fetches have been seen to run past the end of a table.
+    // Padding, since the NPU can read past the end of a table.
     add_constant(kConstantAlignment);
     bytes_of(kConstants) = program_.constants.size();
     for (const uint64_t bytes : program_.buffer_bytes) {
@@ -74,7 +76,7 @@ class Compiler {
     return places_[root.map] + root.channel * flow_.cube_of(map).pixels;
   }
 
-  // Zeroed.
+  // Appends zeroed bytes to the constants.
   Location add_constant(int64_t bytes) {
     const auto offset = std::ssize(program_.constants);
     program_.constants.resize(offset + round_up(bytes, kConstantAlignment));
@@ -86,7 +88,8 @@ class Compiler {
     if (std::ranges::count(program_.features, feature) == 0) program_.features.push_back(feature);
   }
 
-  // Only maps that own their memory have one. Each has room for the groups that its steps touch.
+  // Only maps that own their memory get a lifetime. Each size includes the whole groups of channels
+  // that steps access.
   std::vector<Lifetime> find_lifetimes() const {
     std::vector<Lifetime> lifetimes(flow_.maps.size());
     for (size_t map = 0; map < lifetimes.size(); ++map) {
@@ -130,13 +133,13 @@ class Compiler {
 
   Result<int> cores_for(const Step& step) const {
     LINNET_ASSIGN(const double ns, estimate_step(step));
-    // A core would fetch, to no purpose, the channels that another is writing.
+    // A core's last input group would include channels that another core is writing.
     const Use input = inputs_of(step)[0];
     const bool reads_into_output =
         input.group > kAtomBytes &&
         flow_.root_of(input.map).map == flow_.root_of(output_of(step).map).map;
     const bool shares = ns >= kShortestSharedStepNs && !reads_into_output;
-    return shares && target_.allows(Feature::kCores) ? kCores : 1;
+    return shares && target_.allows(Feature::kMultiCore) ? kCores : 1;
   }
 
   Location add_channel_table(const ConvolutionStep& step, const ConvolutionScaling& scaling) {
@@ -157,7 +160,8 @@ class Compiler {
   }
 
   Status emit_slice(const ConvolutionStep& step, const Tiling& tiling, Channels channels) {
-    // The coverage changes the gain alone, since a step that divides by it has no factors.
+    // An average's divisor changes only the output gain, since such a step has no per-channel
+    // factors.
     LINNET_ASSIGN(ConvolutionScaling scaling, scale(step, channels, 1));
     ConvolutionPiece piece{.channels = channels,
                            .data_banks = tiling.data_banks,
@@ -211,24 +215,26 @@ class Compiler {
     return {};
   }
 
-  // A convolution of zeros, whose outputs are all their zero point.
-  Result<TaskRegisters> receipt_task(Location receipt) {
+  // The task that writes a completion marker: a convolution of zeros, whose outputs all equal their
+  // zero point of 1.
+  Result<TaskRegisters> marker_task(Location marker) {
     const ConvolutionStep step{
-        .input_channels = kReceiptInputs, .output_channels = kReceiptBytes, .range = {.zero = 1}};
-    const Channels channels{0, kReceiptBytes};
+        .input_channels = kMarkerInputs, .output_channels = kMarkerBytes, .range = {.zero = 1}};
+    const Channels channels{0, kMarkerBytes};
     if (!zeros_) zeros_ = add_constant(weight_bytes(step, channels.count));
     LINNET_ASSIGN(const ConvolutionScaling scaling, scale(step, channels, 1));
     const Span pixel{.outputs = 1, .inputs = 1};
     return convolution_task(step, scaling,
-                            {channels, 0, pixel, pixel, 1, *zeros_, receipt, *zeros_, *zeros_});
+                            {channels, 0, pixel, pixel, 1, *zeros_, marker, *zeros_, *zeros_});
   }
 
+  // Appends the pending tasks as one job, divided among `cores_` cores by estimated time.
   Status end_job() {
     if (job_.empty()) return {};
-    if (target_.needs_receipts) {
-      LINNET_ASSIGN(TaskRegisters last, receipt_task(start_of(kReceipts) + bytes_of(kReceipts)));
+    if (target_.needs_markers) {
+      LINNET_ASSIGN(TaskRegisters last, marker_task(start_of(kMarkers) + bytes_of(kMarkers)));
       job_.push_back({std::move(last), 0});
-      bytes_of(kReceipts) += kReceiptPitch;
+      bytes_of(kMarkers) += kMarkerPitch;
     }
     JobPlan job{{static_cast<uint32_t>(program_.tasks.size()), static_cast<uint32_t>(job_.size())},
                 {},
@@ -245,7 +251,7 @@ class Compiler {
       task.append_to(program_);
       ns_before += ns;
     }
-    if (share > 0) note(Feature::kCores);
+    if (share > 0) note(Feature::kMultiCore);
     program_.jobs.push_back(job);
     job_.clear();
     job_ns_ = 0;
@@ -258,7 +264,7 @@ class Compiler {
   std::vector<Location> places_;
   Program program_;
   std::optional<Location> zeros_;
-  // Of the job in the making.
+  // The tasks of the job that is being built.
   std::vector<PendingTask> job_;
   double job_ns_ = 0;
   int cores_ = 1;
@@ -266,11 +272,11 @@ class Compiler {
 
 }  // namespace
 
-Result<Program> compile_program(const Graph& partition, std::span<const npu::Layer> layers,
+Result<Program> compile_program(const Graph& partition, std::span<const npu::NpuLayer> layers,
                                 const Target& target) {
   Lowering lowering(partition);
   for (const TensorId id : partition.inputs) lowering.add_input(id);
-  for (const npu::Layer& layer : layers) LINNET_TRY(lowering.add(layer));
+  for (const npu::NpuLayer& layer : layers) LINNET_TRY(lowering.add(layer));
   for (const TensorId id : partition.outputs) lowering.add_output(id);
   fuse_steps(lowering.flow(), target.allows);
   return compile_steps(lowering.flow(), target);
@@ -280,11 +286,11 @@ Result<Program> compile_steps(const Dataflow& flow, const Target& target) {
   return Compiler(flow, target).compile();
 }
 
-bool is_sound(const Program& program, const Graph& partition) {
+bool is_valid(const Program& program, const Graph& partition) {
   const std::vector<Tensor> ports = npu::ports_of(partition);
   const std::vector<uint64_t>& sizes = program.buffer_bytes;
   if (sizes.size() != ports.size() + kOwnBuffers || program.jobs.empty()) return false;
-  const auto is_in = [](const Run& run, const auto& list) {
+  const auto is_in = [](const IndexRange& run, const auto& list) {
     return uint64_t{run.first} + run.count <= list.size();
   };
   const auto has_room = [](const Tensor& port, uint64_t bytes) {
@@ -293,7 +299,7 @@ bool is_sound(const Program& program, const Graph& partition) {
   const auto is_command = [&](const Relocation& relocation) {
     return relocation.command < program.commands.size() && relocation.buffer < sizes.size();
   };
-  const auto is_task = [&](const Run& task) {
+  const auto is_task = [&](const IndexRange& task) {
     return task.count > kTrailerCommands && is_in(task, program.commands);
   };
   uint64_t next_task = 0;
@@ -304,12 +310,12 @@ bool is_sound(const Program& program, const Graph& partition) {
   };
   const auto is_feature = [](Feature each) { return std::ranges::count(kFeatures, each) != 0; };
   const auto is_lookup = [](const Lookup& each) { return std::in_range<int8_t>(each.middle); };
-  const uint64_t receipt_bytes = sizes[program.index_of(kReceipts)];
+  const uint64_t marker_bytes = sizes[program.index_of(kMarkers)];
   using std::ranges::all_of;
   return all_of(program.jobs, is_next_job) && next_task == program.tasks.size() &&
          all_of(program.tasks, is_task) && all_of(program.relocations, is_command) &&
          all_of(program.features, is_feature) && all_of(program.lookups, is_lookup) &&
-         (receipt_bytes == 0 || receipt_bytes == program.jobs.size() * kReceiptPitch) &&
+         (marker_bytes == 0 || marker_bytes == program.jobs.size() * kMarkerPitch) &&
          std::equal(ports.begin(), ports.end(), sizes.begin(), has_room);
 }
 

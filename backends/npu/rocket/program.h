@@ -4,11 +4,12 @@
 #include "backends/npu/rocket/features.h"
 #include "backends/npu/rocket/steps.h"
 
-// What the compiler makes of a partition.
+// The compiler's output for a partition: register commands, constants and relocations.
 
 namespace linnet::rocket {
 
-// Buffers are numbered: the partition's ports, then those of OwnBuffer.
+// An offset in a buffer. Buffers are numbered: first the partition's ports, then those of
+// OwnBuffer.
 struct Location {
   uint32_t buffer = 0;
   uint32_t offset = 0;
@@ -25,27 +26,28 @@ struct Relocation {
   uint32_t buffer;
 };
 
-// A part of one of the program's lists.
-struct Run {
+// A range of one of the program's lists.
+struct IndexRange {
   uint32_t first = 0;
   uint32_t count = 0;
 };
 
-// A program's buffers after its ports. One of no bytes is not needed.
-enum OwnBuffer : uint32_t { kConstants, kArena, kReceipts, kOwnBuffers };
+// A program's buffers after its ports. One of size 0 is not allocated.
+enum OwnBuffer : uint32_t { kConstants, kArena, kMarkers, kOwnBuffers };
 
-// Where a driver hides failures, each job ends by writing this many bytes, none of them 0.
-inline constexpr int kReceiptBytes = 32;
-inline constexpr int kReceiptPitch = 64;
+// Where a driver hides failures, each job ends by writing a completion marker: this many nonzero
+// bytes.
+inline constexpr int kMarkerBytes = 32;
+inline constexpr int kMarkerPitch = 64;
 
 // A fifth of what `rocket` allows, since the estimates are rough.
 inline constexpr uint32_t kLongestJobUs = 100'000;
 
-// Jobs run one after the other. A job's tasks are in up to three shares, which may run side by
-// side.
+// Jobs run one after the other. A job's tasks are divided into up to three shares, one for each
+// core, which may run in parallel.
 struct JobPlan {
-  Run tasks;
-  std::array<uint32_t, kCores> shares;  // How many of the tasks each has.
+  IndexRange tasks;
+  std::array<uint32_t, kCores> shares;  // The number of tasks in each.
   uint32_t estimated_us;
 };
 
@@ -54,15 +56,16 @@ struct Program {
   std::vector<std::byte> constants;
   std::vector<Command> commands;
   std::vector<Relocation> relocations;
-  std::vector<Run> tasks;  // In `commands`.
+  std::vector<IndexRange> tasks;  // In `commands`.
   std::vector<JobPlan> jobs;
-  // What the commands rely on, to be checked wherever the program is loaded.
+  // The features and LUTs that the commands use. They are checked on the NPU whenever the program
+  // is loaded.
   std::vector<Feature> features;
   std::vector<Lookup> lookups;
 
   size_t port_count() const { return buffer_bytes.size() - kOwnBuffers; }
   size_t index_of(OwnBuffer buffer) const { return port_count() + buffer; }
-  bool has_receipts() const { return buffer_bytes[index_of(kReceipts)] != 0; }
+  bool has_markers() const { return buffer_bytes[index_of(kMarkers)] != 0; }
 
   // Calls `visit` on each list, in the order of a binary's sections.
   template <typename Visit>
@@ -78,17 +81,17 @@ struct Program {
   }
 };
 
-// What the driver and the device ask of a program.
+// What the driver requires of a program, and which features the device allows.
 struct Target {
-  bool needs_receipts;
+  bool needs_markers;
   FeatureTest allows;
 };
 
-Result<Program> compile_program(const Graph& partition, std::span<const npu::Layer> layers,
+Result<Program> compile_program(const Graph& partition, std::span<const npu::NpuLayer> layers,
                                 const Target& target);
 Result<Program> compile_steps(const Dataflow& flow, const Target& target);
 
 // Whether the lists fit one another and the partition.
-bool is_sound(const Program& program, const Graph& partition);
+bool is_valid(const Program& program, const Graph& partition);
 
 }  // namespace linnet::rocket

@@ -5,9 +5,11 @@
 namespace linnet::rocket {
 namespace {
 
-// It includes the wait for other processes' jobs, and running out resets theirs too.
+// Generous, since it includes the wait for other processes' jobs, and a timeout resets their jobs
+// too.
 constexpr uint32_t kTimeoutMs = 6000;
-// It runs the NPU at 1 GHz, where others have measured MobileNetV1 to be this much faster.
+// This driver runs the NPU at 1 GHz, where others have measured MobileNetV1 to be this much faster
+// than at 200 MHz.
 constexpr double kSpeed = 2.5;
 
 Result<drm::Buffer> create_buffer(const std::shared_ptr<const drm::Node>& node, size_t bytes,
@@ -37,14 +39,16 @@ class RknpuQueue final : public Queue {
   RknpuQueue(const QueueRequest& request, drm::Buffer tasks)
       : program_(request.program), is_chained_(request.is_chained), tasks_(std::move(tasks)) {}
 
-  // The driver's fences depend on the kernel's configuration, and hide a job's failure.
+  // No fence is handed out: the driver's fences depend on the kernel's configuration, and hide a
+  // job's failure.
   Status submit(std::span<const drm::Buffer* const> /*buffers*/, bool is_alone,
                 UniqueFd* /*fence*/) override {
     if (!is_chained_) {
       for (uint32_t task = 0; task < program_.tasks.size(); ++task) LINNET_TRY(run({task, 1}));
       return {};
     }
-    // While other runs keep the other cores busy, shares gain nothing, and jobs are joined instead.
+    // While other runs keep the other cores busy, splitting a job gains nothing, so consecutive
+    // jobs are merged instead.
     const auto is_shared = [&](const JobPlan& job) { return is_alone && job.shares[1] > 0; };
     const std::vector<JobPlan>& jobs = program_.jobs;
     for (size_t next = 0; next < jobs.size();) {
@@ -84,8 +88,8 @@ class RknpuQueue final : public Queue {
   }
 
   Status run(rknpu::Submit& request) const {
-    // Others always ask for kPingPong. But in a chain, fetching a task's commands early would
-    // replace the table of the task that is still running.
+    // Other projects always set kPingPong. But in a chain, fetching a task's commands early would
+    // overwrite the LUT of the task that is still running.
     request.flags = rknpu::kFetchCommands | (is_chained_ ? 0 : rknpu::kPingPong);
     request.timeout_ms = kTimeoutMs;
     request.task_object = tasks_.object();
@@ -108,21 +112,21 @@ class RknpuDriver final : public Driver {
   Result<drm::Buffer> allocate(size_t bytes, size_t file) const override {
     return create_buffer(files()[file], bytes, buffer_flags_);
   }
-  Status hand_to_cpu(const drm::Buffer& buffer) const override {
+  Status sync_for_cpu(const drm::Buffer& buffer) const override {
     return synchronize(buffer, rknpu::kFromDevice);
   }
-  Status hand_to_npu(const drm::Buffer& buffer) const override {
+  Status sync_for_device(const drm::Buffer& buffer) const override {
     return synchronize(buffer, rknpu::kToDevice);
   }
 
   Result<std::unique_ptr<Queue>> make_queue(const QueueRequest& request) const override {
-    const std::vector<Run>& tasks = request.program.tasks;
+    const std::vector<IndexRange>& tasks = request.program.tasks;
     LINNET_ASSIGN(drm::Buffer array,
                   create_buffer(files()[request.file], tasks.size() * sizeof(rknpu::Task),
                                 buffer_flags_ | rknpu::kKernelMapped));
     LINNET_TRY(with_cpu_access(array, [&] {
       auto* next = reinterpret_cast<rknpu::Task*>(array.data());
-      for (const Run& task : tasks) {
+      for (const IndexRange& task : tasks) {
         *next++ = {.interrupts = rknpu::kDpuInterrupts,
                    .interrupts_to_clear = rknpu::kAllInterrupts,
                    .count = task.count - kTrailerCommands,
@@ -139,7 +143,7 @@ class RknpuDriver final : public Driver {
 }  // namespace
 
 Result<std::unique_ptr<Driver>> open_rknpu() {
-  // Asked first, so that other machines' GPUs are never opened.
+  // Ask sysfs first, so that a machine without this NPU never has its GPU opened.
   const std::vector<std::string> devices = drm::bound_devices(rknpu::kPlatformDriverName);
   if (devices.empty()) return std::unique_ptr<Driver>();
   std::shared_ptr<const drm::Node> node =

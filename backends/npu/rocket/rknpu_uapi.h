@@ -26,7 +26,7 @@ inline constexpr uint32_t kScattered = 1 << 0;  // Without an IOMMU, it only fil
 inline constexpr uint32_t kCached = 1 << 1;
 inline constexpr uint32_t kKernelMapped = 1 << 3;
 inline constexpr uint32_t kZeroed = 1 << 5;
-// Without it, the one address space that all processes share fragments until the next boot.
+// Without this flag, the address space that all processes share fragments until the next boot.
 inline constexpr uint32_t kTightAddresses = 1 << 10;
 
 struct BufferCreate {
@@ -62,8 +62,8 @@ struct BufferSync {
 inline constexpr uint32_t kDpuInterrupts = 0x300;
 inline constexpr uint32_t kAllInterrupts = 0x1ffff;
 
-// The driver reads the commands of a range's first task and the interrupts of its last. It starts
-// the first, and each task's own links must lead to the next.
+// The driver uses only the commands of a range's first task and the interrupts of its last. It
+// starts the first task, and each task's commands must link to the next.
 struct Task {
   uint32_t flags;
   uint32_t operation;

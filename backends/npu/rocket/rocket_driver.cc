@@ -16,7 +16,7 @@ class RocketQueue final : public Queue {
         program_(request.program),
         inputs_(request.input_count),
         file_(request.file) {
-    for (const Run& task : program_.tasks) {
+    for (const IndexRange& task : program_.tasks) {
       const uint64_t address = request.commands.address() + task.first * sizeof(Command);
       tasks_.push_back({static_cast<uint32_t>(address), task.count});
     }
@@ -27,32 +27,32 @@ class RocketQueue final : public Queue {
 
   Status submit(std::span<const drm::Buffer* const> buffers, bool /*is_alone*/,
                 UniqueFd* fence) override {
-    const drm::Buffer& receipts = *buffers[program_.index_of(kReceipts)];
-    LINNET_TRY(driver_.with_cpu_access(receipts,
-                                       [&] { std::memset(receipts.data(), 0, receipts.size()); }));
-    // A fence comes from a buffer that the jobs write. But if a process ends with an exported
-    // buffer still open, the driver uses freed memory. So they get one that is closed again at
-    // once.
-    drm::Buffer marker;
+    const drm::Buffer& markers = *buffers[program_.index_of(kMarkers)];
+    LINNET_TRY(
+        driver_.with_cpu_access(markers, [&] { std::memset(markers.data(), 0, markers.size()); }));
+    // A fence is exported from a buffer that the jobs write. But the driver uses freed memory if a
+    // process exits with an exported buffer still open. So the jobs list an extra buffer, which is
+    // closed right after the export.
+    drm::Buffer fence_buffer;
     if (fence != nullptr) {
       if (Result<drm::Buffer> made = driver_.allocate(1, file_); made.ok())
-        marker = std::move(*made);
+        fence_buffer = std::move(*made);
     }
-    list_jobs(buffers, marker);
+    list_jobs(buffers, fence_buffer);
     Submit request{pointer_to(jobs_.data()), static_cast<uint32_t>(jobs_.size()), sizeof(Job)};
     LINNET_TRY(driver_.files()[file_]->call(kIoctlSubmit, &request, "start a job"));
-    if (fence == nullptr || marker.size() == 0) return {};
-    if (Result<UniqueFd> exported = marker.export_fence(); exported.ok())
+    if (fence == nullptr || fence_buffer.size() == 0) return {};
+    if (Result<UniqueFd> exported = fence_buffer.export_fence(); exported.ok())
       *fence = std::move(*exported);
     return {};
   }
 
   Status finish(std::span<const drm::Buffer* const> buffers) override {
-    const drm::Buffer& receipts = *buffers[program_.index_of(kReceipts)];
-    LINNET_TRY(driver_.hand_to_cpu(receipts));
+    const drm::Buffer& markers = *buffers[program_.index_of(kMarkers)];
+    LINNET_TRY(driver_.sync_for_cpu(markers));
     for (size_t job = 0; job < program_.jobs.size(); ++job) {
-      const std::byte* receipt = receipts.data() + job * kReceiptPitch;
-      if (std::count(receipt, receipt + kReceiptBytes, std::byte{0}) != 0) {
+      const std::byte* marker = markers.data() + job * kMarkerPitch;
+      if (std::count(marker, marker + kMarkerBytes, std::byte{0}) != 0) {
         return error(Code::kFailed, "a job hung or was dropped, though the driver reports success");
       }
     }
@@ -60,14 +60,14 @@ class RocketQueue final : public Queue {
   }
 
  private:
-  void list_jobs(std::span<const drm::Buffer* const> buffers, const drm::Buffer& marker) {
+  void list_jobs(std::span<const drm::Buffer* const> buffers, const drm::Buffer& fence_buffer) {
     read_.clear();
     written_.clear();
     for (size_t i = 0; i < buffers.size(); ++i) {
       const bool is_written = i >= inputs_ && i != program_.index_of(kConstants);
       if (buffers[i]->size() != 0) (is_written ? written_ : read_).push_back(buffers[i]->handle());
     }
-    if (marker.size() != 0) written_.push_back(marker.handle());
+    if (fence_buffer.size() != 0) written_.push_back(fence_buffer.handle());
     jobs_.clear();
     for (const JobPlan& job : program_.jobs) {
       jobs_.push_back({pointer_to(&tasks_[job.tasks.first]), pointer_to(read_.data()),
@@ -103,12 +103,12 @@ class RocketDriver final : public Driver {
     return buffer;
   }
 
-  Status hand_to_cpu(const drm::Buffer& buffer) const override {
+  Status sync_for_cpu(const drm::Buffer& buffer) const override {
     BufferPrepare request{.handle = buffer.handle(), .deadline_ns = drm::wait_deadline()};
     return buffer.node().call(kIoctlBufferPrepare, &request, "wait for a buffer");
   }
 
-  Status hand_to_npu(const drm::Buffer& buffer) const override {
+  Status sync_for_device(const drm::Buffer& buffer) const override {
     BufferFinish request{.handle = buffer.handle()};
     return buffer.node().call(kIoctlBufferFinish, &request, "take a buffer back");
   }

@@ -5,14 +5,15 @@
 namespace linnet::rocket {
 namespace {
 
-// In output steps. The NPU's rounding and the reference's two add less than 1.5 to it.
+// In output LSBs. The NPU's rounding and the reference's two roundings add less than 1.5 to it.
 constexpr double kLargestError = 0.5;
 constexpr int32_t kLargestShift = 47;
 constexpr int32_t kUsualFactorShift = 14;
-// Beside factors a gain needs few bits, and with few a table can follow in the same task.
+// With per-channel factors the gain needs few bits, and a short gain lets a LUT be fused into the
+// task.
 constexpr int kCoarseGainBits = 8;
 constexpr int32_t kLargestTableShift = 22;
-// Makes a product's units finer than the output's, as a ceiling needs.
+// Keeps a multiply's intermediate result finer than an output LSB, as the upper clamp needs.
 constexpr Gain kProductGain{1 << 14, 6};
 
 double value_of(const Gain& gain) { return std::ldexp(gain.mantissa, -gain.shift); }
@@ -42,7 +43,8 @@ Result<OutputScaling> scale_output(double multiplier, const OutputRange& range) 
   return output;
 }
 
-// Of the products of a kernel's weights with inputs less their zero point.
+// The range of a kernel's accumulator, for inputs with their zero point subtracted, and the sum of
+// its weights.
 struct SumBounds {
   double lowest;
   double highest;
@@ -62,13 +64,15 @@ SumBounds bounds_of(const std::vector<int16_t>& kernel, int32_t input_zero) {
           static_cast<double>(positive + negative)};
 }
 
-// All but the lists, for channels whose multipliers go up to `largest`.
+// The scaling that all channels share, for multipliers up to `largest`. The addends and factors
+// stay empty.
 Result<ConvolutionScaling> scale_shared(double largest, bool has_factors,
                                         const OutputRange& range) {
   ConvolutionScaling scaling;
   double gain = largest;
   if (has_factors) {
-    // The product is rounded to a whole number, which must be a small part of an output step.
+    // accumulator * factor is rounded to an integer, whose unit must be a small part of an output
+    // LSB.
     scaling.factor_shift = kUsualFactorShift;
     gain = std::ldexp(gain, kUsualFactorShift) / INT16_MAX;
     for (; gain > 1.0 / 16 && scaling.factor_shift > 0; --scaling.factor_shift) gain /= 2;
@@ -81,7 +85,8 @@ Result<ConvolutionScaling> scale_shared(double largest, bool has_factors,
   return scaling;
 }
 
-// Appends a channel's addend, and its factor if it has one.
+// Appends a channel's addend, and its factor if it has one. Refuses the channel if its error could
+// exceed kLargestError, or its accumulator could overflow.
 Status scale_channel(const ConvolutionStep& step, int32_t channel, double wanted, bool has_factor,
                      ConvolutionScaling& scaling) {
   const double gain = value_of(scaling.output.gain);
@@ -105,7 +110,8 @@ Status scale_channel(const ConvolutionStep& step, int32_t channel, double wanted
   };
   const double low = sum_for(step.range.lowest());
   const double high = sum_for(step.range.highest);
-  // A small factor is coarse. The bias can make up for that at one sum: the likeliest.
+  // A small factor is imprecise. Adjusting the bias cancels its error at one accumulator value, so
+  // choose the likeliest.
   const double anchor = std::clamp(0.0, low, high);
   const double adjusted =
       has_factor ? std::round((anchor + bias) * wanted / (factor * gain) - anchor) : bias;
@@ -139,8 +145,8 @@ Result<OperandScaling> scale_product(const Operand& operand) {
   return OperandScaling{kProductGain, output};
 }
 
-// The convolution's result is not rounded, so it is up to half a step from what it would be alone.
-// With all other errors, that must stay under one of the output's steps.
+// Scales a fused residual add. The convolution's result is not rounded, so it is up to half an LSB
+// from the unfused result. With all other errors, that must stay under one output LSB.
 Status scale_fused_sum(const ConvolutionStep& step, Channels channels,
                        ConvolutionScaling& scaling) {
   const Operand& operand = *step.operand;
@@ -169,14 +175,15 @@ Status scale_fused_sum(const ConvolutionStep& step, Channels channels,
 
 }  // namespace
 
-// Above 1, a multiplier skips outputs, so the ceiling needs finer units than the sum's.
+// A multiplier above 1 skips output values, so the upper clamp needs finer units than the
+// accumulator's.
 bool needs_factors(const ConvolutionStep& step) {
   const auto [least, most] = std::minmax_element(step.multipliers.begin(), step.multipliers.end());
   return *least != *most || (*most > 1 && step.range.highest < INT8_MAX);
 }
 
 Result<std::vector<std::vector<double>>> split_multipliers(const ConvolutionStep& step) {
-  // Even over all 256 outputs, a factor of 256 or more is off by no more than half a step.
+  // Even over all 256 outputs, a factor of 256 or more is off by no more than half an LSB.
   constexpr double kSafeRatio = 127;
   std::vector<std::vector<double>> passes;
   std::vector<double> left = step.multipliers;
@@ -216,9 +223,8 @@ Result<Table> product_table(const Table& first, int32_t first_zero, const Table&
   const double gain = value_of(scaling.gain) * value_of(scaling.output.gain);
   const OutputRange& range = operand.range;
   return Table::of([&](int32_t x) {
-    const double steps =
-        std::nearbyint((first(x) - first_zero) * (second(x) - operand.zero) * gain);
-    return std::clamp<double>(steps + range.zero, range.lowest(), range.highest);
+    const double lsbs = std::nearbyint((first(x) - first_zero) * (second(x) - operand.zero) * gain);
+    return std::clamp<double>(lsbs + range.zero, range.lowest(), range.highest);
   });
 }
 

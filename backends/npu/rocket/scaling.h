@@ -2,8 +2,8 @@
 
 #include "backends/npu/rocket/steps.h"
 
-// Multipliers as the DPU's 16-bit operands. A step is refused where those could put a result more
-// than one step from the reference device's.
+// Converts requantization scales to the DPU's 16-bit multipliers. A step is refused if their
+// precision could put a result more than one LSB from the reference device's.
 
 namespace linnet::rocket {
 
@@ -24,8 +24,9 @@ struct Channels {
   int32_t count = 0;
 };
 
-// For a convolution's second operand. In a sum, the convolution's own range still applies. The NPU
-// clamps only from zero up, so its results are raised by `lift` for that, and then lowered again.
+// The scaling of a convolution's second operand. In a fused add, the convolution's own clamp still
+// applies. The NPU clamps only from zero up, so the accumulators are raised by `lift` before the
+// clamp, and lowered after it.
 struct OperandScaling {
   Gain gain;
   OutputScaling output;
@@ -33,7 +34,8 @@ struct OperandScaling {
   std::optional<int32_t> lifted_ceiling = {};
 };
 
-// Of some output channels: (sum + addend) * factor >> factor_shift comes before `output`.
+// The requantization of some output channels: (accumulator + addend) * factor >> factor_shift, and
+// then `output`.
 struct ConvolutionScaling {
   std::vector<int32_t> addends;
   std::vector<int16_t> factors;  // Empty where one gain serves all.
@@ -45,15 +47,17 @@ struct ConvolutionScaling {
   Gain table_gain;
 };
 
+// Whether the step needs a factor for each channel, besides the shared gain.
 bool needs_factors(const ConvolutionStep& step);
-// A task's factors share one shift, so small ones can be too coarse beside the largest. Returns
-// the multipliers for as many passes as that needs. Each channel's is 0 in all but one.
+// A task's factors share one shift, so small ones can be too coarse beside the largest. Returns the
+// multipliers of as many passes as that needs. Each channel's multiplier is 0 in all passes but
+// one.
 Result<std::vector<std::vector<double>>> split_multipliers(const ConvolutionStep& step);
-// `coverage` is what the step divides by, or 1.
+// `coverage` is an average's divisor, or 1.
 Result<ConvolutionScaling> scale(const ConvolutionStep& step, Channels channels, int32_t coverage);
 
-// The function that a step with this operand would compute, were the two factors these functions
-// of one value. `first_zero` is the step's input's.
+// The LUT for a multiply whose operands are the LUTs `first` and `second` of one tensor. It gives
+// the results of a multiply step with `operand`. `first_zero` is the first operand's zero point.
 Result<Table> product_table(const Table& first, int32_t first_zero, const Table& second,
                             const Operand& operand);
 

@@ -19,8 +19,8 @@ void ConvolutionStep::read_kernel(int32_t channel, std::vector<int16_t>& kernel)
     }
     return;
   }
-  // A fully connected layer's one tap may span several of ours. A group's inputs are a part of
-  // ours, and the others get zeros.
+  // A fully connected layer's one tap may span several of the step's taps. A grouped convolution
+  // reads only some of the step's input channels, and the others get zero weights.
   const int32_t pitch = std::max(inputs, filter->inputs);
   const int32_t first = channel / (output_channels / (pitch / filter->inputs)) * filter->inputs;
   int16_t* next = kernel.data() + first;
@@ -40,7 +40,7 @@ std::vector<Use> inputs_of(const Step& step) {
     return {{pair->first.map}, {pair->second.map}};
   }
   const auto& convolution = std::get<ConvolutionStep>(step);
-  // A depthwise task reads a fourth atom after three.
+  // A depthwise task rounds a last group of three atoms up to four.
   const bool reads_on =
       convolution.is_depthwise && divide_up(convolution.input_channels, kAtomBytes) % 4 == 3;
   std::vector<Use> uses{{convolution.input, reads_on ? kDepthwiseGroup : kAtomBytes}};

@@ -7,8 +7,9 @@
 #include "backends/npu/rocket/layout.h"
 #include "backends/npu/rocket/table.h"
 
-// Work as steps of the three kinds that the NPU has: convolutions, element-wise operations on two
-// tensors, and tables. Values and zero points are the NPU's int8.
+// The compiler's intermediate form. A *step* is one of the three kinds of work that the NPU has: a
+// convolution, an element-wise operation on two tensors, or a lookup table (LUT). Each step is
+// later tiled into tasks. Values and zero points are the NPU's int8.
 
 namespace linnet::rocket {
 
@@ -25,9 +26,9 @@ struct Position {
 // A tensor in the NPU's memory.
 struct FeatureMap {
   Cube cube;
-  // A view has no memory of its own: it is some channels of another map, from here on.
+  // A view has no memory of its own: it is a range of another map's channels, starting here.
   std::optional<Position> view_of = {};
-  // How far steps write, in whole groups. It is 0 for an input or a constant.
+  // How many channels steps write, rounded up to whole groups. It is 0 for an input or a constant.
   int64_t written_channels = 0;
   // A constant, which is broadcast to `shape`.
   const Tensor* constant = nullptr;
@@ -60,22 +61,24 @@ struct SlidingAxis {
   }
 };
 
-// Where a step's pixels lie in a surface.
+// The offset and strides, in pixels, of a step's images within a surface.
 struct Pitches {
   int64_t first = 0;
   int64_t row = 0;
   int64_t image = 0;
 };
 
-// A second tensor that a convolution's results meet before they are written.
+// A second tensor that is added to, or multiplied with, a convolution's results before they are
+// written.
 struct Operand {
   MapId map = 0;
-  // It is one pixel, which serves for all.
+  // The operand is a single pixel, which is broadcast.
   bool is_broadcast = false;
   int32_t zero = 0;
-  // For a sum, what takes its steps to the convolution's. Without one, the two are multiplied.
+  // For an add, the operand's scale divided by that of the convolution's result. If empty, the two
+  // are multiplied.
   std::optional<double> ratio = {};
-  // What takes the sum or product to the output's steps.
+  // The requantization scale of the sum or product.
   double multiplier = 1;
   OutputRange range = {};
 };
@@ -88,7 +91,7 @@ struct ConvolutionStep {
   MapId output = 0;
   int32_t input_channels = 0;
   int32_t output_channels = 0;
-  // Of the maps' surfaces.
+  // The pixels in one surface of each map.
   int64_t input_pixels = 1;
   int64_t output_pixels = 1;
   // Without these, the images fill their map, one below the other.
@@ -108,10 +111,11 @@ struct ConvolutionStep {
   int32_t input_zero = 0;  // Also fills the padding.
   // One for all channels, or one each.
   std::vector<double> multipliers = {1};
+  // For averages: each sum is divided by the number of real pixels in its window.
   bool divides_by_coverage = false;
   OutputRange range = {};
 
-  // At most one of these follows. The table includes the range's clamp.
+  // At most one of these is fused into the step. The table includes the range's clamp.
   std::optional<Operand> operand = {};
   std::optional<Table> table = {};
 
@@ -165,7 +169,7 @@ struct TableStep {
 
 using Step = std::variant<ConvolutionStep, ElementwiseStep, TableStep>;
 
-// A step's use of a map, which reaches to the end of a group of channels.
+// A step's access to a map, whose channels are rounded up to a multiple of `group`.
 struct Use {
   MapId map;
   int group = kAtomBytes;
@@ -182,16 +186,16 @@ struct Dataflow {
   std::vector<MapId> ports;
 
   const Cube& cube_of(MapId map) const { return maps[map].cube; }
-  // Where a map starts in the one that owns its memory.
+  // Where a map starts in its root: the map that owns its memory.
   Position root_of(MapId map) const;
-  // The channel of that map before which a use ends.
+  // The channel of the root just past the end of an access.
   int64_t end_of(const Use& use) const;
 
   MapId add_map(Cube cube);
   MapId add_view(Position start, int32_t channels);
   // Moves a map that owns its memory into another.
   void embed(MapId part, Position start);
-  // Fills in what a convolution's maps say of it.
+  // Appends a step, filling in a convolution's sizes from its maps.
   void push(Step step);
 };
 

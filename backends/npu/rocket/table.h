@@ -36,7 +36,8 @@ struct Lookup {
   Table table;
   // The input that entry kMiddleEntry is for.
   int32_t middle = 0;
-  // Whether a convolution feeds it. A whole word, so that saved programs have no padding.
+  // Whether the table is fused into a convolution. An int32, so that saved programs have no padding
+  // bytes.
   int32_t is_fused = 0;
 
   bool operator==(const Lookup&) const = default;

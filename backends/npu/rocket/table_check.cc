@@ -53,7 +53,7 @@ Status check_lookups(const Driver& driver, std::span<const Lookup> lookups, bool
   const Status finished = jobs->finish();
   LINNET_TRY(queued);
   LINNET_TRY(finished);
-  LINNET_TRY(driver.hand_to_cpu(*ports[1]));
+  LINNET_TRY(driver.sync_for_cpu(*ports[1]));
   const auto* outputs = reinterpret_cast<const int8_t*>(ports[1]->data());
   for (const Lookup& lookup : lookups) {
     const auto [expected, actual] =

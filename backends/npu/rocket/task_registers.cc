@@ -3,7 +3,7 @@
 namespace linnet::rocket {
 namespace {
 
-// The vendor's compiler and Mesa set these once more before the pointers.
+// The vendor's compiler and Mesa write these registers an extra time, before the pointer registers.
 constexpr uint16_t kLeadingRegisters[] = {0x1040, 0x1104, 0x1100, 0x100c};
 constexpr size_t kCommandAlignment = 8;
 

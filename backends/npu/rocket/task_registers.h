@@ -16,7 +16,7 @@ class TaskRegisters {
   void set(const Field& field, int64_t value);
   void set(const Field& field, Location location);
 
-  // Whether the two can share one fetch of the weights.
+  // Whether `next` can reuse the weights that this task leaves in the CBUF.
   bool keeps_weights_for(const TaskRegisters& next) const;
   void note_resident_weights() { has_resident_weights_ = true; }
 
@@ -32,7 +32,7 @@ class TaskRegisters {
   bool has_resident_weights_ = false;
 };
 
-// Makes a task's commands lead on to those of another, for a driver that starts only the first.
+// Links a task's commands to the next task's, for a driver that starts only the first.
 void link_task(std::span<Command> task, uint32_t next_address, uint32_t next_count);
 
 }  // namespace linnet::rocket

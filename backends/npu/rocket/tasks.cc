@@ -4,7 +4,8 @@ namespace linnet::rocket {
 namespace {
 
 constexpr int kLongestBurst = 15;
-// No source has a formula. This is Mesa's value, less the stride, which boards accept everywhere.
+// No source has a formula. Mesa sets this plus the vertical stride, which boards accept for every
+// layer.
 constexpr int kPrefetchedRows = 51;
 
 void set_output_shape(TaskRegisters& task, int32_t width, int32_t height, int32_t channels,
@@ -25,7 +26,7 @@ void set_output_shape(TaskRegisters& task, int32_t width, int32_t height, int32_
   task.set(dpu::kGroupStride, surface_atoms * surfaces);
 }
 
-// What every task asks of the DPU. BN and EW are off, and nothing clamps.
+// The DPU settings that all tasks share. BN and EW are off, and nothing clamps.
 void set_output(TaskRegisters& task, Location output) {
   task.set(dpu::kPointer, dpu::kPingPong);
   task.set(rdma::kPointer, dpu::kPingPong);
@@ -48,7 +49,7 @@ void set_clamp(TaskRegisters& task, const ClampFields& clamp, std::optional<int3
   task.set(clamp.ceiling, ceiling.value_or(0));
 }
 
-// The stage with `clamp` applies the range.
+// Sets the OUT stage. `clamp` selects the earlier stage that applies the range.
 void set_requantization(TaskRegisters& task, const OutputScaling& scaling, const OutputRange& range,
                         const ClampFields& clamp) {
   if (range.clamps) set_clamp(task, clamp, scaling.ceiling);
@@ -64,7 +65,8 @@ void set_bn_addend(TaskRegisters& task, int64_t addend) {
   task.set(bn::kAddend, addend);
 }
 
-// BN makes an index that falls on an entry, with entries 2^spacing apart.
+// Sets up a LUT. The BN stage turns a value into an index that falls exactly on an entry, with
+// entries 2^spacing apart.
 void set_lookup(TaskRegisters& task, const Lookup& lookup, const Gain& gain, int spacing) {
   task.load(lookup);
   set_bn_addend(task, int64_t{kMiddleEntry} << (gain.shift + spacing));
@@ -96,7 +98,8 @@ void set_second_operand(TaskRegisters& task, Location start, int32_t zero, const
   task.set(ew::kShift, gain.shift);
 }
 
-// `offset` is that of the piece in the output, whose layout a whole operand shares.
+// Sets up a convolution's second operand. `offset` is the piece's in the output, whose layout a
+// full-size operand shares.
 void set_operand(TaskRegisters& task, const ConvolutionStep& step, const OperandScaling& scaling,
                  const ConvolutionPiece& piece, int64_t offset) {
   const Operand& operand = *step.operand;
@@ -132,7 +135,8 @@ int64_t offset_of(const Pitches& pitches, int32_t image, int32_t row, int32_t co
   return (pitches.first + image * pitches.image + row * pitches.row + column) * kAtomBytes;
 }
 
-// The maps of a step without a convolution have one layout, so they pass as a single surface.
+// A task without a convolution. All its maps have the same layout, so each is treated as a single
+// surface.
 TaskRegisters block_task(const Block& block, Location input, Location output) {
   TaskRegisters task(kEnableElementwise);
   set_output_shape(task, block.width, block.height, kAtomBytes, kAtomBytes, block.atoms());
@@ -218,6 +222,7 @@ void set_channel_operands(TaskRegisters& task, const ConvolutionStep& step,
 
 }  // namespace
 
+// Sets up the CNA and CORE, and then the DPU for a second operand, a LUT or plain requantization.
 TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionScaling& scaling,
                                const ConvolutionPiece& piece) {
   TaskRegisters task(kEnableConvolution);
@@ -248,7 +253,7 @@ TaskRegisters convolution_task(const ConvolutionStep& step, const ConvolutionSca
   if (step.operand) {
     set_operand(task, step, scaling.operand, piece, offset);
   } else if (step.table) {
-    // BN rounds as OUT would have, so the table gets the value that the layer gives alone.
+    // BN rounds as OUT would have, so the LUT gets the same value as without fusion.
     set_lookup(task, {*step.table, step.range.zero, /*is_fused=*/1}, scaling.table_gain, 0);
     set_clamp(task, bn::kClamp, kLutEntries - 1);
   } else {

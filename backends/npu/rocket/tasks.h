@@ -16,7 +16,7 @@ struct ConvolutionPiece {
   // Where the maps start.
   Location input;
   Location output;
-  // Of these channels.
+  // The weights and per-channel operands of `channels`.
   Location weights;
   Location channel_table;
   // Where the second operand starts, if there is one.

@@ -33,7 +33,8 @@ Status check(const SlidingAxis& axis) {
   return {};
 }
 
-// Spans of at most `capacity` inputs, which is enough for one window.
+// Cuts an axis into spans of at most `capacity` inputs, which must hold one window. With
+// `by_coverage`, it also cuts wherever an average's divisor changes.
 std::vector<Span> cut(const SlidingAxis& axis, int32_t capacity, bool by_coverage,
                       int64_t most_outputs = INT32_MAX) {
   std::vector<Span> spans;
@@ -55,7 +56,8 @@ std::vector<Span> cut(const SlidingAxis& axis, int32_t capacity, bool by_coverag
 // The last rows of an input one pixel wide are lost if it nearly fills its banks.
 int64_t slack_bytes(int32_t width) { return width == 1 ? kBankBytes / 32 : 0; }
 
-// Narrower spans of columns could be one pixel wide.
+// The input rows that fit in `banks`. With `may_be_narrower`, a span of columns could be one pixel
+// wide, and so needs the slack.
 int64_t rows_that_fit(int32_t banks, int32_t width, int32_t channels, bool may_be_narrower) {
   const int64_t room = int64_t{banks} * kBankBytes - slack_bytes(may_be_narrower ? 1 : width);
   // Like Mesa, assume that each row starts a line of the CBUF, which is two entries.
@@ -63,8 +65,9 @@ int64_t rows_that_fit(int32_t banks, int32_t width, int32_t channels, bool may_b
   return std::min<int64_t>(room / row_bytes, kLongestSpan);
 }
 
-// Weights that all fit can stay for the next task. Otherwise they stream through, a group at a
-// time, and the vendor's compiler leaves room for two groups. Both ways need a bank to spare.
+// The CBUF banks that weights need. If they all fit, they can stay resident for the next task.
+// Otherwise they are streamed a group at a time, and the vendor's compiler leaves room for two
+// groups. Both ways need a spare bank.
 struct WeightBanks {
   int64_t resident;
   int64_t streamed;
@@ -77,6 +80,8 @@ WeightBanks weight_banks_for(const ConvolutionStep& step, int32_t channels) {
           std::max(roomy, divide_up(group, kBankBytes) + 1)};
 }
 
+// A tiling with this many output channels and input columns per task, unless the CBUF cannot hold
+// one window's rows. The rows are cut so that `row_shares` cores can share them.
 std::optional<Tiling> try_tiling(const ConvolutionStep& step, int32_t channels, int32_t width,
                                  int row_shares) {
   const int32_t fetched = fetched_channels(step, channels);
@@ -121,7 +126,7 @@ int32_t widest_slice(const ConvolutionStep& step) {
       {std::max<int64_t>(groups, 1) * step.group(), kWidestSlice, step.output_channels}));
 }
 
-// `pitch` is the larger of the inputs'.
+// `pitch` is the larger of the inputs' row strides.
 std::vector<Block> cut_into_blocks(int64_t rows, int64_t row_atoms, int64_t pitch, int cores) {
   const int64_t most_atoms =
       std::min(kMostBlockAtoms, round_up(divide_up(rows * row_atoms, cores), kShortestGoodRow));
@@ -177,7 +182,8 @@ Result<Tiling> tile(const ConvolutionStep& step, int cores) {
     return unsupported("the output is over ", dpu::kRowGaps[0].max(), " pixels wide");
   }
   int32_t channels = widest_slice(step);
-  // Each core fetches all of whatever is not shared out: the input, or else the weights.
+  // Split across cores by channels if the weights outweigh the input, and otherwise by rows: each
+  // core fetches all of whichever is not split.
   const bool shares_channels =
       step.output_channels >= cores * step.group() &&
       weight_bytes(step, step.output_channels) > step.input_pixels * step.input_channels;

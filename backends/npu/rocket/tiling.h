@@ -23,7 +23,7 @@ struct Tiling {
   int32_t data_banks = 0;
 };
 
-// With several cores, there are tasks enough for each to get a like share, if the sizes allow.
+// With several cores, it makes enough tasks to balance them, if the sizes allow.
 Result<Tiling> tile(const ConvolutionStep& step, int cores = 1);
 std::vector<Channels> slices_of(const ConvolutionStep& step, const Tiling& tiling);
 
@@ -38,19 +38,19 @@ struct Block {
   int64_t atoms() const { return int64_t{height} * width; }
 };
 
-// There is a task for each.
+// Each block becomes one task.
 std::vector<Block> blocks_of(const ElementwiseStep& step, int cores);
 std::vector<Block> blocks_of(const TableStep& step, int cores);
 
 // Refuses a layer of too many tasks. Each is a kilobyte of commands, or nine with a table.
 Status check_task_count(int64_t tasks);
 
-// The input channels that a task for so many output channels fetches.
+// The input channels that a task with `outputs` output channels fetches.
 int32_t fetched_channels(const ConvolutionStep& step, int32_t outputs);
 int64_t weight_bytes(const ConvolutionStep& step, int32_t outputs);
 int32_t entries_per_row(int32_t width, int32_t channels);
 
-// From the NPU's size and clock. No board has confirmed them.
+// These estimates follow from the NPU's size and clock. No board has confirmed them.
 inline constexpr double kTaskNs = 25'000;
 double estimate_task(const ConvolutionStep& step, int32_t channels, const Span& rows,
                      const Span& columns);

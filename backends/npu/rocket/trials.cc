@@ -108,7 +108,8 @@ std::vector<Graph> elementwise_clamp_graphs() {
           binary_graph(Op::kAdd, {3, 50, 19}, {3, 50, 19}, 0.1F, Activation::kRelu6)};
 }
 
-// The operand's surfaces come in pairs, so: an odd number of them, tiny ones, and several tasks.
+// The operand's surfaces are fetched in pairs, so these have an odd number of surfaces, tiny
+// surfaces, and several tasks.
 std::vector<Graph> whole_product_graphs() {
   return {binary_graph(Op::kMul, {3, 7, 72}, {3, 7, 72}, 0.15F),
           binary_graph(Op::kMul, {3, 130}, {3, 130}, 0.05F, Activation::kRelu6),
@@ -140,8 +141,8 @@ std::vector<Graph> partial_map_graphs() {
       g.apply(Op::kSlice, {x, g.integers({4}, {0, 1, 3, 0}), g.integers({4}, {1, 8, 17, 72})}))};
 }
 
-// Each kind of task writes a part after the part that follows it in memory, which it must leave
-// whole.
+// Each kind of task writes its part of a concatenation after the next part in memory has been
+// written, and must leave that part intact.
 std::vector<Graph> neighbour_graphs() {
   TrialGraph g(DType::kInt8);
   const TensorId x = g.input({1, 5, 7, 64});
@@ -189,7 +190,7 @@ bool has_partial_map(const ConvolutionStep& step) { return step.input_part || st
 bool adds_padding(const ConvolutionStep& step) {
   return step.chosen_tap != ConvolutionStep::kEveryTap;
 }
-bool is_concatenation(const npu::Layer& layer) {
+bool is_concatenation(const npu::NpuLayer& layer) {
   return layer.kind == npu::LayerKind::kConcatenate;
 }
 bool clamps(const ConvolutionStep& step) { return step.range.clamps; }
@@ -206,8 +207,8 @@ bool cuts_columns(const ConvolutionStep& step) {
 }
 
 template <typename Kind, typename Test>
-std::function<bool(const npu::Layer&)> has_step(Test test) {
-  return [test](const npu::Layer& layer) {
+std::function<bool(const npu::NpuLayer&)> has_step(Test test) {
+  return [test](const npu::NpuLayer& layer) {
     Lowering lowering(*layer.graph);
     return lowering.add(layer).ok() &&
            std::ranges::any_of(lowering.flow().steps, [&](const Step& step) {
@@ -243,8 +244,8 @@ std::vector<npu::Trial> encoding_trials() {
                         [=] { return encoding.graphs(is_depthwise); }});
     }
   }
-  const auto add = [&](const char* name, auto vouches_for, std::vector<Graph> (*graphs)()) {
-    trials.push_back({name, vouches_for, graphs});
+  const auto add = [&](const char* name, auto covers, std::vector<Graph> (*graphs)()) {
+    trials.push_back({name, covers, graphs});
   };
   add("element-wise layers with a fused ReLU", has_step<ElementwiseStep>(clamps_sum),
       elementwise_clamp_graphs);
@@ -261,7 +262,7 @@ std::vector<npu::Trial> encoding_trials() {
   const auto has_sum = has_step<ElementwiseStep>([](const ElementwiseStep&) { return true; });
   add(
       "convolutions in several passes",
-      [=](const npu::Layer& layer) { return layer.has_filter() && has_sum(layer); },
+      [=](const npu::NpuLayer& layer) { return layer.has_filter() && has_sum(layer); },
       two_pass_graphs);
   return trials;
 }

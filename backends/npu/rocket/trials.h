@@ -5,7 +5,8 @@
 
 namespace linnet::rocket {
 
-// With the common trials, one for each encoding that is not in Mesa's jobs, which boards do run.
+// Together with the common trials, these cover each register encoding that is not in Mesa's jobs,
+// which are known to run on boards.
 std::vector<npu::Trial> encoding_trials();
 
 // The graphs that must come out right with the feature before it is used.

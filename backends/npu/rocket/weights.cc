@@ -4,8 +4,8 @@
 
 namespace linnet::rocket {
 
-// The order is: group of kernels, group of input channels, tap, kernel, input channel. A depthwise
-// task has one kernel. Last groups are short.
+// The order, outermost first, is: group of kernels, group of input channels, tap, kernel, input
+// channel. A depthwise task has one kernel. The last groups may be short.
 void pack_weights(const ConvolutionStep& step, Channels channels, std::byte* packed) {
   const int32_t zero = step.weight_zero();
   const int64_t taps = step.taps();

@@ -10,7 +10,7 @@ namespace linnet::npu {
 namespace {
 
 std::vector<Chain> chains_of(const Graph& graph) {
-  std::vector<Layer> layers;
+  std::vector<NpuLayer> layers;
   for (const Node& node : graph.nodes) layers.push_back(must(describe_layer(graph, node)));
   return find_chains(graph, layers);
 }

@@ -178,7 +178,7 @@ def network(m):
 
 
 def chain(m):
-    """Functions of one tensor, some of whose steps are needed on their own."""
+    """Functions of one tensor, some of whose intermediate results are outputs too."""
     x = m.image(12)
     made = [m.same_size_convolution(x, m.pick(*CHANNELS)) if m.pick(True, False) else x]
     for _ in range(m.between(2, 5)):
@@ -193,7 +193,7 @@ def chain(m):
         else:
             b = m.pick(*made) if step == 3 else m.constant([1])
             made.append(m.binary(name, *m.pick((a, b), (b, a))))
-    m.shown += m.pick([], [], [m.pick(*made)])
+    m.extra_outputs += m.pick([], [], [m.pick(*made)])
     if m.pick(True, False):
         m.add("QUANTIZE", made[-1:], m.tensor(a.shape, a.scale, m.pick("uint8", "int8")))
 
@@ -206,14 +206,14 @@ def nested_tensors(m):
         axis = m.pick(3, 3, 3, 1, 2)
         size = x.shape[axis]
         cut = m.pick(size // 2, min(16, size - 1), m.between(1, size - 1))
-        halves = [m.stretch(x, axis, 0, cut), m.stretch(x, axis, cut, size)]
+        halves = [m.slice(x, axis, 0, cut), m.slice(x, axis, cut, size)]
         pooled = m.pool("MAX_POOL_2D", halves[1], 3)
         mixed = m.requantize(m.same_size_convolution(pooled, pooled.shape[3]), x)
         parts = m.pick(
             [*halves, pooled], [mixed, *halves], [*halves[::-1], mixed], [x, mixed, pooled, mixed]
         )
         x = m.concatenate(parts, axis)
-        m.shown += m.pick([], [], [m.pick(x, pooled, *halves)])
+        m.extra_outputs += m.pick([], [], [m.pick(x, pooled, *halves)])
         step = m.between(0, 3)
         if step == 0:
             x = m.pad(x, [[0, 0], [m.between(0, 2), 1], [1, m.between(0, 2)], [0, m.pick(0, 0, 5)]])
@@ -249,11 +249,11 @@ def cascade(m):
             x = m.binary("MUL", x, m.same_size_convolution(y, depth))
         else:
             x = m.binary("SUB", x, m.constant([depth]))
-        m.shown += m.pick([], [], [], [x])
+        m.extra_outputs += m.pick([], [], [], [x])
 
 
 def many_weights(m):
-    """They outgrow the SRAM, and pass through it in slices."""
+    """The weights outgrow the SRAM, and pass through it in slices."""
     x = m.input([1, m.between(12, 24), m.between(12, 24), m.pick(200, 320)])
     m.same_size_convolution(m.same_size_convolution(x, m.pick(150, 256)), m.pick(40, 200))
 

@@ -44,7 +44,7 @@ if get_option('b_sanitize') == 'none' and not meson.is_cross_build()
   test('rk3588 sweep on rknpu', nn_sim, timeout: 300,
        args: [on_rknpu, python.full_path(), '-B', files('sweep.py'), 'linnet-rk3588',
               sweep_programs, '--count', '4'])
-  # A release for each way in which a driver differs from nn-sim's default.
+  # One release for each way in which a driver differs from nn-sim's default.
   test('rk3588 runtime on Linux 6.18', nn_sim, env: {'NPU': 'linnet-rk3588'}, timeout: 300,
        args: ['--strict', '--linux', '6.18', 'rk3588', npu_runtime_test])
   foreach release : ['6.19.6', '7.0.13', '7.1.13', '7.3.8']

@@ -44,7 +44,7 @@ class Model:
     def __init__(self, random, dtype):
         self.random, self.dtype = random, dtype
         self.ops, self.inputs = [], []
-        self.shown = []  # Outputs that operators read too.
+        self.extra_outputs = []  # Model outputs that operators read too.
 
     def pick(self, *choices):
         return choices[self.random.integers(len(choices))]
@@ -184,7 +184,7 @@ class Model:
         y.shape[axis] = sum(part.shape[axis] for part in parts)
         return self.add("CONCATENATION", parts, y, "Concatenation", axis=axis)
 
-    def stretch(self, x, axis, start, stop):
+    def slice(self, x, axis, start, stop):
         starts, stops = [0] * len(x.shape), list(x.shape)
         starts[axis], stops[axis] = start, stop
         bounds = [self.integers(values) for values in (starts, stops, [1] * len(starts))]
@@ -205,7 +205,7 @@ class Model:
 
     @property
     def outputs(self):
-        read = {tensor for op in self.ops for tensor in op.inputs} - set(self.shown)
+        read = {tensor for op in self.ops for tensor in op.inputs} - set(self.extra_outputs)
         return [tensor for op in self.ops for tensor in op.outputs if tensor not in read]
 
     def describe(self):

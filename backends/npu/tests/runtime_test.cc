@@ -33,8 +33,9 @@ Bytes ramp(size_t size, uint8_t first = 0) {
   return bytes;
 }
 
-// Layers with known results. Each convolution moves every channel down by one and adds 1, and the
-// one layer that no NPU has reverses the channels. At the default size a convolution pays.
+// A model with known results, from a string of layers. Each 'c' is a convolution that moves every
+// channel down by one and adds 1. Each 'r' reverses the channels, which no NPU can do. At the
+// default size, a convolution is estimated to be faster on the NPU.
 class Chain : public Model {
  public:
   explicit Chain(const std::string& layers, uint32_t side = 32) : layers_(layers), side_(side) {
@@ -277,7 +278,7 @@ TEST_P(Faults, ADefaultCompilationFinishesOnTheCpuAndSaysSoOnce) {
   const Compilation compilation = compile(chain);
   const Setting fault(kFaults, GetParam().name);
   const std::string log = log_of([&] {
-    for (int turn = 0; turn < 3; ++turn) EXPECT_OK(run(chain, compilation));
+    for (int iteration = 0; iteration < 3; ++iteration) EXPECT_OK(run(chain, compilation));
   });
   EXPECT_EQ(count(log, "\n"), 1U) << log;
   EXPECT_EQ(count(log, std::string(npu()) + " failed"), 1U) << log;
@@ -349,7 +350,8 @@ void expect_first_use_to_end_on_the_cpu(const char* fault_name, const char* warn
     const Setting fault(kFaults, fault_name);
     const Chain chain("cc");
     const std::string log = log_of([&] {
-      for (int turn = 0; turn < 2; ++turn) EXPECT_EQ(npu_partitions(report_of(chain)), 0U);
+      for (int iteration = 0; iteration < 2; ++iteration)
+        EXPECT_EQ(npu_partitions(report_of(chain)), 0U);
     });
     std::cerr << log;
     std::exit(count(log, "\n") != 1 || testing::Test::HasFailure());
@@ -376,7 +378,8 @@ TEST(Cores, RunsThatOverlapSpreadOverAllOfThem) {
       std::vector<std::jthread> threads;
       for (int i = 0; i < 3; ++i) {
         threads.emplace_back([&, i] {
-          for (int turn = 0; turn < 6; ++turn) EXPECT_OK(run(chain, compiled[i % compilations]));
+          for (int iteration = 0; iteration < 6; ++iteration)
+            EXPECT_OK(run(chain, compiled[i % compilations]));
         });
       }
     };
@@ -384,11 +387,12 @@ TEST(Cores, RunsThatOverlapSpreadOverAllOfThem) {
   }
 }
 
-TEST(Cores, RunsInTurnStayOnTheFirst) {
+TEST(Cores, SequentialRunsStayOnTheFirst) {
   const auto use = [] {
     const Chain chain("cc", 12);
     const Compilation compilations[] = {compile(chain, npu()), compile(chain, npu())};
-    for (int turn = 0; turn < 4; ++turn) EXPECT_OK(run(chain, compilations[turn % 2]));
+    for (int iteration = 0; iteration < 4; ++iteration)
+      EXPECT_OK(run(chain, compilations[iteration % 2]));
   };
   expect_stats_after(use, "(cycles|core0)=[0-9]+\n");
 }
@@ -396,7 +400,8 @@ TEST(Cores, RunsInTurnStayOnTheFirst) {
 TEST(Cores, DeviceMemoryServesWhileOtherRunsAreUnderWay) {
   const Pipeline pipeline("cc", npu());
   const std::jthread other([&] {
-    for (int turn = 0; turn < 6; ++turn) EXPECT_OK(run(pipeline.chain, pipeline.compilation));
+    for (int iteration = 0; iteration < 6; ++iteration)
+      EXPECT_OK(run(pipeline.chain, pipeline.compilation));
   });
   EXPECT_OK(run(pipeline.chain, pipeline.compilation));
   EXPECT_OK(ANeuralNetworksExecution_compute(pipeline.first));

@@ -13,7 +13,7 @@ import numpy as np
 from check_models import ONCE
 from interpreter import Host
 
-# Per NPU: the families that it must mostly run, and the steps by which each layer may be off.
+# Per NPU: the families that it must mostly run, and the LSBs by which each layer may be off.
 EXPECTED = {
     "linnet-ethos-u65": (families.ALL, 0),
     "linnet-rk3588": (
@@ -55,7 +55,7 @@ def refusal(reports, device):
 
 
 def verifies(bench, path, inputs, devices):
-    """Whether each layer is within a step, on the values that the NPU itself gave it."""
+    """Whether each layer is within one LSB, on the values that the NPU itself gave it."""
     files = []
     for index, array in enumerate(inputs):
         array.tofile(file := path.with_suffix(f".input{index}"))
@@ -67,7 +67,7 @@ def verifies(bench, path, inputs, devices):
 
 def sweep(family, count, device, npu, cpu, bench):
     """Prints a line, and returns whether all is well."""
-    required, steps = EXPECTED[device]
+    required, lsbs = EXPECTED[device]
     cases = [families.generate(family, index) for index in range(count)]
     ran = worst = failures = 0
     reasons = set()
@@ -85,14 +85,14 @@ def sweep(family, count, device, npu, cpu, bench):
                 np.abs(a.astype(int) - e).max() for a, e in zip(actual, expected, strict=True)
             )
             ran, worst = ran + 1, max(worst, off)
-            if off <= max(steps * len(model.ops), family in INEXACT):
+            if off <= max(lsbs * len(model.ops), family in INEXACT):
                 continue
-            # Where layers may be a step off, a later one can magnify that without any limit.
-            if not (steps and len(model.ops) > 1 and verifies(bench, path, inputs, devices)):
+            # Where layers may be one LSB off, a later one can magnify that without any limit.
+            if not (lsbs and len(model.ops) > 1 and verifies(bench, path, inputs, devices)):
                 failures += 1
-                print(f"FAILED: case {index} is off by {off} steps: {model.describe()}")
+                print(f"FAILED: case {index} is off by {off} LSBs: {model.describe()}")
     print(
-        f"{family.__name__:26} {ran:4} of {count} ran, {failures} wrong, at most {worst} steps off"
+        f"{family.__name__:26} {ran:4} of {count} ran, {failures} wrong, at most {worst} LSBs off"
     )
     if family in required and ran < LEAST_SHARE * count:
         print(f"FAILED: too few ran: {'; '.join(sorted(reasons))}")

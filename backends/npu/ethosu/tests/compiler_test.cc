@@ -1,4 +1,5 @@
-// What no model of a test's size reaches, and the reasons for refusals. It runs under nn-sim.
+// Cases that the sweep's small models do not reach, and the reasons for refusals. It runs under
+// nn-sim.
 #include "backends/npu/ethosu/tests/support.h"
 
 namespace linnet::ethosu {
@@ -65,34 +66,34 @@ TEST(Resizes, RoundAsTheReferenceDoes) {
 TEST(Cache, ABinaryThatPointsOutsideItselfIsRefused) {
   const Graph graph = residual_block({1, 5, 5, 16});
   const npu::Binary good = compile_graph(graph, {kSramBytes});
-  EXPECT_TRUE(is_sound(good, graph));
-  EXPECT_FALSE(is_sound({}, graph));
-  EXPECT_FALSE(is_sound(good, residual_block({1, 6, 5, 16})));
+  EXPECT_TRUE(is_valid(good, graph));
+  EXPECT_FALSE(is_valid({}, graph));
+  EXPECT_FALSE(is_valid(good, residual_block({1, 6, 5, 16})));
   for (const Section section : {kCommands, kJobs, kPorts, kScratchBytes, kRevision}) {
     npu::Binary cut = good;
     cut.sections[section].pop_back();
-    EXPECT_FALSE(is_sound(cut, graph)) << section;
+    EXPECT_FALSE(is_valid(cut, graph)) << section;
   }
   // The second port has region 4.
   for (const uint32_t region : {kConstantRegion, kScratchRegion, kSramRegion, 4, kRegionCount}) {
     npu::Binary moved = good;
     std::memcpy(moved.sections[kPorts].data(), &region, sizeof region);
-    EXPECT_FALSE(is_sound(moved, graph)) << region;
+    EXPECT_FALSE(is_valid(moved, graph)) << region;
   }
 }
 
-// The first release saved the same sections, but for the last.
+// A binary that lacks the revision's section, and one of another revision.
 TEST(Cache, ABinaryOfAnotherCompilerIsRefused) {
   const Graph graph = residual_block({1, 5, 5, 16});
   npu::Binary binary = compile_graph(graph);
   binary.sections.pop_back();
-  EXPECT_FALSE(is_sound(binary, graph));
+  EXPECT_FALSE(is_valid(binary, graph));
   binary.append(std::vector{kCompilerRevision + 1});
-  EXPECT_FALSE(is_sound(binary, graph));
+  EXPECT_FALSE(is_valid(binary, graph));
 }
 
 // Biases of 36 bits bring factors as small as these back into range.
-TEST(Int16, TinyFactorsAreWithinAStep) {
+TEST(Int16, TinyFactorsAreWithinOneLsb) {
   for (const double factor : {0x1.3p-22, 0x1.7p-28, 0x1.5p-34}) {
     TrialGraph g(DType::kInt16);
     Graph graph = g.finish(g.filter(Op::kFullyConnected, g.input({4, 64}), {64, 64}));

@@ -1,4 +1,4 @@
-// What the compiler saves across layers, read from its commands. It runs under nn-sim --strict.
+// The optimizations across layers, checked in the compiled commands. It runs under nn-sim --strict.
 #include "backends/npu/ethosu/tests/support.h"
 #include "backends/npu/ethosu/trials.h"
 
@@ -59,7 +59,7 @@ uint64_t scratch_of(const npu::Binary& binary) {
   return binary.section<uint64_t>(kScratchBytes)[0];
 }
 
-// The stamp of one job, and no tensor.
+// One job's completion marker, and no tensor.
 constexpr uint64_t kEmptyScratch = 64;
 
 TEST(Cascades, TheKnownAnswerJobWrapsItsBuffersAndCopiesBothWays) {

@@ -10,20 +10,20 @@
 namespace linnet::ethosu {
 
 constexpr Window kSame{Padding::kSame};
-// That of the simulated NPU.
+// The simulated NPU's SRAM.
 constexpr uint32_t kSramBytes = 96 * 1024;
 
 inline const Device& npu_device() { return *must(linnet::find_device("linnet-ethos-u65")); }
 
 inline npu::Binary compile_graph(const Graph& graph, const Target& target = {kSramBytes}) {
-  std::vector<npu::Layer> layers;
+  std::vector<npu::NpuLayer> layers;
   layers.reserve(graph.nodes.size());
   for (const Node& node : graph.nodes) layers.push_back(must(npu::describe_layer(graph, node)));
   return must(compile(graph, layers, target));
 }
 
-// On random inputs, the outputs are at most so many steps from the reference device's.
-inline void expect_within(int steps, const Graph& graph, const Device& device = npu_device()) {
+// On random inputs, the outputs are at most `lsbs` from the reference device's.
+inline void expect_within(int lsbs, const Graph& graph, const Device& device = npu_device()) {
   std::mt19937 random(1);
   std::vector<Tensor> inputs;
   std::vector<const void*> addresses;
@@ -38,7 +38,7 @@ inline void expect_within(int steps, const Graph& graph, const Device& device = 
     for (int64_t j = 0; j < y.shape.elements(); ++j) {
       ASSERT_LE(std::abs(load_integer(y.type, actual[i].data.get(), j) -
                          load_integer(y.type, y.data.get(), j)),
-                steps)
+                lsbs)
           << "element " << j << " of " << to_string(y.shape);
     }
   }

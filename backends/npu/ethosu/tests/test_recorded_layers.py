@@ -1,4 +1,4 @@
-"""Compiles the layers behind Mesa's recorded jobs, and holds them against TFLite's results."""
+"""Compiles the layers behind Mesa's recorded jobs, and compares the results with TFLite's."""
 
 import json
 import sys

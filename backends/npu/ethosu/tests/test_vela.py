@@ -1,17 +1,20 @@
-"""Holds our command streams against Vela, Arm's compiler. Run it under `nn-sim ethos-u65`.
+"""Compares our command streams with those of Vela, Arm's compiler, under `nn-sim ethos-u65`.
 
 Each random layer is compiled into the cache, and its commands are read from there. From those come
 the addresses, sizes and blocks; the scales and weights come from the layer. Vela then writes its
 own stream for the same operations, and every register that it sets must be as we have it.
 """
 
+import functools
+import runpy
 import struct
+import subprocess
 import sys
+import tempfile
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
-import flatbuffers
 import numpy as np
 import pytest
 from ethosu import mlw_codec
@@ -23,6 +26,7 @@ import families
 import models
 from interpreter import Host
 
+CACHE_SCHEMA = Path(__file__).resolve().parents[4] / "runtime/plan/cache.fbs"
 NPU = api.NpuAccelerator.Ethos_U65_256
 DEVICES = "linnet-ethos-u65,linnet-cpu,nnapi-reference"
 LAYERS = (
@@ -46,13 +50,20 @@ INT16_LAYERS = [(family, index) for family in INT16_FAMILIES for index in range(
 ELEMENTWISE = ["MUL", "ADD", "SUB", "MIN", "MAX"]
 
 
+@functools.cache
+def cache_entry_class() -> type:
+    """The reader of a cache file, which flatc generates from the schema."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["flatc", "--python", "-o", folder, CACHE_SCHEMA], check=True)
+        return runpy.run_path(f"{folder}/linnet/cache_format/Entry.py")["Entry"]
+
+
 def compile_to_streams(host, path, folder, inputs=(), outputs=()):
     """The constants and commands of each of the model's partitions on the NPU."""
     host.run(path, inputs, outputs, LINNET_DEVICES=DEVICES, LINNET_CACHE_DIR=str(folder / "cache"))
     for entry in (folder / "cache").iterdir():
-        data = entry.read_bytes()
-        table = flatbuffers.table.Table(data, struct.unpack_from("<I", data)[0])
-        saved = table.GetVectorAsNumpy(flatbuffers.number_types.Uint8Flags, table.Offset(8))
+        saved = cache_entry_class().GetRootAs(entry.read_bytes()).SavedAsNumpy()
+        # Each section of a binary is its 64-bit length, then its bytes.
         sections, place = [], 0
         while place < len(saved):
             (length,) = struct.unpack_from("<Q", saved, place)
@@ -253,7 +264,7 @@ def compile_model(host, model, folder):
     (path,) = models.write([model], folder)
     inputs = [model.bytes(tensor.shape, tensor.dtype) for tensor in model.inputs]
     ((constants, words),) = compile_to_streams(host, path, folder, inputs)
-    # The last transfer is the stamp that tells a finished job from a hung one.
+    # Drop the last transfer, which writes the completion marker.
     return constants, parse(words)[:-1]
 
 

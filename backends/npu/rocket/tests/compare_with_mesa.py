@@ -43,7 +43,7 @@ def addresses(p, register):
 
 
 def links(p, register):
-    """Mesa links each task to the next. On `rocket` that is idle; on `rknpu` we do so too."""
+    """Mesa links each task to the next. `rocket` ignores the links; on `rknpu` we link too."""
     if CHAINS:
         return register == 0x0010 and p.ours[register] != 0 and p.mesa[register] != 0
     return p.ours[register] == 0
@@ -67,7 +67,7 @@ def pad_value(p, register):
 
 
 def single_window(p, register):
-    """Where there is one window its stride is idle, and we write 1."""
+    """With only one window the stride is unused, and we write 1."""
     return p.layer["output"]["shape"][1:3] == [1, 1] and p.ours[register] in (0x9, 0x340)
 
 
@@ -128,7 +128,7 @@ def check(host, meta, arrays, tally):
         # Mesa uses one core, and so do we if the others fail their known-answer job.
         settings = {"NN_SIM_TRACE": trace.name, "NN_SIM_FAULTS": "wrong=multicore"}
         problems = run(host, meta["layer"], arrays, **settings)
-        # Known-answer jobs come first, and on `rocket` our last task writes the receipt.
+        # Known-answer jobs come first, and on `rocket` our last task writes the completion marker.
         our_tasks = json.loads(trace.readlines()[-1])[: None if CHAINS else -1]
     if meta["board"] == "pass":
         problems += compare(meta["layer"], our_tasks, recorded_tasks(meta, arrays), tally)

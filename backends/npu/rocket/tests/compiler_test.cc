@@ -1,4 +1,5 @@
-// What the sweep's small models do not reach, and the reasons for refusals. It runs under nn-sim.
+// Cases that the sweep's small models do not reach, and the reasons for refusals. It runs under
+// nn-sim.
 #include "backends/npu/rocket/tests/support.h"
 
 namespace linnet::rocket {
@@ -8,19 +9,19 @@ TEST(Tasks, RowsBeyondTheCbufAreCutAndShareTheirWeights) {
   const Convolution strided{{Padding::kSame, {.stride = 2}, {.stride = 3}}};
   const Graph graph = one_filter(Op::kConv2d, {2, 171, 150, 5}, {3, 3, 3, 5}, strided);
   EXPECT_EQ(tasks_with(graph, cna::kReuseWeights), 3U);
-  EXPECT_LE(steps_off(graph), 1);
+  EXPECT_LE(max_error(graph), 1);
 }
 
 TEST(Tasks, WeightsBeyondTheCbufAreNotReused) {
   const Graph graph = one_filter(Op::kConv2d, {2, 2, 2, 1000}, {45, 3, 3, 1000}, kPlain);
   EXPECT_EQ(tasks_with(graph, cna::kReuseWeights), 0U);
-  EXPECT_LE(steps_off(graph), 1);
+  EXPECT_LE(max_error(graph), 1);
 }
 
 TEST(Tasks, ColumnsAreCutWhereOneRowOfWindowsIsTooLarge) {
   const Graph graph = one_filter(Op::kConv2d, {1, 4, 700, 170}, {2, 3, 3, 170}, kPlain, false);
   EXPECT_GE(tasks_with(graph, cna::kSingleLines), 2U);
-  EXPECT_LE(steps_off(graph), 1);
+  EXPECT_LE(max_error(graph), 1);
 }
 
 TEST(Tasks, ChannelsAreCut) {
@@ -28,25 +29,25 @@ TEST(Tasks, ChannelsAreCut) {
        {one_filter(Op::kDepthwiseConv2d, {1, 3, 130, 1000}, {1, 3, 3, 1000}, kPlain),
         one_filter(Op::kFullyConnected, {1, 9}, {9001, 9}, {})}) {
     EXPECT_GE(compile_graph(graph).tasks.size(), 3U);
-    EXPECT_LE(steps_off(graph), 1);
+    EXPECT_LE(max_error(graph), 1);
   }
 }
 
 TEST(Tasks, AnInputOnePixelWideLeavesRoomInItsLastBank) {
-  EXPECT_LE(steps_off(one_filter(Op::kConv2d, {1, 191, 1, 1184}, {2, 1, 1, 1184}, kPlain)), 1);
+  EXPECT_LE(max_error(one_filter(Op::kConv2d, {1, 191, 1, 1184}, {2, 1, 1, 1184}, kPlain)), 1);
 }
 
 TEST(Layers, FullyConnectedOnesFlattenPixelsAndTakeManyRows) {
-  EXPECT_LE(steps_off(one_filter(Op::kFullyConnected, {2, 7, 5, 19}, {11, 665}, {})), 1);
-  EXPECT_LE(steps_off(one_filter(Op::kFullyConnected, {9000, 3}, {2, 3}, {})), 1);
+  EXPECT_LE(max_error(one_filter(Op::kFullyConnected, {2, 7, 5, 19}, {11, 665}, {})), 1);
+  EXPECT_LE(max_error(one_filter(Op::kFullyConnected, {9000, 3}, {2, 3}, {})), 1);
 }
 
 TEST(Layers, GroupsAndDepthMultipliersBecomePlainConvolutions) {
-  EXPECT_LE(steps_off(one_filter(Op::kGroupedConv2d, {1, 5, 4, 12}, {9, 3, 2, 4}, kPlain)), 1);
-  EXPECT_LE(steps_off(one_filter(Op::kDepthwiseConv2d, {1, 5, 4, 7}, {1, 3, 2, 21}, kPlain)), 1);
+  EXPECT_LE(max_error(one_filter(Op::kGroupedConv2d, {1, 5, 4, 12}, {9, 3, 2, 4}, kPlain)), 1);
+  EXPECT_LE(max_error(one_filter(Op::kDepthwiseConv2d, {1, 5, 4, 7}, {1, 3, 2, 21}, kPlain)), 1);
 }
 
-TEST(Layers, ScalesOfAnySpreadStayWithinAStep) {
+TEST(Layers, ScalesOfAnySpreadStayWithinOneLsb) {
   Graph graph = one_filter(Op::kDepthwiseConv2d, {1, 20, 20, 40}, {1, 3, 3, 40},
                            Convolution{kSame, Activation::kRelu});
   EXPECT_EQ(tasks_with(graph, dpu::kFromMemory), 0U);
@@ -55,19 +56,19 @@ TEST(Layers, ScalesOfAnySpreadStayWithinAStep) {
   EXPECT_EQ(tasks_with(graph, dpu::kFromMemory), 0U);
   scales[1] *= 5000;
   EXPECT_EQ(tasks_with(graph, dpu::kFromMemory), 1U);
-  EXPECT_LE(steps_off(graph), 1);
+  EXPECT_LE(max_error(graph), 1);
 }
 
-TEST(Layers, AnyScalesAndZeroPointsStayWithinAStep) {
+TEST(Layers, AnyScalesAndZeroPointsStayWithinOneLsb) {
   std::mt19937 random(1);
   const auto power = [&](float low, float high) {
     return std::pow(10.0F, std::uniform_real_distribution(low, high)(random));
   };
-  for (int turn = 0; turn < 200; ++turn) {
+  for (int iteration = 0; iteration < 200; ++iteration) {
     const Activation activations[] = {Activation::kNone, Activation::kRelu, Activation::kRelu6};
-    const int32_t taps = turn % 5 < 2 ? 1 : 3;
+    const int32_t taps = iteration % 5 < 2 ? 1 : 3;
     Graph graph = one_filter(Op::kDepthwiseConv2d, {1, 8, 8, 16}, {1, taps, taps, 16},
-                             Convolution{kSame, activations[turn % 3]}, turn % 4 != 0);
+                             Convolution{kSame, activations[iteration % 3]}, iteration % 4 != 0);
     for (const TensorId id : {graph.inputs[0], graph.outputs[0]}) {
       Tensor& tensor = graph.tensors[id];
       tensor.quantization = {power(-2, 0),
@@ -76,16 +77,16 @@ TEST(Layers, AnyScalesAndZeroPointsStayWithinAStep) {
     Quantization& weights = graph.tensors[graph.nodes[0].inputs[1]].quantization;
     if (!weights.is_per_channel()) weights.scale = power(-5, 0);
     for (float& scale : weights.channel_scales) scale = power(-8, 0);
-    EXPECT_LE(steps_off(graph), 1) << turn;
+    EXPECT_LE(max_error(graph), 1) << iteration;
   }
 }
 
 TEST(Layers, PoolsAreExact) {
   const Window strided{Padding::kSame, {.stride = 2}, {.stride = 2}};
   for (const DType type : {DType::kUInt8, DType::kInt8}) {
-    EXPECT_EQ(steps_off(one_pool(Op::kAveragePool2d, {2, 9, 7, 40}, {strided, 2, 4}, type)), 0);
+    EXPECT_EQ(max_error(one_pool(Op::kAveragePool2d, {2, 9, 7, 40}, {strided, 2, 4}, type)), 0);
     const Pool clamped{strided, 3, 5, Activation::kRelu6};
-    EXPECT_EQ(steps_off(one_pool(Op::kMaxPool2d, {2, 9, 7, 40}, clamped, type)), 0);
+    EXPECT_EQ(max_error(one_pool(Op::kMaxPool2d, {2, 9, 7, 40}, clamped, type)), 0);
   }
 }
 
@@ -94,7 +95,7 @@ TEST(Layers, ConstantsAreBroadcastAndLongSumsAreCut) {
                                     std::pair{Shape{270001, 1}, Shape{270001, 1}}}) {
     TrialGraph g(DType::kUInt8);
     const Graph graph = g.finish(g.apply(Op::kAdd, {g.constant(part), g.input(whole)}, {}, 0.1F));
-    EXPECT_LE(steps_off(graph), 1);
+    EXPECT_LE(max_error(graph), 1);
   }
 }
 
@@ -105,7 +106,7 @@ TEST(Layers, ReshapesCostNothingUnlessBothEndsArePorts) {
   EXPECT_EQ(compile_graph(graph).tasks.size(), 2U);
   graph.outputs.push_back(x);
   EXPECT_EQ(compile_graph(graph).tasks.size(), 3U);
-  EXPECT_LE(steps_off(graph), 1);
+  EXPECT_LE(max_error(graph), 1);
 }
 
 // At a core's peak of 205 multiply-adds a nanosecond, this layer takes 750 ms.
@@ -121,7 +122,7 @@ TEST(Cache, AProgramThatPointsOutsideItselfIsRefused) {
   TrialGraph g(DType::kInt8);
   const Graph graph = g.finish(silu(g, convolve(g, g.input({1, 3, 4, 8}), 8)));
   const Program good = compile_graph(graph);
-  EXPECT_TRUE(is_sound(good, graph));
+  EXPECT_TRUE(is_valid(good, graph));
   void (*const changes[])(Program&) = {
       [](Program& p) { p = {}; },
       [](Program& p) { p.buffer_bytes.pop_back(); },
@@ -141,7 +142,7 @@ TEST(Cache, AProgramThatPointsOutsideItselfIsRefused) {
   for (const auto& change : changes) {
     Program program = good;
     change(program);
-    EXPECT_FALSE(is_sound(program, graph)) << &change - changes;
+    EXPECT_FALSE(is_valid(program, graph)) << &change - changes;
   }
 }
 

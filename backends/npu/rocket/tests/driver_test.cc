@@ -27,12 +27,12 @@ Graph network() {
 const std::vector<Feature> kAllFeatures(std::begin(kFeatures), std::end(kFeatures));
 
 TEST(Features, EachOnesKnownAnswerJobsUseIt) {
-  for (const Feature feature : {Feature::kFusedTables, Feature::kFusedSums, Feature::kCores}) {
+  for (const Feature feature : {Feature::kFusedTables, Feature::kFusedSums, Feature::kMultiCore}) {
     for (const Graph& graph : feature_graphs(feature)) {
       EXPECT_EQ(compile_graph(graph, {feature}).features, std::vector{feature}) << cat(feature);
     }
   }
-  EXPECT_GT(tasks_with(feature_graphs(Feature::kChains).at(0), cna::kReuseWeights), 0U);
+  EXPECT_GT(tasks_with(feature_graphs(Feature::kChainedTasks).at(0), cna::kReuseWeights), 0U);
 }
 
 TEST(Features, OneThatComesOutWrongIsDoneWithout) {
@@ -40,7 +40,7 @@ TEST(Features, OneThatComesOutWrongIsDoneWithout) {
   const auto use = [](const char* fault_name) {
     setenv("LINNET_LOG", "info", 1);
     const InjectedFault fault(fault_name);
-    std::fputs(cat("off by ", steps_off_layers(network()), "\n").c_str(), stderr);
+    std::fputs(cat("off by ", max_error_vs_layers(network()), "\n").c_str(), stderr);
     std::exit(testing::Test::HasFailure());
   };
   const auto succeeds = testing::ExitedWithCode(0);
@@ -52,11 +52,12 @@ TEST(Features, OneThatComesOutWrongIsDoneWithout) {
 
 TEST(Features, ThoseOfTheDriverAreAmongTheDevicesTrials) {
   const std::vector<std::string> names = npu::trial_names(npu());
-  EXPECT_EQ(names.back(), to_string(is_rknpu() ? Feature::kCores : Feature::kFusedSums));
+  EXPECT_EQ(names.back(), to_string(is_rknpu() ? Feature::kMultiCore : Feature::kFusedSums));
   EXPECT_TRUE(npu::run_trial(npu(), names.size() - 1).value_or(unsupported("none")).ok());
 }
 
-// Why the device refuses the first few of a program's lists as a cache entry, if it does.
+// Offers a program's first `lists` lists as a cache entry. Returns the reason for refusing it, if
+// any.
 std::string refusal_of_saved(const Graph& graph, Program program, int lists = INT_MAX) {
   std::vector<std::byte> saved;
   program.for_each_list([&](const auto& list) {
@@ -69,8 +70,8 @@ std::string refusal_of_saved(const Graph& graph, Program program, int lists = IN
   return npu().compile(graph, {.settings = settings, .saved = saved}).status().message();
 }
 
-// The first release saved seven lists under the same key.
-TEST(Cache, AProgramOfAnotherReleaseOrDriverIsRefused) {
+// The second entry lacks its last list.
+TEST(Cache, AProgramInAnotherFormatOrForAnotherDriverIsRefused) {
   const Graph graph = one_filter(Op::kConv2d, {1, 3, 4, 8}, {8, 1, 1, 8}, kPlain);
   const Program programs[] = {compile_graph(graph), compile_graph(graph, kAllFeatures)};
   EXPECT_EQ(refusal_of_saved(graph, programs[is_rknpu()]), "");
@@ -97,7 +98,7 @@ TEST(KnownAnswers, EachTableIsCheckedWhenItIsLoaded) {
     TrialGraph g(DType::kInt8);
     const TensorId x = g.input({1, 3, 4, 8});
     const Graph graph = g.finish(silu(g, is_fused ? convolve(g, x, 8) : x));
-    EXPECT_EQ(steps_off_layers(graph), 0);
+    EXPECT_EQ(max_error_vs_layers(graph), 0);
     const InjectedFault fault(is_fused ? "wrong=fused" : "wrong=table");
     const std::string message = run_on_npu(graph, random_inputs(graph)).status().message();
     EXPECT_TRUE(message.starts_with("this NPU computes a table wrongly")) << message;
@@ -108,9 +109,9 @@ TEST(KnownAnswers, EachEncodingsOwnJobsUseIt) {
   for (const npu::Trial& trial : encoding_trials()) {
     for (const Graph& graph : trial.graphs()) {
       EXPECT_TRUE(std::ranges::any_of(graph.nodes, [&](const Node& node) {
-        return trial.vouches_for(must(npu::describe_layer(graph, node)));
+        return trial.covers(must(npu::describe_layer(graph, node)));
       })) << trial.name;
-      EXPECT_LE(steps_off(graph), 1) << trial.name;
+      EXPECT_LE(max_error(graph), 1) << trial.name;
     }
   }
 }
@@ -133,14 +134,14 @@ TEST(Cores, ShareTablesSumsAndProductsToo) {
   const Program program = compile_graph(graph, kAllFeatures);
   EXPECT_EQ(
       std::ranges::count_if(program.jobs, [](const JobPlan& job) { return job.shares[2] > 0; }), 3);
-  EXPECT_EQ(steps_off_layers(graph), 0);
+  EXPECT_EQ(max_error_vs_layers(graph), 0);
 }
 
 TEST(Jobs, AnyOneThatIsDroppedOrHangsIsNoticed) {
   // Each image is a task, and a job has room for some 4,000.
   const Graph graph = one_filter(Op::kConv2d, {4100, 1, 1, 2}, {2, 1, 1, 2}, kPlain);
   ASSERT_EQ(compile_graph(graph).jobs.size(), 2U);
-  EXPECT_LE(steps_off(graph), 1);
+  EXPECT_LE(max_error(graph), 1);
   for (const char* name : {"refuse@1", "refuse@2", "hang@2"}) {
     const InjectedFault fault(name);
     const Status status = run_on_npu(graph, random_inputs(graph)).status();

@@ -12,7 +12,8 @@ bool has(const Graph& graph, Feature feature) {
   return std::ranges::count(compile_graph(graph).features, feature) != 0;
 }
 
-// The simulator spikes at zeros and flat stretches, of which these functions have plenty.
+// The simulator gives garbage at zero entries and flat stretches, of which these functions have
+// plenty.
 TEST(Tables, AreExactForAll256Inputs) {
   for (const DType type : kTypes) {
     for (const Op op : {Op::kHardSwish, Op::kRelu1, Op::kRelu6, Op::kAbs, Op::kQuantize}) {
@@ -33,7 +34,7 @@ TEST(Tables, AreExactForAll256Inputs) {
 TEST(Tables, CoverAnyNumberOfAtoms) {
   for (const int32_t pixels : {1, 4096, 4099, 4096 * 64 + 4111}) {
     TrialGraph g(DType::kInt8);
-    EXPECT_EQ(steps_off(g.finish(g.apply(Op::kHardSwish, {g.input({pixels, 1})}, {}, 0.03F))), 0);
+    EXPECT_EQ(max_error(g.finish(g.apply(Op::kHardSwish, {g.input({pixels, 1})}, {}, 0.03F))), 0);
   }
 }
 
@@ -42,7 +43,7 @@ TEST(Tables, AChainIsOneTask) {
   const TensorId x = g.apply(Op::kSub, {g.constant({1}), g.input({5, 40})}, {}, 0.08F);
   const Graph graph = g.finish(g.apply(Op::kQuantize, {silu(g, x)}, {}, 0.1F));
   EXPECT_EQ(task_count(graph), 1U);
-  EXPECT_EQ(steps_off_layers(graph), 0);
+  EXPECT_EQ(max_error_vs_layers(graph), 0);
 }
 
 TEST(Tables, InAConvolutionsTaskChangeNoBit) {
@@ -52,7 +53,7 @@ TEST(Tables, InAConvolutionsTaskChangeNoBit) {
       const Graph graph =
           g.finish(silu(g, convolve(g, g.input({1, 30, 31, 20}), 40, 1, activation)));
       EXPECT_EQ(task_count(graph), 1U);
-      EXPECT_EQ(steps_off_layers(graph), 0);
+      EXPECT_EQ(max_error_vs_layers(graph), 0);
     }
   }
 }
@@ -65,7 +66,7 @@ TEST(Tables, StayApartFromAResultThatOthersNeedOrAGainTooFine) {
   const TensorId per_tensor = h.filter(Op::kConv2d, h.input({1, 4, 5, 99}), {8, 3, 3, 99}, kPlain);
   for (const Graph& graph : {g.finish(silu(g, x)), h.finish(silu(h, per_tensor))}) {
     EXPECT_EQ(task_count(graph), 2U);
-    EXPECT_EQ(steps_off_layers(graph), 0);
+    EXPECT_EQ(max_error_vs_layers(graph), 0);
   }
 }
 
@@ -76,26 +77,27 @@ TEST(Requantization, BetweenTheTypesAtOneScaleTakesNoTask) {
   g.graph().tensors[y].quantization.zero_point += 128;
   const Graph graph = g.finish(y);
   EXPECT_TRUE(compile_graph(graph).lookups.empty());
-  EXPECT_EQ(steps_off_layers(graph), 0);
+  EXPECT_EQ(max_error_vs_layers(graph), 0);
 }
 
-TEST(Binary, AnyScalesAndZeroPointsStayWithinAStep) {
+TEST(Binary, AnyScalesAndZeroPointsStayWithinOneLsb) {
   std::mt19937 random(1);
-  for (uint32_t turn = 0; turn < 150; ++turn) {
-    const Op op = turn % 3 == 0 ? Op::kSub : Op::kMul;
+  for (uint32_t iteration = 0; iteration < 150; ++iteration) {
+    const Op op = iteration % 3 == 0 ? Op::kSub : Op::kMul;
     const auto scale = [&] {
       return std::exp2(std::uniform_real_distribution(-7.F, -2.F)(random));
     };
     const auto channels = static_cast<int32_t>(1 + random() % 300);
     const Shape whole{static_cast<int32_t>(1 + random() % 40), channels};
-    TrialGraph g(kTypes[turn % 2], turn);
-    const Shape other = turn % 3 == 1 ? Shape{channels} : whole;
-    std::vector<TensorId> inputs{g.input(whole, scale()), turn % 7 == 0 ? g.constant(other, scale())
-                                                                        : g.input(other, scale())};
+    TrialGraph g(kTypes[iteration % 2], iteration);
+    const Shape other = iteration % 3 == 1 ? Shape{channels} : whole;
+    std::vector<TensorId> inputs{g.input(whole, scale()), iteration % 7 == 0
+                                                              ? g.constant(other, scale())
+                                                              : g.input(other, scale())};
     if (random() % 2 == 0) std::swap(inputs[0], inputs[1]);
     const Activation activations[] = {Activation::kNone, Activation::kRelu, Activation::kRelu6};
     const FusedActivation activation{activations[random() % 3]};
-    EXPECT_LE(steps_off(g.finish(g.apply(op, inputs, activation, scale()))), 1) << turn;
+    EXPECT_LE(max_error(g.finish(g.apply(op, inputs, activation, scale()))), 1) << iteration;
   }
 }
 
@@ -109,20 +111,20 @@ Graph residual(Op op, bool convolution_first, float output_scale, uint32_t seed 
 }
 
 // The convolution saturates, so its own range must still apply.
-TEST(Residuals, InAConvolutionsTaskStayWithinAStep) {
+TEST(Residuals, InAConvolutionsTaskStayWithinOneLsb) {
   for (uint32_t seed = 0; seed < 30; ++seed) {
     const bool subtracts = seed % 7 == 0;
     const Graph graph = residual(subtracts ? Op::kSub : Op::kAdd, subtracts || seed % 3 == 1,
                                  0.032F + 0.002F * static_cast<float>(seed), seed);
     EXPECT_TRUE(has(graph, Feature::kFusedSums)) << seed;
-    EXPECT_LE(steps_off_layers(graph), 1) << seed;
+    EXPECT_LE(max_error_vs_layers(graph), 1) << seed;
   }
 }
 
 TEST(Residuals, StayApartWhereTheSkippedRoundingWouldShowOrTheSignIsWrong) {
   for (const Graph& graph : {residual(Op::kAdd, true, 0.02F), residual(Op::kSub, false, 0.1F)}) {
     EXPECT_FALSE(has(graph, Feature::kFusedSums));
-    EXPECT_EQ(steps_off_layers(graph), 0);
+    EXPECT_EQ(max_error_vs_layers(graph), 0);
   }
 }
 
@@ -133,7 +135,8 @@ void expect_first_task_to_have(const Graph& graph, const std::map<uint16_t, uint
   }
 }
 
-// No recording has these tasks, so the values are those in the two projects' sources.
+// No recording has these tasks, so the expected values come from the sources of Mesa and
+// iree-rocket.
 TEST(Registers, AResidualsAreMesasAndATablesAreIreeRockets) {
   constexpr uint32_t kSurface = 2 * 5 * 7;
   constexpr uint32_t kNotch = kSurface + 7 * (10 - 5);

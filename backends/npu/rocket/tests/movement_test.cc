@@ -24,7 +24,7 @@ TEST(Addressing, SlicesAndConcatenationsOfWholeSurfacesTakeNoTask) {
   const TensorId joined = join(g, {first, second, silu(g, convolve(g, second, 32, 3))});
   const Graph graph = g.finish(convolve(g, joined, 8));
   EXPECT_EQ(task_count(graph), 3U);
-  EXPECT_EQ(steps_off_layers(graph), 0);
+  EXPECT_EQ(max_error_vs_layers(graph), 0);
 }
 
 TEST(Addressing, APartWhoseGroupWouldSpillIntoTheNextIsCopied) {
@@ -34,7 +34,7 @@ TEST(Addressing, APartWhoseGroupWouldSpillIntoTheNextIsCopied) {
   const TensorId activated = silu(g, convolve(g, x, 16));
   const Graph graph = g.finish(join(g, {convolve(g, x, 16), activated, last}));
   EXPECT_EQ(task_count(graph), 5U);
-  EXPECT_EQ(steps_off_layers(graph), 0);
+  EXPECT_EQ(max_error_vs_layers(graph), 0);
 }
 
 // Any tensor may be an output as well, a part of several concatenations, or a part twice.
@@ -74,19 +74,19 @@ TEST(Addressing, AnyTangleOfViewsGivesWhatItsLayersGive) {
     for (const TensorId id : std::span(tensors).subspan(1, tensors.size() - 2)) {
       if (topology.readers(id).empty() || random() % 5 == 0) g.graph().outputs.push_back(id);
     }
-    EXPECT_EQ(steps_off_layers(g.finish(tensors.back())), 0) << seed;
+    EXPECT_EQ(max_error_vs_layers(g.finish(tensors.back())), 0) << seed;
   }
 }
 
 TEST(Copies, ReachRowsThatLieFarApartOrRunBackwards) {
   TrialGraph g(DType::kUInt8);
   const Graph joined = g.finish(join(g, {g.input({3, 9000, 2}), g.input({3, 11, 2})}, 1));
-  EXPECT_EQ(steps_off(joined), 0);
+  EXPECT_EQ(max_error(joined), 0);
   TrialGraph h(DType::kInt8);
   const std::vector<TensorId> inputs{h.input({3, 4, 9, 30, 20}), h.integers({5}, {2, 0, 1, 2, 19}),
                                      h.integers({5}, {0, 3, 9, 30, 2}),
                                      h.integers({5}, {-1, 2, 3, 9, -2})};
-  EXPECT_EQ(steps_off(h.finish(h.apply(Op::kStridedSlice, inputs))), 0);
+  EXPECT_EQ(max_error(h.finish(h.apply(Op::kStridedSlice, inputs))), 0);
 }
 
 TEST(Padding, TakesAnyValueAndMoreThanOneTaskCanAdd) {
@@ -96,7 +96,7 @@ TEST(Padding, TakesAnyValueAndMoreThanOneTaskCanAdd) {
     const TensorId value = g.constant({1});
     g.graph().tensors[value].quantization = g.graph().tensors[x].quantization;
     const TensorId amounts = g.integers({4, 2}, {1, 0, 17, 20, 0, 16, 3, 30});
-    EXPECT_EQ(steps_off(g.finish(g.apply(Op::kPadV2, {x, amounts, value}))), 0);
+    EXPECT_EQ(max_error(g.finish(g.apply(Op::kPadV2, {x, amounts, value}))), 0);
   }
 }
 
@@ -109,8 +109,8 @@ Graph resize(const Shape& input, int32_t height, int32_t width, const Resize& at
 TEST(Resizes, TakeATaskForEachRepeatOfEachAxis) {
   const Graph doubling = resize({2, 20, 20, 40}, 40, 40, {.half_pixel_centers = true});
   EXPECT_EQ(task_count(doubling), 4U);
-  EXPECT_EQ(steps_off(doubling), 0);
-  EXPECT_EQ(steps_off(resize({1, 3, 2500, 2}, 9, 5000)), 0);
+  EXPECT_EQ(max_error(doubling), 0);
+  EXPECT_EQ(max_error(resize({1, 3, 2500, 2}, 9, 5000)), 0);
   EXPECT_EQ(refusal_of(resize({1, 4, 4, 1}, 6, 8)),
             "a resize must repeat all pixels alike, up to 16 times");
 }
@@ -124,24 +124,24 @@ TEST(MaxPools, TakeTasksByTheLogarithmOfTheWindow) {
   for (const auto& [pool, tasks] : cases) {
     const Graph graph = one_pool(Op::kMaxPool2d, {1, 20, 20, 40}, pool);
     EXPECT_EQ(task_count(graph), tasks);
-    EXPECT_EQ(steps_off(graph), 0);
+    EXPECT_EQ(max_error(graph), 0);
   }
 }
 
 TEST(MaxPools, TakeAnyWindowAndStride) {
   std::mt19937 random(1);
   const auto up_to = [&](int32_t most) { return static_cast<int32_t>(1 + random() % most); };
-  for (int turn = 0; turn < 80; ++turn) {
-    const int32_t most = turn % 4 == 0 ? 31 : 6;
-    const Window window{turn % 2 == 0 ? Padding::kSame : Padding::kValid,
+  for (int iteration = 0; iteration < 80; ++iteration) {
+    const int32_t most = iteration % 4 == 0 ? 31 : 6;
+    const Window window{iteration % 2 == 0 ? Padding::kSame : Padding::kValid,
                         {.stride = up_to(7)},
                         {.stride = up_to(7)}};
     const Shape shape{up_to(2), 5 + up_to(12), 5 + up_to(12), up_to(50)};
-    EXPECT_EQ(steps_off(one_pool(Op::kMaxPool2d, shape, {window, up_to(most), up_to(most)})), 0)
-        << turn;
+    EXPECT_EQ(max_error(one_pool(Op::kMaxPool2d, shape, {window, up_to(most), up_to(most)})), 0)
+        << iteration;
   }
   const Window halving{Padding::kValid, {.stride = 2}, {.stride = 2}};
-  EXPECT_EQ(steps_off(one_pool(Op::kMaxPool2d, {1, 6, 5000, 3}, {halving, 2, 2})), 0);
+  EXPECT_EQ(max_error(one_pool(Op::kMaxPool2d, {1, 6, 5000, 3}, {halving, 2, 2})), 0);
 }
 
 }  // namespace

@@ -70,8 +70,8 @@ def run(host, layer, arrays, **settings):
     with tempfile.TemporaryDirectory() as folder:
         (path,) = models.write([model], folder)
         (actual,), reports = host.run(path, inputs, model.outputs, **settings)
-    steps = np.abs(actual.astype(int) - arrays["expected_0"]).max()
-    problems = [f"off by {steps} steps"] if steps > (layer["op"] not in EXACT) else []
+    lsbs = np.abs(actual.astype(int) - arrays["expected_0"]).max()
+    problems = [f"off by {lsbs} LSBs"] if lsbs > (layer["op"] not in EXACT) else []
     broadcasts = layer["op"] == "ADD" and inputs[0].shape != inputs[1].shape
     reason = refusal(reports, DEVICE)
     if reason != ("it broadcasts only constants" if broadcasts else None):

@@ -20,16 +20,16 @@ inline const Device& npu() { return *must(find_device("linnet-rk3588")); }
 // For `rocket`, unless the features say otherwise.
 inline Program compile_graph(const Graph& graph, const std::vector<Feature>& features = {
                                                      Feature::kFusedTables, Feature::kFusedSums}) {
-  std::vector<npu::Layer> layers;
+  std::vector<npu::NpuLayer> layers;
   for (const Node& node : graph.nodes) layers.push_back(must(npu::describe_layer(graph, node)));
   const auto allows = [&](Feature each) { return std::ranges::count(features, each) != 0; };
-  return must(compile_program(graph, layers, {!allows(Feature::kCores), allows}));
+  return must(compile_program(graph, layers, {!allows(Feature::kMultiCore), allows}));
 }
 
 // The field's value in each task that sets its register.
 inline std::vector<uint32_t> values_of(const Program& program, const Field& field) {
   std::vector<uint32_t> values;
-  for (const Run& task : program.tasks) {
+  for (const IndexRange& task : program.tasks) {
     const auto commands = std::span(program.commands).subspan(task.first, task.count);
     const auto found = std::find_if(commands.begin(), commands.end(),
                                     [&](const Command& c) { return c.address == field.address; });
@@ -61,19 +61,19 @@ inline std::vector<Tensor> random_inputs(const Graph& graph) {
 
 inline int64_t largest_difference(const std::vector<Tensor>& actual,
                                   const std::vector<Tensor>& expected) {
-  int64_t steps = 0;
+  int64_t lsbs = 0;
   for (size_t output = 0; output < actual.size(); ++output) {
     const Tensor& y = actual[output];
     for (int64_t i = 0; i < y.shape.elements(); ++i) {
-      steps = std::max(steps, std::abs(load_integer(y.type, y.data.get(), i) -
-                                       load_integer(y.type, expected[output].data.get(), i)));
+      lsbs = std::max(lsbs, std::abs(load_integer(y.type, y.data.get(), i) -
+                                     load_integer(y.type, expected[output].data.get(), i)));
     }
   }
-  return steps;
+  return lsbs;
 }
 
-// The largest difference from the reference device.
-inline int64_t steps_off(const Graph& graph) {
+// The largest difference from the reference device, in LSBs.
+inline int64_t max_error(const Graph& graph) {
   for (const Node& node : graph.nodes) must(npu().estimate(graph, node));
   const std::vector<Tensor> inputs = random_inputs(graph);
   return largest_difference(must(run_on_npu(graph, inputs)), run_on_reference(graph, inputs));
@@ -95,7 +95,7 @@ inline bool is_rknpu() {
   return driver != nullptr && std::string_view(driver) == "rknpu";
 }
 
-// Without the one that writes the receipt.
+// Without the task that writes the completion marker.
 inline size_t task_count(const Graph& graph) { return compile_graph(graph).tasks.size() - 1; }
 
 inline std::string refusal_of(const Graph& graph) {
@@ -124,7 +124,7 @@ inline TensorId convolve(TrialGraph& g, TensorId x, int32_t outputs, int32_t tap
 }
 
 // The largest difference of the graph's outputs from what its layers give when each runs alone.
-inline int64_t steps_off_layers(const Graph& graph) {
+inline int64_t max_error_vs_layers(const Graph& graph) {
   std::vector<Tensor> known = graph.tensors;
   const std::vector<Tensor> inputs = random_inputs(graph);
   for (size_t i = 0; i < inputs.size(); ++i) known[graph.inputs[i]] = inputs[i];

@@ -1,4 +1,4 @@
-#include "backends/npu/ethosu/homes.h"
+#include "backends/npu/ethosu/placement.h"
 
 #include "backends/npu/ethosu/layers.h"
 #include "runtime/ops/axes.h"
@@ -7,11 +7,12 @@
 namespace linnet::ethosu {
 namespace {
 
-using npu::Layer;
 using npu::LayerKind;
+using npu::NpuLayer;
 
-// Bricks are faster even for thin tensors, whose NHWC bursts are a few bytes long. These limits are
-// for the memory that their unused channels take, and for the commands that each batch needs.
+// Bricks are faster even with few channels, where NHWC bursts are only a few bytes long. These
+// limits bound the memory that unused channels waste, and the commands, since each batch needs its
+// own.
 constexpr int32_t kLeastBrickDepth = 3;
 constexpr int64_t kMostUnusedBrickBytes = 8 << 20;
 constexpr int32_t kMostBrickBatches = 16;
@@ -23,7 +24,7 @@ View box_of(View view, const std::array<int32_t, kMaxRank>& origin, const Shape&
 
 }  // namespace
 
-Homes::Homes(const Graph& graph, const Topology& topology, std::vector<Storage>& storages)
+Placement::Placement(const Graph& graph, const Topology& topology, std::vector<Storage>& storages)
     : graph_(graph), topology_(topology), storages_(storages), tensors_(graph.tensors.size()) {
   for (const auto* side : {&graph.inputs, &graph.outputs}) {
     for (const TensorId id : *side) {
@@ -33,22 +34,22 @@ Homes::Homes(const Graph& graph, const Topology& topology, std::vector<Storage>&
   }
 }
 
-TensorId Homes::stored_as(TensorId id) const {
+TensorId Placement::stored_as(TensorId id) const {
   return tensors_[id].replacement != kNoTensor ? tensors_[id].replacement : id;
 }
 
-TensorId Homes::root_of(TensorId id) const {
+TensorId Placement::root_of(TensorId id) const {
   while (tensors_[id].parent != kNoTensor) id = tensors_[id].parent;
   return id;
 }
 
-bool Homes::is_fixed(TensorId id) const {
+bool Placement::is_fixed(TensorId id) const {
   const int storage = tensors_[id].storage;
   return graph_.tensors[id].is_constant() ||
          (storage >= 0 && storages_[storage].kind == Storage::Kind::kPort);
 }
 
-bool Homes::takes_bricks(TensorId root) const {
+bool Placement::takes_bricks(TensorId root) const {
   const Tensor& tensor = graph_.tensors[root];
   if (is_fixed(root) || tensors_[root].is_dense || tensor.shape.rank() != 4) return false;
   const auto used = static_cast<int64_t>(tensor.bytes());
@@ -57,7 +58,7 @@ bool Homes::takes_bricks(TensorId root) const {
          unused <= std::max(used, kMostUnusedBrickBytes);
 }
 
-View Homes::view_within(const View& root, TensorId id) const {
+View Placement::view_within(const View& root, TensorId id) const {
   std::vector<TensorId> path;
   for (; tensors_[id].parent != kNoTensor; id = tensors_[id].parent) path.push_back(id);
   View view = root;
@@ -68,14 +69,15 @@ View Homes::view_within(const View& root, TensorId id) const {
   return view;
 }
 
-bool Homes::is_dense_in(TensorId parent, const Origin& origin, const Shape& shape) const {
+bool Placement::is_dense_in(TensorId parent, const Origin& origin, const Shape& shape) const {
   const TensorId root = root_of(parent);
   return !takes_bricks(root) &&
          box_of(view_within(View::of(-1, graph_.tensors[root]), parent), origin, shape).is_dense();
 }
 
-// Whether a tensor is a stretch of the root from that position on, and all of it along other axes.
-bool Homes::lies_at(TensorId id, TensorId root, int axis, int32_t position) const {
+// Whether a tensor is a slice of the root that starts at `position` along `axis`, and is whole
+// along the other axes.
+bool Placement::lies_at(TensorId id, TensorId root, int axis, int32_t position) const {
   Shape widened = shape_of(id);
   for (; id != root; id = tensors_[id].parent) {
     const std::optional<Origin>& origin = tensors_[id].origin;
@@ -86,15 +88,16 @@ bool Homes::lies_at(TensorId id, TensorId root, int axis, int32_t position) cons
   return position == 0 && widened == shape_of(root);
 }
 
-void Homes::link(TensorId child, TensorId parent, const std::optional<Origin>& origin) {
+void Placement::link(TensorId child, TensorId parent, const std::optional<Origin>& origin) {
   tensors_[child].parent = parent;
   tensors_[child].origin = origin;
   tensors_[parent].has_children = true;
   tensors_[root_of(parent)].is_dense |= tensors_[child].is_dense;
 }
 
-// A copy is cheaper than taking bricks from a tensor that other layers read.
-void Homes::nest_input(TensorId root, TensorId whole, const Origin& origin) {
+// Nests `root` in `whole`, unless a tensor that other layers read would lose its brick layout: a
+// copy is cheaper than that.
+void Placement::nest_input(TensorId root, TensorId whole, const Origin& origin) {
   if (root == whole || is_fixed(root)) return;
   if (tensors_[root].is_dense && !is_dense_in(whole, origin, shape_of(root))) return;
   const bool is_shared = tensors_[root].has_children || topology_.sole_reader(root) == kNoNode;
@@ -102,14 +105,15 @@ void Homes::nest_input(TensorId root, TensorId whole, const Origin& origin) {
   link(root, whole, origin);
 }
 
-void Homes::nest_output(TensorId piece, TensorId whole, const Origin& origin) {
+void Placement::nest_output(TensorId piece, TensorId whole, const Origin& origin) {
   if (is_fixed(piece)) return;
   if (tensors_[piece].is_dense && !is_dense_in(whole, origin, shape_of(piece))) return;
   link(piece, whole, origin);
 }
 
-// A run of inputs goes in together if it is, in order, all the slices of one tensor.
-void Homes::nest_concatenation(const Layer& layer) {
+// Nests the inputs in the output. Consecutive inputs that are, in order, all the slices of one
+// tensor are nested together, as that tensor.
+void Placement::nest_concatenation(const NpuLayer& layer) {
   const int axis = layer.node->get<Axis>().axis;
   const std::vector<TensorId>& inputs = layer.node->inputs;
   Origin origin = {};
@@ -127,7 +131,7 @@ void Homes::nest_concatenation(const Layer& layer) {
   }
 }
 
-void Homes::nest_slices(const Layer& layer) {
+void Placement::nest_slices(const NpuLayer& layer) {
   const Node& node = *layer.node;
   Origin origin = {};
   if (node.op == Op::kSplit) {
@@ -141,7 +145,7 @@ void Homes::nest_slices(const Layer& layer) {
   }
 }
 
-void Homes::nest_operands(const Layer& layer) {
+void Placement::nest_operands(const NpuLayer& layer) {
   const TensorId x = layer.node->inputs[0];
   const TensorId y = layer.node->outputs[0];
   const bool is_root = root_of(x) == x;
@@ -163,7 +167,7 @@ void Homes::nest_operands(const Layer& layer) {
   }
 }
 
-View Homes::view_of(TensorId id) {
+View Placement::view_of(TensorId id) {
   const TensorId root = root_of(stored_as(id));
   const Tensor& whole = graph_.tensors[root];
   int& storage = tensors_[root].storage;

@@ -6,20 +6,20 @@
 
 namespace linnet::ethosu {
 
-// Decides where each tensor of a partition lies, and in which layout. Wherever it can, it puts a
-// tensor inside another, so that concatenations, slices, pads and reshapes have nothing to copy.
-// The methods are called in this order.
-class Homes {
+// Decides each tensor's storage and layout in a partition. Wherever it can, it nests a tensor
+// inside another, so that concatenations, slices, pads and reshapes have nothing to copy. Call the
+// methods in the order below.
+class Placement {
  public:
-  // The first storages become those of the ports.
-  Homes(const Graph& graph, const Topology& topology, std::vector<Storage>& storages);
+  // Appends the ports' storages, which must come first.
+  Placement(const Graph& graph, const Topology& topology, std::vector<Storage>& storages);
 
-  // The tensor is never stored: its layer writes `result` in its place.
+  // Tensor `id` is never stored: a fused LUT makes its layer write `result` instead.
   void replace(TensorId id, TensorId result) { tensors_[id].replacement = result; }
-  // A layer needs its elements to follow one another in order.
+  // Forces the tensor to be contiguous NHWC.
   void keep_dense(TensorId id) { tensors_[stored_as(id)].is_dense = true; }
-  // For each layer in order.
-  void nest_operands(const npu::Layer& layer);
+  // Nests the layer's inputs in its output, or the reverse. Call it for each layer in order.
+  void nest_operands(const npu::NpuLayer& layer);
 
   View view_of(TensorId id);
 
@@ -29,10 +29,10 @@ class Homes {
   struct Member {
     TensorId replacement = kNoTensor;
     TensorId parent = kNoTensor;
-    // Without one, it is all of its parent in another shape.
+    // The position in the parent. If empty, the tensor is a reshape of its whole parent.
     std::optional<Origin> origin = {};
     bool has_children = false;
-    // Of a root: the tensor, or one inside it, must be dense.
+    // For a root: the tensor, or one inside it, must be dense.
     bool is_dense = false;
     int storage = -1;
   };
@@ -49,8 +49,8 @@ class Homes {
   void link(TensorId child, TensorId parent, const std::optional<Origin>& origin);
   void nest_input(TensorId root, TensorId whole, const Origin& origin);
   void nest_output(TensorId piece, TensorId whole, const Origin& origin);
-  void nest_concatenation(const npu::Layer& layer);
-  void nest_slices(const npu::Layer& layer);
+  void nest_concatenation(const npu::NpuLayer& layer);
+  void nest_slices(const npu::NpuLayer& layer);
 
   const Graph& graph_;
   const Topology& topology_;
