@@ -8,10 +8,12 @@
 
 namespace linnet::sim {
 
-// Jobs finish in the order of their submission, so a fence is a job's number. 0 has signalled.
+// Jobs finish in the order of their submission, so a fence is a job's number. Fence 0 is always
+// signalled.
 using Fence = uint64_t;
 
-// Tells open files apart, whatever descriptors they have been duplicated to. 0 if there is none.
+// Identifies an open file, whichever duplicate of its descriptor is given. 0 unless the descriptor
+// is open and has that S_IFMT `type`.
 using FileId = uint64_t;
 FileId file_id(int descriptor, unsigned type);
 
@@ -24,7 +26,7 @@ class Buffer {
   static std::shared_ptr<Buffer> create(uint64_t size);
   // Another view of an exported buffer.
   static std::shared_ptr<Buffer> import(int dma_buf);
-  // Also true of those that another process exported.
+  // Also true of dma-bufs that another process exported.
   static bool is_dma_buf(int descriptor);
 
   Buffer(int descriptor, std::span<uint8_t> bytes);

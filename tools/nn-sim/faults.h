@@ -47,7 +47,7 @@ class FaultInjector {
   bool next_opening_fails();
   bool next_allocation_fails();
   JobFaults next_job();
-  // The operations for which the driver rejects it.
+  // The operations for which the driver rejects the next command stream.
   OperationSet next_stream();
   bool vanished();
   bool is_other_chip();

@@ -198,7 +198,7 @@ int Kernel::export_buffer(const File& file, void* argument) {
   return 0;
 }
 
-// The drivers take back their own buffers, and no others.
+// The drivers import only their own dma-bufs.
 int Kernel::import_buffer(File& file, void* argument) {
   auto& prime = *static_cast<drm_prime_handle*>(argument);
   if (fcntl(prime.fd, F_GETFD) < 0) return -EBADF;
@@ -298,7 +298,7 @@ std::optional<int> Kernel::descriptor_to_poll(int descriptor, bool for_writing) 
   return scheduler_.create_sync_file(fence);
 }
 
-// The child would have no thread to finish the jobs.
+// Drains the queue, since the child would have no thread to finish the jobs.
 void Kernel::before_fork() {
   lock_.lock();
   while (!scheduler_.signalled(scheduler_.latest())) scheduler_.wait(scheduler_.latest());

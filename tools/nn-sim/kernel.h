@@ -16,7 +16,7 @@ class Kernel {
  public:
   explicit Kernel(std::unique_ptr<Npu> npu) : npu_(std::move(npu)) {}
 
-  // System calls. Those that return nothing were not meant for the simulator.
+  // System calls. An empty result means that the descriptor is not the simulator's.
   int open(int flags);
   bool has_device();
   NodePlace place() const { return npu_->place(); }
@@ -40,7 +40,8 @@ class Kernel {
   bool signalled(Fence fence) const { return scheduler_.signalled(fence); }
 
  private:
-  // The program holds the reading end of a pipe. Our end tells when its last copy has been closed.
+  // The program's descriptor is the reading end of a pipe. Polling the writing end shows when the
+  // program has closed its last duplicate.
   struct OpenNode {
     int watching_end;
     std::shared_ptr<File> file;

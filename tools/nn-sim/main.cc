@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// As env(1) has them.
+// The same exit statuses as env(1).
 constexpr int kExitOwnFailure = 125;
 constexpr int kExitCannotRun = 126;
 constexpr int kExitNotFound = 127;
@@ -88,7 +88,8 @@ void raise_descriptor_limit() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// Reads options up to the next other argument.
+// Reads options up to the next positional argument. Faults are appended to `faults`, and other
+// settings go into the environment.
 Status read_options(int argc, char** argv, std::string& faults) {
   static constexpr option kOptions[] = {{"fault", required_argument, nullptr, 'f'},
                                         {"linux", required_argument, nullptr, 'l'},
@@ -169,7 +170,8 @@ Result<char**> prepare(int argc, char** argv) {
   LINNET_CHECK(npu != std::string_view("rk3588") || !chosen_sram_size(),
                "--sram is for the Ethos-U65; the RK3588's buffer has a fixed size");
   LINNET_TRY(preload_simulator());
-  // The host's own cores would outrun a board's NPU, which would then get no work.
+  // Assume a board's CPU: the host's would be estimated to beat the NPU, which would then get no
+  // work.
   setenv("LINNET_CPU_GMACS", "10", /*replace=*/0);
   setenv(kNpuVariable, npu, 1);
   setenv(kFaultsVariable, faults.c_str(), 1);

@@ -46,14 +46,14 @@ class Npu {
 
   virtual DriverVersion version() const = 0;
   virtual NodePlace place() const { return {"accel", "accel0", "accel", version().name}; }
-  // What the device tree calls the NPU, or the similar one that the fault `other-chip` puts there.
+  // The NPU's device-tree `compatible`, or that of the similar chip for the fault `other-chip`.
   virtual std::string_view compatible(bool is_other_chip) const = 0;
   // Serves a request from DRM_COMMAND_BASE up, under the kernel's lock. `argument` is not null.
   // Returns a negated error number on failure.
   virtual int ioctl(Kernel& kernel, File& file, uint32_t request, void* argument) = 0;
 };
 
-// Null unless the name is one of kNpuNames. An empty `driver` is Linux's own.
+// Null unless the name is one of kNpuNames. An empty `driver` means the mainline one.
 std::unique_ptr<Npu> make_npu(std::string_view name, std::string_view driver, LinuxVersion release);
 
 }  // namespace linnet::sim

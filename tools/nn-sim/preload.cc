@@ -32,9 +32,9 @@ constexpr std::string_view kDriversFolder = "/sys/bus/platform/drivers/";
 constexpr std::string_view kRknpuFolder = "/sys/bus/platform/drivers/RKNPU";
 constexpr char kNowhere[] = "/proc/self/no such node";
 
-// Until a program shows interest in the device, mmap and poll pass straight through.
+// Until the program first touches the device, mmap and poll pass straight through.
 std::atomic<bool> started = false;
-// The simulator's own calls must not come back to it.
+// Set while the simulator runs, so that its own libc calls are not intercepted.
 thread_local bool inside = false;
 
 // Never destroyed, since a job may be running at exit. Null outside nn-sim.
@@ -75,7 +75,7 @@ std::optional<int> enter_kernel(Call call) {
   return failed ? -1 : result;
 }
 
-// Real folders beside this library, which programs list in place of ours.
+// The path of a real folder beside this library, which a program lists in place of a simulated one.
 const char* stand_in_folder(std::string_view name) {
   Dl_info library{};
   dladdr(&started, &library);
@@ -97,7 +97,7 @@ bool starts_with(const char* path, std::string_view start) {
   return path != nullptr && std::strncmp(path, start.data(), start.size()) == 0;
 }
 
-// Whether the path is what `name` makes of the simulated node's place.
+// Whether the path equals the one that `name` builds from the simulated node's NodePlace.
 template <typename Name>
 bool is_path(const char* path, Name name) {
   return enter_kernel([&](Kernel& kernel) { return path == name(kernel.place()) ? 1 : 0; }) == 1;
@@ -118,7 +118,8 @@ bool is_in_node_folder(const char* path, std::optional<std::string_view> rest = 
          });
 }
 
-// The path that answers for one of ours. The machine's own NPUs are hidden.
+// Maps a simulated path to the real one that stands in for it, and hides the machine's own NPUs.
+// Other paths are unchanged.
 const char* redirect(const char* path) {
   if (is_in_driver_folder(path, "")) return folder_of_bound_devices();
   const bool is_node = is_in_node_folder(path);
@@ -173,7 +174,8 @@ void* map_file(size_t size, int descriptor, int64_t offset, Map map_next) {
   return mapping;
 }
 
-// A memfd is always ready, but a dma-buf only once its jobs have finished.
+// Polls a sync_file in place of each busy dma-buf: the memfd that stands in for a dma-buf would
+// always be ready.
 template <typename Poll>
 int poll_files(pollfd* entries, nfds_t count, Poll poll_next) {
   if (!started) return poll_next();
@@ -195,7 +197,8 @@ int poll_files(pollfd* entries, nfds_t count, Poll poll_next) {
   return result;
 }
 
-// The same for select, whose sets have no room for a sync_file of a high number.
+// As poll_files, for select. Fails with ENOMEM if a sync_file's descriptor is too high for an
+// fd_set.
 template <typename Select>
 int select_files(int count, fd_set* readable, fd_set* writable, Select select_next) {
   if (!started) return select_next(count, readable);

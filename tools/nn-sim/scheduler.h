@@ -20,7 +20,7 @@ struct Job {
   std::function<Status(const JobFaults&)> run;
 };
 
-// Runs jobs in order, behind the program's back, and signals their fences. Callers hold the lock.
+// Runs jobs in order on a background thread, and signals their fences. Callers hold the lock.
 class Scheduler {
  public:
   explicit Scheduler(std::mutex& lock) : lock_(lock) {}

@@ -21,7 +21,7 @@ struct Work {
 void count_work(const Work& work);
 // An NPU with several cores calls this for each that gets a share of a job.
 void count_job_on_core(int core);
-// The kernel calls these.
+// The simulated kernel calls these.
 void count_job();
 void count_ioctl();
 void reset_stats();

@@ -42,7 +42,7 @@ Status check_shape(const Extent& block, int output_depth) {
                name, " exceeds 32x64x128");
   LINNET_CHECK(block.height % kMicroblock.height == 0 && block.width % kMicroblock.width == 0, name,
                " has an odd height or width");
-  // Mesa has a single block as deep as an OFM of 12 channels, and is right on a board.
+  // Mesa uses a block depth of 12 for an OFM of 12 channels, and that works on a board.
   LINNET_CHECK(block.depth % kMicroblock.depth == 0 || block.depth == output_depth, name,
                " is not a multiple of 8 deep");
   LINNET_CHECK(block.depth >= output_depth || block.depth % kBrickChannels == 0, name,
@@ -63,7 +63,8 @@ int64_t block_count(const BlockOperation& operation) {
          divide_up(whole.depth, operation.block.depth);
 }
 
-// Takes the fastest-changing digit off the index.
+// Decodes the innermost axis of a block's index: returns the block's range along that axis, and
+// divides the axis out of `index`.
 Interval take_part(int64_t& index, int whole, int part) {
   const int64_t parts = divide_up(whole, part);
   const int64_t begin = index % parts * part;
@@ -87,8 +88,8 @@ Interval input_interval(Interval outputs, const Window& window, int factor, int 
   return {std::max<int64_t>(begin, 0) / factor, std::min<int64_t>(divide_up(end, factor), size)};
 }
 
-// What the operation's pass of this number reads. A block takes one for each slice of the IFM's
-// channels.
+// The memory that pass number `pass` of the operation reads. A block takes one pass for each slice
+// of the IFM's channels.
 std::vector<Footprint> inputs_of_pass(const BlockOperation& operation, int64_t pass) {
   const Extent& input = operation.ifm.extent;
   Interval slice;

@@ -1,5 +1,5 @@
-// The rules that follow from the NPU's working block by block. Breaking one gives wrong results on
-// a board, and no error. They are those that Arm's compiler, Vela, obeys.
+// Checks of the block size, the SHRAM layout and BLOCKDEP. Breaking a rule gives wrong results on a
+// board, and no error. The rules are those that Arm's compiler, Vela, obeys.
 #pragma once
 
 #include "tools/nn-sim/ethosu/operation.h"

@@ -1,4 +1,5 @@
-// Splits a command stream into the commands that act, each with the registers as it finds them.
+// Parses a command stream into operations, transfers and waits, each with the register values at
+// that point.
 #pragma once
 
 #include <array>

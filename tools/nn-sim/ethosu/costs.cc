@@ -53,11 +53,12 @@ Cost cost_of(const Transfer& step, Traffic& traffic) {
 
 }  // namespace
 
-// Operations run one after another, and so do transfers. The two meet at waits, and share the DRAM.
+// Operations run in sequence, and so do transfers. The two sequences synchronize at waits, and
+// share the DRAM.
 Work work_of(const Program& program) {
   Traffic traffic;
   double dram_cycles = 0;
-  // When each operation ends, and each transfer, after one that ends at the start.
+  // The end times of the operations, and of the transfers. Each list starts with a sentinel of 0.
   std::array<std::vector<double>, 2> ends = {{{0}, {0}}};
   for (const Program::Step& step : program.steps) {
     const Cost cost =

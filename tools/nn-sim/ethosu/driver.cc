@@ -85,7 +85,7 @@ int create_stream(Kernel& kernel, File& file, LinuxVersion release,
   if (request.size == 0 || request.data == 0 || request.pad != 0 || request.flags != 0) {
     return -EINVAL;
   }
-  // The driver hands the flag back.
+  // The real driver returns this flag to the caller.
   request.flags = ethosu::kBufferNoMmap;
   const auto buffer = kernel.create_buffer(request.size);
   if (!buffer) return -ENOMEM;
@@ -102,7 +102,7 @@ int create_stream(Kernel& kernel, File& file, LinuxVersion release,
 
 using RegionBuffers = std::array<std::shared_ptr<Buffer>, ethosu::kRegionCount>;
 
-// The driver's own checks.
+// Looks up each region's buffer, with the real driver's checks.
 int find_buffers(const File& file, const ethosu::Job& job, const u65::DriverBounds& bounds,
                  RegionBuffers& buffers) {
   for (int region = 0; region < ethosu::kRegionCount; ++region) {
@@ -166,9 +166,9 @@ int submit_job(Kernel& kernel, const File& file, const ethosu::Job& request) {
     const int64_t size = buffer                          ? std::ssize(buffer->bytes())
                          : region == ethosu::kSramRegion ? sram_size
                                                          : 0;
-    if (const int64_t reach = stream->program.reach[region]; reach > size) {
+    if (const int64_t region_bytes = stream->program.region_bytes[region]; region_bytes > size) {
       return refuse(EOVERFLOW, "region ", region, " has ", size,
-                    " bytes, and the driver would not notice that the NPU uses ", reach);
+                    " bytes, and the driver would not notice that the NPU uses ", region_bytes);
     }
     if (buffer && stream->bounds.written[region]) job.writes.push_back(buffer);
   }

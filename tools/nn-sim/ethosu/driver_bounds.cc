@@ -20,6 +20,7 @@ struct Quirks {
   bool rejects_unknown_tiling;
 };
 
+// Extends the bounds by one command, with the real driver's arithmetic and its mistakes.
 class BoundsFinder {
  public:
   BoundsFinder(const Registers& registers, Quirks quirks, DriverBounds& bounds)
@@ -46,7 +47,7 @@ class BoundsFinder {
   }
 
  private:
-  // The driver starts with every bit set, and takes strides as unsigned.
+  // In the driver, an unset register has every bit set, and strides are unsigned.
   int64_t get(Register name) const {
     return static_cast<int64_t>(registers_.find(name).value_or(0xffff));
   }
@@ -61,7 +62,7 @@ class BoundsFinder {
     bounds_.written[index] |= written;
   }
 
-  // Makes the position relative to the tile.
+  // Finds the tile that holds a position, and makes the position relative to that tile.
   Result<int> find_tile(const MapRegisters& map, int64_t& row, int64_t& column) const {
     const auto passes = [&](int64_t& position, Register size_m1) {
       const bool beyond = position > get(size_m1);
@@ -76,7 +77,7 @@ class BoundsFinder {
       const bool is_lower = passes(row, is_right ? map.right_height_m1 : map.left_height_m1);
       return (is_right ? 1 : 0) + (is_lower ? 2 : 0);
     }
-    // Taken for three tiles, one above the other.
+    // The driver misreads this mode as three tiles, one above the other.
     if (rounding == Rounding::kTruncate) {
       return passes(row, map.right_height_m1) ? 2 : passes(row, map.left_height_m1) ? 1 : 0;
     }
@@ -85,7 +86,8 @@ class BoundsFinder {
     return 0;
   }
 
-  // Takes the last element. Older drivers look at no other, and so overlook the upper tile.
+  // The position is that of the map's last element. Older drivers check only that one, and so
+  // overlook the upper tile.
   Status add_map(const MapRegisters& map, int64_t row, int64_t column, int64_t channel) {
     LINNET_TRY(add_element(map, row, column, channel));
     const int64_t left_column = std::min(column, get(map.left_width_m1));
@@ -137,7 +139,7 @@ class BoundsFinder {
         get(Register::kOfmWidthM1) * stride(kernel_stride::kXLow, kernel_stride::kXHigh) +
         get(Register::kKernelWidthM1) - get(Register::kIfmPadLeft) - get(Register::kIfmPadRight);
     LINNET_TRY(add_map(kIfm, row, column, get(Register::kIfmDepthM1)));
-    // Even for a pool, which reads none.
+    // The driver requires scales even for a pool, which reads none.
     if (ofm_precision::kGlobalScale.get(get(Register::kOfmPrecision)) == 0) {
       LINNET_TRY(add_stream("scales", Register::kScaleRegion, WideRegister::kScaleBase,
                             WideRegister::kScaleLength));

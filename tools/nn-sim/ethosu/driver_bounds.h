@@ -5,8 +5,8 @@
 
 namespace linnet::sim::u65 {
 
-// What the driver believes of a command stream. It is not what the hardware touches: the
-// driver looks at each tensor's last element alone, and knows nothing of upscaling.
+// The region sizes that the real driver derives from a command stream. They differ from what the
+// hardware touches: the driver looks only at each tensor's last element, and ignores upscaling.
 struct DriverBounds {
   std::array<uint64_t, kRegionCount> sizes{};  // 0 for a region that is not used.
   std::array<bool, kRegionCount> written{};

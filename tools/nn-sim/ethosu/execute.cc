@@ -67,7 +67,8 @@ void multiply(const std::vector<int16_t>& matrix, const std::vector<Element>& ve
   }
 }
 
-// Sum is an unsigned type, and wraps as the accumulators do.
+// A convolution, as im2col and a matrix-vector product for each pixel, or a depthwise one. Sum is
+// an unsigned type, and wraps as the accumulators do.
 template <typename Element, typename Sum>
 Status convolve(const Regions& regions, const BlockOperation& operation, OutputStage& output) {
   const size_t inputs = operation.ifm.extent.depth;
@@ -135,7 +136,8 @@ void pool(const Regions& regions, const BlockOperation& operation, OutputStage& 
       }
     }
     if (operation.sums_channels()) totals[0] = std::reduce(totals.begin(), totals.end());
-    // A maximum ignores the global scale: Mesa sets an average's, and is right on a board.
+    // A max pool ignores the global scale: Mesa sets an average's scale there, and gets right
+    // results on a board.
     const Scale scale =
         is_max ? Scale{}
                : operation.global_scale.value_or(reciprocal(rows.size() * columns.size()));
@@ -152,7 +154,8 @@ void align_operands(const Operands& operands, int input_bytes, int64_t& a, int64
     b *= operands.b_scale.multiplier;
     return;
   }
-  // The scale already includes this headroom, but rounding goes as if the operand did.
+  // The scale already includes this left shift, but the NPU rounds as if the operand had been
+  // shifted.
   const int headroom = input_bytes == 1 ? 20 : 15;
   const Scale scale{operands.a_scale.multiplier, std::min(operands.a_scale.shift + headroom, 63)};
   const bool scales_a = operands.scaling == OperandScaling::kOperandA;
@@ -242,7 +245,7 @@ bool is_any_of(const BlockOperation& operation, OperationSet kinds) {
 }
 
 Status execute(const Program& program, Regions regions, const JobFaults& faults) {
-  std::vector<uint8_t> shram(program.reach[kShramRegion]);
+  std::vector<uint8_t> shram(program.region_bytes[kShramRegion]);
   regions[kShramRegion] = shram;
   for (const Program::Step& step : program.steps) {
     if (const auto* transfer = std::get_if<Transfer>(&step.work)) {

@@ -7,7 +7,8 @@ namespace linnet::sim::u65 {
 
 using Regions = std::array<std::span<uint8_t>, kRegionCount + 1>;
 
-// Each region is at least as large as the program's reach. This supplies SHRAM itself.
+// Runs a program. Each region must be at least as large as Program::region_bytes says. The SHRAM is
+// allocated here.
 Status execute(const Program& program, Regions regions, const JobFaults& faults);
 
 bool is_any_of(const BlockOperation& operation, OperationSet kinds);

@@ -12,7 +12,7 @@ namespace linnet::sim::u65 {
 
 using namespace ethosu;
 
-// Stands beside the regions of a job.
+// The SHRAM is treated as one more region, after the job's own.
 inline constexpr int kShramRegion = kRegionCount;
 
 constexpr int64_t divide_up(int64_t value, int64_t divisor) {
@@ -46,7 +46,7 @@ struct Box {
 // Bytes of one region.
 struct Footprint {
   int region = 0;
-  std::vector<Interval> runs;  // In order, and apart.
+  std::vector<Interval> runs;  // Sorted and disjoint.
 
   bool overlaps(const Footprint& other) const;
   int64_t bytes() const;

@@ -11,7 +11,7 @@ sim_sources += files(
   'weights.cc',
 )
 
-# The model of costs. No result depends on it.
+# The compiler's cost model, for --stats. No result depends on it.
 sim_sources += files(
   '../../../backends/npu/ethosu/operation.cc',
   '../../../backends/npu/ethosu/timing.cc',

@@ -12,7 +12,8 @@ constexpr int kMaxShift = 63;
 // Bounds the memory that a stream of nonsense can take.
 constexpr int64_t kMaxElements = int64_t{1} << 28;
 
-// Remembers the first thing that is wrong, so that its callers can read straight on.
+// Reads and validates registers. It records the first error and carries on, so that callers check
+// status() only once.
 class Reader {
  public:
   explicit Reader(const Registers& registers) : registers_(registers) {}
@@ -28,7 +29,7 @@ class Reader {
   int count(R name_m1) { return get(name_m1) + 1; }
   int bounded(R name, int highest, const char* what) { return at_most(get(name), highest, what); }
 
-  // For a register of fields.
+  // Reads a register, and refuses any set bit outside `fields`.
   uint32_t bits(R name, std::initializer_list<Field> fields) {
     uint32_t unknown = get(name);
     for (const Field& field : fields) unknown &= ~field.mask();
@@ -146,6 +147,7 @@ ByteRange read_stream(Reader& in, const char* name, R region, W base, W length) 
   return range;
 }
 
+// Reads the clamp's range, and the LUT's place in the SHRAM if there is one.
 Activation read_activation(Reader& in, ElementType output) {
   const uint32_t bits = in.get(R::kActivation);
   Activation result{output};

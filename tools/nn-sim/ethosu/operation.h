@@ -28,7 +28,7 @@ struct Window {
 };
 
 struct Activation {
-  ElementType range;  // The OFM's, unless that of a table's index is forced.
+  ElementType range;  // The OFM's type, unless the clip range sets a LUT's index type.
   int32_t lowest = 0;
   int32_t highest = 0;
   std::optional<ByteRange> table;
@@ -37,7 +37,7 @@ struct Activation {
 struct Operands {
   ElementwiseMode mode = ElementwiseMode::kMultiply;
   bool swapped = false;
-  // Of IFM2, with its zero point subtracted.
+  // IFM2 as a scalar, with its zero point subtracted.
   std::optional<int32_t> scalar;
   OperandScaling scaling = OperandScaling::kBoth16Bits;
   Rounding rounding = Rounding::kDouble;

@@ -8,7 +8,8 @@
 namespace linnet::sim::u65 {
 namespace {
 
-// Of operations, and likewise of transfers. The command that would start another one waits.
+// How many operations, and how many transfers, can run at once. A command that would start one more
+// waits.
 constexpr size_t kMostInFlight = 2;
 
 // The memory that a step uses.
@@ -45,6 +46,7 @@ bool works_in_place(const BlockOperation& operation, const FeatureMap& input) {
          static_cast<const Addressing&>(input) == output;
 }
 
+// Builds a Program, and checks each command for memory hazards against those still in flight.
 class ProgramReader {
  public:
   Status add(const Command& command, const Registers& registers) {
@@ -108,7 +110,7 @@ class ProgramReader {
       if (range) accesses.reads.push_back(range->footprint());
     }
     LINNET_CHECK(!overlaps_any(accesses.write, accesses.reads), "it overwrites its own weights");
-    // BLOCKDEP holds back the IFM alone.
+    // BLOCKDEP delays only the reads of feature maps, not those of weights.
     LINNET_CHECK(
         operations_.empty() || !overlaps_any(operations_.back().write, accesses.reads),
         "the operation before it writes its weights, and no KERNEL_WAIT lies between them");
@@ -131,18 +133,18 @@ class ProgramReader {
   }
 
   Status start(std::deque<Accesses>& in_flight, Accesses accesses) {
-    for (const Footprint& read : accesses.reads) LINNET_TRY(extend_reach(read));
-    LINNET_TRY(extend_reach(accesses.write));
+    for (const Footprint& read : accesses.reads) LINNET_TRY(extend_region(read));
+    LINNET_TRY(extend_region(accesses.write));
     in_flight.push_back(std::move(accesses));
     keep_latest(in_flight, kMostInFlight);
     return {};
   }
 
-  Status extend_reach(const Footprint& footprint) {
+  Status extend_region(const Footprint& footprint) {
     if (footprint.runs.empty()) return {};
     LINNET_CHECK(footprint.runs.front().begin >= 0, "it reaches below region ", footprint.region);
-    int64_t& reach = program.reach[footprint.region];
-    reach = std::max(reach, footprint.runs.back().end);
+    int64_t& region_bytes = program.region_bytes[footprint.region];
+    region_bytes = std::max(region_bytes, footprint.runs.back().end);
     return {};
   }
 

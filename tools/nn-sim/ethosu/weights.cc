@@ -44,8 +44,8 @@ class BitReader {
   size_t position_ = 0;
 };
 
-// Indices beyond the entries stand for the codes from `direct_offset` up. A code is a magnitude
-// with a sign below it.
+// Indices beyond the entries stand for the codes from `direct_offset` up. A code is a sign and a
+// magnitude, with the sign in the lowest bit.
 struct Palette {
   std::vector<unsigned> entries;
   unsigned direct_offset = 0;
@@ -53,7 +53,7 @@ struct Palette {
   bool with_zero_runs = false;
 };
 
-// The values of one kind in a slice, as far as they are known.
+// A slice's indices or zero runs, as far as they are decoded.
 struct RiceSeries {
   size_t count = 0;
   unsigned remainder_bits = 0;
@@ -215,7 +215,7 @@ class WeightOrder {
   std::vector<Cell> cells;
 
  private:
-  // The taps of each, numbered within the whole kernel.
+  // The taps of each subkernel, numbered within the whole kernel.
   std::vector<std::vector<int>> list_subkernels() const {
     const int height = operation_.rows.taps();
     const int width = operation_.columns.taps();

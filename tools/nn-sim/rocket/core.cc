@@ -13,10 +13,11 @@ namespace {
 constexpr int kWeightGroup = 32;
 constexpr int kDepthwiseGroup = 64;
 
-// What the estimate of cycles takes the bus to move in one.
+// The DRAM bandwidth that the cycle estimate assumes.
 constexpr int kDramBytesPerCycle = 8;
 
-// Fetching, computing and writing overlap, and the commands come first.
+// Completes a task's cost. Its commands are fetched first; then reading, computing and writing
+// overlap.
 Work with_commands(Work work, int64_t commands) {
   work.tasks = 1;
   work.cycles =
@@ -44,7 +45,7 @@ Status check(const Axis& axis) {
   return {};
 }
 
-// The work of CNA and CORE.
+// Simulates the CNA and CORE for one task, and feeds the accumulators to the DPU.
 class Convolution {
  public:
   explicit Convolution(TaskRegisters& task)
@@ -72,7 +73,8 @@ class Convolution {
     return {};
   }
 
-  // Takes what the last task left in the CBUF, and replaces it with what this one leaves.
+  // Checks the task's use of the CBUF. `resident` holds the weights that the previous task left
+  // there, and is updated.
   Status check_cbuf(std::optional<ResidentWeights>& resident) const {
     LINNET_CHECK(data_banks_ > 0 && weight_banks_ > 0 && data_banks_ + weight_banks_ == kCbufBanks,
                  "the CBUF's 12 banks are split into ", data_banks_, " and ", weight_banks_);
@@ -105,7 +107,7 @@ class Convolution {
     dpu_.set_faulty(faults.wrong(is_depthwise_ ? Operation::kDepthwise : Operation::kConvolution) ||
                     dpu_.is_struck_by(faults));
     LINNET_ASSIGN(const std::vector<int16_t> input, fetch_input(memory));
-    LINNET_TRY(dpu_.connect(memory));
+    LINNET_TRY(dpu_.bind_memory(memory));
     LINNET_ASSIGN(const std::vector<int16_t> weights, fetch_weights(memory));
     const std::vector<int16_t> padding = padding_pixel();
     std::vector<int16_t> window(kernel_bytes());
@@ -207,7 +209,7 @@ class Convolution {
   Result<std::vector<int16_t>> fetch_input(Memory& memory) const {
     const int surfaces = channels_ / kAtomBytes;
     const Region region{input_address_, surfaces, surface_atoms_, y_.size, row_atoms_, x_.size};
-    LINNET_ASSIGN(const auto source, memory.reach(region, false));
+    LINNET_ASSIGN(const auto source, memory.access(region, false));
     std::vector<int16_t> input(y_.size * x_.size * channels_);
     int16_t* next = input.data();
     for (int y = 0; y < y_.size; ++y) {
@@ -233,7 +235,7 @@ class Convolution {
   // As [kernel][tap][channel], with their offsets added.
   Result<std::vector<int16_t>> fetch_weights(Memory& memory) const {
     std::vector<int16_t> weights(kernel_bytes() * kernels_);
-    LINNET_ASSIGN(const auto source, memory.reach(weights_address_, weights.size(), false));
+    LINNET_ASSIGN(const auto source, memory.access(weights_address_, weights.size(), false));
     const int8_t* next = source.data();
     const int channel_group = is_depthwise_ ? kDepthwiseGroup : kWeightGroup;
     for (int first_kernel = 0; first_kernel < kernels_; first_kernel += kWeightGroup) {
@@ -302,7 +304,7 @@ Result<Task> Core::run(const Task& task) {
   LINNET_CHECK(task.address % kAtomBytes == 0, "the commands do not start at a multiple of 16");
   // The NPU fetches commands in pairs.
   const int64_t count = (int64_t{task.count} + 1) / 2 * 2;
-  LINNET_ASSIGN(const auto bytes, memory_.reach(task.address, count * sizeof(Command), false));
+  LINNET_ASSIGN(const auto bytes, memory_.access(task.address, count * sizeof(Command), false));
   std::vector<Command> commands(count);
   std::memcpy(commands.data(), bytes.data(), count * sizeof(Command));
   trace_.add_task(std::span(commands).first(task.count));
@@ -319,7 +321,7 @@ Result<Task> Core::run(const Task& task) {
     Dpu dpu(registers, 1);
     LINNET_TRY(registers.verdict());
     dpu.set_faulty(dpu.is_struck_by(faults_));
-    LINNET_TRY(dpu.connect(memory_));
+    LINNET_TRY(dpu.bind_memory(memory_));
     LINNET_TRY(dpu.run_from_memory(memory_));
     work_ += with_commands(dpu.work(), count);
   }

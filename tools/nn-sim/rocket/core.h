@@ -19,7 +19,7 @@ struct ResidentWeights {
   bool operator==(const ResidentWeights&) const = default;
 };
 
-// One of the NPU's cores, for the length of one job: nothing tells what it ran before.
+// One of the NPU's cores, for one job. A job may assume nothing about what the core ran before.
 class Core {
  public:
   Core(Memory& memory, const JobFaults& faults, Trace& trace)
@@ -29,7 +29,7 @@ class Core {
   // Returns the task that this one links to, with a count of 0 if there is none.
   Result<Task> run(const Task& task);
   // Makes the results of all later tasks wrong.
-  void spoil_results() { faults_.wrong_operations.add(Operation::kAny); }
+  void corrupt_results() { faults_.wrong_operations.add(Operation::kAny); }
   const Work& work() const { return work_; }
 
  private:

@@ -13,7 +13,7 @@ namespace linnet::sim::rk3588 {
 // Which core a driver would give each job. The simulator still runs them one after the other.
 class CoreQueues {
  public:
-  // The first of those with the least load waiting.
+  // The first core with the least work queued.
   int least_loaded(const Kernel& kernel) {
     std::erase_if(waiting_, [&](const Waiting& job) { return kernel.signalled(job.fence); });
     std::array<int64_t, rocket::kCores> loads = {};
@@ -21,7 +21,7 @@ class CoreQueues {
     return static_cast<int>(std::ranges::min_element(loads) - loads.begin());
   }
 
-  // For the job that was submitted last.
+  // Records the core of the job that was submitted last.
   void add(const Kernel& kernel, int core, int64_t load) {
     waiting_.push_back({kernel.latest_fence(), core, load});
     count_job_on_core(core);

@@ -6,7 +6,7 @@
 namespace linnet::sim::rk3588 {
 namespace {
 
-// Stands for what the NPU writes in channels beyond the real ones, which no source tells.
+// Garbage for the channels beyond the real ones. No source says what the NPU writes there.
 constexpr int8_t kUndefined = 0x5a;
 // What a faulty lookup gives: far above any right result.
 constexpr int8_t kSpike = INT8_MAX;
@@ -30,7 +30,7 @@ Dpu::Dpu(TaskRegisters& task, int group_surfaces)
   read_bs(task);
   read_bn(task);
   read_ew(task);
-  // Left on beside a convolution with nothing to fetch, this port waits for ever.
+  // If left on in a convolution's task with nothing to fetch, this port hangs.
   task.expect(rdma::kInputOff, !from_memory && second_regions_.size() < 2);
   out_ = {task.get_signed(dpu::kOutOffset), task.get(dpu::kOutScale),
           static_cast<int>(task.get(dpu::kOutShift))};
@@ -183,7 +183,7 @@ bool Dpu::is_struck_by(const JobFaults& faults) const {
                                                               : Operation::kElementwise);
 }
 
-// An atom passes in each cycle.
+// The DPU processes one atom per cycle.
 Work Dpu::work() const {
   const int64_t atoms = int64_t{width_} * height_ * surfaces();
   int64_t atoms_read = follows_convolution_ ? 0 : atoms;
@@ -202,7 +202,7 @@ Status Dpu::fetch_channel_table(Memory& memory) {
   const bool is_full = table_format_ == rdma::kAddendsOffsetsFactors;
   const int block_bytes = is_full ? 64 : 32;
   LINNET_ASSIGN(const auto table,
-                memory.reach(table_address_, (channels_ + 7) / 8 * block_bytes, false));
+                memory.access(table_address_, (channels_ + 7) / 8 * block_bytes, false));
   for (int channel = 0; channel < channels_; ++channel) {
     const int8_t* block = &table[channel / 8 * block_bytes];
     const int lane = channel % 8;
@@ -218,17 +218,17 @@ Status Dpu::fetch_channel_table(Memory& memory) {
   return {};
 }
 
-Status Dpu::connect(Memory& memory) {
+Status Dpu::bind_memory(Memory& memory) {
   if (lut_) LINNET_TRY(lut_->check());
   LINNET_TRY(fetch_channel_table(memory));
   for (const Region& region : second_regions_) {
-    LINNET_ASSIGN(const auto second, memory.reach(region, false));
+    LINNET_ASSIGN(const auto second, memory.access(region, false));
     second_.push_back(second.data());
   }
   LINNET_CHECK(channels_ <= kAtomBytes || surface_atoms_ >= (height_ - 1) * row_atoms_ + width_,
                "the output's surfaces overlap");
   Region region{output_address_, surfaces(), surface_atoms_, height_, row_atoms_, width_};
-  LINNET_ASSIGN(const auto output, memory.reach(region, true));
+  LINNET_ASSIGN(const auto output, memory.access(region, true));
   region.surfaces = padded_channels_ / kAtomBytes;
   memory.note(region, true);
   output_ = output.data();
@@ -246,14 +246,14 @@ Status Dpu::connect(Memory& memory) {
   return {};
 }
 
-inline int8_t Dpu::finish(int32_t sum, const Operands& operands, int8_t second) const {
+inline int8_t Dpu::compute_output(int32_t sum, const Operands& operands, int8_t second) const {
   int64_t value = (int64_t{sum} + operands.addend) * operands.factor;
   value = bs_clamp_(bs_shifts_(value));
   const bool is_zero = value == 0;
   value = bn_clamp_(bn_shifts_(value * bn_factor_ + bn_addend_));
   if (lut_) {
     const std::optional<int64_t> found = lut_->look_up(value);
-    // A value of 0 spikes wherever BN puts it in the table, if OUT's offset is negative.
+    // If OUT's offset is negative, a value of 0 gives garbage, wherever BN maps it in the table.
     if (!found || (is_zero && out_.offset < 0)) return kSpike;
     value = saturate(*found);
   } else if (combination_ != Combination::kNone) {
@@ -279,7 +279,7 @@ void Dpu::write(int y, int x, const int32_t* sums) const {
       std::memcpy(atom, second_[surface % ports] + index * kAtomBytes, kAtomBytes);
     }
     for (int lane = 0; lane < lanes; ++lane) {
-      atom[lane] = finish(sums[first + lane], per_channel_[first + lane], atom[lane]);
+      atom[lane] = compute_output(sums[first + lane], per_channel_[first + lane], atom[lane]);
     }
     std::memcpy(output_ + (surface * surface_atoms_ + y * row_atoms_ + x) * kAtomBytes, atom,
                 lanes);
@@ -287,7 +287,7 @@ void Dpu::write(int y, int x, const int32_t* sums) const {
 }
 
 Status Dpu::run_from_memory(Memory& memory) const {
-  LINNET_ASSIGN(const auto input, memory.reach(input_, false));
+  LINNET_ASSIGN(const auto input, memory.access(input_, false));
   std::vector<int32_t> values(padded_channels_);
   for (int y = 0; y < height_; ++y) {
     for (int x = 0; x < width_; ++x) {

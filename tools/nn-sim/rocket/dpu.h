@@ -8,7 +8,8 @@
 
 namespace linnet::sim::rk3588 {
 
-// The stages that turn a sum into an output value, and the writing of it.
+// Simulates the DPU: the BS, BN, EW and OUT stages that turn an accumulator into an output value,
+// and the write to memory.
 class Dpu {
  public:
   // `group_surfaces` is how many surfaces its source delivers together.
@@ -19,13 +20,13 @@ class Dpu {
   int channels() const { return channels_; }
   int padded_channels() const { return padded_channels_; }
   Work work() const;
-  // Whether a fault is meant for what its EW stage does.
+  // Whether an injected fault applies to the operation of the EW stage.
   bool is_struck_by(const JobFaults& faults) const;
   // Flips a bit of each output.
   void set_faulty(bool faulty) { flipped_bits_ = faulty ? 0x10 : 0; }
 
-  // Fetches the operands and finds the output. Comes before all that follows.
-  Status connect(Memory& memory);
+  // Fetches the operands and locates the output. Call it before the methods below.
+  Status bind_memory(Memory& memory);
   int weight_offset(int channel) const { return per_channel_[channel].weight_offset; }
   // Takes one value for each channel of a pixel.
   void write(int y, int x, const int32_t* sums) const;
@@ -68,7 +69,7 @@ class Dpu {
   void read_operand_layout(TaskRegisters& task);
   Status fetch_channel_table(Memory& memory);
   int surfaces() const { return (channels_ + kAtomBytes - 1) / kAtomBytes; }
-  int8_t finish(int32_t sum, const Operands& operands, int8_t second) const;
+  int8_t compute_output(int32_t sum, const Operands& operands, int8_t second) const;
 
   bool follows_convolution_;
   int group_surfaces_;
@@ -93,7 +94,7 @@ class Dpu {
 
   std::optional<Lut> lut_;
   Combination combination_ = Combination::kNone;
-  // The second operand's surfaces come from one port, or by turns from two.
+  // The second operand's surfaces come from one DMA port, or alternately from two.
   std::vector<Region> second_regions_;
   bool is_second_per_pixel_ = false;
   Converter second_converter_;

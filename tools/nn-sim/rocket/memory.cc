@@ -74,7 +74,7 @@ Memory::Memory(const AddressSpace& space, const Job* lists) {
   }
 }
 
-Result<std::span<int8_t>> Memory::reach(uint32_t address, int64_t bytes, bool writes) {
+Result<std::span<int8_t>> Memory::access(uint32_t address, int64_t bytes, bool writes) {
   const auto after = mappings_.upper_bound(address);
   LINNET_CHECK(after != mappings_.begin(), "no buffer is at ", hex(address));
   const auto& [start, mapping] = *std::prev(after);
@@ -89,11 +89,11 @@ Result<std::span<int8_t>> Memory::reach(uint32_t address, int64_t bytes, bool wr
   return rest;
 }
 
-Result<std::span<int8_t>> Memory::reach(const Region& region, bool writes) {
+Result<std::span<int8_t>> Memory::access(const Region& region, bool writes) {
   note(region, writes);
   const int64_t atoms = (region.surfaces - 1) * region.surface_atoms +
                         (region.rows - 1) * region.row_atoms + region.width;
-  return reach(region.address, atoms * kAtomBytes, writes);
+  return access(region.address, atoms * kAtomBytes, writes);
 }
 
 Status Memory::check_apart(std::span<const Memory> cores) {

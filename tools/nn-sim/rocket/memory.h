@@ -9,8 +9,8 @@
 
 namespace linnet::sim::rk3588 {
 
-// A buffer as the NPU sees it. The NPU does not look into the CPU's caches, so bytes pass between
-// this and the program's mapping only when the program asks.
+// A buffer as the NPU sees it. The NPU is not coherent with the CPU's caches, so bytes pass between
+// this copy and the program's mapping only at the driver's sync ioctls.
 struct DeviceView {
   std::vector<int8_t> bytes;
   std::weak_ptr<Buffer> owner;
@@ -54,12 +54,12 @@ class Memory {
   Memory(const AddressSpace& space, const Job* lists);
 
   // The bytes from `address` to the end of its buffer, of which there must be at least `bytes`.
-  Result<std::span<int8_t>> reach(uint32_t address, int64_t bytes, bool writes);
-  // The same, and notes the access.
-  Result<std::span<int8_t>> reach(const Region& region, bool writes);
+  Result<std::span<int8_t>> access(uint32_t address, int64_t bytes, bool writes);
+  // As above, and records the access for check_apart().
+  Result<std::span<int8_t>> access(const Region& region, bool writes);
   void note(const Region& region, bool writes) { accesses_.push_back({region, writes}); }
 
-  // Refuses cores that ran side by side if one wrote an atom that another used.
+  // Fails if one of a job's parallel cores wrote an atom that another read or wrote.
   static Status check_apart(std::span<const Memory> cores);
 
  private:

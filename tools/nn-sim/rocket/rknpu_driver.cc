@@ -1,3 +1,4 @@
+// Simulates the ioctls of Rockchip's `rknpu` driver.
 #include <bit>
 #include <cstring>
 
@@ -12,12 +13,12 @@ namespace {
 using rknpu::TaskRange;
 
 constexpr uint32_t kAllCores = 7;
-// The driver starts a longer range anew from the array, after each so many tasks.
+// The driver restarts a longer range from the task array after every so many tasks.
 constexpr uint32_t kLongestChain = 4095;
-// Stands for what a buffer holds that was not asked to be zeroed.
+// Garbage for a buffer that was created without kZeroed.
 constexpr uint8_t kStale = 0xa5;
 
-// Stands for the kernel's pointer, which no handle or address should pass for.
+// Stands in for the kernel's pointer. No handle or address can be mistaken for it.
 uint64_t object_of(const Buffer& buffer) { return ~buffer.mmap_offset; }
 
 std::shared_ptr<Buffer> find_object(const File& file, uint64_t object) {
@@ -60,7 +61,7 @@ Status run_chain(Core& core, std::span<const rknpu::Task> tasks, const JobFaults
     if (!is_linked)
       next = {static_cast<uint32_t>(tasks[i].address), tasks[i].count + kTrailerCommands};
     LINNET_CHECK(next.count > 0, "task ", i - 1, " does not link to the next, so the NPU stalls");
-    if (is_linked && faults.wrong(Operation::kChained)) core.spoil_results();
+    if (is_linked && faults.wrong(Operation::kChained)) core.corrupt_results();
     const Result<Task> link = core.run(next);
     if (!link.ok()) return link.status().within(cat("task ", i));
     next = *link;
@@ -80,7 +81,7 @@ Status run_job(std::span<const Share> shares, std::span<Memory> memories, Trace&
   int64_t longest = 0;
   for (size_t i = 0; i < shares.size(); ++i) {
     Core core(memories[i], faults, trace);
-    if (i > 0 && faults.wrong(Operation::kMulticore)) core.spoil_results();
+    if (i > 0 && faults.wrong(Operation::kMulticore)) core.corrupt_results();
     LINNET_TRY(run_chain(core, shares[i].tasks, faults));
     total += core.work();
     longest = std::max(longest, core.work().cycles);
@@ -183,7 +184,7 @@ class Rknpu final : public Npu {
     if (request.core_mask > kAllCores) return refuse(EINVAL, "there are only three cores");
     const Result<std::vector<Share>> shares = read_shares(kernel, file, request);
     if (!shares.ok()) return refuse(EINVAL, "the job is refused: ", shares.status().message());
-    // This call outlasts the job.
+    // The job may refer to these locals, since this call waits for it.
     bool has_ended = false;
     Trace trace;
     std::vector<Memory> memories(shares->size(), Memory(space_, nullptr));
@@ -199,7 +200,7 @@ class Rknpu final : public Npu {
     return has_ended ? 0 : -ETIMEDOUT;
   }
 
-  // All files share it.
+  // All open files share one address space.
   AddressSpace space_;
   CoreQueues queues_;
 };

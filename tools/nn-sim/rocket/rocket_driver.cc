@@ -1,3 +1,4 @@
+// Simulates the ioctls of Linux's `rocket` driver.
 #include <algorithm>
 #include <chrono>
 #include <climits>
@@ -10,10 +11,10 @@
 namespace linnet::sim::rk3588 {
 namespace {
 
-// What each opening of the node has of its own.
+// The state of one open file of the node.
 struct FileState {
   AddressSpace space;
-  // It stays on one core while it has jobs queued.
+  // A file stays on one core while it has jobs queued.
   int core = 0;
   Fence last_job = 0;
 };
@@ -103,7 +104,7 @@ Result<sim::Job> read_job(File& file, const rocket::Job& request) {
   return job;
 }
 
-// The driver tells nobody of a job that it drops.
+// Like the real driver, this returns success even when it drops a job.
 int submit(Kernel& kernel, File& file, CoreQueues& queues, const Submit& request) {
   if (request.job_count == 0) return 0;
   if (request.job_size < sizeof(rocket::Job)) return refuse(EINVAL, "the jobs are too small");

@@ -12,8 +12,8 @@ namespace linnet::sim::rk3588 {
 
 using namespace linnet::rocket;
 
-// What one task sets. It notes which bits the simulator has looked at, so that a task cannot rely
-// on any whose meaning the simulator does not know.
+// The registers that one task sets. It records which bits the simulator has read, so that a task
+// cannot rely on bits whose meaning the simulator does not know.
 class TaskRegisters {
  public:
   static Result<TaskRegisters> parse(std::span<const Command> commands);
@@ -26,9 +26,9 @@ class TaskRegisters {
 
   int64_t get(const Field& field);
   int64_t get_signed(const Field& field);
-  // Must be on an atom.
+  // Reads an address, which must be aligned to an atom.
   uint32_t address(const Field& field);
-  // For a field that repeats what others say, or of which only one value is understood.
+  // Requires a value, for a field that is redundant or of which only one value is understood.
   void expect(const Field& field, int64_t value);
 
   // Names the first expectation that failed, or else bits that are set and were never looked at.

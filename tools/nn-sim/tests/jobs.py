@@ -82,7 +82,7 @@ def uncompressed(weights):
     return int(bits[::-1], 2).to_bytes(len(bits) // 8, "little")
 
 
-def product(code, stream, biases, shift=0):
+def pointwise(code, stream, biases, shift=0):
     """A 1x1 convolution or depthwise one of 8 channels: its commands, and its constants."""
     scales = b"".join(struct.pack("<q", bias)[:5] + struct.pack("<IB", 1, shift) for bias in biases)
     where = dict(scale_region=CONSTANTS, scale_base=0, scale_length=len(scales))

@@ -32,15 +32,15 @@ def main(folder):
         recording = np.load(path)
         meta = json.loads(recording["meta"].tobytes())
         try:
-            steps = deviation(recording, meta)
+            lsbs = deviation(recording, meta)
         except OSError as error:
             print(f"{path.name}: {error}", flush=True)
             continue
-        exact += steps == 0
-        if steps <= meta["tolerance"]:
+        exact += lsbs == 0
+        if lsbs <= meta["tolerance"]:
             passed += 1
         else:
-            print(f"{path.name}: {steps} steps off; {meta['tolerance']} allowed", flush=True)
+            print(f"{path.name}: {lsbs} LSBs off; {meta['tolerance']} allowed", flush=True)
     print(f"{passed} of {len(paths)} recordings are within their tolerance, and {exact} exact")
     return 0 if paths and passed == len(paths) else 1
 

@@ -32,7 +32,7 @@ from jobs import (
     command,
     operation,
     page,
-    product,
+    pointwise,
     transfer,
     uncompressed,
 )  # fmt: skip
@@ -65,7 +65,7 @@ def run(commands, values=INPUT, constants=None, shape=INPUT.shape, sram_size=0):
 
 
 def depthwise(weights):
-    return product(DEPTHWISE, uncompressed([*weights, *[0] * 24]), [0] * 8)
+    return pointwise(DEPTHWISE, uncompressed([*weights, *[0] * 24]), [0] * 8)
 
 
 class Results(unittest.TestCase):
@@ -75,7 +75,7 @@ class Results(unittest.TestCase):
     def test_convolution(self):
         weights, biases = RANDOM.integers(-255, 256, (8, 8)), RANDOM.integers(-9999, 9999, 8)
         stream = uncompressed([*weights.ravel(), *[0] * 192])
-        commands, constants = product(CONVOLUTION, stream, biases, shift=10)
+        commands, constants = pointwise(CONVOLUTION, stream, biases, shift=10)
         expected = np.floor((INPUT @ weights.T + biases) / 1024 + 0.5).clip(-128, 127)
         self.assert_equal(run(commands, constants=constants), expected)
 
@@ -157,8 +157,8 @@ class Costs(unittest.TestCase):
         self.assertEqual({name: together[name] for name in expected}, expected)
         # The DRAM gives 3.75 bytes a cycle, after 500 cycles. Bursts of 8 bytes count as 128.
         self.assertEqual(together["cycles"], round(1000 + 128 * 16 / 3.75))
-        in_turn, _ = self.stats_of(fill + command(DMA_WAIT) + copy)
-        self.assertGreater(in_turn["cycles"], together["cycles"] + 500)
+        in_sequence, _ = self.stats_of(fill + command(DMA_WAIT) + copy)
+        self.assertGreater(in_sequence["cycles"], together["cycles"] + 500)
 
     def test_size_of_the_sram(self):
         _, text = self.stats_of(transfer((CONSTANTS, 0), (TENSORS, 0), 16), NN_SIM_SRAM="4K")
@@ -294,7 +294,7 @@ class Refusals(unittest.TestCase):
             (uncompressed([1] * 32), "padding of its weights is not zero"),
             (uncompressed([1] * 32)[:16], "end within a slice"),
         ]:
-            commands, constants = product(DEPTHWISE, stream, [0] * 8)
+            commands, constants = pointwise(DEPTHWISE, stream, [0] * 8)
             with captured_complaints() as complaints:
                 self.assertFalse(run(commands, constants=constants).any())
                 self.assertIn(reason, complaints())

@@ -38,7 +38,7 @@ def load_buffers(device, meta, arrays):
 
 
 def replay(meta, arrays):
-    """Returns the largest deviation in steps, and the simulator's complaints."""
+    """Returns the largest deviation in LSBs, and the simulator's complaints."""
     (output,) = meta["outputs"]
     with complaints() as lines, Device() as device:
         buffers, move = load_buffers(device, meta, arrays)
@@ -64,15 +64,15 @@ def main():
     for path in sorted(Path(sys.argv[1]).glob("*.npz")):
         arrays = np.load(path)
         meta = json.loads(bytes(arrays["meta"]))
-        steps, lines = replay(meta, arrays)
+        lsbs, lines = replay(meta, arrays)
         passes = meta["board"] == "pass"
-        as_on_board = (steps <= 1 and not lines) if passes else (steps > 8 or bool(lines))
+        as_on_board = (lsbs <= 1 and not lines) if passes else (lsbs > 8 or bool(lines))
         counts[meta["board"]][0] += as_on_board
         counts[meta["board"]][1] += 1
         if not (passes and as_on_board):
-            outcome = "; ".join(lines) or f"off by {steps}"
+            outcome = "; ".join(lines) or f"off by {lsbs}"
             print("as on a board:" if as_on_board else "UNLIKE A BOARD:", path.stem, outcome)
-    print("{} of {} are within one step".format(*counts["pass"]))
+    print("{} of {} are within one LSB".format(*counts["pass"]))
     print("{} of {} that fail on a board are wrong or refused".format(*counts["fail"]))
     return any(total == 0 or good != total for good, total in counts.values())
 
