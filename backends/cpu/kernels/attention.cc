@@ -1,3 +1,4 @@
+// Fused attention. Many queries take tiles of keys with a running softmax; a few take GEMVs.
 #include "backends/cpu/kernels/attention.h"
 
 #include "backends/cpu/vector/activations.h"
@@ -11,9 +12,9 @@ using Matrix = AttentionTask::Matrix;
 constexpr int kTileVectors = kRegisters >= 32 ? 4 : 2;
 constexpr int kGroupQueries = kTileVectors * kLanes;
 constexpr int kMostGroups = kMostAttentionQueries / kGroupQueries;
-// So few queries would leave the lanes half empty, and go one by one.
+// Up to this many queries would leave half the lanes empty, so they run one at a time.
 constexpr int kFewQueries = kLanes / 2;
-// A maximum starts from here and not from minus infinity, which less itself would be NaN.
+// The initial maximum. Minus infinity would give NaN when subtracted from itself.
 constexpr float kLowest = -0x1.fffffep127F;
 
 constexpr auto kMax = [](F32 a, F32 b) { return max(a, b); };
@@ -40,16 +41,16 @@ LINNET_INLINE F32 masked(AttentionMask mask, F32 scores, F32 values) {
 }
 
 void classify_tiles(AttentionMask mask, const void* row, int keys, uint8_t* states) {
-  // A key that is masked by this much more than another has the weight 0, unless scores differ by
-  // as much. Those would be beyond what a float32 softmax resolves.
-  constexpr float kShutOut = 1e8F;
+  // A key whose mask is this far below another's has the weight 0, unless the scores differ by as
+  // much, which is beyond what a float32 softmax resolves.
+  constexpr float kMaskedOut = 1e8F;
   const auto values_at = [&](int key, F32 others) {
     const int count = lanes_for(keys - key);
     return lane_numbers() < count ? load_mask(mask, row, key, count) : others;
   };
   F32 tops = splat(-kInfinity);
   for (int key = 0; key < keys; key += kLanes) tops = max(values_at(key, tops), tops);
-  const float threshold = reduce_lanes(tops, kMax)[0] - kShutOut;
+  const float threshold = reduce_lanes(tops, kMax)[0] - kMaskedOut;
   for (int first = 0; first < keys; first += kAttentionKeyTile) {
     I32 bits{};
     for (int key = first; key < min(first + kAttentionKeyTile, keys); key += kLanes) {
@@ -60,12 +61,12 @@ void classify_tiles(AttentionMask mask, const void* row, int keys, uint8_t* stat
   }
 }
 
-// ---- Many queries. They lie along the lanes, so that keys and values are read one element at a
-// time wherever they lie, and the softmax needs nothing across lanes.
+// ---- Many queries. Each lane holds a query, so keys and values are broadcast one element at a
+// time, at any strides, and the softmax needs no reduction across lanes.
 
 // c[row] = c[row] * factors + the sum over i of a[row][i] * b[i]. Without factors c starts from 0.
 template <int kVectors>
-struct BroadcastProduct {
+struct BroadcastGemm {
   using Row = F32[kVectors];
 
   template <int kRows>
@@ -79,7 +80,7 @@ struct BroadcastProduct {
       }
     }
     const float* column = a + first * row_stride;
-    for (const Row *row = b, *end = b + length; row != end; ++row, column += step) {
+    for (const Row *row = b, *end = b + length; row != end; ++row, column += column_stride) {
       LINNET_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const F32 element = splat(column[r * row_stride]);
@@ -105,18 +106,18 @@ struct BroadcastProduct {
 
   const float* a;
   ptrdiff_t row_stride;
-  ptrdiff_t step;
+  ptrdiff_t column_stride;
   int length;
   const Row* b;
   Row* c;
   const F32* factors;
 };
 
-// Calls store(i, lanes) with element i of the rows of a vector of queries, for i below `length`.
-// load(query, i, count) gives a row's elements from i on.
+// Transposes the rows of kLanes queries: calls store_lanes(i, lanes) with element i of each, for i
+// below `length`. load_row(query, i, count) gives a row's elements from i on.
 template <typename Load, typename Store>
-LINNET_INLINE void for_each_across(int first_query, int queries, int length, Load load_row,
-                                   Store store_lanes) {
+LINNET_INLINE void for_each_transposed(int first_query, int queries, int length, Load load_row,
+                                       Store store_lanes) {
   for (int i = 0; i < length; i += kLanes) {
     const int count = lanes_for(length - i);
     F32 block[kLanes];
@@ -129,14 +130,14 @@ LINNET_INLINE void for_each_across(int first_query, int queries, int length, Loa
   }
 }
 
-[[gnu::noinline]] F32 load_strided(const float* x, ptrdiff_t step, int count) {
+[[gnu::noinline]] F32 load_strided(const float* x, ptrdiff_t stride, int count) {
   F32 values{};
-  for (int i = 0; i < count; ++i) values[i] = x[i * step];
+  for (int i = 0; i < count; ++i) values[i] = x[i * stride];
   return values;
 }
 
-[[gnu::noinline]] void store_strided(float* y, ptrdiff_t step, F32 values, int count) {
-  for (int i = 0; i < count; ++i) y[i * step] = values[i];
+[[gnu::noinline]] void store_strided(float* y, ptrdiff_t stride, F32 values, int count) {
+  for (int i = 0; i < count; ++i) y[i * stride] = values[i];
 }
 
 LINNET_INLINE F32 load_query(const AttentionTask& task, int query, int first, int count) {
@@ -152,8 +153,8 @@ LINNET_INLINE void store_result(const AttentionTask& task, int query, int first,
                      : store_strided(y, task.y_stride, values, count);
 }
 
-// The queries that go through the registers together. Its rows of `vectors` vectors are those of
-// a BroadcastProduct.
+// The queries of one register tile. `queries` and `results` are transposed, with `vectors` vectors
+// in a row, as BroadcastGemm takes them.
 struct QueryGroup {
   int first_query;
   int vectors;
@@ -166,7 +167,7 @@ struct QueryGroup {
 
 [[gnu::noinline]] void gather_queries(const AttentionTask& task, const QueryGroup& group) {
   for (int v = 0; v < group.vectors; ++v) {
-    for_each_across(
+    for_each_transposed(
         group.first_query + v * kLanes, task.queries, task.k.depth,
         [&](int query, int i, int count) { return load_query(task, query, i, count); },
         [rows = group.queries + v, vectors = group.vectors](int i, F32 lanes) {
@@ -181,7 +182,7 @@ struct QueryGroup {
   for (int m = 0; m < task.mask_count; ++m) {
     const AttentionMask mask = task.masks[m];
     for (int v = 0; v < vectors; ++v) {
-      for_each_across(
+      for_each_transposed(
           group.first_query + v * kLanes, task.queries, keys,
           [&](int query, int i, int count) {
             return load_mask(mask, task.mask_rows[m][query], first_key + i, count);
@@ -211,7 +212,7 @@ struct QueryGroup {
   }
 }
 
-// Hardware prefetchers do not follow the heads of a wide tensor.
+// One head's keys are too far apart in a wide tensor for hardware prefetchers to follow.
 LINNET_INLINE void prefetch_key(const Matrix& matrix, int key) {
   constexpr int kFloatsPerLine = 16;
   for (int i = 0; matrix.depth_stride == 1 && i < matrix.depth; i += kFloatsPerLine) {
@@ -228,7 +229,8 @@ struct KeyTile {
   int ahead_end;
 };
 
-// Turns the scores into weights, and gives the factors by which the earlier ones have decayed.
+// Updates the running softmax: turns a tile's scores into weights, and gives in `decays` the
+// factors that rescale the earlier results to the new maxima.
 template <int kVectors>
 LINNET_INLINE void weigh_tile(const AttentionTask& task, QueryGroup& group, const KeyTile& tile,
                               F32 (*scores)[kVectors], F32 (&decays)[kVectors]) {
@@ -270,31 +272,32 @@ LINNET_INLINE void weigh_tile(const AttentionTask& task, QueryGroup& group, cons
   }
 }
 
+// One group against one tile of keys: the scores' GEMM, masks, softmax, and the values' GEMM.
 template <int kVectors>
 void attend_to_tile(const AttentionTask& task, QueryGroup& group, const KeyTile& tile) {
   if constexpr (kVectors > 1) {
     if (group.vectors < kVectors) return attend_to_tile<kVectors - 1>(task, group, tile);
   }
-  using Product = BroadcastProduct<kVectors>;
-  using Row = typename Product::Row;
+  using TileGemm = BroadcastGemm<kVectors>;
+  using Row = typename TileGemm::Row;
   auto* scores = reinterpret_cast<Row*>(task.scratch);
   const Matrix& k = task.k;
   const Matrix& v = task.v;
-  Product{k.first + tile.first * k.key_stride,   k.key_stride, k.depth_stride, k.depth,
-          reinterpret_cast<Row*>(group.queries), scores,       nullptr}
+  TileGemm{k.first + tile.first * k.key_stride,   k.key_stride, k.depth_stride, k.depth,
+           reinterpret_cast<Row*>(group.queries), scores,       nullptr}
       .run(tile.keys);
   if ((task.tile_states[tile.first / kAttentionKeyTile] & kTileIsMasked) != 0) {
     apply_masks(task, group, tile.first, tile.keys, *scores);
   }
   F32 decays[kVectors];
   weigh_tile(task, group, tile, scores, decays);
-  Product{v.first + tile.first * v.key_stride,
-          v.depth_stride,
-          v.key_stride,
-          tile.keys,
-          scores,
-          reinterpret_cast<Row*>(group.results),
-          tile.is_first ? nullptr : decays}
+  TileGemm{v.first + tile.first * v.key_stride,
+           v.depth_stride,
+           v.key_stride,
+           tile.keys,
+           scores,
+           reinterpret_cast<Row*>(group.results),
+           tile.is_first ? nullptr : decays}
       .run(v.depth);
 }
 
@@ -325,21 +328,21 @@ void attend_together(const AttentionTask& task) {
   for (int i = 0; i < count; ++i) scatter_results(task, groups[i]);
 }
 
-// ---- Few queries, as in decoding. The lanes lie along whichever axis of the matrix is adjacent.
+// ---- Few queries, as in decoding. The GEMVs vectorise along the matrix's contiguous axis.
 
-// y[j] += the sum over i of x[i] * m[j * step + i]. Both x and y are padded to whole vectors.
-[[gnu::noinline]] void add_dot_products(const float* x, int length, const float* m, ptrdiff_t step,
-                                        int count, float* y) {
+// y[j] += the sum over i of x[i] * m[j * stride + i]. Both x and y are padded to whole vectors.
+[[gnu::noinline]] void add_dot_products(const float* x, int length, const float* m,
+                                        ptrdiff_t stride, int count, float* y) {
   for (int first = 0; first < count; first += kLanes) {
     F32 sums[kLanes] = {};
     const int last = min(count - first, kLanes) - 1;
     const auto add = [&](int i, auto load_vector) __attribute__((always_inline)) {
       const F32 factors = load_vector(x + i);
-      const float* row = m + first * step + i;
+      const float* row = m + first * stride + i;
       LINNET_UNROLL
       for (int lane = 0; lane < kLanes; ++lane) {
         sums[lane] = fma(factors, load_vector(row), sums[lane]);
-        row += lane < last ? step : 0;
+        row += lane < last ? stride : 0;
       }
     };
     int i = 0;
@@ -349,8 +352,8 @@ void attend_together(const AttentionTask& task) {
   }
 }
 
-// y[j] += the sum over i of x[i] * m[i * step + j].
-[[gnu::noinline]] void add_scaled_rows(const float* x, int length, const float* m, ptrdiff_t step,
+// y[j] += the sum over i of x[i] * m[i * stride + j].
+[[gnu::noinline]] void add_scaled_rows(const float* x, int length, const float* m, ptrdiff_t stride,
                                        int count, float* y) {
   int j = 0;
   for (; j + 4 * kLanes <= count; j += 4 * kLanes) {
@@ -358,7 +361,7 @@ void attend_together(const AttentionTask& task) {
     for (int i = 0; i < length; ++i) {
       LINNET_UNROLL
       for (int v = 0; v < 4; ++v) {
-        sums[v] = fma(splat(x[i]), load<F32>(m + i * step + j + v * kLanes), sums[v]);
+        sums[v] = fma(splat(x[i]), load<F32>(m + i * stride + j + v * kLanes), sums[v]);
       }
     }
     LINNET_UNROLL
@@ -367,21 +370,21 @@ void attend_together(const AttentionTask& task) {
   for (; j < count; j += kLanes) {
     F32 sum{};
     for (int i = 0; i < length; ++i) {
-      sum = fma(splat(x[i]), load_partial(m + i * step + j, lanes_for(count - j)), sum);
+      sum = fma(splat(x[i]), load_partial(m + i * stride + j, lanes_for(count - j)), sum);
     }
     store(y + j, load<F32>(y + j) + sum);
   }
 }
 
-// y[j] += the sum over i of x[i] * m[i * x_stride + j * y_stride], where one of the steps is 1.
-LINNET_INLINE void add_product(const float* x, int length, ptrdiff_t x_stride, const float* m,
-                               float* y, int count, ptrdiff_t y_stride) {
+// y[j] += the sum over i of x[i] * m[i * x_stride + j * y_stride], where one of the strides is 1.
+LINNET_INLINE void add_gemv(const float* x, int length, ptrdiff_t x_stride, const float* m,
+                            float* y, int count, ptrdiff_t y_stride) {
   x_stride == 1 ? add_dot_products(x, length, m, y_stride, count, y)
                 : add_scaled_rows(x, length, m, x_stride, count, y);
 }
 
-// Calls visit(first key, count) for each run of tiles with weight, in pieces that stay in the
-// cache.
+// Calls visit(first key, count) for each run of tiles that have kTileHasWeight, in pieces that stay
+// in the cache.
 template <typename Visit>
 LINNET_INLINE void for_each_run(const AttentionTask& task, Visit visit) {
   constexpr int kLongest = 2 * kAttentionKeyTile;
@@ -422,6 +425,7 @@ float weigh(const AttentionTask& task, int query, float* scores) {
   return reduce_lanes(sum, kAdd)[0];
 }
 
+// For up to kFewQueries: all scores first, then each query's softmax, then the weighted values.
 void attend_singly(const AttentionTask& task) {
   const Matrix& k = task.k;
   const Matrix& v = task.v;
@@ -441,8 +445,8 @@ void attend_singly(const AttentionTask& task) {
   for_each_run(task, [&](int first, int keys) {
     for (int query = 0; query < task.queries; ++query) {
       clear(scores_of(query) + first, keys);
-      add_product(query_of(query), k.depth, k.depth_stride, k.first + first * k.key_stride,
-                  scores_of(query) + first, keys, k.key_stride);
+      add_gemv(query_of(query), k.depth, k.depth_stride, k.first + first * k.key_stride,
+               scores_of(query) + first, keys, k.key_stride);
     }
   });
   float sums[kFewQueries];
@@ -450,8 +454,8 @@ void attend_singly(const AttentionTask& task) {
     sums[query] = weigh(task, query, scores_of(query));
   for_each_run(task, [&](int first, int keys) {
     for (int query = 0; query < task.queries; ++query) {
-      add_product(scores_of(query) + first, keys, v.key_stride, v.first + first * v.key_stride,
-                  result_of(query), v.depth, v.depth_stride);
+      add_gemv(scores_of(query) + first, keys, v.key_stride, v.first + first * v.key_stride,
+               result_of(query), v.depth, v.depth_stride);
     }
   });
   for (int query = 0; query < task.queries; ++query) {

@@ -8,8 +8,7 @@ namespace linnet::cpu {
 constexpr int kAttentionKeyTile = 64;
 constexpr int kMostAttentionQueries = 64;
 
-// Floats that are added to the scores, or bools that replace a score by `fill` where they are
-// false.
+// Either floats that are added to the scores, or bools: a false one replaces its score by `fill`.
 struct AttentionMask {
   bool is_boolean = false;
   float fill = 0;
@@ -17,12 +16,12 @@ struct AttentionMask {
 
 // What a mask does to a tile of keys. For several queries, their bits are combined.
 enum TileState : uint8_t {
-  kTileHasWeight = 1,  // Otherwise all its weights are zero, and it need not be read.
-  kTileIsMasked = 2,   // Otherwise the mask changes no score.
+  kTileHasWeight = 1,  // If clear, all softmax weights are zero, and the tile is skipped.
+  kTileIsMasked = 2,   // If clear, the mask changes no score.
 };
 
 // y = softmax(scale * q k^T, masked) v, for a few queries that share their keys and values. All
-// steps are in elements.
+// strides are in elements.
 struct AttentionTask {
   struct Matrix {
     const float* first;
@@ -41,11 +40,11 @@ struct AttentionTask {
   float* y[kMostAttentionQueries];
   ptrdiff_t q_stride;
   ptrdiff_t y_stride;
-  // They apply in this order. A mask's row has one element for each key.
+  // The masks are applied in order. A mask's row has one element for each key.
   int mask_count;
   AttentionMask masks[2];
   const void* mask_rows[2][kMostAttentionQueries];
-  // Per tile of keys.
+  // A TileState for each tile of keys.
   const uint8_t* tile_states;
   float* scratch;
 };

@@ -10,11 +10,11 @@ namespace {
 
 constexpr int kVectors = kBlockPanelVectors;
 constexpr int kColumns = kVectors * kLanes;
-// NEON also needs registers for the rows, which no instruction of its can read from memory.
+// NEON also needs registers for the rows, since its multiplications take no memory operands.
 constexpr int kTileRows = kRegisters >= 32 && kLanes > 4 ? 6 : 4;
 
-// The sums of one block. Without dot products of bytes they are pairs of int16, which hold the 16
-// products of a field and a byte that each gets.
+// The accumulator of one block. Without dot products of bytes, each lane is a pair of int16 sums.
+// Each of those gets 16 products of a field and a byte, which cannot overflow it.
 struct BlockSum {
   LINNET_INLINE void start(const std::byte* term) {
     sum = kDotDepth == 4 ? splat(load<int32_t>(term)) : I32{};
@@ -35,8 +35,8 @@ struct BlockSum {
       const I16 pairs =
           (w & 0xff) * (reinterpret<I16>(reinterpret<U16>(a) << 8) >> 8) + (w >> 8) * (a >> 8);
 #endif
-      // Or the compiler regroups the additions, and runs out of registers.
-      sum = by_now(in_register(reinterpret<I32>(reinterpret<I16>(sum) + pairs)));
+      // Without these barriers the compiler reassociates the additions, and runs out of registers.
+      sum = materialize(in_register(reinterpret<I32>(reinterpret<I16>(sum) + pairs)));
     }
   }
   LINNET_INLINE I32 total(const std::byte* term) const {
@@ -49,6 +49,8 @@ struct BlockSum {
 template <int kBits, bool kHalfScales>
 constexpr ptrdiff_t kBlockBytes = kColumns*((kHalfScales ? 2 : 4) + kBlockDepth * kBits / 8);
 
+// kRows rows by one panel. Each block is summed in integers, then scaled and added as floats.
+// Unless `ahead` is 0, the weights that many bytes further on are prefetched.
 template <int kBits, bool kHalfScales, int kRows>
 [[gnu::noinline]] void run_tile(const GemmTask& __restrict task, const std::byte* weights, int row,
                                 int column, ptrdiff_t ahead) {
@@ -56,8 +58,8 @@ template <int kBits, bool kHalfScales, int kRows>
   constexpr ptrdiff_t kScaleBytes = kHalfScales ? kVectorBytes / 2 : kVectorBytes;
   constexpr ptrdiff_t kCacheLine = 64;
   const I32 mask = splat(((1 << kBits) - 1) * 0x01010101);
-  const ptrdiff_t step = task.a.step;
-  const std::byte* a = task.a.first + row * step;
+  const ptrdiff_t row_stride = task.a.step;
+  const std::byte* a = task.a.first + row * row_stride;
   F32 totals[kRows][kVectors] = {};
   for (int left = task.words_per_segment; left > 0; --left, a += kBlockRowBytes) {
     if (kRows == 1 && task.streams) {
@@ -71,7 +73,7 @@ template <int kBits, bool kHalfScales, int kRows>
     BlockSum sums[kRows][kVectors];
     LINNET_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) {
-      sums[i / kVectors][i % kVectors].start(a + i / kVectors * step + kBlockDepth);
+      sums[i / kVectors][i % kVectors].start(a + i / kVectors * row_stride + kBlockDepth);
     }
     const std::byte* words = weights + kVectors * kScaleBytes;
     LINNET_UNROLL
@@ -84,7 +86,7 @@ template <int kBits, bool kHalfScales, int kRows>
       }
       LINNET_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        const I32 bytes = splat(load<int32_t>(a + r * step + 4 * word));
+        const I32 bytes = splat(load<int32_t>(a + r * row_stride + 4 * word));
         LINNET_UNROLL
         for (int v = 0; v < kVectors; ++v) sums[r][v].add(w[v], bytes);
       }
@@ -96,7 +98,7 @@ template <int kBits, bool kHalfScales, int kRows>
       LINNET_UNROLL
       for (int r = 0; r < kRows; ++r) {
         totals[r][v] =
-            fma(to_float(sums[r][v].total(a + r * step + kBlockDepth)), scales, totals[r][v]);
+            fma(to_float(sums[r][v].total(a + r * row_stride + kBlockDepth)), scales, totals[r][v]);
       }
     }
     weights += kBlockBytes<kBits, kHalfScales>;
@@ -138,7 +140,7 @@ void multiply(const GemmTask& task) {
 
 using Bytes16 = uint8_t __attribute__((vector_size(16)));
 
-// Puts together the elements that the same field of four neighbouring bytes of weights meets.
+// Reorders a row, so that each four elements multiply the same field of four bytes of weights.
 template <int kFields, int... kI>
 LINNET_INLINE Bytes16 in_field_order(Bytes16 x, std::integer_sequence<int, kI...> /*lanes*/) {
   constexpr int kGroup = 4 * kFields;

@@ -10,7 +10,7 @@
 // the model.
 //
 // A left-hand row has, for each block, its signed bytes in the order of the fields, and an int32_t
-// that makes up for their offset. An 8-bit block is two 4-bit ones, the high bits and the low.
+// that compensates for the fields' offset. An 8-bit block is two 4-bit ones: high bits, then low.
 
 namespace linnet::cpu {
 
@@ -22,13 +22,13 @@ struct BlockGemmDescriptor {
   int field_bits;
   bool has_half_scales;
   // GemmTask::words_per_segment counts the blocks, and there is one segment. Without a late
-  // epilogue it stores the sums as they are.
+  // epilogue, the kernel stores the raw sums.
   void (*multiply)(const GemmTask& task);
 };
 
 struct BlockGemmKernels {
   BlockGemmDescriptor descriptors[4];
-  // Makes a left-hand row of `depth` bytes in stored form, for weights of so many bits.
+  // Converts `depth` bytes in stored form to a left-hand row, for weights of `weight_bits`.
   void (*arrange_row)(const uint8_t* stored, int64_t depth, int weight_bits, std::byte* row);
 };
 

@@ -1,9 +1,10 @@
+// Single-pass kernels for the element-wise programs that are one 8-bit operation.
 #include "backends/cpu/kernels/byte_arithmetic.h"
 
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-// `combine` takes and gives stored bytes. With a scalar, its second argument means nothing.
+// `combine` takes and gives stored bytes. With kHasScalar, it must ignore its second argument.
 template <bool kHasScalar, typename Combine>
 LINNET_INLINE void combine_bytes(const ByteOperation& operation, Combine combine) {
   const auto [program, a, b, scalar, y, count] = operation;
@@ -23,7 +24,7 @@ LINNET_INLINE void combine_bytes(const ByteOperation& operation, Combine combine
   }
 }
 
-// `function` takes the stored values as floats, and gives the result's.
+// `function` takes the stored values as floats, and returns the stored result as a float.
 template <bool kHasScalar, typename Function>
 LINNET_INLINE void combine_as_floats(const ByteOperation& operation, Function function) {
   combine_bytes<kHasScalar>(operation, [&](U8 a, U8 b) {
@@ -69,11 +70,13 @@ void multiply(const ByteOperation& operation) {
   });
 }
 
+// MAXIMUM or MINIMUM, of operands that have the output's quantization.
 template <bool kHasScalar, bool kLargest>
 void choose(const ByteOperation& operation) {
   const Instruction& y = operation.program[2];
-  const F32 steps = splat(kHasScalar ? operation.scalar / y.scale + zero_of(y) : 0);
-  const U8 scalar = splat(static_cast<uint8_t>(round_to_int(clamp(steps, F32{}, splat(255.F)))[0]));
+  const F32 quantized = splat(kHasScalar ? operation.scalar / y.scale + zero_of(y) : 0);
+  const U8 scalar =
+      splat(static_cast<uint8_t>(round_to_int(clamp(quantized, F32{}, splat(255.F)))[0]));
   combine_bytes<kHasScalar>(operation, [&](U8 left, U8 right) {
     return kLargest ? max(left, kHasScalar ? scalar : right)
                     : min(left, kHasScalar ? scalar : right);
@@ -81,7 +84,7 @@ void choose(const ByteOperation& operation) {
 }
 
 #if defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
-// In int16, with five bits of fraction. Its two slopes must be below 4.
+// In int16, with five bits of fraction. Both slopes must be below 4.
 void leaky_relu_in_int16(const ByteOperation& operation, float slope, float negative_slope) {
   const auto fixed = [](float x) {
     return static_cast<int16_t>(round_to_int(splat(x))[0]) - I16{};
@@ -111,9 +114,9 @@ void leaky_relu(const ByteOperation& operation) {
 #endif
   const F32 zeros[] = {splat(zero_of(operation.program[0])), splat(zero_of(operation.program[2]))};
   combine_as_floats<true>(operation, [&](F32 x, F32 /*unused*/) {
-    const F32 steps =
+    const F32 quantized =
         fma(x - zeros[0], x < zeros[0] ? splat(negative_slope) : splat(slope), zeros[1]);
-    return min(steps, splat(255.F));
+    return min(quantized, splat(255.F));
   });
 }
 

@@ -11,7 +11,7 @@ constexpr bool kHasLeakyReluOfBytes = true;
 constexpr bool kHasLeakyReluOfBytes = false;
 #endif
 
-// One row of an operation from bytes and a second operand to bytes, in a single pass.
+// One row of an 8-bit binary operation, done in a single pass without a block of floats.
 struct ByteOperation {
   const Instruction* program;  // A load, the operation and a store.
   const std::byte* a;

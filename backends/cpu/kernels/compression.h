@@ -2,10 +2,10 @@
 
 #include "backends/cpu/vector/halves.h"
 
-// Narrow weights: kCount vectors of a GEMM's words, stored in the room of one. A float16 or a byte
-// that stands for a wider number lies in one half of the stored vector, from which one instruction
-// widens it. 4- and 2-bit weights are bit fields of their element. Those of bytes, which cannot be
-// shifted, are stored plus half their range.
+// Narrow weights: kCount vectors of a GEMM's words are stored in the space of one. Float16 weights,
+// and bytes that widen to int16, lie in one half of the stored vector, from which one instruction
+// widens them. 4- and 2-bit weights are bit fields of their element. Where the elements are bytes,
+// which lack an arithmetic shift, the fields are stored plus half their range.
 
 namespace linnet::cpu::LINNET_ISA {
 
@@ -45,10 +45,10 @@ LINNET_INLINE void expand_rows(const std::byte* stored, ptrdiff_t rows, ptrdiff_
 }
 
 template <typename V, int kCount>
-void compress(const std::byte* words, std::byte* stored, ptrdiff_t step, int count) {
+void compress(const std::byte* words, std::byte* stored, ptrdiff_t stride, int count) {
   constexpr int kBits = 8 * sizeof(Element) / kCount;
   using HalfOfU8 = uint8_t __attribute__((vector_size(kVectorBytes / 2)));
-  for (; count > 0; --count, stored += step) {
+  for (; count > 0; --count, stored += stride) {
     [[maybe_unused]] U16 fields{};
     LINNET_UNROLL
     for (int i = 0; i < kCount; ++i, words += kVectorBytes) {

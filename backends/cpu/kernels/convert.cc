@@ -19,7 +19,7 @@ void flip_bytes(const uint8_t* from, uint8_t* to, size_t count, uint8_t mask) {
 }
 
 #if LINNET_VECTOR_BYTES == 64
-// Two permutations of bytes do what takes sixteen shuffles. Returns how many it has done.
+// Two VBMI byte permutations replace sixteen shuffles. Returns how many bytes it has done.
 [[gnu::target("avx512vbmi")]] size_t lookup_with_vbmi(const uint8_t* from, uint8_t* to,
                                                       size_t count, const uint8_t* table) {
   const Raw quarters[] = {load<Raw>(table), load<Raw>(table + 64), load<Raw>(table + 128),
@@ -37,7 +37,7 @@ void flip_bytes(const uint8_t* from, uint8_t* to, size_t count, uint8_t mask) {
 #endif
 
 void lookup_bytes(const uint8_t* from, uint8_t* to, size_t count, const uint8_t* table) {
-  // So few are not worth loading the table.
+  // For so few bytes, loading the table into registers does not pay.
   if (count <= 16) {
     for (size_t i = 0; i < count; ++i) to[i] = table[from[i]];
     return;

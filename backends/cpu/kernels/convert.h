@@ -5,7 +5,7 @@
 
 namespace linnet::cpu {
 
-// Changes of type. None touches memory beyond its elements.
+// Type conversions. None touches memory beyond its elements.
 struct ConvertKernels {
   // to[i] = from[i] ^ mask
   void (*flip_bytes)(const uint8_t* from, uint8_t* to, size_t count, uint8_t mask);
@@ -16,7 +16,7 @@ struct ConvertKernels {
   uint32_t (*sum_bytes)(const uint8_t* from, size_t count, uint8_t mask);
   // to[i] = table[from[i]]
   void (*lookup)(const uint8_t* from, uint8_t* to, size_t count, const uint8_t* table);
-  // Gives `count` signed fields of 4 or 2 bits a byte each, in stored form.
+  // Unpacks `count` signed fields of 4 or 2 bits to a byte each, in stored form.
   void (*unpack_fields)(const uint8_t* packed, size_t bits, size_t count, uint8_t* stored);
 };
 

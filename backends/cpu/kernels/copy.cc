@@ -6,7 +6,7 @@
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-// The C library is faster from here on.
+// From this many bytes on, memcpy and memset are faster.
 constexpr size_t kLongRun = 1024;
 
 // Calls loop(move), where move(to, from) copies `bytes`: the choice of instructions is made once.
@@ -67,7 +67,7 @@ void reverse_runs(const std::byte* from, std::byte* to, Runs runs, size_t elemen
 void copy_runs(const std::byte* from, std::byte* to, Runs runs) {
   int64_t first = 0;
   if (runs.bytes == 4 && runs.from_stride == 8 && runs.to_stride == 4) {
-    // The second load ends on the last word that is wanted.
+    // Every other word. The second load starts a word early, so as not to read past the last one.
     for (; first + kLanes <= runs.count; first += kLanes) {
       const U32 low = load<U32>(from + 8 * first);
       const U32 high = load<U32>(from + 8 * first + kVectorBytes - 4);

@@ -19,13 +19,13 @@ using Transposer = void (*)(const std::byte* from, ptrdiff_t from_stride, std::b
 
 constexpr int kShortestReversal = 16;
 
-// None touches memory beyond its elements.
+// No kernel touches memory beyond its elements.
 struct CopyKernels {
   void (*copy)(const std::byte* from, std::byte* to, Runs runs);
   // Fills each run with the element at its source, which has 1, 2, 4 or 8 bytes.
   void (*fill)(const std::byte* from, std::byte* to, Runs runs, size_t element_bytes);
-  // Each run is read backwards from its source, in elements of 1, 2 or 4 bytes. It must have
-  // kShortestReversal bytes.
+  // Each run is read backwards from its source, in elements of 1, 2 or 4 bytes. A run must have at
+  // least kShortestReversal bytes.
   void (*reverse)(const std::byte* from, std::byte* to, Runs runs, size_t element_bytes);
   // Puts the runs that start at from + offsets[i] one after another.
   void (*gather)(const std::byte* from, const uint32_t* offsets, std::byte* to, int64_t count,

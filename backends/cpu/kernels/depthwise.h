@@ -7,8 +7,7 @@
 
 namespace linnet::cpu {
 
-// One output row of a depthwise convolution that reads its input in place. Distances are in
-// elements.
+// One output row of a depthwise convolution that reads its input in place. Strides are in elements.
 template <typename Element, typename Weight, typename Sum>
 struct DepthwiseRow {
   // The first of the `rows` input rows that are not padding, and its weights: [row][tap][channel].
@@ -28,7 +27,7 @@ struct DepthwiseRow {
   int pad_before;
   EpilogueParams epilogue;
 
-  // Floats only. If so, padding may be multiplied as zeros instead of skipped.
+  // Floats only. If set, padding may be multiplied as zeros instead of skipped.
   bool has_finite_weights;
 
   // Quantized only. There is a scale per channel.
@@ -37,7 +36,7 @@ struct DepthwiseRow {
 };
 
 using FloatDepthwiseRow = DepthwiseRow<float, float, float>;
-// For widening multiply-accumulate. The weights are less their zero point.
+// For widening multiply-accumulate. The weights have had their zero point subtracted.
 using WideningDepthwiseRow = DepthwiseRow<uint8_t, int16_t, int32_t>;
 
 template <typename Row>
@@ -48,11 +47,12 @@ using DepthwiseRowKernel = void (*)(const Row& row);
 // offset. With a stride of 1 the same planes can serve two output rows.
 struct IntegerDepthwiseRows {
   const std::byte* planes;
-  const ptrdiff_t* tap_offsets;  // In bytes, like the next.
+  const ptrdiff_t* tap_offsets;  // In bytes, as is `pixel_stride`.
   ptrdiff_t pixel_stride;
   int taps;
   // Per vector of channels, a block: the biases, the scales, the number of passes, then per tap
-  // `packed_rows` vectors of weights. A later pass has its weights `pass_bytes` further on.
+  // `packed_rows` vectors of weights. A weight that does not fit a signed byte is split into a sum,
+  // with a pass for each term. Each later pass has its weights `pass_bytes` further on.
   const std::byte* packed;
   ptrdiff_t pass_bytes;
   int packed_rows;
@@ -81,25 +81,26 @@ struct Depthwise3x3Rows {
   int channels;
   int input_width;
   int output_width;
-  int stretch;  // Pixels to epilogue in all channels before moving on.
+  int stretch;  // How many pixels to do in all channels before moving along the row.
   int stride;
   int pad_before;
   uint8_t padding;
   EpilogueParams epilogue;
 };
 
-// Output pixels side by side, where dot products take pairs of int16. It reads the input in place,
-// a vector of bytes at a time, and pairs up the taps. EpilogueParams::may_overflow must be false.
+// A run of adjacent output pixels, for instruction sets whose dot products take pairs of int16. The
+// kernel reads the input in place, a vector of bytes at a time, and pairs up the taps.
+// EpilogueParams::may_overflow must be false.
 struct PairedDepthwiseRun {
-  const uint8_t* const* x;  // Per tap, what lies under it for the first pixel.
+  const uint8_t* const* x;  // Per tap, the input address for the first pixel.
   int taps;
   ptrdiff_t pixel_stride;
   // Per vector of bytes of channels: the biases, the weights of each pair, and the scales. Each of
-  // those is four vectors, which hold of every 16 channels the even ones of the first and of the
-  // second half, and then the odd ones.
+  // those is four vectors. Of every 16 channels, these hold the even ones of 0-7, the even ones of
+  // 8-15, the odd ones of 0-7 and the odd ones of 8-15.
   const std::byte* packed;
   uint8_t* y;
-  ptrdiff_t count;  // Of the output bytes. The last pixel may be cut short.
+  ptrdiff_t count;  // Output bytes. The last pixel may be cut short.
   ptrdiff_t channels;
   EpilogueParams epilogue;
 };

@@ -55,7 +55,7 @@ template <bool kClamps>
   uint8_t* y = task.y + first * channels + channel;
   uint8_t* below = y + task.y_row_stride;
   uint8_t* const y_end = y + (end - first) * channels;
-  // Returns whether it was the last.
+  // Computes one pixel of both output rows. Returns whether it was the last.
   const auto pixel = [&](const Column& left, const Column& middle, Column& right)
       __attribute__((always_inline)) {
     next_column(right);
@@ -71,7 +71,7 @@ template <bool kClamps>
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i)
       sums[i] = dot_in_order(sums[i], right[i % 2], weights[2][i / 2][i % 2]);
-    // Its constants are read for each pixel, since there are no registers left for them.
+    // The requantizer's constants are reloaded for each pixel: no registers are left for them.
     const Requantizer& stored = *in_register(&requantizer);
     const U8 bytes =
         kClamps ? stored.in_blocks(sums, multipliers) : stored.unclamped(sums, multipliers);

@@ -10,22 +10,23 @@
 namespace linnet::cpu::LINNET_ISA {
 
 #ifdef LINNET_NEON
-// Adds one input row to a tile, in an order that does not stall a core that runs in order: each tap
-// goes through all pixels, and loads are a tap ahead. With a stride of 2, even and odd columns take
-// turns, so that they fit in registers.
+// Adds one input row to a tile, in an order that does not stall an in-order core: each tap goes
+// through all pixels, and loads are a tap ahead. With a stride of 2, the even columns are done
+// first and then the odd ones, so that they fit in registers.
 template <typename Math, int kTaps, int kStride, bool kKnowsInside, int kPixels, typename Element>
-LINNET_INLINE void add_line_by_taps(const typename Math::Row& row, const Element* x, ptrdiff_t step,
-                                    uint32_t inside, const typename Math::Value (&w)[kTaps],
+LINNET_INLINE void add_line_by_taps(const typename Math::Row& row, const Element* x,
+                                    ptrdiff_t column_stride, uint32_t inside,
+                                    const typename Math::Value (&w)[kTaps],
                                     typename Math::Sums (&sums)[kPixels]) {
   using Value = typename Math::Value;
   LINNET_UNROLL
-  for (int phase = 0; phase < kStride; ++phase, x += step) {
+  for (int phase = 0; phase < kStride; ++phase, x += column_stride) {
     Value values[kPixels + kTaps];
     const Element* column = x;
     const auto is_inside = [&](int i) { return (inside >> (phase + i * kStride) & 1) != 0; };
     const auto fetch = [&](int i) __attribute__((always_inline)) {
       values[i] = is_inside(i) ? Math::input(row, column) : Value{};
-      column = in_register(column + kStride * step);
+      column = in_register(column + kStride * column_stride);
     };
     LINNET_UNROLL
     for (int i = 0; i < kPixels; ++i) fetch(i);
@@ -42,16 +43,16 @@ LINNET_INLINE void add_line_by_taps(const typename Math::Row& row, const Element
 }
 #endif
 
-// kPixels outputs, `dilation` apart from `pixel` on, so that they share their input columns. Bit i
-// of `inside` says whether the i-th of those is in the image. Unless kInside is 0, it is that
-// mask, and the tile is whole.
+// Computes kPixels outputs from `pixel` on. They are `dilation` apart, so that they share their
+// input columns. Bit i of `inside` says whether column i is in the image. A nonzero kInside gives
+// that mask at compile time, and means that the tile has all kPixels.
 template <typename Math, int kTaps, int kStride, int kPixels, uint32_t kInside>
 LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrdiff_t pixel,
                                   uint32_t inside, int pixels) {
   using Value = typename Math::Value;
   if (kInside != 0) inside = kInside;
   const ptrdiff_t channels = row.channels;
-  const ptrdiff_t step = channels * row.dilation;
+  const ptrdiff_t column_stride = channels * row.dilation;
   const ptrdiff_t first = (pixel * kStride - row.pad_before) * channels;
   for (ptrdiff_t next = 0; next < channels; next += Math::kChannels) {
     const ptrdiff_t channel = min(next, channels - Math::kChannels);  // The last vector overlaps.
@@ -65,7 +66,7 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
       for (int tap = 0; tap < kTaps; ++tap, weights += channels) w[tap] = load<Value>(weights);
       const auto* x = row.x + line * row.row_stride + first + channel;
 #ifdef LINNET_NEON
-      add_line_by_taps<Math, kTaps, kStride, kInside != 0>(row, x, step, inside, w, sums);
+      add_line_by_taps<Math, kTaps, kStride, kInside != 0>(row, x, column_stride, inside, w, sums);
 #else
       LINNET_UNROLL
       for (int column = 0; column < (kPixels - 1) * kStride + kTaps; ++column) {
@@ -77,7 +78,7 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
             if (tap >= 0 && tap < kTaps) sums[p] = fma(value, w[tap], sums[p]);
           }
         }
-        x = in_register(x + step);
+        x = in_register(x + column_stride);
       }
 #endif
     }
@@ -87,29 +88,30 @@ LINNET_INLINE void depthwise_tile(const typename Math::Row& __restrict row, ptrd
     for (int p = 0; p < kPixels; ++p) {
       if (kInside == 0 && p >= pixels) break;
       Math::store_outputs(row, channel, sums[p], y);
-      y = in_register(y + step);
+      y = in_register(y + column_stride);
     }
   }
 }
 
+// Covers an output row with tiles of kPixels.
 template <typename Math, int kTaps, int kStride, int kPixels>
 [[gnu::noinline]] void tiled_row(const typename Math::Row& __restrict row) {
   constexpr int kColumns = (kPixels - 1) * kStride + kTaps;
-  // The edges that SAME padding gives have code of their own, as small images have nothing else.
+  // The edge tiles of SAME padding are specialised too, since small images have no other tiles.
   constexpr uint32_t kAll = (1U << kColumns) - 1;
   constexpr uint32_t kAtLeft = kAll & kAll << (kTaps - kStride) / 2;
   constexpr uint32_t kAtRight = kAll >> kTaps / 2;
   const ptrdiff_t dilation = row.dilation;
-  const auto steps_below = [&](ptrdiff_t distance, ptrdiff_t most) {
+  const auto count_within = [&](ptrdiff_t distance, ptrdiff_t most) {
     if (dilation > 1) distance = (distance + dilation - 1) / dilation;
     return static_cast<int>(max<ptrdiff_t>(0, min(distance, most)));
   };
   for (ptrdiff_t phase = 0; phase < min<ptrdiff_t>(dilation, row.output_width); ++phase) {
     for (ptrdiff_t pixel = phase; pixel < row.output_width; pixel += kPixels * dilation) {
       const ptrdiff_t column = pixel * kStride - row.pad_before;
-      const int begin = steps_below(-column, kColumns);
-      const int end = steps_below(row.input_width - column, kColumns);
-      const int pixels = steps_below(row.output_width - pixel, kPixels);
+      const int begin = count_within(-column, kColumns);
+      const int end = count_within(row.input_width - column, kColumns);
+      const int pixels = count_within(row.output_width - pixel, kPixels);
       const uint32_t inside = ((1U << end) - 1) & ~0U << begin;
       const auto run_if_it_is = [&]<uint32_t kInside>() __attribute__((always_inline)) {
         if (inside != kInside || pixels != kPixels) return false;
@@ -127,6 +129,7 @@ template <typename Math, int kTaps, int kStride, int kPixels>
   }
 }
 
+// Takes tiles of 7 pixels where a row needs no more of them than of 8.
 template <typename Math, int kTaps, int kStride>
 void best_tiled_row(const typename Math::Row& row) {
   const int64_t width = row.output_width;

@@ -5,12 +5,12 @@
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-// Calls step(index, lanes) for each vector; only the last has fewer than kLanes.
-template <typename Step>
-LINNET_INLINE void for_each_vector(int64_t count, Step step) {
+// Calls visit(index, lanes) for each vector; only the last has fewer than kLanes.
+template <typename Visit>
+LINNET_INLINE void for_each_vector(int64_t count, Visit visit) {
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes) step(i, kLanes);
-  if (i < count) step(i, static_cast<int>(count - i));
+  for (; i + kLanes <= count; i += kLanes) visit(i, kLanes);
+  if (i < count) visit(i, static_cast<int>(count - i));
 }
 
 LINNET_INLINE F32 load_lanes(const void* p, int lanes) {
@@ -37,7 +37,7 @@ bool find_finite_range(const float* x, int64_t count, float* least, float* great
 bool find_range(const float* x, int64_t count, float* least, float* greatest) {
   F32 low{};
   F32 high{};
-  F32 total{};  // It is finite only if all values are.
+  F32 total{};  // Finite only if all values are.
   int64_t i = 0;
   for (; i + 4 * kLanes <= count; i += 4 * kLanes) {
     const auto at = [&](int k) { return load<F32>(x + i + k * kLanes); };
@@ -70,8 +70,8 @@ void quantize(const float* x, int64_t count, float factor, float zero_point, uin
     store(y + i, narrow(at(0), at(1), at(2), at(3)));
   }
   for_each_vector(count - i, [&](int64_t rest, int lanes) {
-    const I32 steps = stored(load_lanes(x + i + rest, lanes));
-    store_part<4, 0>(y + i + rest, narrow(steps, steps, steps, steps), lanes);
+    const I32 quantized = stored(load_lanes(x + i + rest, lanes));
+    store_part<4, 0>(y + i + rest, narrow(quantized, quantized, quantized, quantized), lanes);
   });
 }
 

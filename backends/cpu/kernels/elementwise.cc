@@ -10,15 +10,15 @@ namespace linnet::cpu::LINNET_ISA {
 namespace {
 
 constexpr int64_t kBlock = kElementwiseBlockBytes / sizeof(float);
-// Loops take so many vectors at a time, which make one vector of bytes.
+// An iteration takes this many vectors of floats, which narrow to one vector of bytes.
 constexpr int kGroupVectors = 4;
 constexpr int64_t kGroup = int64_t{kGroupVectors} * kLanes;
 using Group = F32[kGroupVectors];
 
-// Floats in rows that are `step` elements apart.
+// Floats in rows that are `stride` elements apart.
 struct Rows {
   float* first;
-  ptrdiff_t step;
+  ptrdiff_t stride;
 };
 
 // One instruction over one block, which has `rows` rows of `count` elements.
@@ -31,13 +31,15 @@ struct Pass {
   int64_t rows;
 };
 
-// `function` updates an array of vectors in place, and may read the same of y.
+// Runs one pass. function(values, other) updates an array of x's vectors in place, and other(v)
+// loads the matching vector of y.
 template <typename Function>
 [[gnu::noinline]] void update(const Pass& pass, Function function) {
   auto [x, y, has_scalars, result, count, rows] = pass;
   const ptrdiff_t y_stride = has_scalars ? 0 : 1;
   alignas(F32) float scalars[kGroup];
-  for (; rows > 0; --rows, x.first += x.step, y.first += y.step, result.first += result.step) {
+  for (; rows > 0;
+       --rows, x.first += x.stride, y.first += y.stride, result.first += result.stride) {
     LINNET_UNROLL
     for (int v = 0; v < kGroupVectors; ++v) {
       if (has_scalars) store(scalars + v * kLanes, splat(*y.first));
@@ -82,12 +84,12 @@ class Quantizer {
         min_(encoding.min),
         max_(encoding.max) {}
 
-  // It may be below the least value, by any amount.
-  LINNET_INLINE F32 steps_up_to_max(F32 x) const {
+  // In stored units, not rounded, and clamped only from above.
+  LINNET_INLINE F32 scaled_and_capped(F32 x) const {
     return min(fma(is_nan(x) ? F32{} : x, splat(inverse_scale_), splat(zero_point_)), splat(max_));
   }
   LINNET_INLINE I32 quantize(F32 x) const {
-    return round_to_int(max(steps_up_to_max(x), splat(min_)));
+    return round_to_int(max(scaled_and_capped(x), splat(min_)));
   }
   LINNET_INLINE F32 dequantize(F32 stored) const { return (stored - zero_point_) * scale_; }
 
@@ -118,7 +120,7 @@ LINNET_INLINE void read_with(const std::byte* data, float* result, int64_t count
   }
 }
 
-// Of any format but float32.
+// Converts `count` elements of any format but float32 to floats.
 void read(const Instruction& how, const std::byte* data, float* result, int64_t count) {
   const auto zero_point = static_cast<float>(how.zero_point);
   if (how.format == Format::kBytes) {
@@ -149,7 +151,7 @@ void write_bytes(const Instruction& how, const float* x, std::byte* data, int64_
   const U8 low = splat(static_cast<uint8_t>(how.min));
   const U8 flip = splat(how.flip);
   const auto narrowed = [&](auto vector) {
-    const auto at = [&](int v) { return round_to_int(quantizer.steps_up_to_max(vector(v))); };
+    const auto at = [&](int v) { return round_to_int(quantizer.scaled_and_capped(vector(v))); };
     return max(narrow(at(0), at(1), at(2), at(3)), low) ^ flip;
   };
   int64_t i = 0;
@@ -195,6 +197,7 @@ void write(const Instruction& how, const float* x, std::byte* data, int64_t coun
   }
 }
 
+// Runs an instruction that has an operand.
 LINNET_INLINE void combine(Opcode opcode, const Pass& pass) {
   switch (opcode) {
     case Opcode::kAdd:
@@ -232,13 +235,13 @@ template <bool kCosine>
 LINNET_INLINE void take_sines(const Pass& pass) {
   update(
       pass, []<int kCount>(F32(&values)[kCount], auto /*other*/) __attribute__((always_inline)) {
-        // As integers, which leaves the ports of the multiply-adds free.
+        // Compared as integers, which leaves the FMA ports free.
         I32 largest{};
         LINNET_UNROLL
         for (const F32 x : values) largest = max(largest, reinterpret<I32>(abs(x)));
-        if (all_of(largest < reinterpret<I32>(splat(kUsualAngles)))) [[likely]] {
+        if (all_of(largest < reinterpret<I32>(splat(kFastAngleLimit)))) [[likely]] {
           LINNET_UNROLL
-          for (F32& x : values) x = usual_sine_or_cosine<kCosine>(x);
+          for (F32& x : values) x = fast_sine_or_cosine<kCosine>(x);
         } else {
           LINNET_UNROLL
           for (F32& x : values) x = sine_or_cosine<kCosine>(x);
@@ -246,6 +249,7 @@ LINNET_INLINE void take_sines(const Pass& pass) {
       });
 }
 
+// Runs an instruction that has no operand.
 LINNET_INLINE void transform(const Instruction& instruction, const Pass& pass) {
   const float alpha = instruction.scale;
   const float low = instruction.min;
@@ -305,7 +309,7 @@ LINNET_INLINE void transform(const Instruction& instruction, const Pass& pass) {
 }
 
 LINNET_INLINE std::byte* address_of(const Operand& operand, int64_t row, int64_t position) {
-  return operand.data + row * operand.row_stride + position * operand.step;
+  return operand.data + row * operand.row_stride + position * operand.stride;
 }
 
 LINNET_INLINE bool stores_floats(const Instruction& instruction) {
@@ -321,18 +325,19 @@ struct Block {
 
   LINNET_INLINE Rows floats_of(const Instruction& instruction, const Operand* operands) const {
     const Operand& operand = operands[instruction.operand];
-    const bool is_temporary = operand.step == 0 && !instruction.is_scalar;
+    const bool is_temporary = operand.stride == 0 && !instruction.is_scalar;
     return {reinterpret_cast<float*>(address_of(operand, row, position)),
             is_temporary ? count : operand.row_stride / 4};
   }
 };
 
-// Converts an operand, and returns where it is. A scalar gives `length` elements for each row.
+// Converts an operand's block to floats in `to`, and returns `to`. A scalar is repeated `length`
+// times in each row.
 [[gnu::noinline]] Rows read_block(const Instruction& how, const Operand& operand,
                                   const Block& block, Rows to, int64_t length) {
   for (int64_t row = 0; row < block.rows; ++row) {
     const std::byte* data = address_of(operand, block.row + row, block.position);
-    float* result = to.first + row * to.step;
+    float* result = to.first + row * to.stride;
     if (!how.is_scalar) {
       read(how, data, result, block.count);
       continue;
@@ -343,8 +348,8 @@ struct Block {
   return to;
 }
 
-// The accumulator is wherever its values lie: float32 inputs are not copied, and a result that is
-// stored next is computed into its place.
+// Runs the program on one block. The accumulator is only a pointer, so float32 inputs are not
+// copied, and a result that is stored next is computed straight into the output.
 void run_block(const Instruction* program, const Instruction* end, const Operand* operands,
                const Block& block) {
   alignas(F32) float own[kBlock];
@@ -358,8 +363,8 @@ void run_block(const Instruction* program, const Instruction* end, const Operand
     if (instruction.opcode == Opcode::kStore) {
       if (is_float32 && floats.first == accumulator.first) continue;
       for (int64_t row = 0; row < block.rows; ++row) {
-        write(instruction, accumulator.first + row * accumulator.step,
-              is_float32 ? reinterpret_cast<std::byte*>(floats.first + row * floats.step)
+        write(instruction, accumulator.first + row * accumulator.stride,
+              is_float32 ? reinterpret_cast<std::byte*>(floats.first + row * floats.stride)
                          : address_of(operand, block.row + row, block.position),
               block.count);
       }
@@ -383,13 +388,13 @@ void run_block(const Instruction* program, const Instruction* end, const Operand
   }
 }
 
-// Whether the program is one loop, which keeps nothing in a block.
+// Whether the program is a single loop without intermediates, and so need not be cut into blocks.
 bool is_one_pass(const Instruction* program, size_t length, const Operand* operands) {
   const auto is_floats = [&](size_t i) {
     return program[i].format == Format::kFloat32 && !program[i].is_scalar;
   };
   const Instruction& last = program[length - 1];
-  if (program[0].is_scalar || last.opcode != Opcode::kStore || operands[last.operand].step == 0) {
+  if (program[0].is_scalar || last.opcode != Opcode::kStore || operands[last.operand].stride == 0) {
     return false;
   }
   if (length == 2) return is_floats(0) || is_floats(1);

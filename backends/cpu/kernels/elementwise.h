@@ -12,10 +12,10 @@ enum class Opcode : uint8_t {
   kLoad,
   kAdd,
   kSubtract,
-  kSubtractFrom,
+  kSubtractFrom,  // operand - accumulator
   kMultiply,
   kDivide,
-  kDivideInto,
+  kDivideInto,  // operand / accumulator
   kMinimum,
   kMaximum,
   kSquaredDifference,
@@ -24,7 +24,7 @@ enum class Opcode : uint8_t {
   kPower,
   kAtan2,
   kPrelu,
-  // Without:
+  // Without an operand:
   kAbs,
   kCeil,
   kClamp,
@@ -57,11 +57,11 @@ struct Instruction {
   Opcode opcode;
   uint8_t operand = 0;
   Format format = Format::kFloat32;
-  // Bytes are XORed with it as they are read or written.
+  // Bytes are XORed with this mask as they are read or written.
   uint8_t flip = 0;
-  // The operand is one element, which stands for all.
+  // The operand is one element, which is broadcast.
   bool is_scalar = false;
-  // The encoding of integers. Bounds are in its stored units, or real for kClamp.
+  // The quantization of integer formats. `min` and `max` are in stored units, or real for kClamp.
   float scale = 1;
   int32_t zero_point = 0;
   float min = 0;
@@ -71,7 +71,7 @@ struct Instruction {
 struct Operand {
   std::byte* data;
   // Bytes per element. 0 for a scalar, and for a temporary, which is one block of floats.
-  ptrdiff_t step;
+  ptrdiff_t stride;
   // Bytes from one row to the next.
   ptrdiff_t row_stride;
 };
@@ -85,7 +85,7 @@ struct ElementwiseKernels {
   // One instruction on float32, as if between a load of x and a store of the result.
   void (*apply)(const Instruction& instruction, const float* x, const float* y, float* result,
                 int64_t count);
-  // A leaky ReLU of bytes, as a program of its own, is faster than a table.
+  // Whether a program of just an 8-bit leaky ReLU is faster than a lookup table.
   bool has_leaky_relu_of_bytes;
 };
 

@@ -21,7 +21,7 @@ constexpr int kInnerPixels = 8;
 // For pixels whose windows lie inside the row, and at least a vector of channels.
 void float_inner_pixels(const FloatDepthwiseRow& __restrict row, ptrdiff_t pixel) {
   const ptrdiff_t channels = row.channels;
-  const ptrdiff_t step = row.stride * channels;
+  const ptrdiff_t pixel_stride = row.stride * channels;
   for (ptrdiff_t next = 0; next < channels; next += kLanes) {
     const ptrdiff_t channel = min(next, channels - kLanes);  // The last vector overlaps.
     F32 sums[kInnerPixels];
@@ -29,12 +29,13 @@ void float_inner_pixels(const FloatDepthwiseRow& __restrict row, ptrdiff_t pixel
     for (F32& sum : sums) sum = load<F32>(row.bias + channel);
     const float* weights = row.weights + channel;
     for (ptrdiff_t line = 0; line < row.rows; ++line) {
-      const float* x =
-          row.x + line * row.row_stride + pixel * step - row.pad_before * channels + channel;
+      const float* x = row.x + line * row.row_stride + pixel * pixel_stride -
+                       row.pad_before * channels + channel;
       for (int tap = 0; tap < row.taps; ++tap, x += row.dilation * channels, weights += channels) {
         const F32 w = load<F32>(weights);
         LINNET_UNROLL
-        for (int p = 0; p < kInnerPixels; ++p) sums[p] = fma(load<F32>(x + p * step), w, sums[p]);
+        for (int p = 0; p < kInnerPixels; ++p)
+          sums[p] = fma(load<F32>(x + p * pixel_stride), w, sums[p]);
       }
     }
     activate_pixels(row.epilogue, sums);
@@ -43,7 +44,7 @@ void float_inner_pixels(const FloatDepthwiseRow& __restrict row, ptrdiff_t pixel
   }
 }
 
-// Any window, channel count and weights.
+// The untiled kernel, for any window and channels. It skips padding, so weights may be infinite.
 void float_row_plain(const FloatDepthwiseRow& __restrict row) {
   constexpr int kPixels = 4;
   const ptrdiff_t channels = row.channels;

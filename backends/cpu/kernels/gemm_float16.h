@@ -12,7 +12,7 @@ constexpr int kHalfTileRows = 5;
 constexpr int kHalfVectors = kHalfPanelColumns / (2 * kLanes);
 using HalfTile = U16[kHalfTileRows][kHalfVectors];
 
-// Fills the row up to `depth` with zeros. It may write up to kLanes further elements.
+// Converts a row to float16, padded with zeros to `depth`. It may write kLanes elements more.
 LINNET_INLINE void narrow_row(const GemmTask& task, const std::byte* row, uint16_t* halves,
                               ptrdiff_t depth) {
   store(halves + depth - kHalfDepthMultiple, U16{});
@@ -37,7 +37,7 @@ LINNET_INLINE void add_half_lanes(HalfTile& sums, const U16 (&a)[kHalfTileRows],
                                   const std::byte* weights) {
   U16 w[kHalfVectors];
   LINNET_UNROLL
-  for (int v = 0; v < kHalfVectors; ++v) w[v] = by_now(load<U16>(weights + v * kVectorBytes));
+  for (int v = 0; v < kHalfVectors; ++v) w[v] = materialize(load<U16>(weights + v * kVectorBytes));
   LINNET_UNROLL
   for (int i = 0; i < kHalfVectors * kHalfTileRows; ++i) {
     U16& sum = sums[i % kHalfTileRows][i / kHalfTileRows];
@@ -64,6 +64,7 @@ LINNET_INLINE void store_half_tile(const HalfTile& sums, const std::byte* biases
   }
 }
 
+// GemmKernels::multiply_halves. gemm.h gives the layout of the panels.
 inline void multiply_halves(const GemmTask& __restrict task) {
   const ptrdiff_t words = ptrdiff_t{task.a.segments} * task.words_per_segment;
   const ptrdiff_t depth =
@@ -79,7 +80,7 @@ inline void multiply_halves(const GemmTask& __restrict task) {
     }
     for (int column = 0; column < task.columns; column += kHalfPanelColumns) {
       const std::byte* panel = task.panels + column * (4 + 2 * depth);
-      // The last tile may also multiply what earlier blocks have left, and stores none of that.
+      // The last tile may also multiply stale rows of an earlier block, but does not store them.
       for (int row = 0; row < rows; row += kHalfTileRows) {
         HalfTile sums;
         LINNET_UNROLL
@@ -89,7 +90,7 @@ inline void multiply_halves(const GemmTask& __restrict task) {
           U16 a[kHalfTileRows];
           LINNET_UNROLL
           for (int r = 0; r < kHalfTileRows; ++r)
-            a[r] = by_now(load<U16>(halves + (row + r) * depth + at));
+            a[r] = materialize(load<U16>(halves + (row + r) * depth + at));
           add_half_lanes(sums, a, panel + (4 + 2 * at) * kHalfPanelColumns);
         }
         std::byte* y = task.y + (first + row) * task.y_stride + 4 * column;

@@ -14,16 +14,17 @@ LINNET_INLINE I32 join_halves(I32 a, I32 b) {
   return __builtin_shufflevector(a, b, 2 * kHalf, 2 * kHalf + 1, 2 * kHalf + 4, 2 * kHalf + 5);
 }
 
-inline void pair_words(std::byte* vectors, ptrdiff_t step, int count) {
-  for (; count > 0; count -= 2, vectors += 2 * step) {
+inline void pair_words(std::byte* vectors, ptrdiff_t stride, int count) {
+  for (; count > 0; count -= 2, vectors += 2 * stride) {
     const I32 first = load<I32>(vectors);
-    const I32 second = load<I32>(vectors + step);
+    const I32 second = load<I32>(vectors + stride);
     store(vectors, zip<0>(first, second, LaneIndices()));
-    store(vectors + step, zip<1>(first, second, LaneIndices()));
+    store(vectors + stride, zip<1>(first, second, LaneIndices()));
   }
 }
 constexpr auto kArrange = pair_words;
 
+// Regroups the sums into USMMLA's 2 x 2 squares, runs over the depth, and regroups them back.
 template <bool kPrefetches, int kRows, int kVectors>
 LINNET_INLINE void accumulate(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                               const std::byte* const (&rows)[kRows], const std::byte* weights,
@@ -48,11 +49,12 @@ LINNET_INLINE void accumulate(I32 (&sums)[kRows][kVectors], const GemmTask& task
       I32 a[kPairs];
       LINNET_UNROLL
       for (int p = 0; p < kPairs; ++p)
-        a[p] = by_now(reinterpret<I32>(
+        a[p] = materialize(reinterpret<I32>(
             U64{load<uint64_t>(rows[2 * p] + at), load<uint64_t>(rows[partner(p)] + at)}));
       LINNET_UNROLL
       for (int v = 0; v < 2 * kVectors; v += 2) {
-        const I32 w[] = {by_now(load<I32>(weights)), by_now(load<I32>(weights + kVectorBytes))};
+        const I32 w[] = {materialize(load<I32>(weights)),
+                         materialize(load<I32>(weights + kVectorBytes))};
         weights += 2 * kVectorBytes;
         LINNET_UNROLL
         for (int i = 0; i < 2 * kPairs; ++i) {

@@ -30,7 +30,7 @@ template <typename V>
 LINNET_INLINE V multiply_add(V sum, V a, V w) {
   if constexpr (kPairsWords<V>) return dot(sum, a, w);
   sum = add_by_lane<0, 0>(sum, a, w);
-  return kLaneSteps<V> > 1 ? add_by_lane<0, 1>(sum, a, w) : sum;
+  return kLaneParts<V> > 1 ? add_by_lane<0, 1>(sum, a, w) : sum;
 }
 
 template <typename V>
@@ -40,8 +40,8 @@ LINNET_INLINE V broadcast_word(const std::byte* word) {
 }
 
 #ifdef LINNET_WIDE_LOADS
-// Adds the products of one word of each row. A core that runs out of order hides the loads itself,
-// so one instruction fetches all weights.
+// Adds the products of one word of each row. An out-of-order core hides the loads' latency itself,
+// so one instruction loads all the weights.
 template <int kLane, bool kIsLast, typename V, int kRows, int kVectors>
 LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& /*w*/,
                             const std::byte*& weights) {
@@ -56,18 +56,18 @@ LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& 
 constexpr bool kLoadsAhead = false;
 #else
 // Adds the products of one word of each row. `w` is always a vector ahead of its use, which hides
-// the load from a core that runs in order.
+// the load from an in-order core.
 template <int kLane, bool kIsLast, typename V, int kRows, int kVectors>
 LINNET_INLINE void add_lane(V (&sums)[kRows][kVectors], const V (&a)[kRows], V& w,
                             const std::byte*& weights) {
   LINNET_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     weights += kVectorBytes;
-    const V next = kIsLast && v + 1 == kVectors ? w : by_now(load<V>(weights));
+    const V next = kIsLast && v + 1 == kVectors ? w : materialize(load<V>(weights));
     LINNET_UNROLL
     for (int r = 0; r < kRows; ++r) sums[r][v] = add_by_lane<kLane, 0>(sums[r][v], a[r], w);
     LINNET_UNROLL
-    for (int r = 0; r < kRows * (kLaneSteps<V> - 1); ++r) {
+    for (int r = 0; r < kRows * (kLaneParts<V> - 1); ++r) {
       sums[r][v] = add_by_lane<kLane, 1>(sums[r][v], a[r], w);
     }
     w = next;
@@ -87,11 +87,11 @@ requires(!kPairsWords<V>) LINNET_INLINE
   V a[kRows];
   V w;
   const auto start = [&](ptrdiff_t at, auto load_row) __attribute__((always_inline)) {
-    if (kLoadsAhead) w = by_now(load<V>(weights));
+    if (kLoadsAhead) w = materialize(load<V>(weights));
     LINNET_UNROLL
-    for (int r = 0; r < kRows; ++r) a[r] = by_now(load_row(rows[r] + at));
+    for (int r = 0; r < kRows; ++r) a[r] = materialize(load_row(rows[r] + at));
     LINNET_UNROLL
-    for (int r = 0; r < kRows * std::is_same_v<V, I32>; ++r) a[r] = by_now(dot_operand(a[r]));
+    for (int r = 0; r < kRows * std::is_same_v<V, I32>; ++r) a[r] = materialize(dot_operand(a[r]));
   };
   const ptrdiff_t* offset = task.a.segment_offsets;
   const ptrdiff_t* const last_offset = offset + task.a.segments;
@@ -124,8 +124,9 @@ requires(!kPairsWords<V>) LINNET_INLINE
   } while (++offset != last_offset);
 }
 
-inline void arrange_weights(std::byte* vectors, ptrdiff_t step, int count) {
-  for (; count > 0; --count, vectors += step) store(vectors, arrange_for_lanes(load<I32>(vectors)));
+inline void arrange_weights(std::byte* vectors, ptrdiff_t stride, int count) {
+  for (; count > 0; --count, vectors += stride)
+    store(vectors, arrange_for_lanes(load<I32>(vectors)));
 }
 #ifndef __ARM_FEATURE_MATMUL_INT8
 constexpr auto kArrange = kDotDepth == 2 ? arrange_weights : nullptr;

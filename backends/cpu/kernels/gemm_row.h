@@ -1,6 +1,6 @@
 #pragma once
 
-// The GEMM's inner loop for a single row, which is a matrix-vector product.
+// The GEMM's inner loop for a single row, which is a GEMV.
 
 #include "backends/cpu/kernels/compression.h"
 #include "backends/cpu/kernels/gemm_panel.h"
@@ -16,7 +16,8 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-// What a single row multiplies a row of weights by. A pair of words gives each column in two parts.
+// The broadcast left-hand operand for one row of weights. With kPairsWords it is a pair of words,
+// and each column's sum then comes in two parts.
 template <typename V>
 LINNET_INLINE V row_operand(const std::byte* words, int word) {
   if constexpr (kPairsWords<V>) {
@@ -29,8 +30,8 @@ LINNET_INLINE V row_operand(const std::byte* words, int word) {
 template <typename V, int kCompression>
 constexpr int kWordMultiple = kPairsWords<V>&& kCompression == 1 ? 2 : kCompression;
 
-// A single row, with weights that may be compressed. A few sums would each wait for their last
-// addition, so integers, whose order does not matter, are summed in several chains.
+// A GEMV, with weights that may be compressed. With few accumulators the latency of additions would
+// limit it, so integers, whose order does not matter, are summed in several chains.
 template <int kCompression, bool kStreams, typename V, int kVectors>
 LINNET_INLINE void accumulate_row(V (&sums)[kVectors], const GemmTask& task, const std::byte* row,
                                   const std::byte* weights) {

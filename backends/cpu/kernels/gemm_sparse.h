@@ -39,7 +39,7 @@ LINNET_INLINE uint64_t nonzero_mask(const std::byte* words, int count) {
   return ~zeros & ((uint64_t{1} << count) - 1);
 }
 
-// The share of words that are not zero, in a few of the rows.
+// The fraction of words that are not zero, in a few of the rows.
 LINNET_INLINE float sample_density(const GemmRows& rows, int words_per_segment) {
   constexpr int kSamples = 3;
   int nonzero = 0;
@@ -56,7 +56,7 @@ LINNET_INLINE float sample_density(const GemmRows& rows, int words_per_segment) 
   return static_cast<float>(nonzero) / static_cast<float>(kSamples * words_per_segment);
 }
 
-// Up to kMaskWords words of each row, and the weights that they meet.
+// Up to kMaskWords words of each row, and the weights that they multiply.
 struct SparseBlock {
   const std::byte* const* rows;
   int row_count;
@@ -66,8 +66,8 @@ struct SparseBlock {
   ptrdiff_t panel_stride;
   // Where each row's sums start: at the biases, or at its sums so far.
   const std::byte* starts;
-  ptrdiff_t start_step;
-  // To fetch into the second-level cache meanwhile: so many bytes of each panel for each row.
+  ptrdiff_t start_stride;
+  // What to prefetch into L2 meanwhile: for each row, `upcoming_bytes` of each panel.
   const std::byte* upcoming;
   ptrdiff_t upcoming_panel_stride;
   ptrdiff_t upcoming_bytes;
@@ -76,6 +76,7 @@ struct SparseBlock {
 template <typename V>
 using SparseSums = V[kMostSparsePanels][kPanelVectors];
 
+// The inner loop: for each row, adds the products of its nonzero words with kPanels panels.
 template <typename V, int kPanels>
 [[gnu::noinline]] void add_sparse_block(const SparseBlock& __restrict block,
                                         SparseSums<V>* __restrict all_sums) {
@@ -88,7 +89,7 @@ template <typename V, int kPanels>
   for (int row = 0; row < block.row_count; ++row) {
     const std::byte* words = block.rows[row] + block.offset;
     uint64_t mask = next_mask;
-    // A row early, so that the processor learns soon where the loop below ends.
+    // Computed a row ahead, so that the exit branch of the loop below resolves early.
     next_mask =
         nonzero_mask(block.rows[min(row + 1, block.row_count - 1)] + block.offset, block.words);
     for (const std::byte* end = upcoming + block.upcoming_bytes; upcoming < end; upcoming += 64) {
@@ -99,7 +100,7 @@ template <typename V, int kPanels>
     V sums[kVectors];
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v)
-      sums[v] = load<V>(block.starts + row * block.start_step + v * kVectorBytes);
+      sums[v] = load<V>(block.starts + row * block.start_stride + v * kVectorBytes);
     for (; mask != 0; mask &= mask - 1) {
       const ptrdiff_t word = static_cast<unsigned>(__builtin_ctzll(mask));
       const V a = splat(load<decltype(+V{}[0])>(words + 4 * word));
@@ -162,22 +163,22 @@ void sum_sparse_rows(const GemmTask& task, const std::byte* const* rows, int row
       block.upcoming = stored == packed + panel_bytes ? packed + panels * panel_bytes : stored;
       add_sparse_block_of<V>(panels, block, sums);
       block.starts = reinterpret_cast<const std::byte*>(sums);
-      block.start_step = sizeof *sums;
+      block.start_stride = sizeof *sums;
     }
   }
 }
 
-// Whether skipping zeros beats the tiles. The cycles, for each word of a row, are a Zen 3's.
+// Whether skipping zeros beats the dense tiles. Costs are Zen 3 cycles per word of a row.
 template <typename V>
 LINNET_INLINE bool has_enough_zeros(const GemmTask& task, int panels) {
   const auto vectors = static_cast<float>(panels * kPanelVectors);
   const float dense = vectors * (kIsInteger<V> ? 0.72F : 0.55F);
-  const float unless_zero =
+  const float per_nonzero =
       kIsInteger<V> ? 0.7F * vectors + 0.5F : max(0.55F * vectors + 0.5F, 4.F);
-  const float always =
+  const float overhead =
       (34 + 3 * vectors) / static_cast<float>(min(task.words_per_segment, kMaskWords));
-  return always < 0.7F * dense &&
-         always + unless_zero * sample_density(task.a, task.words_per_segment) < dense;
+  return overhead < 0.7F * dense &&
+         overhead + per_nonzero * sample_density(task.a, task.words_per_segment) < dense;
 }
 
 // Zero times a weight that is not finite is NaN, and must not be skipped.
@@ -204,7 +205,8 @@ LINNET_INLINE void store_sparse_rows(const GemmTask& task, Panel panel, const Sp
   if constexpr (kRows > 1) store_sparse_rows<V, 1>(task, panel, sums, panel_index, row_count);
 }
 
-// Returns the columns that it has done, which are none unless the rows have enough zeros.
+// The sparse GEMM over all whole panels. Returns how many columns it has done: none, unless the
+// rows have enough zeros and the weights are finite.
 template <typename V, int kCompression>
 [[gnu::noinline]] ptrdiff_t run_sparse_rows(const GemmTask& __restrict task,
                                             ptrdiff_t panel_bytes) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Summaries of a GEMM's rows and columns: the sums that make up for zero points, and the marks of
-// weights that are not finite. GemmKernels says what each does.
+// Summaries of a GEMM's rows and columns: the sums that compensate for zero points, and the marks
+// of weights that are not finite. GemmKernels says what each does.
 
 #include "backends/cpu/kernels/gemm_panel.h"
 
@@ -31,19 +31,19 @@ inline void row_terms(const GemmRows& rows, int bytes_per_segment, int32_t facto
   }
 }
 
-inline void add_column_sums(const std::byte* weights, ptrdiff_t step, int count, uint32_t start,
+inline void add_column_sums(const std::byte* weights, ptrdiff_t stride, int count, uint32_t start,
                             uint32_t factor, uint32_t* biases) {
   const I32 ones = splat(int32_t{kDotDepth == 4 ? 0x01010101 : 0x00010001});
   U32 sums = start - U32{};
-  for (; count > 0; --count, weights += step) {
+  for (; count > 0; --count, weights += stride) {
     sums += reinterpret<U32>(dot(I32{}, ones, load<I32>(weights)));
   }
   store(biases, load<U32>(biases) + factor * sums);
 }
 
-inline void mark_non_finite(const std::byte* weights, ptrdiff_t step, int count, float* marks) {
+inline void mark_non_finite(const std::byte* weights, ptrdiff_t stride, int count, float* marks) {
   LargestMagnitude largest;
-  for (; count > 0; --count, weights += step) largest.include(load<F32>(weights));
+  for (; count > 0; --count, weights += stride) largest.include(load<F32>(weights));
   store(marks, largest.per_lane() * 0);
 }
 

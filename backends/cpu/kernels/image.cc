@@ -18,17 +18,19 @@ struct Averaging {
   LINNET_INLINE static F32 read(const T* x) { return load_values(x); }
   LINNET_INLINE static F32 read(const T* x, int count) { return load_values(x, count); }
   LINNET_INLINE static F32 combine(F32 total, F32 v) { return total + v; }
-  LINNET_INLINE static void write(T* y, F32 total, int count, float share, const PoolRow& row) {
+  LINNET_INLINE static void write(T* y, F32 total, int count, float inverse_area,
+                                  const PoolRow& row) {
     const Rescale& rescale = row.rescale;
-    store_rescaled(y, 0, total, count, {0, share, -0.F, rescale.low, rescale.high, sizeof(T) == 1});
+    store_rescaled(y, 0, total, count,
+                   {0, inverse_area, -0.F, rescale.low, rescale.high, sizeof(T) == 1});
   }
 };
 
-// A NaN is no value at all.
+// NaNs are ignored.
 struct MaximumOfFloats : Averaging<float> {
   LINNET_INLINE static F32 start(F32 v) { return max(v, splat(-kInfinity)); }
   LINNET_INLINE static F32 combine(F32 total, F32 v) { return max(v, total); }
-  LINNET_INLINE static void write(float* y, F32 total, int count, float /*share*/,
+  LINNET_INLINE static void write(float* y, F32 total, int count, float /*inverse_area*/,
                                   const PoolRow& row) {
     store_partial(y, clamp(total, splat(row.rescale.low), splat(row.rescale.high)), count);
   }
@@ -45,7 +47,7 @@ struct MaximumOfBytes {
   LINNET_INLINE static U8 read(const uint8_t* x) { return load<U8>(x); }
   LINNET_INLINE static U8 read(const uint8_t* x, int count) { return load_partial_bytes(x, count); }
   LINNET_INLINE static U8 combine(U8 total, U8 v) { return max(v, total); }
-  LINNET_INLINE static void write(uint8_t* y, U8 total, int count, float /*share*/,
+  LINNET_INLINE static void write(uint8_t* y, U8 total, int count, float /*inverse_area*/,
                                   const PoolRow& row) {
     total = min(max(total, splat(static_cast<uint8_t>(row.rescale.low))),
                 splat(static_cast<uint8_t>(row.rescale.high)));
@@ -61,51 +63,53 @@ LINNET_INLINE void with_taps(int64_t count, Visit visit) {
   visit(count);
 }
 
-// First down the window's rows, then along them.
-template <typename Way>
+// Pools separably: first vertically, into a row of scratch, and then horizontally.
+template <typename Pooling>
 void pool_with(PoolRow row, const void* input, int64_t height, void* output, void* scratch) {
-  const auto* x = static_cast<const typename Way::Input*>(input);
-  auto* y = static_cast<typename Way::Input*>(output);
-  auto* partials = static_cast<typename Way::Partial*>(scratch);
+  const auto* x = static_cast<const typename Pooling::Input*>(input);
+  auto* y = static_cast<typename Pooling::Input*>(output);
+  auto* partials = static_cast<typename Pooling::Partial*>(scratch);
   const int64_t row_size = row.input_width * row.channels;
   with_taps(
       height, [&](int64_t taps) __attribute__((always_inline)) {
         const auto pool_down = [&](int64_t i, auto... count) __attribute__((always_inline)) {
           const auto read = [&](int64_t k) __attribute__((always_inline)) {
-            return Way::flip(Way::read(x + k * row_size + i, count...), row.input_flip);
+            return Pooling::flip(Pooling::read(x + k * row_size + i, count...), row.input_flip);
           };
-          auto total = Way::start(read(0));
+          auto total = Pooling::start(read(0));
 #pragma GCC unroll 2
-          for (int64_t k = 1; k < taps; ++k) total = Way::combine(total, read(k));
+          for (int64_t k = 1; k < taps; ++k) total = Pooling::combine(total, read(k));
           store(partials + i, total);
         };
         int64_t i = 0;
-        for (; i + Way::kWidth <= row_size; i += Way::kWidth) pool_down(i);
+        for (; i + Pooling::kWidth <= row_size; i += Pooling::kWidth) pool_down(i);
         if (i < row_size) pool_down(i, static_cast<int>(row_size - i));
       });
 
   // A vector that runs into the next pixel is stored whole, and that pixel then overwrites it.
   int64_t left = row.output_width * row.channels;
-  const float full_share = 1 / static_cast<float>(row.taps * height);
+  const float full_inverse_area = 1 / static_cast<float>(row.taps * height);
   for (int64_t origin = -row.pad_before; left > 0; origin += row.stride) {
     const int64_t first = max<int64_t>(origin, 0);
     const int64_t count = min(origin + row.taps, row.input_width) - first;
-    const float share = count == row.taps ? full_share : 1 / static_cast<float>(count * height);
+    const float inverse_area =
+        count == row.taps ? full_inverse_area : 1 / static_cast<float>(count * height);
     const auto* pixel = partials + first * row.channels;
     with_taps(
         count, [&](int64_t taps) __attribute__((always_inline)) {
           const auto pool_across = [&](int64_t c, int lanes) __attribute__((always_inline)) {
-            auto total = load<typename Way::Vector>(pixel + c);
+            auto total = load<typename Pooling::Vector>(pixel + c);
 #pragma GCC unroll 2
             for (int64_t k = 1; k < taps; ++k) {
-              total = Way::combine(total, load<typename Way::Vector>(pixel + k * row.channels + c));
+              total = Pooling::combine(
+                  total, load<typename Pooling::Vector>(pixel + k * row.channels + c));
             }
-            Way::write(y + c, total, lanes, share, row);
+            Pooling::write(y + c, total, lanes, inverse_area, row);
           };
           int64_t c = 0;
-          for (const int64_t end = min(row.channels, left - Way::kWidth + 1); c < end;
-               c += Way::kWidth) {
-            pool_across(c, Way::kWidth);
+          for (const int64_t end = min(row.channels, left - Pooling::kWidth + 1); c < end;
+               c += Pooling::kWidth) {
+            pool_across(c, Pooling::kWidth);
           }
           if (c < row.channels) pool_across(c, static_cast<int>(left - c));
         });
@@ -222,7 +226,7 @@ void blend_rows(const float* lower, const float* upper, float fraction, void* y,
     for (; i + kLanes < count; i += kLanes) store(static_cast<float*>(y) + i, at());
     return store_partial(static_cast<float*>(y) + i, at(), static_cast<int>(count - i));
   }
-  // Exact halves are common when an image is doubled. This tips them, and little else.
+  // Ties are common when an image is doubled. This makes them round up, and changes little else.
   const F32 nudge = splat(0x1p-15F);
   const auto at = [&](int k) {
     const F32 from_lower = fma(load<F32>(lower + i + k * kLanes), splat(1 - fraction), nudge);

@@ -16,13 +16,13 @@ struct PoolRow {
   int64_t stride;
   int64_t pad_before;
   Rescale rescale;  // Only its range and type apply.
-  // A maximum of bytes XORs them with these as it reads and as it writes.
+  // An 8-bit max pool XORs bytes with these masks as it reads and as it writes.
   uint8_t input_flip = 0;
   uint8_t output_flip = 0;
 };
 
-// An output pixel lies `fraction` of the way between two of the input, given by their first
-// elements.
+// An output pixel lies `fraction` of the way between two input pixels, which start at the element
+// offsets `lower` and `upper`.
 struct Blend {
   int32_t lower;
   int32_t upper;
@@ -44,7 +44,7 @@ struct WindowRows {
 struct ImageKernels {
   Pooler average_pool;
   Pooler max_pool;
-  // For floats. `x` is the first of the rows. A position counts the taps of a window, row by row.
+  // For floats. `x` is the first row. A position is a tap's index in the window, row by row.
   void (*max_pool_with_positions)(const PoolRow& row, const float* x, WindowRows rows, float* y,
                                   float* positions);
   // The reverse, from a row of `output_width` pooled pixels into the rows from `image` on. Returns

@@ -38,12 +38,13 @@ void fill(std::byte* plane, ptrdiff_t count, uint32_t word) {
 }
 
 template <bool kWhole>
-LINNET_INLINE void store_pixels(uint8_t* y, ptrdiff_t step, U8 bytes, int pixels, int lanes) {
+LINNET_INLINE void store_pixels(uint8_t* y, ptrdiff_t pixel_stride, U8 bytes, int pixels,
+                                int lanes) {
   if (kWhole) lanes = kLanes;
   if (kWhole || pixels > 0) store_part<4, 0>(y, bytes, lanes);
-  if (kWhole || pixels > 1) store_part<4, 1>(y + step, bytes, lanes);
-  if (kWhole || pixels > 2) store_part<4, 2>(y + 2 * step, bytes, lanes);
-  if (kWhole || pixels > 3) store_part<4, 3>(y + 3 * step, bytes, lanes);
+  if (kWhole || pixels > 1) store_part<4, 1>(y + pixel_stride, bytes, lanes);
+  if (kWhole || pixels > 2) store_part<4, 2>(y + 2 * pixel_stride, bytes, lanes);
+  if (kWhole || pixels > 3) store_part<4, 3>(y + 3 * pixel_stride, bytes, lanes);
 }
 
 // Four pixels of one vector of channels.
@@ -57,14 +58,15 @@ LINNET_INLINE U8 requantize_pixels(const Requantizer& requantizer, bool may_over
       requantizer.in_blocks(sums, {multiplier, multiplier, multiplier, multiplier}));
 }
 
-// kTaps is 0 where only the weights know their number. Otherwise they stay in registers.
+// One vector of channels, over all pixels of the task. A nonzero kTaps keeps the weights in
+// registers. With 0, the number of taps and passes is read at run time.
 template <int kRows, int kTaps>
 LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
                                  const std::byte* packed, ptrdiff_t channel,
                                  const Requantizer& requantizer) {
   constexpr int kPixels = kTaps == 0 ? 8 / kRows : 4;
   const ptrdiff_t channels = task.channels;
-  const ptrdiff_t step = task.pixel_stride;
+  const ptrdiff_t pixel_stride = task.pixel_stride;
   const int lanes = static_cast<int>(min<ptrdiff_t>(kLanes, channels - channel));
   const I32 bias = load<I32>(packed);
   const F32 factor = load<F32>(packed + kVectorBytes);
@@ -88,7 +90,7 @@ LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
       const std::byte* words = planes + task.tap_offsets[tap];
       LINNET_UNROLL
       for (int p = 0; p < kPixels; ++p) {
-        const I32 a = load<I32>(words + p * step);
+        const I32 a = load<I32>(words + p * pixel_stride);
         LINNET_UNROLL
         for (int r = 0; r < kRows; ++r) sums[r][p] = dot(sums[r][p], a, w[r]);
       }
@@ -116,7 +118,7 @@ LINNET_INLINE void integer_block(const IntegerDepthwiseRows& __restrict task,
         store_pixels<false>(target, channels, bytes, left - p, lanes);
       }
     }
-    planes += kPixels * step;
+    planes += kPixels * pixel_stride;
     y += kPixels * channels;
   }
 }
@@ -138,7 +140,7 @@ template <int kRows>
   }
 }
 
-// As in a streaming model, which gives one frame at a time.
+// A single output pixel, as in a streaming model, which computes one frame at a time.
 void integer_pixel(const IntegerDepthwiseRows& __restrict task) {
   const Requantizer requantizer(task.epilogue);
   const ptrdiff_t tap_bytes = ptrdiff_t{task.packed_rows} * kVectorBytes;
@@ -170,12 +172,12 @@ constexpr int block_bytes_3x3(int stride) {
   return (kDepthwiseHeaderVectors + 3 * (3 - stride)) * kVectorBytes;
 }
 
-// One vector of bytes of channels, along a stretch of pixels. The three columns in play stay in
-// registers, interleaved, and the lane order that this leaves is undone by narrowing for free.
+// kVectorBytes channels of the pixels [first, end). The window's three columns stay in registers,
+// interleaved. That permutes the lanes, and narrowing to bytes undoes the permutation for free.
 template <int kStride, int kRows, bool kOnePass>
 [[gnu::noinline]] void slide_3x3(const Depthwise3x3Rows& __restrict task, const std::byte* packed,
                                  ptrdiff_t channel, ptrdiff_t first, ptrdiff_t end, int passes) {
-  // Steps of a wide vector of channels are too long for the processor to foresee.
+  // With wide vectors, the stride from pixel to pixel is too long for hardware prefetchers.
   constexpr bool kPrefetches = kLanes > 4;
   const ptrdiff_t channels = task.channels;
   const int count = static_cast<int>(min<ptrdiff_t>(kVectorBytes, channels - channel));
@@ -215,7 +217,7 @@ template <int kStride, int kRows, bool kOnePass>
   for (int part = 0; part < 4; ++part)
     multipliers[part] = Requantizer::multiplier(load<F32>(vector(part, 1)));
 
-  // There are no registers left for them.
+  // Reloaded for each pixel, since no registers are left for them.
   const auto& stored_multipliers = *in_register(&multipliers);
 
   I32 columns[3][4];
@@ -237,13 +239,13 @@ template <int kStride, int kRows, bool kOnePass>
       if (kPrefetches) __builtin_prefetch(y + row * y_row_stride + 64, 1);
       I32 sums[4];
       LINNET_UNROLL
-      for (int part = 0; part < 4; ++part) sums[part] = by_now(load<I32>(vector(part, 0)));
+      for (int part = 0; part < 4; ++part) sums[part] = materialize(load<I32>(vector(part, 0)));
       LINNET_UNROLL
       for (int tap = 0; tap < 3; ++tap) {
         I32 w[4];
         LINNET_UNROLL
         for (int part = 0; part < 4; ++part) {
-          w[part] = kKeepsWeights ? kept[part][tap] : by_now(weights(part, tap, row));
+          w[part] = kKeepsWeights ? kept[part][tap] : materialize(weights(part, tap, row));
         }
         LINNET_UNROLL
         for (int part = 0; part < 4; ++part) {
@@ -301,7 +303,7 @@ void rows_3x3(const Depthwise3x3Rows& task) {
 }
 
 #if defined(LINNET_NEON) && !defined(__ARM_FEATURE_DOTPROD)
-// The input loses its zero point as it is widened, so padding can be skipped. Conversion to
+// The input's zero point is subtracted as it is widened, so padding can be skipped. Conversion to
 // integers saturates here, so EpilogueParams::may_overflow needs no care.
 struct Widening {
   using Row = WideningDepthwiseRow;

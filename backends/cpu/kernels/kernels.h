@@ -47,7 +47,7 @@ struct Kernels {
   const ReduceKernels& reduce;
   const ScanKernels& scan;
 
-  // Dot products take this from each stored byte, which lowers the input's zero point as much.
+  // Subtracted from each stored byte before a dot product, which lowers the input's zero point too.
   int dot_offset;
 };
 

@@ -12,7 +12,7 @@ LINNET_INLINE void map_elements(typename Y::Stored* __restrict y, int64_t count,
   const auto compute = [&](int64_t i) {
     y[i] = Y::store(static_cast<typename Y::Value>(kFunction(X::load(x[i])...)));
   };
-  // Counters and conditions skip the set-up of the vector loop.
+  // Scalars, such as loop counters and conditions, skip the set-up of the vector loop.
   if (count == 1) return compute(0);
   for (int64_t i = 0; i < count; ++i) compute(i);
 }
@@ -221,7 +221,7 @@ void to_halves(const void* const* inputs, void* output, int64_t count) {
   copy_short(y, rest, 2 * static_cast<int>(count));
 }
 
-// As for images. The compiler's own narrowing takes several times as long.
+// float32 to uint8, as for images. The compiler's own narrowing is several times slower.
 void to_unsigned_bytes(const void* const* inputs, void* output, int64_t count) {
   const auto* x = static_cast<const float*>(inputs[0]);
   auto* y = static_cast<uint8_t*>(output);
@@ -301,7 +301,7 @@ void repeat(const BroadcastRuns& __restrict runs, std::byte* target) {
   using Vector [[gnu::vector_size(kVectorBytes)]] = T;
   const int64_t bytes = runs.length * static_cast<int64_t>(sizeof(T));
   const std::byte* source = runs.first;
-  for (int64_t run = 0; run < runs.count; ++run, source += runs.step, target += bytes) {
+  for (int64_t run = 0; run < runs.count; ++run, source += runs.stride, target += bytes) {
     const Vector value = load<T>(source) - Vector{};
     for (int64_t at = 0; at < bytes; at += kVectorBytes) store(target + at, value);
   }
@@ -315,7 +315,7 @@ void expand(const BroadcastRuns& __restrict runs, std::byte* target) {
   }
   const int64_t bytes = runs.length * runs.element_bytes;
   const std::byte* source = runs.first;
-  for (int64_t run = 0; run < runs.count; ++run, source += runs.step, target += bytes) {
+  for (int64_t run = 0; run < runs.count; ++run, source += runs.stride, target += bytes) {
     int64_t at = 0;
     for (; at + kVectorBytes <= bytes; at += kVectorBytes)
       store(target + at, load<U8>(source + at));

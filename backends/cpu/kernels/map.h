@@ -15,7 +15,7 @@ using AnyKernel = bool (*)(const void* elements, int64_t count);
 // Runs of a broadcast operand: each is `length` elements, or one element that many times.
 struct BroadcastRuns {
   const std::byte* first;
-  ptrdiff_t step;  // Bytes from run to run.
+  ptrdiff_t stride;  // Bytes from run to run.
   int64_t count;
   int64_t length;
   bool repeats;
@@ -24,7 +24,7 @@ struct BroadcastRuns {
 
 // Exact element-wise functions, found by operation and type. Null means that there is none.
 struct MapKernels {
-  // Of unquantized integers. They wrap around, DIV truncates, and division by zero gives 0.
+  // For unquantized integers. Results wrap around, DIV truncates, and division by zero gives 0.
   MapKernel (*arithmetic)(Op op, DType type);
   // EQUAL, NOT_EQUAL, LESS and LESS_EQUAL, of any type but float16 and complex.
   MapKernel (*comparison)(Op op, DType type);
@@ -36,7 +36,7 @@ struct MapKernels {
   MapKernel (*dequantize)(DType type);
   AnyKernel (*any_zero)(DType type);
   AnyKernel (*any_negative)(DType type);
-  // Writes the runs one after another, and up to a vector more.
+  // Writes the runs one after another, and may overwrite up to a vector after them.
   void (*expand)(const BroadcastRuns& runs, std::byte* target);
 };
 

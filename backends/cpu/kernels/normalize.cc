@@ -9,7 +9,7 @@ namespace {
 
 constexpr int kLongestTinyLine = 24;
 
-// Each line less its maximum, scaled. It may write a vector too many.
+// Writes (x - the line's maximum) * scale. It may write up to a vector past the end.
 template <typename T>
 void subtract_maxima(LineNormalization n, const T* x, int64_t lines, float* differences) {
   for (int64_t line = 0; line < lines; ++line, x += n.length, differences += n.length) {
@@ -23,6 +23,7 @@ void subtract_maxima(LineNormalization n, const T* x, int64_t lines, float* diff
   }
 }
 
+// Three passes over one line: the maximum, the exponentials and their sum, and the division.
 template <typename T>
 void softmax_of_long_line(const LineNormalization& __restrict n, const T* x, void* y, int64_t first,
                           float* powers) {
@@ -48,22 +49,24 @@ void softmax_of_long_line(const LineNormalization& __restrict n, const T* x, voi
     sum += lane_numbers() < count ? weights : F32{};
   }
   const float factor = 1 / reduce_lanes(sum, kAdd)[0];
-  const auto share = [&](int64_t at) { return load<F32>(powers + at) * factor; };
-  const auto steps = [&, scale = splat(n.rescale.scale), bias = splat(n.rescale.bias)](int64_t at) {
-    return round_to_int(min(fma(share(at), scale, bias), splat(255.F)));
+  const auto probability = [&](int64_t at) { return load<F32>(powers + at) * factor; };
+  const auto quantized = [&, scale = splat(n.rescale.scale),
+                          bias = splat(n.rescale.bias)](int64_t at) {
+    return round_to_int(min(fma(probability(at), scale, bias), splat(255.F)));
   };
   for (i = 0; i + 4 * kLanes <= length; i += 4 * kLanes) {
     if constexpr (sizeof(T) == 1) {
       store(static_cast<T*>(y) + first + i,
-            narrow(steps(i), steps(i + kLanes), steps(i + 2 * kLanes), steps(i + 3 * kLanes)));
+            narrow(quantized(i), quantized(i + kLanes), quantized(i + 2 * kLanes),
+                   quantized(i + 3 * kLanes)));
     } else {
       LINNET_UNROLL
       for (int v = 0; v < 4; ++v)
-        store(static_cast<T*>(y) + first + i + v * kLanes, share(i + v * kLanes));
+        store(static_cast<T*>(y) + first + i + v * kLanes, probability(i + v * kLanes));
     }
   }
   for (; i < length; i += kLanes)
-    store_rescaled(y, first + i, share(i), lanes_for(length - i), n.rescale);
+    store_rescaled(y, first + i, probability(i), lanes_for(length - i), n.rescale);
 }
 
 // Each lane takes a line, so that nothing is reduced across lanes.
@@ -104,7 +107,8 @@ void softmax_of_tiny_lines(const LineNormalization& __restrict n, const T* x, T*
   }
 }
 
-// Short lines go through each step together, so that the exponentials fill their vectors.
+// Chooses a kernel by the lines' length. Those of middling length are done in batches, so that the
+// exponentials fill whole vectors.
 template <bool kLogarithm>
 void softmax(LineNormalization n, const void* x, void* y, int64_t lines, float* scratch) {
   if (n.length <= kLongestTinyLine && n.has_many_lines) {
@@ -172,20 +176,20 @@ void l2(LineNormalization n, const void* x, void* y, int64_t lines, float* /*scr
   l2_of(n, static_cast<const float*>(x), y, lines);
 }
 
-// Calls step(read, write) for each vector, with the functions that load and store it in an array.
-template <typename Step>
-LINNET_INLINE void for_each_vector(int64_t count, Step step) {
+// Calls visit(read, write) for each vector, with the functions that load and store it in an array.
+template <typename Visit>
+LINNET_INLINE void for_each_vector(int64_t count, Visit visit) {
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes)
-    step([&](const float* x) { return load<F32>(x + i); },
-         [&](float* y, F32 v) { store(y + i, v); });
+    visit([&](const float* x) { return load<F32>(x + i); },
+          [&](float* y, F32 v) { store(y + i, v); });
   if (const int rest = static_cast<int>(count - i); rest > 0) {
-    step([&](const float* x) { return load_partial(x + i, rest); },
-         [&](float* y, F32 v) { store_partial(y + i, v, rest); });
+    visit([&](const float* x) { return load_partial(x + i, rest); },
+          [&](float* y, F32 v) { store_partial(y + i, v, rest); });
   }
 }
 
-// A few lines go through each step together, since every step ends in a long chain of latencies.
+// Does each phase for a few lines together, since each ends in a long dependency chain.
 void standardize(const Standardization& __restrict norm, const float* x, float* y, int64_t lines) {
   constexpr int kLines = 4;
   const int64_t length = norm.length;

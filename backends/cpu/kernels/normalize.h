@@ -6,14 +6,16 @@
 
 namespace linnet::cpu {
 
-// Of lines of `length` adjacent elements, each standing for (x - zero_point) * scale.
+// A softmax or L2 normalization of lines: runs of `length` adjacent elements, whose real values are
+// (x - zero_point) * scale.
 struct LineNormalization {
   bool from_bytes = false;
   float zero_point = 0;
   float scale = 1;  // Positive. It includes a softmax's beta.
   int64_t length = 1;
   Rescale rescale = {};
-  // In the whole tensor. The choice of a kernel must not depend on how threads divide it.
+  // Decided for the whole tensor, since the choice of a kernel must not depend on how threads
+  // divide it.
   bool has_many_lines = false;
 };
 

@@ -14,13 +14,13 @@ LINNET_INLINE U16 zip_words(U16 a, U16 b, std::integer_sequence<int, kI...> /*la
                                  (kI / 8 * 8 + kHalf * 4 + kI % 8 / 2 + kI % 2 * sizeof...(kI))...);
 }
 
-// Each 16 bytes hold the even channels and then the odd ones.
+// Restores channel order, where each 16 bytes hold the even channels and then the odd ones.
 template <int... kI>
 LINNET_INLINE U8 merge_even_and_odd(U8 v, std::integer_sequence<int, kI...> /*lanes*/) {
   return __builtin_shufflevector(v, v, (kI / 16 * 16 + kI % 16 / 2 + kI % 2 * 8)...);
 }
 
-// kTaps is 0 where only the task knows their number. Otherwise their addresses stay in registers.
+// A nonzero kTaps keeps the taps' addresses in registers. With 0, their number comes from the task.
 template <int kTaps>
 [[gnu::noinline]] void paired_run_of(const PairedDepthwiseRun& __restrict task) {
   constexpr std::make_integer_sequence<int, kVectorBytes / 2> kWords;
@@ -46,7 +46,8 @@ template <int kTaps>
       const U16 pairs[] = {low & 0xff, high & 0xff, low >> 8, high >> 8};
       LINNET_UNROLL
       for (int part = 0; part < 4; ++part, packed += kVectorBytes) {
-        sums[part] = settled(dot(sums[part], reinterpret<I32>(pairs[part]), load<I32>(packed)));
+        sums[part] =
+            no_reassociate(dot(sums[part], reinterpret<I32>(pairs[part]), load<I32>(packed)));
       }
     };
 #pragma GCC unroll 4

@@ -1,5 +1,5 @@
-// A GEMM for weights that are mostly zero. The rows are transposed, so that each weight that is
-// left multiplies whole vectors of them, and the sums are transposed back.
+// A GEMM for weights that are mostly zero. The rows are transposed, so that each nonzero weight
+// multiplies whole vectors of them, and the sums are transposed back.
 
 #include "backends/cpu/kernels/epilogue.h"
 #include "backends/cpu/kernels/transpose.h"
@@ -15,23 +15,24 @@ LINNET_INLINE PrunedColumn::Entry entry_of(const std::byte* column, ptrdiff_t in
 }
 
 // Zero times an input that is not finite is NaN, so the zeros that were left out do count there.
-// `inputs` is one row, with `step` floats between its elements.
-[[gnu::cold]] void restore_nans(const GemmTask& task, const float* inputs, ptrdiff_t step,
+// `inputs` is one row, with `stride` floats between its elements.
+[[gnu::cold]] void restore_nans(const GemmTask& task, const float* inputs, ptrdiff_t stride,
                                 float* y) {
   int non_finite = 0;
   for (int i = 0; i < task.words_per_segment; ++i)
-    non_finite += !__builtin_isfinite(inputs[i * step]);
+    non_finite += !__builtin_isfinite(inputs[i * stride]);
   const std::byte* column = task.panels;
   for (int i = 0; non_finite > 0 && i < task.columns; ++i) {
     const auto header = load<PrunedColumn>(column);
     int met = 0;
     for (int k = 0; k < header.count; ++k)
-      met += !__builtin_isfinite(inputs[entry_of(column, k).position * step]);
+      met += !__builtin_isfinite(inputs[entry_of(column, k).position * stride]);
     if (met < non_finite) y[i] = __builtin_nanf("");
     column += header.bytes;
   }
 }
 
+// Multiplies up to kVectors * kLanes rows by all columns, and runs the epilogue on them.
 template <int kVectors>
 void multiply_rows(const GemmTask& __restrict task, int first_row, int rows) {
   if constexpr (kVectors > 1) {
@@ -81,7 +82,7 @@ void multiply_rows(const GemmTask& __restrict task, int first_row, int rows) {
 }  // namespace
 
 void multiply_pruned(const GemmTask& task) {
-  // Few vectors would each wait for their last addition, so the blocks are of even size.
+  // The blocks are of near-equal size, since one of few vectors would be bound by FMA latency.
   const int vectors = (task.a.count - 1) / kLanes + 1;
   const int blocks = (vectors - 1) / kPrunedVectors + 1;
   for (int block = 0; block < blocks; ++block) {

@@ -38,11 +38,11 @@ LINNET_INLINE F32 sum_of(const CellStep& step, const GateTerms& gate, Lanes at) 
       at.of(gate.from_input) + (gate.diagonal != nullptr ? at.of(gate.diagonal) * at.of(step.state)
                                                          : at.of(gate.from_state));
   if (gate.from_auxiliary != nullptr) sum += at.of(gate.from_auxiliary);
-  if (gate.peephole != nullptr) sum = fma(at.of(gate.peephole), at.of(step.memory), sum);
+  if (gate.peephole != nullptr) sum = fma(at.of(gate.peephole), at.of(step.cell_state), sum);
   return sum;
 }
 
-// Leaves in `from_state` what goes into the gate's activation.
+// Layer normalization of a gate. Leaves the input of the gate's activation in `from_state`.
 [[gnu::noinline]] void normalize(const CellStep& step, const GateTerms& gate) {
   constexpr float kLeastVariance = 1e-8F;
   float* const values = gate.from_state;
@@ -65,29 +65,29 @@ LINNET_INLINE F32 sum_of(const CellStep& step, const GateTerms& gate, Lanes at) 
 }
 
 void lstm_step(const CellStep& __restrict step) {
-  const auto& [admit, forget, update, emit] = step.gates;
-  const bool is_coupled = admit.from_input == nullptr;
-  const bool normalizes = emit.normalization != nullptr;
+  const auto& [input_gate, forget_gate, cell_gate, output_gate] = step.gates;
+  const bool is_coupled = input_gate.from_input == nullptr;
+  const bool normalizes = output_gate.normalization != nullptr;
   const auto value_of = [&](const GateTerms& gate, Lanes at) {
     return normalizes ? at.of(gate.from_state) : sum_of(step, gate, at);
   };
   for (int gate = is_coupled ? 1 : 0; normalizes && gate < 3; ++gate) {
     normalize(step, step.gates[gate]);
   }
-  const F32 limit = splat(step.memory_limit);
+  const F32 limit = splat(step.cell_clip);
   for (int first = 0; first < step.cells; first += kLanes) {
     const Lanes at{first, min(kLanes, step.cells - first)};
-    const F32 kept = logistic(value_of(forget, at));
-    const F32 share = is_coupled ? 1 - kept : logistic(value_of(admit, at));
-    const F32 added = share * activate(step.activation, value_of(update, at));
-    at.set(step.memory, clamp(fma(kept, at.of(step.memory), added), -limit, limit));
+    const F32 kept = logistic(value_of(forget_gate, at));
+    const F32 admitted = is_coupled ? 1 - kept : logistic(value_of(input_gate, at));
+    const F32 added = admitted * activate(step.activation, value_of(cell_gate, at));
+    at.set(step.cell_state, clamp(fma(kept, at.of(step.cell_state), added), -limit, limit));
   }
-  // Its peephole sees the new memory.
-  if (normalizes) normalize(step, emit);
+  // The output gate's peephole reads the new cell state.
+  if (normalizes) normalize(step, output_gate);
   for (int first = 0; first < step.cells; first += kLanes) {
     const Lanes at{first, min(kLanes, step.cells - first)};
     at.set(step.output,
-           logistic(value_of(emit, at)) * activate(step.activation, at.of(step.memory)));
+           logistic(value_of(output_gate, at)) * activate(step.activation, at.of(step.cell_state)));
   }
 }
 

@@ -8,37 +8,37 @@ namespace linnet::cpu {
 
 struct CellActivation {
   Activation kind;
-  // Of those that clamp.
+  // The bounds, if the activation is a clamp.
   float min;
   float max;
 };
 
-// The terms of a gate, for one batch and step. Each has an element per cell, and null means none.
+// The terms of a gate, for one batch and time step. Each has an element per cell, or is null.
 struct GateTerms {
   const float* from_input;
-  // The product with the state, unless its weights are diagonal. It is overwritten.
+  // The recurrent GEMM's result, unless the recurrent weights are diagonal. It is overwritten.
   float* from_state;
   const float* from_auxiliary;
   const float* diagonal;
   const float* peephole;
-  // With normalization, the bias comes after it.
+  // With layer normalization, the bias is added after normalizing.
   const float* normalization;
   const float* bias;
 };
 
 struct CellStep {
-  // An LSTM's input, forget, cell and output gates. Without the first, it is one less the second.
-  // An RNN has only the first.
+  // An LSTM's input, forget, cell and output gates. Without an input gate (CIFG), its value is 1
+  // minus the forget gate's. An RNN has only the first.
   GateTerms gates[4];
   const float* state;
-  float* memory;
+  float* cell_state;
   float* output;
   int cells;
-  float memory_limit;
+  float cell_clip;
   CellActivation activation;
 };
 
-// y[unit] = activation(bias[unit] + weights[unit] . history[unit])
+// SVDF's filter over time: y[unit] = activation(bias[unit] + weights[unit] . history[unit])
 struct TimeFilter {
   const float* weights;
   const float* history;

@@ -8,7 +8,7 @@ namespace {
 
 using Kind = AxisReduction::Kind;
 
-// As with fmax and fmin, a NaN is no value at all.
+// As with fmax and fmin, NaNs are ignored.
 template <Kind kKind>
 struct Combine {
   static constexpr float kIdentity = kKind == Kind::kSum ? 0 : __builtin_nanf("");
@@ -155,7 +155,7 @@ template <typename Combine, typename T>
   }
 }
 
-// One vector of columns, as floats. Up to 256 rows fit the sums of 16 bits.
+// One vector of columns, as floats. The 16-bit sums hold up to 256 rows.
 template <Kind kKind, typename Read>
 LINNET_INLINE void total_of_columns(const uint8_t* x, int64_t stride, int64_t rows, Read read,
                                     F32 (&totals)[4]) {
@@ -188,7 +188,7 @@ LINNET_INLINE void total_of_columns(const uint8_t* x, int64_t stride, int64_t ro
   for (int k = 0; k < 4; ++k) totals[k] = to_float(parts[k]);
 }
 
-// It also changes the totals after `width`, up to a whole vector of bytes.
+// The same for bytes. It also changes the totals after `width`, up to a whole vector of bytes.
 template <Kind kKind>
 [[gnu::noinline]] void accumulate(CombineBytes<kKind> bytes, const uint8_t* x, int64_t stride,
                                   int64_t length, int width, float* totals) {
@@ -212,7 +212,7 @@ template <Kind kKind>
   }
 }
 
-// The way to combine what has already been reduced in part.
+// The functor for partial totals, which are floats and must not be squared again.
 template <Kind kKind>
 LINNET_INLINE Combine<kKind> of_totals(Combine<kKind> combine) {
   return combine;
@@ -264,7 +264,8 @@ LINNET_INLINE void store_indices(void* y, int64_t first, I32 indices, int count,
   }
 }
 
-// The largest byte with the lowest index has the largest key.
+// Packs each byte and its index into one int32 key, so that a maximum of keys finds the best byte
+// with the lowest index.
 class ByteKeys {
  public:
   // For the elements from `first` on.
@@ -284,7 +285,7 @@ class ByteKeys {
 
 constexpr auto kLarger = [](auto a, auto b) { return max(a, b); };
 
-// Of kLanes lines, one in each lane.
+// Searches kLanes lines at once. Lane i of the result is the index for line i.
 LINNET_INLINE I32 search_byte_lines(const AxisSearch& search, const uint8_t* x) {
   I32 keys[kLanes] = {};
   for (int first = 0; first < search.length; first += kLanes) {
@@ -305,7 +306,7 @@ LINNET_INLINE int32_t search_line(const AxisSearch& search, const uint8_t* x) {
       static_cast<const uint8_t*>(__builtin_memchr(x, static_cast<int>(best), search.length)) - x);
 }
 
-// The best so far in each lane. It must not start as NaN, and a NaN beats nothing.
+// Each lane's best value so far, and its index. `values` must not start as NaN. A NaN never wins.
 struct Leaders {
   F32 values;
   I32 indices;

@@ -21,17 +21,17 @@ struct AxisReduction {
   const void* limit = nullptr;
   // As in a max pool: where all elements are NaN, the result is minus infinity.
   bool skips_all_nans = false;
-  // For a sum of floats: each is squared first.
+  // Float sums only: each element is squared first.
   bool squares = false;
 };
 
-// Finds the first of the largest, or smallest, of `length` elements.
+// ARG_MAX or ARG_MIN of `length` elements. The first of equal ones wins.
 struct AxisSearch {
   bool smallest = false;
   bool from_bytes = false;
   bool to_int64 = false;
   int32_t length = 1;  // Up to kLongestSearch.
-  // Between lines, or between the elements of a column.
+  // The stride between lines, or between the elements of a column.
   int64_t stride = 1;
 };
 
@@ -45,10 +45,11 @@ struct ByteDot {
 constexpr int kWidestReduction = 256;
 constexpr int kLongestSearch = 1 << 23;
 
-// A line has adjacent elements. Columns lie side by side. Sums of up to 65,536 bytes are exact.
+// The `lines` kernels reduce the innermost axis. The `columns` kernels reduce an outer one, for
+// `count` adjacent columns. Sums of up to 65,536 bytes are exact.
 struct ReduceKernels {
   void (*reduce_lines)(AxisReduction reduction, const void* x, void* y, int64_t count);
-  // At most kWidestReduction.
+  // `count` is at most kWidestReduction.
   void (*reduce_columns)(AxisReduction reduction, const void* x, void* y, int count);
   void (*search_lines)(AxisSearch search, const void* x, void* y, int64_t count);
   void (*search_columns)(AxisSearch search, const void* x, void* y, int64_t count);

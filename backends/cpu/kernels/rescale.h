@@ -7,7 +7,7 @@ namespace linnet::cpu {
 struct Rescale {
   float offset = 0;
   float scale = 1;
-  float bias = -0.F;  // Adding it changes nothing, not even the sign of a zero.
+  float bias = -0.F;  // Adding -0 changes nothing, not even the sign of a zero.
   float low = -__builtin_inff();
   float high = __builtin_inff();
   bool to_bytes = false;

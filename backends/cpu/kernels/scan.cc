@@ -16,7 +16,7 @@ LINNET_INLINE Stored<T> stored(Value value) {
   return T::store(static_cast<typename T::Value>(value));
 }
 
-// A struct with the functions `lines` and `columns`, from the types X to Y.
+// Wraps a struct's typed functions `lines` and `columns`, from X to Y, as untyped ScanKernels.
 template <typename Kernels>
 constexpr ScanKernelPair kPair = {[](Scan scan, const void* x, void* y, int64_t count) {
                                     Kernels::lines(scan, static_cast<const typename Kernels::X*>(x),
@@ -61,22 +61,22 @@ struct RunningSum {
     return stored<T>(exclusive ? before : total);
   }
 
-  // From step `first` on.
+  // Does one line from position `first` on, where the sum so far is `total`.
   static void store_line(Scan scan, const X* x, Y* y, int64_t first, Total<T> total) {
     for (int64_t at = first * scan.stride; at != scan.length * scan.stride; at += scan.stride) {
       y[at] = advance(total, x[at], scan.exclusive);
     }
   }
 
-  // A lane for each line, since regrouping the sums within a line would change those of floats.
+  // A lane for each line, since regrouping the sums within a line would change float results.
   template <int kStride>
   static void four_lines(Scan scan, const X* x, Y* y) {
     using Quad [[gnu::vector_size(4 * sizeof(X))]] = X;
     using Totals [[gnu::vector_size(4 * sizeof(Total<T>))]] = Total<T>;
     Totals totals{};
-    int64_t step = 0;
-    for (; step + 4 <= scan.length; step += 4) {
-      const int64_t at = kStride > 0 ? step : -step - 3;
+    int64_t position = 0;
+    for (; position + 4 <= scan.length; position += 4) {
+      const int64_t at = kStride > 0 ? position : -position - 3;
       Quad block[4];
       load_columns(block, x + at, scan.length);
       LINNET_UNROLL
@@ -91,10 +91,10 @@ struct RunningSum {
       LINNET_UNROLL
       for (int line = 0; line < 4; ++line) store(y + line * scan.length + at, block[line]);
     }
-    if (step == scan.length) return;
+    if (position == scan.length) return;
     LINNET_UNROLL
     for (int line = 0; line < 4; ++line) {
-      store_line(scan, x + line * scan.length, y + line * scan.length, step, totals[line]);
+      store_line(scan, x + line * scan.length, y + line * scan.length, position, totals[line]);
     }
   }
 
@@ -110,7 +110,8 @@ struct RunningSum {
   static void columns(Scan scan, const X* x, Y* __restrict y, int64_t count) {
     Total<T> totals[kWidestScan];
     for (int64_t i = 0; i < count; ++i) totals[i] = 0;
-    for (int64_t step = 0; step < scan.length; ++step, x += scan.stride, y += scan.stride) {
+    for (int64_t position = 0; position < scan.length;
+         ++position, x += scan.stride, y += scan.stride) {
       if (scan.exclusive) {
         for (int64_t i = 0; i < count; ++i) y[i] = advance(totals[i], x[i], true);
       } else {
@@ -124,7 +125,7 @@ ScanKernelPair running_sum(DType type) {
   return with_number(type, []<typename T>(T) { return kPair<RunningSum<T>>; });
 }
 
-// Of a maximum or minimum, which may as well include the first element twice.
+// For a maximum or minimum, which starts from the first element and may include it twice.
 constexpr int kNoIdentity = 2;
 
 template <typename T, auto kCombine, int kIdentity = kNoIdentity, typename Accumulator = Total<T>,
@@ -156,7 +157,7 @@ struct Reduction {
   static void columns(Scan scan, const X* x, Y* y, int64_t count) {
     Accumulator totals[kWidestScan];
     for (int64_t i = 0; i < count; ++i) totals[i] = T::load(x[i]);
-    for (int64_t step = 1; step < scan.length; ++step) {
+    for (int64_t position = 1; position < scan.length; ++position) {
       x += scan.stride;
       for (int64_t i = 0; i < count; ++i) totals[i] = include(totals[i], x[i]);
     }
@@ -188,7 +189,7 @@ struct FloatProduct : Reduction<Plain<float>, kProduct, 1> {
   }
 };
 
-// Whole vectors of booleans would leave most of a short line to the scalar loop.
+// Short lines take 16 bytes at a time. The compiler's loop would leave most of each to scalar code.
 template <bool kAny, auto kCombine>
 struct AnyOrAll : Reduction<Boolean, kCombine> {
   static void lines(Scan scan, const uint8_t* x, uint8_t* y, int64_t count) {
@@ -229,11 +230,11 @@ struct Search {
       best[i] = T::load(x[i]);
       y[i] = 0;
     }
-    for (int32_t step = 1; step < scan.length; ++step) {
+    for (int32_t position = 1; position < scan.length; ++position) {
       x += scan.stride;
       for (int64_t i = 0; i < count; ++i) {
         const auto better = kBetter(best[i], T::load(x[i]));
-        y[i] = max(y[i], better != best[i] ? step : 0);
+        y[i] = max(y[i], better != best[i] ? position : 0);
         best[i] = better;
       }
     }

@@ -11,7 +11,7 @@ namespace linnet::cpu {
 struct Scan {
   int64_t length;
   int64_t stride;          // In elements; negative to run backwards.
-  bool exclusive = false;  // Of running sums.
+  bool exclusive = false;  // For running sums.
 };
 
 constexpr int kWidestScan = 512;
@@ -20,9 +20,9 @@ constexpr int kWidestScan = 512;
 using ScanKernel = void (*)(Scan scan, const void* x, void* y, int64_t count);
 
 struct ScanKernelPair {
-  // Lines follow each other, and have adjacent elements.
+  // Scans the innermost axis, for `count` consecutive lines.
   ScanKernel lines = nullptr;
-  // At most kWidestScan, which lie side by side.
+  // Scans an outer axis, for `count` adjacent columns: at most kWidestScan.
   ScanKernel columns = nullptr;
 };
 
@@ -32,7 +32,7 @@ using RangeKernel = void (*)(const void* start, const void* step, void* y, int64
 // totals[i] is combined with x[i].
 using AccumulateKernel = void (*)(void* totals, const void* x, int64_t count);
 
-// They ignore quantization. Integers wrap around, and floats accumulate as float64.
+// These kernels ignore quantization. Integers wrap around, and floats accumulate as float64.
 struct ScanKernels {
   // Of integers, float32 and float64.
   ScanKernelPair (*running_sum)(DType type);
@@ -40,7 +40,7 @@ struct ScanKernels {
   // ARG_MIN give int32.
   ScanKernelPair (*reduction)(Op op, DType type);
   RangeKernel (*range)(DType type);
-  // REDUCE_SUM, _PROD, _MAX or _MIN, in the type itself. The last two pass over NaNs.
+  // REDUCE_SUM, _PROD, _MAX or _MIN, in the type itself. The last two ignore NaNs.
   AccumulateKernel (*accumulation)(Op op, DType type);
 };
 

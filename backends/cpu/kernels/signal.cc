@@ -48,20 +48,20 @@ void column_fft(const FftColumns& __restrict task) {
   auto* const values = reinterpret_cast<Complex*>(task.scratch);
   for (ptrdiff_t row = 0; row < task.length; ++row) {
     values[row] =
-        row < task.height ? load_complex(task.x + row * task.step, task.columns) : Complex{};
+        row < task.height ? load_complex(task.x + row * task.row_stride, task.columns) : Complex{};
   }
   butterflies(values, task.length, task.twiddles);
   for (ptrdiff_t row = 0; row < task.length; ++row) {
     const auto [real, imaginary] = values[task.reversed[row]];
-    float* y = task.y + row * task.step;
+    float* y = task.y + row * task.row_stride;
     store_partial(y, zip<0>(real, imaginary, LaneIndices()), min(2 * task.columns, kLanes));
     if (2 * task.columns <= kLanes) continue;
     store_partial(y + kLanes, zip<1>(real, imaginary, LaneIndices()), 2 * task.columns - kLanes);
   }
 }
 
-// Even and odd samples are the two parts of a complex FFT of half the length, and are parted after
-// it.
+// Treats even and odd samples as the real and imaginary parts of a complex FFT of half the length,
+// and then separates their spectra.
 void real_fft(const RealFftRows& __restrict task) {
   const ptrdiff_t half = task.length / 2;
   auto* const values = reinterpret_cast<Complex*>(task.scratch);

@@ -21,9 +21,9 @@ struct RealFftRows {
 struct FftColumns {
   const float* x;
   int columns;
-  int height;      // Of x, which is cropped or padded with zeros.
-  int length;      // A power of two.
-  ptrdiff_t step;  // Floats from row to row, in x and in y.
+  int height;            // Of x, which is cropped or padded with zeros.
+  int length;            // A power of two.
+  ptrdiff_t row_stride;  // Floats from row to row, in x and in y.
   // As for a real FFT of twice the length.
   const float* twiddles;
   const int32_t* reversed;

@@ -5,8 +5,8 @@
 namespace linnet::cpu::LINNET_ISA {
 
 // For a kernel that reads weights from main memory once and in order: call it for each kBytes that
-// it reads. A core fetches several pages at once faster than one after another, so this goes
-// through the next 32 KiB by turns, 256 bytes from each of its eight pages.
+// it reads. A core fetches several pages at once faster than one after another, so this prefetches
+// the next 32 KiB round-robin, 256 bytes at a time from each of its eight pages.
 template <ptrdiff_t kBytes>
 LINNET_INLINE void prefetch_stream(const std::byte* position) {
   constexpr ptrdiff_t kPiece = 256;

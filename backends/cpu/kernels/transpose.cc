@@ -3,8 +3,8 @@
 namespace linnet::cpu::LINNET_ISA {
 namespace {
 
-// Shuffles are cheap only within pieces of 16 bytes. So a vector takes its pieces from several
-// rows as it is loaded, and each piece is part of a square of its own.
+// Shuffles are cheap only within pieces of 16 bytes. So a vector takes its pieces from several rows
+// as it is loaded, and each 16-byte column of the vectors is transposed as a separate square.
 constexpr int kPieceBytes = 16;
 constexpr int kCacheLine = 64;
 constexpr int kWholeBandBytes = 8 * kCacheLine;
@@ -20,12 +20,12 @@ LINNET_INLINE auto join(V a, V b, std::integer_sequence<int, kI...> /*lanes*/) {
 }
 
 template <int kBytes>
-LINNET_INLINE auto load_pieces(const std::byte* first, ptrdiff_t step) {
+LINNET_INLINE auto load_pieces(const std::byte* first, ptrdiff_t stride) {
   if constexpr (kBytes == kPieceBytes) {
     return load<VectorOf<uint64_t, kPieceBytes>::Type>(first);
   } else {
-    return join(load_pieces<kBytes / 2>(first, step),
-                load_pieces<kBytes / 2>(first + kBytes / kPieceBytes / 2 * step, step),
+    return join(load_pieces<kBytes / 2>(first, stride),
+                load_pieces<kBytes / 2>(first + kBytes / kPieceBytes / 2 * stride, stride),
                 std::make_integer_sequence<int, kBytes / 8>());
   }
 }
@@ -37,7 +37,7 @@ LINNET_INLINE V zip_pieces(V a, V b, std::integer_sequence<int, kI...> /*lanes*/
       a, b, (kI / kSide * kSide + kHalf * kSide / 2 + kI % kSide / 2 + kI % 2 * sizeof...(kI))...);
 }
 
-// Writes kBytes of each of as many rows as a piece has elements.
+// Transposes one tile. It writes kBytes to each of kSide rows of the target.
 template <typename T, int kBytes>
 LINNET_INLINE void transpose_tile(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
                                   ptrdiff_t to_stride) {
@@ -83,7 +83,7 @@ void transpose_in_tiles(const std::byte* from, ptrdiff_t from_stride, std::byte*
   for (ptrdiff_t band = 0; band < rows; band += height) {
     for (ptrdiff_t j = 0; j < columns; j += kWidth) {
       const ptrdiff_t column = min(j, columns - kWidth);
-      // So many streams at once are more than the processor follows by itself.
+      // These are more streams than hardware prefetchers follow.
       if (kSize == 4 && (height < rows || rows <= kBand)) {
         LINNET_UNROLL
         for (ptrdiff_t i = 0; i < kWidth; ++i) {
@@ -101,8 +101,8 @@ void transpose_in_tiles(const std::byte* from, ptrdiff_t from_stride, std::byte*
   }
 }
 
-// Rows that are a large power of two apart crowd into a few sets of the cache, which drops a line
-// before all its pieces are read. So a line of each row is first copied whole.
+// Rows that are a large power of two apart map to a few sets of the cache, which then evicts a line
+// before all its pieces are read. So a cache line of each row is first copied whole.
 template <typename T>
 void transpose_crowded(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
                        ptrdiff_t to_stride, ptrdiff_t rows, ptrdiff_t columns) {
@@ -127,7 +127,7 @@ void transpose_crowded(const std::byte* from, ptrdiff_t from_stride, std::byte* 
   }
 }
 
-// The compiler vectorises the first two loops.
+// For a matrix with a side of less than one piece. The compiler vectorises the first two loops.
 template <typename T>
 void transpose_narrow(const std::byte* __restrict from, ptrdiff_t from_stride,
                       std::byte* __restrict to, ptrdiff_t to_stride, int rows, int columns) {

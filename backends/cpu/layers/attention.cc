@@ -37,8 +37,8 @@ class ClassifyTilesLayer final : public Layer {
   int keys_;
 };
 
-// kNoTensor unless there is one mask, whose rows are whole rows of its tensor. With two, neither
-// can tell by itself which keys are shut out.
+// The tensor of the mask's TileStates, or kNoTensor unless there is exactly one mask, whose rows
+// are whole rows of its tensor. With two masks, neither alone tells which keys are masked out.
 TensorId tile_states_for(Builder& builder, const Attention& attention) {
   if (attention.masks.size() != 1) return kNoTensor;
   const auto& [starts, kind] = attention.masks[0];
@@ -56,7 +56,7 @@ TensorId tile_states_for(Builder& builder, const Attention& attention) {
   return states;
 }
 
-// A row is a tile of queries that have the same keys and values.
+// A row of this layer is a tile of queries that have the same keys and values.
 class AttentionLayer final : public Layer {
  public:
   AttentionLayer(const Builder& builder, const Attention& attention, TensorId tile_states)
@@ -84,8 +84,8 @@ class AttentionLayer final : public Layer {
     AttentionTask task;
     task.keys = a.keys;
     task.scale = a.scale;
-    task.q_stride = a.q.step;
-    task.y_stride = a.y.step;
+    task.q_stride = a.q.stride;
+    task.y_stride = a.y.stride;
     task.mask_count = static_cast<int>(a.masks.size());
     task.tile_states = states;
     task.scratch = reinterpret_cast<float*>(memory.scratch());
@@ -110,6 +110,7 @@ class AttentionLayer final : public Layer {
         task.masks[i] = a.masks[i].kind;
         find_rows(a.masks[i].starts, element_bytes(a.masks[i].kind), task.mask_rows[i]);
       }
+      // `offsets` still holds those of the last mask's rows.
       combine_states(memory, offsets, states);
       kernels_.attend(task);
     }

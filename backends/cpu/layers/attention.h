@@ -11,7 +11,7 @@ namespace linnet::cpu {
 struct Attention {
   struct Rows {
     StridedView starts;
-    int64_t step;
+    int64_t stride;
   };
   struct Matrices {
     StridedView starts;
@@ -20,7 +20,7 @@ struct Attention {
     int depth;
   };
   struct Mask {
-    StridedView starts;  // Its keys are adjacent.
+    StridedView starts;  // The stride between keys is 1.
     AttentionMask kind;
   };
 

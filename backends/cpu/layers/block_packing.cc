@@ -12,7 +12,7 @@ int count_blocks(int64_t depth, int weight_bits) {
   return static_cast<int>(depth / kBlockDepth * (weight_bits == 8 ? 2 : 1));
 }
 
-// Writes the panels that kernels/block_gemm.h describes, one for each of its rows.
+// Writes the panels that kernels/block_gemm.h describes, one for each row of the layer.
 class PackBlocksLayer final : public Layer {
  public:
   PackBlocksLayer(const Builder& builder, const Kernels& kernels,
@@ -51,14 +51,15 @@ class PackBlocksLayer final : public Layer {
                                     4 * width, static_cast<int>(width),
                                     static_cast<int>(column_weight_bytes() / 4));
       std::byte* blocks = header + 4 * width;
-      const int64_t pitch = width * scale_bytes() + block_bytes;
+      const int64_t block_stride = width * scale_bytes() + block_bytes;
       for (int64_t block = 0; block < packed_.words_per_segment; ++block) {
         kernels_.convert.flip_bytes(
             reinterpret_cast<const uint8_t*>(words + block * block_bytes),
-            reinterpret_cast<uint8_t*>(blocks + (block + 1) * pitch - block_bytes), block_bytes,
-            sign_bits);
+            reinterpret_cast<uint8_t*>(blocks + (block + 1) * block_stride - block_bytes),
+            block_bytes, sign_bits);
       }
-      write_scales(memory, panel * width, blocks, pitch);
+      write_scales(memory, panel * width, blocks, block_stride);
+      // Multiplying a row of ones gives the header: each column's sum of real weights.
       descriptor_.multiply({.a = dense_rows(row_of_ones, 1, 0),
                             .words_per_segment = packed_.words_per_segment,
                             .panels = header,
@@ -90,7 +91,8 @@ class PackBlocksLayer final : public Layer {
     return memory.scratch();
   }
 
-  void write_scales(const Memory& memory, int64_t first, std::byte* blocks, int64_t pitch) const {
+  void write_scales(const Memory& memory, int64_t first, std::byte* blocks,
+                    int64_t block_stride) const {
     const int64_t blocks_per_scale = packed_.words_per_segment / grid_[1];
     const void* scales = memory.at<std::byte>(inputs[1]);
     const Tensor form{.type = scale_type_};
@@ -98,7 +100,7 @@ class PackBlocksLayer final : public Layer {
       const int64_t row = std::min(first + i, columns_ - 1) / (columns_ / grid_[0]);
       std::byte* to = blocks + i * scale_bytes();
       for (int64_t index = row * grid_[1]; index < (row + 1) * grid_[1]; ++index) {
-        for (int64_t block = 0; block < blocks_per_scale; ++block, to += pitch) {
+        for (int64_t block = 0; block < blocks_per_scale; ++block, to += block_stride) {
           if (descriptor_.has_half_scales) {
             *reinterpret_cast<uint16_t*>(to) = static_cast<const uint16_t*>(scales)[index];
           } else {

@@ -7,7 +7,7 @@
 
 namespace linnet::cpu {
 
-// How to spell out a stretch of a broadcast tensor.
+// Maps the elements of a broadcast tensor to those of its operand, and expands ranges of them.
 class Broadcast {
  public:
   Broadcast(const Shape& operand, const Shape& shape, int element_bytes)
@@ -32,14 +32,14 @@ class Broadcast {
     if (rank_ == 1) axes_[rank_++] = {1, 0};
   }
 
-  // After so many elements, the values start again.
+  // The values repeat after this many elements.
   int64_t period() const { return period_; }
 
-  // The broadcast tensor is made of runs of so many elements.
+  // The broadcast tensor is made of runs of this many elements.
   int64_t run_length() const { return axes_[0].count; }
-  // Whether a run repeats one element. If not, it lies in the operand as it is.
+  // Whether a run repeats one element. If not, the run is contiguous in the operand.
   bool repeats() const { return axes_[0].stride == 0; }
-  // Which of the operand's elements gives one of the broadcast tensor's.
+  // The index in the operand for an element of the broadcast tensor.
   int64_t source_of(int64_t element) const {
     // Sizes fit 32 bits, whose division is much the faster.
     auto rest = static_cast<uint32_t>(element);
@@ -52,8 +52,8 @@ class Broadcast {
     return offset;
   }
 
-  // From the start of a piece of `length` elements, which divides a run: how many such pieces lie
-  // at equal distances in the operand, and that distance.
+  // `element` starts a piece of `length` elements, and `length` divides a run. Returns how many
+  // such pieces follow at a constant stride in the operand, and that stride.
   std::pair<int64_t, int64_t> pieces_from(int64_t element, int64_t length) const {
     const Axis& run = axes_[0];
     if (length < run.count)
@@ -61,6 +61,7 @@ class Broadcast {
     return {axes_[1].count - element / run.count % axes_[1].count, axes_[1].stride};
   }
 
+  // Writes a range of the broadcast tensor to `target`, and up to a vector more.
   void expand(const MapKernels& kernels, const std::byte* source, Range elements,
               std::byte* target) const {
     if (period_ == 1)

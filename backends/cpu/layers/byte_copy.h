@@ -16,7 +16,7 @@ class ByteCopy final : public Layer {
     TensorId to;
     size_t to_offset = 0;
     size_t bytes;
-    // It copies a whole tensor, a part of which the next layer overwrites.
+    // The span is a whole tensor, a part of which the next layer overwrites.
     bool precedes_update = false;
   };
 

@@ -74,7 +74,7 @@ class DenseLayer final : public Layer {
   // A short last block joins the one before it.
   int64_t longest_block() const { return block_rows_ * 3 / 2; }
 
-  // Does one of several shares of the columns.
+  // Multiplies the rows of `range` by one thread's share of the columns.
   void multiply(const Memory& memory, Range range, int share, int shares) const {
     const Range panels = share_of(panels_, share, shares);
     for (int64_t row = range.begin, count = 0; row < range.end; row += count) {
@@ -89,7 +89,7 @@ class DenseLayer final : public Layer {
           const auto column_of = [&](int64_t panel) {
             return std::clamp<int64_t>((panel - first_panel) * width, 0, gemm.columns());
           };
-          // A thread must then have the same columns of each matrix.
+          // If an epilogue reads another matrix's results, a thread needs the same columns of each.
           columns = reads_own_results_ ? share_of(gemm.columns(), share, shares, width)
                                        : Range{column_of(panels.begin), column_of(panels.end)};
           first_panel += divide_up(gemm.columns(), width);
@@ -153,7 +153,7 @@ void lower_dense(Builder& builder, const Node& node) {
     builder.set_computed(fused.y);
   };
   add(node);
-  // More would only keep their results in memory for longer.
+  // Fusing more matrices would only keep their results in memory for longer.
   constexpr size_t kMostMatrices = 4;
   const std::span<const int> readers = builder.topology().readers(node.inputs[0]);
   for (const int reader : readers.first(std::min(readers.size(), 2 * kMostMatrices))) {

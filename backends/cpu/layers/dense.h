@@ -8,7 +8,7 @@ namespace linnet::cpu {
 // layers of transformers do.
 bool is_dense_layer(const Graph& graph, const Node& node);
 
-// Lowers it, together with the later such nodes that read the same rows.
+// Lowers such a node, together with later ones that read the same rows.
 void lower_dense(Builder& builder, const Node& node);
 
 // Multiplies the float rows of x by matrices of one type and size. Returns the results.

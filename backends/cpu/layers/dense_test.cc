@@ -12,7 +12,7 @@ class DenseGraph : public RandomGraph {
  public:
   using RandomGraph::RandomGraph;
 
-  // Any byte is a valid pair of int4, and four int2.
+  // Random bytes will do: any byte is two valid int4, or four int2.
   Tensor signed_weights(DType type, const Shape& shape) {
     Tensor weights{type, shape};
     weights.data = filled({DType::kInt8}, {static_cast<int32_t>(weights.bytes())}).data;

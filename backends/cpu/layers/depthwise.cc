@@ -1,3 +1,4 @@
+// Lowers DEPTHWISE_CONV_2D, and has the 8-bit layers that take dot products along the height.
 #include "backends/cpu/layers/depthwise.h"
 
 #include <bit>
@@ -44,6 +45,7 @@ struct TapLayout {
   }
 };
 
+// Packs weights, biases and scales as IntegerDepthwiseRows describes. A row is one block.
 class PackDepthwiseLayer final : public Layer {
  public:
   PackDepthwiseLayer(Builder& builder, const Filter& filter, const ConvolutionShape& shape,
@@ -80,7 +82,7 @@ class PackDepthwiseLayer final : public Layer {
   }
 
  private:
-  // Four lanes at a time, which every instruction set has. Returns the passes that they need.
+  // Packs four channels, which fit a vector of any instruction set. Returns their count of passes.
   int pack_channels(const Memory& memory, int64_t first, uint32_t* words) const {
     using Lanes = int32_t __attribute__((vector_size(16)));
     using Words = uint32_t __attribute__((vector_size(16), aligned(4)));
@@ -161,7 +163,7 @@ class IntegerDepthwiseLayer : public DepthwiseLayer {
 
 class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
  public:
-  // The kernels to use, if they can do the layer and the channels fill most of their vectors.
+  // The kernels, or null unless they support the layer and its channels fill most of a vector.
   static const Kernels* kernels_for(const Target& target, const Filter& filter,
                                     const ConvolutionShape& shape) {
     const Kernels& kernels = target.kernels_for(divide_up(int64_t{shape.y[3]}, 4));
@@ -179,7 +181,7 @@ class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
 
   void run(const Memory& memory, Range range) const override {
     constexpr int kRowBytesInL1 = 3 << 10;
-    // Where vectors share cache lines, finish those lines while they are at hand.
+    // Where vectors share cache lines, go in short stretches, so that the lines stay in L1.
     const bool shares_lines =
         shape_.y[3] > 4 * kernels_.lanes && (shape_.y[3] % 64 != 0 || kernels_.lanes < 16);
     Depthwise3x3Rows task{
@@ -203,6 +205,7 @@ class Depthwise3x3Layer final : public IntegerDepthwiseLayer {
   }
 };
 
+// For any filter: interleaves the input rows into planes in scratch, a stretch of pixels at a time.
 class PlanarDepthwiseLayer final : public IntegerDepthwiseLayer {
  public:
   PlanarDepthwiseLayer(Builder& builder, TensorId x, const Filter& filter,
@@ -321,8 +324,8 @@ void add_depthwise(Builder& builder, TensorId x, const Filter& filter, Convoluti
   }
 }
 
-// The kernels work along a row, so a short sequence that runs down a single column is laid across.
-// A long one keeps its rows, for the threads.
+// The kernels work along a row, so a short sequence that runs down a single column is treated as
+// one row. A long one keeps its rows, for the threads.
 ConvolutionShape along_the_width(ConvolutionShape shape) {
   constexpr int64_t kMostElements = 32 << 10;
   if (shape.x[2] != 1 || shape.y[2] != 1 || shape.width != 1 || shape.window.x.pad_before != 0 ||

@@ -4,6 +4,7 @@
 
 namespace linnet::cpu {
 
+// The base of all depthwise convolutions. A row of the layer is a row of the output image.
 class DepthwiseLayer : public Layer {
  protected:
   DepthwiseLayer(const Kernels& kernels, const ConvolutionShape& shape, const FusedOutput& fused)
@@ -20,8 +21,8 @@ class DepthwiseLayer : public Layer {
   int64_t input_row_size() const { return int64_t{shape_.x[2]} * shape_.x[3]; }
   int64_t output_row_size() const { return int64_t{shape_.y[2]} * shape_.y[3]; }
 
-  // The input rows under `output_rows` from `row` on, starting at tap `first`. Others are
-  // `padding`.
+  // Finds the input rows that `output_rows` rows from `row` on read, starting at the filter's row
+  // `first`. Rows that are outside the image, or not read, become `padding`.
   void find_rows(const Memory& memory, int64_t row, int output_rows, int64_t first,
                  const uint8_t* padding, std::span<const uint8_t*> found) const {
     const WindowAxis& down = shape_.window.y;

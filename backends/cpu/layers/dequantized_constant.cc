@@ -7,7 +7,8 @@
 namespace linnet::cpu {
 namespace {
 
-// A row has one element of the innermost axis for each of its scales, or else shares one scale.
+// Converts a constant to float32. A row of the layer has a single scale, unless the scales run
+// along the innermost axis: then it has one element for each.
 class DequantizeWeightsLayer final : public Layer {
  public:
   DequantizeWeightsLayer(const Tensor& encoding, TensorId weights, TensorId floats)

@@ -4,8 +4,8 @@
 
 namespace linnet::cpu {
 
-// The graph's tensor itself if it is float32, or else a float32 copy of the numbers that it stands
-// for. An 8-bit tensor must be a constant.
+// The graph's tensor itself if it is float32, or else a float32 copy of its real values. An 8-bit
+// tensor must be a constant.
 TensorId real_values(Builder& builder, TensorId id);
 
 }  // namespace linnet::cpu

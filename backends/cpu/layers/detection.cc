@@ -7,6 +7,7 @@
 namespace linnet::cpu {
 namespace {
 
+// DETECTION_POSTPROCESSING: a SIMD search for each anchor's best class, then the shared arithmetic.
 class DetectionLayer final : public Layer {
  public:
   DetectionLayer(Builder& builder, const Node& node)
@@ -44,7 +45,7 @@ class DetectionLayer final : public Layer {
   }
 
  private:
-  // As it is stored.
+  // Records an operand's type and quantization in stored form.
   void describe(const Tensor& tensor) {
     tensors_.push_back({is_8_bit(tensor.type) ? DType::kUInt8 : tensor.type,
                         tensor.shape,

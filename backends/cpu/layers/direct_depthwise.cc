@@ -1,3 +1,4 @@
+// Depthwise layers that read their input in place: float32, and 8 bits by widening multiplication.
 #include <cmath>
 
 #include "backends/cpu/kernels/convert.h"
@@ -66,7 +67,7 @@ class FloatDepthwiseLayer final : public DirectDepthwiseLayer {
   }
 };
 
-// Gives int16 weights less their zero point, and then the biases.
+// Packs the weights as int16 with their zero point subtracted, followed by the biases.
 class WidenDepthwiseLayer final : public Layer {
  public:
   WidenDepthwiseLayer(Builder& builder, const Filter& filter, const ConvolutionShape& shape)

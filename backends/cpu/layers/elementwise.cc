@@ -1,4 +1,4 @@
-// Turns a run of element-wise nodes into one program, unless a table does it.
+// Turns a run of element-wise nodes into one program, unless a lookup table can replace it.
 
 #include <cmath>
 #include <memory_resource>
@@ -39,11 +39,13 @@ bool is_irreversible(Op op) {
          op == Op::kPrelu;
 }
 
-// A CAST reads stored bytes. And next to a jump, the rounding of a dequantized value could move the
-// result by many steps; at the start of a run such a node becomes a table, which is exact.
+// A CAST reads stored bytes, not real values. And at a discontinuity of CEIL, FLOOR or ROUND, the
+// rounding error of a dequantized value could move the result by many LSBs. At the start of a run
+// such a node becomes a table, which is exact.
 bool must_start_run(const Graph& graph, const Node& node) {
-  const bool jumps = node.op == Op::kCeil || node.op == Op::kFloor || node.op == Op::kRound;
-  return node.op == Op::kCast || (jumps && is_8_bit(graph.input_of(node, 0).type));
+  const bool is_discontinuous =
+      node.op == Op::kCeil || node.op == Op::kFloor || node.op == Op::kRound;
+  return node.op == Op::kCast || (is_discontinuous && is_8_bit(graph.input_of(node, 0).type));
 }
 
 Status check(const Graph& graph, const Node& node) {
@@ -61,11 +63,12 @@ Status check(const Graph& graph, const Node& node) {
       return unsupported("there is no tuned kernel for ", tensor);
     }
   }
-  // These jump where the rounding of a dequantized value decides.
-  const bool jumps = node.op == Op::kAtan2 || node.op == Op::kFloorDiv ||
-                     node.op == Op::kFloorMod ||
-                     (node.op == Op::kPow && !is_square_or_cube(graph, node));
-  if (jumps && !is_float(x.type)) return unsupported("there is no tuned quantized ", node.op);
+  // These are discontinuous, so the rounding error of a dequantized value could change the result.
+  const bool is_discontinuous = node.op == Op::kAtan2 || node.op == Op::kFloorDiv ||
+                                node.op == Op::kFloorMod ||
+                                (node.op == Op::kPow && !is_square_or_cube(graph, node));
+  if (is_discontinuous && !is_float(x.type))
+    return unsupported("there is no tuned quantized ", node.op);
   const bool cancels = node.op == Op::kAdd || node.op == Op::kSub;
   if (cancels && y.type == DType::kInt16) {
     return check_int16_gain((x.quantization.scale + graph.input_of(node, 1).quantization.scale) /
@@ -79,7 +82,8 @@ bool is_elementwise(const Graph& graph, int node) {
   return lowering != nullptr && lowering->check == check;
 }
 
-// Its own kernel may be a step from the table, so it serves only where no fusion could choose that.
+// The leaky ReLU's kernel may differ from the table by an LSB. So it is used only where the node
+// cannot fuse into a table, and results do not depend on fusion.
 bool is_lone_leaky_relu_of_bytes(const Builder& builder, const Node& node) {
   const Graph& graph = builder.graph();
   const auto may_fuse = [&](int other) { return is_elementwise(graph, other); };
@@ -89,7 +93,7 @@ bool is_lone_leaky_relu_of_bytes(const Builder& builder, const Node& node) {
          std::ranges::none_of(builder.topology().readers(node.outputs[0]), may_fuse);
 }
 
-// By themselves, these beat a table, and are just as exact.
+// An 8-bit MAXIMUM or MINIMUM without requantization. Alone, it beats a table, and is as exact.
 bool chooses_among_bytes(const Graph& graph, const Node& node) {
   const Tensor& y = graph.output_of(node);
   const auto is_like_y = [&](TensorId id) { return same_encoding(graph.tensors[id], y); };
@@ -117,6 +121,7 @@ std::vector<int> find_run(const Builder& builder) {
   return run;
 }
 
+// Compiles a run of nodes into an ElementwiseProgram.
 class Compiler {
  public:
   Compiler(Builder& builder, std::span<const int> run)
@@ -194,7 +199,7 @@ class Compiler {
     load(node.inputs[0]);
     emit_with(opcode, node.inputs[1]);
   }
-  // With a constant it is a clamp, which may join another.
+  // MAXIMUM or MINIMUM. With a constant it is a clamp, which may merge with a neighbouring clamp.
   void extremum(const Node& node, Opcode opcode) {
     const Tensor& other = graph_.input_of(node, 1);
     if (!is_float(other.type) || !is_scalar_constant(other) || std::isnan(scalar_of(other)))
@@ -208,6 +213,7 @@ class Compiler {
     emit_with_constant(opcode, value);
   }
 
+  // Emits the instructions that leave the node's result in the accumulator.
   void compute(const Node& node) {
     switch (node.op) {
       case Op::kAbs:
@@ -279,12 +285,13 @@ class Compiler {
         return binary(node, Opcode::kSubtract, Opcode::kSubtractFrom);
       case Op::kTanh:
         return unary(node, {Opcode::kTanh});
-      default:  // The ReLUs, QUANTIZE and DEQUANTIZE are all in how the result is kept.
+      default:  // For the ReLUs, QUANTIZE and DEQUANTIZE, keep_result does the work.
         return load(node.inputs[0]);
     }
   }
 
-  // Clamps the accumulator, and stores it for whoever cannot take it from there.
+  // Applies the node's activation and rounding to the accumulator. Stores the result if it is read
+  // outside the run, or by any node that cannot take it from the accumulator.
   void keep_result(int index) {
     const Node& node = graph_.nodes[index];
     const TensorId id = accumulated_ = node.outputs[0];

@@ -17,14 +17,15 @@ double time_of(const Builder& builder, const ElementwiseProgram& program) {
          (2.0 * builder.kernels().lanes);
 }
 
-// Rows of an image, so that the layer can stream with its neighbours; otherwise equal stretches.
-class StretchLayer : public Layer {
+// Treats its tensors as flat arrays. Its rows are an image's, so that the layer can join a
+// pipeline, or else pieces of equal length.
+class FlatLayer : public Layer {
  protected:
-  explicit StretchLayer(const Shape& shape) : elements_(shape.elements()) {
-    constexpr int64_t kStretch = 1024;
+  explicit FlatLayer(const Shape& shape) : elements_(shape.elements()) {
+    constexpr int64_t kRowElements = 1024;
     constexpr int64_t kLeastRow = 64;
     is_image_ = shape.rank() == 4 && shape.product(2, 4) >= kLeastRow && shape.product(0, 2) > 1;
-    row_size_ = is_image_ ? shape.product(2, 4) : kStretch;
+    row_size_ = is_image_ ? shape.product(2, 4) : kRowElements;
     rows = divide_up(elements_, row_size_);
   }
   Range elements_of(Range range) const {
@@ -36,10 +37,10 @@ class StretchLayer : public Layer {
   bool is_image_;
 };
 
-class TableLayer final : public StretchLayer {
+class TableLayer final : public FlatLayer {
  public:
   TableLayer(const Builder& builder, TensorId x, TensorId y, std::vector<uint8_t> table)
-      : StretchLayer(builder.tensor(y).shape),
+      : FlatLayer(builder.tensor(y).shape),
         kernels_(builder.kernels().convert),
         table_(std::move(table)) {
     name = "table";
@@ -61,10 +62,10 @@ class TableLayer final : public StretchLayer {
   std::vector<uint8_t> table_;
 };
 
-class WideTableLayer final : public StretchLayer {
+class WideTableLayer final : public FlatLayer {
  public:
   WideTableLayer(const Builder& builder, TensorId x, TensorId y, TensorId table)
-      : StretchLayer(builder.tensor(y).shape) {
+      : FlatLayer(builder.tensor(y).shape) {
     name = "table";
     inputs = {x, table};
     outputs = {y};
@@ -81,9 +82,9 @@ class WideTableLayer final : public StretchLayer {
   }
 };
 
-// A single operation on whole float32 tensors, or with a constant. Tiny models would feel the
-// fixed costs of a program.
-class OperationLayer final : public StretchLayer {
+// A single operation on whole float32 tensors, or with a constant. It avoids the fixed costs of a
+// program, which matter in tiny models.
+class OperationLayer final : public FlatLayer {
  public:
   static bool can_run(const Builder& builder, const ElementwiseProgram& program) {
     const std::vector<Instruction>& all = program.instructions;
@@ -101,7 +102,7 @@ class OperationLayer final : public StretchLayer {
   }
 
   OperationLayer(const Builder& builder, const ElementwiseProgram& program)
-      : StretchLayer(program.shape),
+      : FlatLayer(program.shape),
         apply_(builder.kernels().elementwise.apply),
         instruction_(program.instructions[1]) {
     const auto operand = [&](int i) { return program.operands[program.instructions[i].operand]; };
@@ -130,18 +131,18 @@ class OperationLayer final : public StretchLayer {
   float constant_ = 0;
 };
 
-// Works in chunks. An operand that is broadcast in long runs is read where it lies, and no chunk
-// crosses the end of such a run. One with short runs is spelt out in the scratch.
-class ElementwiseLayer final : public StretchLayer {
+// Runs any program, in chunks. An operand that is broadcast in long runs is read in place, and no
+// chunk crosses the end of such a run. One with short runs is expanded into the scratch.
+class ElementwiseLayer final : public FlatLayer {
  public:
   ElementwiseLayer(const Builder& builder, const ElementwiseProgram& program)
-      : StretchLayer(program.shape),
+      : FlatLayer(program.shape),
         kernels_(builder.kernels()),
         instructions_(program.instructions),
         shortest_run_(elements_) {
     name = "element-wise";
     ns = time_of(builder, program);
-    // A chunk of whole pixels and whole vectors lets a per-channel operand be spelt out just once.
+    // A chunk of whole pixels and whole vectors lets a per-channel operand be expanded just once.
     constexpr int64_t kMostChunk = 2048;
     const int64_t unit = std::lcm<int64_t>(program.shape.back(), 4 * kernels_.lanes);
     chunk_ = unit <= kMostChunk ? kMostChunk / unit * unit : kMostChunk;
@@ -172,8 +173,8 @@ class ElementwiseLayer final : public StretchLayer {
     writes_rows = is_image_ && outputs.size() == 1;
     has_broadcasts_ =
         std::ranges::any_of(slots_, [](const Slot& slot) { return slot.broadcast.has_value(); });
-    spells_out_ = std::ranges::any_of(slots_, &Slot::is_spelt_out);
-    if (!spells_out_) chunk_ = elements_;
+    expands_ = std::ranges::any_of(slots_, &Slot::is_expanded);
+    if (!expands_) chunk_ = elements_;
   }
 
   void run(const Memory& memory, Range range) const override {
@@ -181,7 +182,7 @@ class ElementwiseLayer final : public StretchLayer {
     Operand operands[ElementwiseProgram::kMostOperands];
     if (!has_broadcasts_) {
       for (size_t i = 0; i < slots_.size(); ++i)
-        operands[i] = {locate(memory, slots_[i], all, {}), slots_[i].step, 0};
+        operands[i] = {locate(memory, slots_[i], all, {}), slots_[i].element_bytes, 0};
       return kernels_.elementwise.run(instructions_.data(), instructions_.size(), operands,
                                       all.size(), 1);
     }
@@ -190,19 +191,18 @@ class ElementwiseLayer final : public StretchLayer {
       const int64_t within = shortest_run_ == elements_ ? first : first % shortest_run_;
       const Range elements{first,
                            first + std::min({chunk_, shortest_run_ - within, all.end - first})};
-      const bool has_more =
-          elements.end < all.end && elements.size() == shortest_run_ && !spells_out_;
+      const bool has_more = elements.end < all.end && elements.size() == shortest_run_ && !expands_;
       runs = has_more ? (all.end - first) / shortest_run_ : 1;
       for (size_t i = 0; i < slots_.size(); ++i) {
         const Slot& slot = slots_[i];
-        int64_t distance = elements.size();
+        int64_t run_stride = elements.size();
         if (runs > 1 && slot.broadcast) {
           const auto pieces = slot.broadcast->pieces_from(first, shortest_run_);
           runs = std::min(runs, pieces.first);
-          distance = pieces.second;
+          run_stride = pieces.second;
         }
-        operands[i] = {locate(memory, slot, elements, last), slot.is_scalar() ? 0 : slot.step,
-                       distance * slot.step};
+        operands[i] = {locate(memory, slot, elements, last),
+                       slot.is_scalar() ? 0 : slot.element_bytes, run_stride * slot.element_bytes};
       }
       kernels_.elementwise.run(instructions_.data(), instructions_.size(), operands,
                                elements.size(), runs);
@@ -215,27 +215,29 @@ class ElementwiseLayer final : public StretchLayer {
     Kind kind;
     TensorId tensor;
     float constant;
-    int step = 0;
+    int element_bytes = 0;
     size_t offset = 0;
     std::optional<Broadcast> broadcast = {};
-    bool is_spelt_out = false;
+    bool is_expanded = false;
 
     bool is_scalar() const {
-      return kind == Kind::kConstant || (broadcast && !is_spelt_out && broadcast->repeats());
+      return kind == Kind::kConstant || (broadcast && !is_expanded && broadcast->repeats());
     }
   };
 
-  // The scratch still holds what was spelt out for the `last` chunk.
+  // The address of an operand's `elements`. The scratch still holds the expansion for the chunk
+  // `last`, which is reused if it has the same values.
   std::byte* locate(const Memory& memory, const Slot& slot, Range elements, Range last) const {
     if (slot.kind == Kind::kConstant) {
       return reinterpret_cast<std::byte*>(const_cast<float*>(&slot.constant));
     }
     std::byte* const scratch = memory.scratch() + slot.offset;
     if (slot.kind == Kind::kTemporary) return scratch;
-    if (!slot.broadcast) return memory.at<std::byte>(slot.tensor, elements.begin * slot.step);
-    if (!slot.is_spelt_out) {
+    if (!slot.broadcast)
+      return memory.at<std::byte>(slot.tensor, elements.begin * slot.element_bytes);
+    if (!slot.is_expanded) {
       return memory.at<std::byte>(slot.tensor,
-                                  slot.broadcast->source_of(elements.begin) * slot.step);
+                                  slot.broadcast->source_of(elements.begin) * slot.element_bytes);
     }
     if (last.size() < elements.size() || last.size() % slot.broadcast->period() != 0) {
       slot.broadcast->expand(kernels_.map, memory.at<std::byte>(slot.tensor), elements, scratch);
@@ -244,22 +246,22 @@ class ElementwiseLayer final : public StretchLayer {
   }
 
   void bind_tensor(Slot& slot, const Tensor& tensor, const Shape& shape) {
-    slot.step = static_cast<int>(element_size(tensor.type));
+    slot.element_bytes = static_cast<int>(element_size(tensor.type));
     if (slot.kind == Kind::kOutput) return outputs.push_back(slot.tensor);
     inputs.push_back(slot.tensor);
     const bool is_whole = tensor.shape.elements() == elements_;
     windows.push_back({is_whole && is_image_ ? rows : 0});
-    if (!is_whole) slot.broadcast.emplace(tensor.shape, shape, slot.step);
+    if (!is_whole) slot.broadcast.emplace(tensor.shape, shape, slot.element_bytes);
   }
 
   void place_broadcast(Slot& slot, bool all_recur) {
     constexpr int64_t kLeastRun = 64;
     const Broadcast& broadcast = *slot.broadcast;
-    // What recurs within a chunk is spelt out only once, which pays if the chunks are many.
-    slot.is_spelt_out =
+    // An operand whose period fits a chunk is expanded only once, which pays with many chunks.
+    slot.is_expanded =
         broadcast.run_length() < std::min(all_recur ? 4 * kLeastRun : kLeastRun, elements_);
-    if (slot.is_spelt_out) {
-      slot.offset = reserve_scratch(std::min(chunk_, elements_) * slot.step + kArenaSlack);
+    if (slot.is_expanded) {
+      slot.offset = reserve_scratch(std::min(chunk_, elements_) * slot.element_bytes + kArenaSlack);
     } else {
       // Runs are products of the last axes, so the shortest divides the others.
       shortest_run_ = std::min(shortest_run_, broadcast.run_length());
@@ -271,7 +273,7 @@ class ElementwiseLayer final : public StretchLayer {
   std::vector<Slot> slots_;
   int64_t chunk_;
   int64_t shortest_run_;
-  bool spells_out_;
+  bool expands_;
   bool has_broadcasts_;
 };
 

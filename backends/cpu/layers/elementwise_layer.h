@@ -23,7 +23,7 @@ struct ElementwiseProgram {
 
 void add_elementwise(Builder& builder, const ElementwiseProgram& program);
 
-// y = table[x], by the bytes as they lie.
+// y = table[x], indexed by x's raw bytes.
 void add_table(Builder& builder, TensorId x, TensorId y, const std::vector<uint8_t>& table);
 // The same for 16-bit tensors. The table is a tensor, and is indexed by x's bits.
 void add_wide_table(Builder& builder, TensorId x, TensorId y, TensorId table);

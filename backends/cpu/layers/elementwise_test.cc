@@ -140,7 +140,7 @@ TEST(CpuElementwise, TheSecondOperandMayComeFromTheChain) {
 TEST(CpuElementwise, BytesRoundExactlyAfterOtherOperations) {
   for (const Op op : {Op::kCeil, Op::kFloor, Op::kRound}) {
     RandomGraph graph(1);
-    // Ten steps are just above 1, which float32 rounds to 1.
+    // Ten LSBs are just above 1, which float32 rounds to 1.
     const Tensor tenths{.type = DType::kUInt8, .quantization = {0.1F, 128}};
     const TensorId x =
         graph.add(Op::kMaximum, {graph.input(tenths, {3000}), graph.input(tenths, {3000})}, tenths);

@@ -67,7 +67,7 @@ TEST(CpuNonFinite, StayWhereTheReferenceHasThemInConvolutions) {
   }
 }
 
-// Each filter has one tap, so most outputs whose window holds the outlier owe nothing to it.
+// Each filter has one tap, so most outputs whose window holds the outlier do not depend on it.
 TEST(CpuOutliers, DoNotDisturbTheirNeighboursInWinograd) {
   constexpr int kChannels = 16;
   uint32_t seed = 0;
@@ -164,7 +164,7 @@ TEST(CpuNonFinite, ResizingBlendsNoPixelOfWeightZero) {
 }
 
 // 0 to 255 fit an asymmetric encoding exactly. No encoding fits the last two rows.
-TEST(CpuDynamicRange, UsesAllStepsAndHidesNoNan) {
+TEST(CpuDynamicRange, UsesAllLevelsAndHidesNoNan) {
   RandomGraph graph(0);
   Tensor x = floats({255, 1, 2, 1e-42F, 0, 0, 1, NAN, 2, 1, 2, -INFINITY});
   x.shape = {4, 3};

@@ -48,7 +48,7 @@ class Float32CopyLayer final : public Layer {
   int64_t period_;
 };
 
-// Gives 4- and 2-bit weights a byte each, in stored form. They are packed again for their kernel.
+// Unpacks 4- and 2-bit weights to a byte each, in stored form. They are repacked for their kernel.
 class UnpackLayer final : public Layer {
  public:
   UnpackLayer(const Builder& builder, TensorId from, TensorId to)
@@ -166,7 +166,7 @@ Filter filter_of(Builder& builder, const Node& node) {
 
 TensorId as_float32(Builder& builder, TensorId id, int64_t count, Magnitudes magnitudes) {
   static constexpr float kZero = 0;
-  // It has no owner, so that no layer allocates for it.
+  // The pointer has no owner, which saves an allocation for each layer.
   if (id == kNoTensor)
     id = builder.constant({.shape = {1}, .data = {std::shared_ptr<void>(), &kZero}});
   const TensorId copy = builder.temporary(DType::kFloat32, {static_cast<int32_t>(count)});

@@ -6,7 +6,7 @@
 #include "backends/cpu/builder.h"
 #include "backends/cpu/layers/fused_output.h"
 
-// What convolutions and matrix products have in common.
+// What convolutions and GEMMs have in common.
 
 namespace linnet::cpu {
 
@@ -15,7 +15,7 @@ namespace linnet::cpu {
 struct Magnitudes {
   TensorId tensor = kNoTensor;
 
-  // Makes the tensor a further output of that layer.
+  // Makes the tensor a further output of the packing layer.
   void attach(Layer& packer) const {
     if (tensor != kNoTensor) packer.outputs.push_back(tensor);
   }
@@ -25,17 +25,17 @@ struct Magnitudes {
 
 // Weights, and how their sums become results.
 struct Filter {
-  // As it lies in memory: a constant as it is, anything else in stored form.
+  // A constant is in the model's form. Anything else is in stored form.
   TensorId weights;
-  // Its type and quantization.
+  // The weights' type and quantization.
   Tensor encoding;
   bool is_stored_form = false;
   // The type that the model has, if `weights` have been unpacked from it.
   std::optional<DType> packed_type = {};
   // A grid of scales over the weights, which are then left packed. See runtime/ops/block_scales.h.
   TensorId block_scales = kNoTensor;
-  // The input is quantized as it comes. The multipliers are then the weights' scales, and there is
-  // a float32 bias.
+  // The float input is quantized on each run. The multipliers are then the weights' scales, and
+  // there is a float32 bias.
   bool is_dynamic_range = false;
   bool has_asymmetric_inputs = true;
   // float32, float16, int32, or none.
@@ -47,9 +47,9 @@ struct Filter {
   TensorId input_encodings = kNoTensor;
   // Per output channel.
   Magnitudes magnitudes = {};
-  // If set, whether the float weights of a tap, by their index, are zeros that stand for no tap.
+  // If set, tells by a float weight's index whether it is a zero that only pads the filter.
   std::function<bool(int64_t)> is_filler = {};
-  // See wide_sums.h.
+  // The 32-bit sums may overflow. See wide_sums.h.
   bool may_wrap = false;
 
   bool is_quantized() const { return !is_float(encoding.type); }
@@ -76,7 +76,7 @@ bool is_dynamic_range(const Graph& graph, const Node& node);
 // Accepts float32 with float or constant signed weights, and 8 bits with weights of up to 8 bits.
 Status check_filter_types(const Graph& graph, const Node& node);
 
-// Makes a filter one for float rows and these quantized weights, which are the graph's.
+// Sets a filter up for dynamic range. `weights` is the graph's tensor, which has the scales.
 void use_dynamic_range(Builder& builder, Filter& filter, const Tensor& weights, int64_t columns);
 
 // From a node's inputs: x, weights, perhaps a bias and block scales.

@@ -1,5 +1,5 @@
-// Every LSTM and RNN with float activations. The input's products for all steps are taken first, as
-// a dense layer. A block of batches then takes each step together.
+// Every LSTM and RNN with float activations. A dense layer first multiplies the inputs of all time
+// steps. A block of batches then goes through the time steps together.
 
 #include <cmath>
 
@@ -56,16 +56,17 @@ class FloatCellLayer final : public Layer {
       : kernels_(builder.kernels()),
         attributes_(node.get<Recurrent>()),
         sequence_(builder.graph(), node, pass.is_backward),
-        has_memory_(is_lstm(node.op)),
+        has_cell_state_(is_lstm(node.op)),
         width_(builder.graph().input_of(node, pass.states).shape.back()),
-        cells_(has_memory_ ? builder.graph().input_of(node, pass.states + 1).shape.back() : width_),
+        cells_(has_cell_state_ ? builder.graph().input_of(node, pass.states + 1).shape.back()
+                               : width_),
         block_(std::min(sequence_.batches, kMostBatches)) {
-    name = has_memory_ ? "lstm" : "rnn";
+    name = has_cell_state_ ? "lstm" : "rnn";
     rows = sequence_.batches;
     inputs = {node.inputs[pass.states]};
-    if (has_memory_) inputs.push_back(node.inputs[pass.states + 1]);
+    if (has_cell_state_) inputs.push_back(node.inputs[pass.states + 1]);
     ns = 20.0 * static_cast<double>(rows * sequence_.steps * cells_) / kernels_.lanes;
-    memory_offset_ = reserve_block();
+    cell_states_offset_ = reserve_block();
     const std::vector<GateOperands> operands = gates_of(node.op, pass);
     for (int index = 0; index < std::ssize(operands); ++index) {
       if (is_given(builder.graph(), node, operands[index].weights)) {
@@ -80,7 +81,7 @@ class FloatCellLayer final : public Layer {
     if (is_given(builder.graph(), node, projection_of(node.op, pass))) {
       add_projection(builder, node, pass);
     }
-    outputs = outputs_of(node, pass, has_memory_ ? 2 : 1);
+    outputs = outputs_of(node, pass, has_cell_state_ ? 2 : 1);
     outputs[0] = y;
     writes_rows = false;
   }
@@ -105,10 +106,10 @@ class FloatCellLayer final : public Layer {
     TensorId bias = kNoTensor;
   };
 
-  // A value per cell, for a block of batches.
+  // Reserves scratch for a float per cell, for a block of batches.
   size_t reserve_block() { return reserve_scratch(block_ * cells_ * sizeof(float)); }
 
-  // A product that is taken at each step.
+  // A GEMM that runs at each time step.
   Gemm step_gemm(Builder& builder, const Filter& filter, int64_t depth, int64_t columns,
                  const EpilogueParams& epilogue = {}) {
     Gemm gemm(builder, filter, {1, columns, 1, depth, block_}, {kNoTensor, epilogue});
@@ -164,7 +165,7 @@ class FloatCellLayer final : public Layer {
 
   static float limit_for(float clip) { return clip > 0 ? clip : INFINITY; }
 
-  // For the batch that has place `i` in its block, and that row of the sequence.
+  // The gate's terms for batch `i` of the block, at `row` of the sequence.
   GateTerms terms_of(const Memory& memory, const Gate& gate, int64_t i, int64_t row) const {
     const auto optional = [&](TensorId id, int64_t offset = 0) {
       return id != kNoTensor ? memory.at<float>(id, offset) : nullptr;
@@ -179,9 +180,9 @@ class FloatCellLayer final : public Layer {
   }
 
   void multiply_states(const Memory& memory, const float* states, int64_t count,
-                       int64_t step) const {
+                       int64_t stride) const {
     if (!state_rows_) return;
-    const GemmRows block = state_rows_->prepare(memory, states, count, step);
+    const GemmRows block = state_rows_->prepare(memory, states, count, stride);
     for (const Gate& gate : gates_) {
       if (!gate.recurrent) continue;
       gate.recurrent->multiply(
@@ -190,50 +191,51 @@ class FloatCellLayer final : public Layer {
     }
   }
 
+  // Runs `count` batches from `first` on through all time steps, and writes their final states.
   void run_block(const Memory& memory, int64_t first, int64_t count) const {
-    auto* memories = reinterpret_cast<float*>(memory.scratch() + memory_offset_);
+    auto* cell_states = reinterpret_cast<float*>(memory.scratch() + cell_states_offset_);
     auto* hidden = reinterpret_cast<float*>(memory.scratch() + hidden_offset_);
-    if (has_memory_) {
-      std::copy_n(memory.at<float>(inputs[1], first * cells_), count * cells_, memories);
+    if (has_cell_state_) {
+      std::copy_n(memory.at<float>(inputs[1], first * cells_), count * cells_, cell_states);
     }
     const float* states = memory.at<float>(inputs[0], first * width_);
-    int64_t state_step = width_;
+    int64_t state_stride = width_;
     const int64_t y_stride = sequence_.rows_per_batch * width_;
     CellStep step{.cells = cells_,
-                  .memory_limit = limit_for(attributes_.cell_clip),
+                  .cell_clip = limit_for(attributes_.cell_clip),
                   .activation = cell_activation(attributes_.activation)};
     for (int64_t time = 0; time < sequence_.steps; ++time) {
       auto* y = memory.at<float>(outputs[0], sequence_.row(first, time) * width_);
-      multiply_states(memory, states, count, state_step);
+      multiply_states(memory, states, count, state_stride);
       for (int64_t i = 0; i < count; ++i) {
         for (const Gate& gate : gates_) {
           step.gates[gate.index] = terms_of(memory, gate, i, sequence_.row(first + i, time));
         }
-        step.state = states + i * state_step;
-        step.memory = memories + i * cells_;
+        step.state = states + i * state_stride;
+        step.cell_state = cell_states + i * cells_;
         step.output = projection_ ? hidden + i * cells_ : y + i * y_stride;
-        (has_memory_ ? kernels_.recurrent.lstm_step : kernels_.recurrent.rnn_step)(step);
+        (has_cell_state_ ? kernels_.recurrent.lstm_step : kernels_.recurrent.rnn_step)(step);
       }
       if (projection_) {
         projection_->multiply(memory, hidden_rows_.prepare(memory, hidden, count, cells_), 0,
                               {0, width_}, hidden_rows_.place(memory, 0, y_stride, y));
       }
       states = y;
-      state_step = y_stride;
+      state_stride = y_stride;
     }
     for (int64_t i = 0; outputs.size() > 1 && i < count; ++i) {
       std::copy_n(states + i * y_stride, width_,
                   memory.at<float>(outputs[1], (first + i) * width_));
     }
     if (outputs.size() > 2) {
-      std::copy_n(memories, count * cells_, memory.at<float>(outputs[2], first * cells_));
+      std::copy_n(cell_states, count * cells_, memory.at<float>(outputs[2], first * cells_));
     }
   }
 
   const Kernels& kernels_;
   Recurrent attributes_;
   Sequence sequence_;
-  bool has_memory_;
+  bool has_cell_state_;
   int32_t width_;  // Of the state and the output.
   int32_t cells_;
   int64_t block_;
@@ -241,7 +243,7 @@ class FloatCellLayer final : public Layer {
   std::optional<RowQuantizer> state_rows_;  // None if all recurrent weights are diagonal.
   std::optional<Gemm> projection_;
   RowQuantizer hidden_rows_;
-  size_t memory_offset_ = 0;
+  size_t cell_states_offset_ = 0;
   size_t hidden_offset_ = 0;
 };
 

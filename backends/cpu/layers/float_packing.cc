@@ -95,7 +95,7 @@ class PackHalvesLayer final : public PackColumnsLayer {
   }
 };
 
-// Of a column of float32 or float16 weights.
+// Counts in one column of float32 or float16 weights.
 int64_t count_nonzero(const Tensor& weights, int64_t column, int64_t depth) {
   if (weights.type == DType::kFloat32) {
     return depth -
@@ -110,7 +110,8 @@ int64_t count_nonzero(const Tensor& weights, int64_t column, int64_t depth) {
 std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels,
                                         const Filter& filter, const Gemm::Size& size) {
   const Tensor& weights = builder.tensor(filter.weights);
-  // A file that stores its weights as sparse has had them expanded. Others are not read for this.
+  // Weights that are still in the model's file are not read just to count their zeros. Those that
+  // the file stores as sparse have been expanded into memory, and so are counted.
   if (filter.is_quantized() || !size.has_dense_rows || size.matrices != 1 ||
       size.rows < 4 * kernels.lanes || !weights.is_constant() ||
       ModelFile::behind(weights.data) != nullptr) {
@@ -128,7 +129,7 @@ std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels
     const int64_t count = count_nonzero(weights, column, depth);
     longest = std::max(longest, count);
     budget -= kPerWeight * static_cast<double>(count);
-    // Weights that were never pruned show that at once.
+    // A first column without zeros shows that the weights were not pruned.
     if (budget < 0 || (column == 0 && count == depth)) return std::nullopt;
   }
   const int64_t column_bytes = sizeof(PrunedColumn) + longest * sizeof(PrunedColumn::Entry);
@@ -150,7 +151,7 @@ std::optional<Gemm::Packed> pack_halves(Builder& builder, const Kernels& kernels
                                         const Filter& filter, const Gemm::Size& size) {
   const int64_t depth = round_up(size.segments * size.segment_length, kHalfDepthMultiple);
   const int64_t columns = round_up(size.columns, kHalfPanelColumns);
-  // Smaller products would spend the gain on conversions, or on columns that do not exist.
+  // Smaller GEMMs would spend the gain on conversions, or on columns that do not exist.
   const bool pays =
       size.rows >= 10 && size.rows != INT64_MAX && depth >= 32 && 3 * size.columns >= 2 * columns;
   if (!builder.target().may_use_float16 || kernels.gemm.multiply_halves == nullptr || !pays ||

@@ -1,3 +1,4 @@
+// GATHER, GATHER_ND and EMBEDDING_LOOKUP, which may also dequantize the slices that they copy.
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"
 #include "backends/cpu/lowerings.h"
@@ -47,7 +48,7 @@ auto with_indices(const void* indices, bool are_wide, Use use) {
                   : use(static_cast<const int32_t*>(indices));
 }
 
-// A row is one slice of the output. A constant table is read where it lies, as it is.
+// A row is one slice of the output. A constant table is read in place, and not in stored form.
 class GatherLayer final : public Layer {
  public:
   GatherLayer(Builder& builder, const Node& node, Operands operands) : kernels_(builder.kernels()) {
@@ -68,7 +69,7 @@ class GatherLayer final : public Layer {
       scratch_bytes = picking_.slice + kArenaSlack;
     }
     name = "gather";
-    // A vocabulary's embeddings are many, and most are never looked up.
+    // A large table stays in its file, since most of a vocabulary is never looked up.
     const auto lazily = [&](TensorId id) {
       constexpr size_t kLargestResidentTable = 1 << 20;
       return builder.tensor(id).bytes() > kLargestResidentTable ? builder.lazily(id)

@@ -1,5 +1,4 @@
-// The LSTM with int8 activations and int16 gates. The input's products for all steps are taken
-// first, as matrix products.
+// The LSTM with int8 activations and int16 gates. GEMMs first multiply the whole input sequence.
 
 #include <atomic>
 #include <cmath>
@@ -19,13 +18,13 @@
 namespace linnet::cpu {
 namespace {
 
-constexpr int kMostMemoryBits = 15;
+constexpr int kMostCellStateBits = 15;
 
 // The fixed-point functions are slow, and a whole table of one would delay start-up by
-// milliseconds. So the process remembers each result as it is first needed.
+// milliseconds. So each result is memoized, for the whole process, when it is first needed.
 template <typename Function>
-int32_t remembered(size_t table, int16_t x, Function function) {
-  constexpr size_t kTables = kMostMemoryBits + 2;
+int32_t memoized(size_t table, int16_t x, Function function) {
+  constexpr size_t kTables = kMostCellStateBits + 2;
   static uint16_t results[kTables][1 << 16];
   const std::atomic_ref entry(results[table][static_cast<uint16_t>(x)]);
   uint16_t biased = entry.load(std::memory_order_relaxed);
@@ -33,14 +32,13 @@ int32_t remembered(size_t table, int16_t x, Function function) {
   return biased - 0x8000;
 }
 
-int32_t sigmoid(int16_t x) { return remembered(kMostMemoryBits + 1, x, fixed_sigmoid); }
+int32_t sigmoid(int16_t x) { return memoized(kMostCellStateBits + 1, x, fixed_sigmoid); }
 int32_t tanh(int16_t x, int integer_bits) {
-  return remembered(integer_bits, x,
-                    [=](int16_t value) { return fixed_tanh(value, integer_bits); });
+  return memoized(integer_bits, x, [=](int16_t value) { return fixed_tanh(value, integer_bits); });
 }
 
-int memory_exponent(const Tensor& memory) {
-  return static_cast<int>(std::lround(std::log2(memory.quantization.scale)));
+int cell_state_exponent(const Tensor& cell_state) {
+  return static_cast<int>(std::lround(std::log2(cell_state.quantization.scale)));
 }
 
 uint8_t stored_byte(int64_t value) {
@@ -48,7 +46,7 @@ uint8_t stored_byte(int64_t value) {
 }
 
 // Rows are batches, and the first inputs are the two states. The arithmetic is exactly the
-// reference's, since a step of error would be fed back and grow.
+// reference's, since an error of one LSB would be fed back and grow.
 class IntegerLstmLayer final : public Layer {
  public:
   IntegerLstmLayer(Builder& builder, const Node& node)
@@ -56,7 +54,7 @@ class IntegerLstmLayer final : public Layer {
         sequence_(builder.graph(), node, false),
         cells_(builder.graph().input_of(node, kLstmCellState).shape.back()),
         width_(builder.graph().input_of(node, kLstmOutputState).shape.back()),
-        exponent_(memory_exponent(builder.graph().input_of(node, kLstmCellState))),
+        exponent_(cell_state_exponent(builder.graph().input_of(node, kLstmCellState))),
         to_hidden_(Multiplier::from(0x1p-30F / attributes_.hidden_scale)),
         hidden_zero_point_(attributes_.hidden_zero_point) {
     const Graph& graph = builder.graph();
@@ -64,7 +62,7 @@ class IntegerLstmLayer final : public Layer {
     name = "lstm";
     rows = sequence_.batches;
     inputs = {builder.stored(node.inputs[kLstmOutputState]), node.inputs[kLstmCellState]};
-    memory_limit_ = clip_limit(attributes_.cell_clip, graph.input_of(node, kLstmCellState));
+    cell_limit_ = clip_limit(attributes_.cell_clip, graph.input_of(node, kLstmCellState));
     ns = 20.0 * static_cast<double>(rows * sequence_.steps * cells_);
     for (int index = 0; index < kGateCount; ++index) {
       if (is_given(graph, node, kLstmInputWeights + index)) add_gate(builder, node, pass, index);
@@ -78,10 +76,10 @@ class IntegerLstmLayer final : public Layer {
   }
 
   void run(const Memory& memory, Range range) const override {
-    auto* cell_memory = slot<int16_t>(memory, kMemorySlot);
+    auto* cell_state = slot<int16_t>(memory, kCellStateSlot);
     for (int64_t batch = range.begin; batch < range.end; ++batch) {
       const uint8_t* state = memory.at<uint8_t>(inputs[0], batch * width_);
-      std::copy_n(memory.at<int16_t>(inputs[1], batch * cells_), cells_, cell_memory);
+      std::copy_n(memory.at<int16_t>(inputs[1], batch * cells_), cells_, cell_state);
       for (int64_t time = 0; time < sequence_.steps; ++time) {
         const int64_t row = sequence_.row(batch, time);
         auto* y = memory.at<uint8_t>(outputs[0], row * width_);
@@ -89,25 +87,25 @@ class IntegerLstmLayer final : public Layer {
       }
       if (outputs.size() == 1) continue;
       std::copy_n(state, width_, memory.at<uint8_t>(outputs[1], batch * width_));
-      std::copy_n(cell_memory, cells_, memory.at<int16_t>(outputs[2], batch * cells_));
+      std::copy_n(cell_state, cells_, memory.at<int16_t>(outputs[2], batch * cells_));
     }
   }
 
  private:
-  enum { kMemorySlot = kGateCount, kSumSlot, kWideSlot, kHiddenSlot, kSlots };
+  enum { kCellStateSlot = kGateCount, kSumSlot, kWideSlot, kHiddenSlot, kSlots };
 
-  // A matrix, and what turns its sums into steps of a result.
-  struct Product {
+  // A GEMM, and the multiplier that requantizes its sums.
+  struct ScaledGemm {
     Gemm gemm;
     Multiplier multiplier;
   };
   struct Gate {
     TensorId input_sums;
     Multiplier from_input;
-    Product from_state;
+    ScaledGemm from_state;
     TensorId peephole;
-    Multiplier from_memory = {};
-    // With normalization, the bias comes after it.
+    Multiplier from_cell_state = {};
+    // With layer normalization, the bias is added after normalizing.
     TensorId normalization;
     float normalization_scale = 0;
     TensorId bias;
@@ -135,8 +133,8 @@ class IntegerLstmLayer final : public Layer {
     return bias != kNoTensor ? *memory.at<int32_t>(bias, index) : 0;
   }
 
-  Product add_product(Builder& builder, const Filter& filter, int64_t columns, int64_t depth,
-                      float multiplier) {
+  ScaledGemm add_scaled_gemm(Builder& builder, const Filter& filter, int64_t columns, int64_t depth,
+                             float multiplier) {
     const Gemm gemm(builder, filter, {1, columns, 1, depth, 1},
                     {.y = kNoTensor, .stores_sums = true});
     gemm.attach(*this, rows * sequence_.steps);
@@ -164,7 +162,7 @@ class IntegerLstmLayer final : public Layer {
         Gate{.input_sums = sums,
              .from_input =
                  Multiplier::from(scale(kLstmInputWeights + index) * scale(kLstmX) / gate_scale),
-             .from_state = add_product(
+             .from_state = add_scaled_gemm(
                  builder, filter(kLstmRecurrentWeights, kLstmOutputState), cells_, width_,
                  scale(kLstmRecurrentWeights + index) * scale(kLstmOutputState) / gate_scale),
              .peephole = read_if_given(graph, node, peephole),
@@ -172,22 +170,22 @@ class IntegerLstmLayer final : public Layer {
              .normalization_scale = normalizes ? scale(normalization) : 0,
              .bias = read_if_given(graph, node, kLstmGateBiases + index)});
     if (gate.peephole != kNoTensor) {
-      gate.from_memory = Multiplier::from(std::ldexp(scale(peephole), exponent_) / gate_scale);
+      gate.from_cell_state = Multiplier::from(std::ldexp(scale(peephole), exponent_) / gate_scale);
     }
   }
 
   void add_projection(Builder& builder, const Node& node) {
     const Graph& graph = builder.graph();
     const Tensor& y = graph.input_of(node, kLstmOutputState);
-    // Android and TFLite both give this inner tensor the opposite of its zero point.
+    // Android and TFLite both give this inner tensor the negated zero point.
     hidden_zero_point_ = -hidden_zero_point_;
     projection_.emplace(
-        add_product(builder,
-                    filter_for(graph, node, kLstmProjectionWeights,
-                               hidden_zero_point_ + storage_offset(y.type)),
-                    width_, cells_,
-                    graph.input_of(node, kLstmProjectionWeights).quantization.scale *
-                        attributes_.hidden_scale / y.quantization.scale));
+        add_scaled_gemm(builder,
+                        filter_for(graph, node, kLstmProjectionWeights,
+                                   hidden_zero_point_ + storage_offset(y.type)),
+                        width_, cells_,
+                        graph.input_of(node, kLstmProjectionWeights).quantization.scale *
+                            attributes_.hidden_scale / y.quantization.scale));
     projection_bias_ = read_if_given(graph, node, kLstmProjectionBias);
     output_zero_point_ = y.quantization.zero_point;
     output_limit_ = clip_limit(attributes_.projection_clip, y);
@@ -227,8 +225,8 @@ class IntegerLstmLayer final : public Layer {
     }
     for (int32_t i = 0; gate.peephole != kNoTensor && i < cells_; ++i) {
       const int32_t product =
-          *memory.at<int16_t>(gate.peephole, i) * slot<int16_t>(memory, kMemorySlot)[i];
-      values[i] = saturate_to_int16(int64_t{values[i]} + multiply(product, gate.from_memory));
+          *memory.at<int16_t>(gate.peephole, i) * slot<int16_t>(memory, kCellStateSlot)[i];
+      values[i] = saturate_to_int16(int64_t{values[i]} + multiply(product, gate.from_cell_state));
     }
     if (gate.normalization == kNoTensor) return values.data();
     const GateNormalization normalization(values, gate.normalization_scale);
@@ -239,34 +237,36 @@ class IntegerLstmLayer final : public Layer {
     return values.data();
   }
 
+  // One time step of one batch.
   void step(const Memory& memory, int64_t row, const uint8_t* state, uint8_t* y) const {
-    auto* cell_memory = slot<int16_t>(memory, kMemorySlot);
-    const int16_t* admit = evaluate(memory, kInputGate, row, state);
-    const int16_t* forget = evaluate(memory, kForgetGate, row, state);
-    const int16_t* update = evaluate(memory, kCellGate, row, state);
+    auto* cell_state = slot<int16_t>(memory, kCellStateSlot);
+    const int16_t* input_gate = evaluate(memory, kInputGate, row, state);
+    const int16_t* forget_gate = evaluate(memory, kForgetGate, row, state);
+    const int16_t* cell_gate = evaluate(memory, kCellGate, row, state);
     for (int32_t i = 0; i < cells_; ++i) {
-      const int32_t retention = sigmoid(forget[i]);
-      const int32_t share = admit != nullptr ? sigmoid(admit[i]) : INT16_MAX - retention;
-      const int32_t kept = rounding_shift_right(retention * cell_memory[i], 15);
+      const int32_t retention = sigmoid(forget_gate[i]);
+      const int32_t admitted =
+          input_gate != nullptr ? sigmoid(input_gate[i]) : INT16_MAX - retention;
+      const int32_t kept = rounding_shift_right(retention * cell_state[i], 15);
       const int32_t added =
-          rounding_shift_right(share * tanh(update[i], kGateIntegerBits), 30 + exponent_);
-      cell_memory[i] = saturate_to_int16(clip(kept + added, memory_limit_));
+          rounding_shift_right(admitted * tanh(cell_gate[i], kGateIntegerBits), 30 + exponent_);
+      cell_state[i] = saturate_to_int16(clip(kept + added, cell_limit_));
     }
-    const int16_t* emit = evaluate(memory, kOutputGate, row, state);
+    const int16_t* output_gate = evaluate(memory, kOutputGate, row, state);
     uint8_t* hidden = projection_ ? slot<uint8_t>(memory, kHiddenSlot) : y;
     for (int32_t i = 0; i < cells_; ++i) {
-      const int64_t steps =
-          multiply(sigmoid(emit[i]) * tanh(cell_memory[i], 15 + exponent_), to_hidden_);
-      hidden[i] = stored_byte(steps + hidden_zero_point_);
+      const int64_t quantized =
+          multiply(sigmoid(output_gate[i]) * tanh(cell_state[i], 15 + exponent_), to_hidden_);
+      hidden[i] = stored_byte(quantized + hidden_zero_point_);
     }
     if (!projection_) return;
     const int32_t* sums = sums_of(memory, projection_->gemm, hidden, cells_);
     for (int32_t i = 0; i < width_; ++i) {
-      const int32_t steps =
+      const int32_t quantized =
           saturate_to_int16(int64_t{rescale(sums[i] + bias_at(memory, projection_bias_, i),
                                             projection_->multiplier)} +
                             output_zero_point_);
-      y[i] = stored_byte(clip(steps, output_limit_));
+      y[i] = stored_byte(clip(quantized, output_limit_));
     }
   }
 
@@ -278,9 +278,9 @@ class IntegerLstmLayer final : public Layer {
   Multiplier to_hidden_;
   int32_t hidden_zero_point_;
   std::optional<Gate> gates_[kGateCount];
-  std::optional<Product> projection_;
+  std::optional<ScaledGemm> projection_;
   TensorId projection_bias_ = kNoTensor;
-  int32_t memory_limit_ = 0;
+  int32_t cell_limit_ = 0;
   int32_t output_limit_ = 0;
   int32_t output_zero_point_ = 0;
   size_t slot_bytes_ = 0;
@@ -314,8 +314,8 @@ Status check(const Graph& graph, const Node& node) {
                          graph.input_of(node, index).type);
     }
   }
-  const int bits = 15 + memory_exponent(graph.input_of(node, kLstmCellState));
-  if (bits < 0 || bits > kMostMemoryBits)
+  const int bits = 15 + cell_state_exponent(graph.input_of(node, kLstmCellState));
+  if (bits < 0 || bits > kMostCellStateBits)
     return unsupported("the cell state has ", bits, " integer bits");
   if (sums_are_wide(graph, node)) return unsupported("a gate's sums could overflow 32 bits");
   return check_sequence(graph, node);

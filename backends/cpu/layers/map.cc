@@ -68,8 +68,9 @@ Status check_comparison(const Graph& graph, const Node& node) {
   return {};
 }
 
-// Quantized values compare as the float32 numbers that they dequantize to. With one encoding those
-// are in the order of the integers, unless the scale makes several of them overflow or underflow.
+// Quantized values compare as the float32 numbers that they dequantize to. With a common encoding
+// those have the same order as the stored integers, unless the scale makes several of them overflow
+// or underflow.
 bool compares_as_stored(const Tensor& a, const Tensor& b) {
   if (!is_scaled(a) && !is_scaled(b)) return a.type != DType::kFloat16;
   return same_encoding(a, b) && a.quantization.scale > 0x1p-100F && a.quantization.scale < 0x1p100F;
@@ -127,7 +128,7 @@ void lower_select(Builder& builder, const Node& node) {
           node.outputs[0]);
 }
 
-// The others start a program of float operations.
+// A cast from 8 bits to float32 instead starts an element-wise program (elementwise.cc).
 bool is_not_from_bytes_to_float32(const Graph& graph, const Node& node) {
   return !is_8_bit(graph.input_of(node, 0).type) || graph.output_of(node).type != DType::kFloat32;
 }

@@ -28,7 +28,7 @@ bool has_whole_inputs(const Builder& builder, const Map& map) {
 }
 
 // For inputs of the output's size. A row is a chunk of elements, or a row of a large image, so that
-// the layer can stream with its neighbours.
+// the layer can join a pipeline.
 class MapLayer : public Layer {
  public:
   MapLayer(const Builder& builder, const Map& map)
@@ -87,7 +87,7 @@ class MapLayer : public Layer {
   MapKernel kernel_;
   int64_t elements_;
   int64_t chunk_;
-  // The last input fills the places that are left, so that a run needs no loop.
+  // Unused entries repeat the last input, so that run_elements needs no loop.
   TensorId ids_[kMostInputs];
   int bytes_[kMostInputs];  // Of one element.
   int output_bytes_;
@@ -104,7 +104,7 @@ class MapLayer : public Layer {
   int64_t checked_elements_ = 0;
 };
 
-// Spells out each chunk of the smaller inputs in scratch memory.
+// Expands each chunk of the broadcast inputs into scratch memory.
 class BroadcastingMapLayer final : public MapLayer {
  public:
   BroadcastingMapLayer(const Builder& builder, const Map& map)
@@ -117,7 +117,7 @@ class BroadcastingMapLayer final : public MapLayer {
           broadcasts_[i].emplace(shape, builder.tensor(map.y).shape, bytes_[i]).period();
       if (own <= chunk_) period = std::max(period, own);
     }
-    // A chunk of whole periods is spelt out just once. Whole vectors too, where both fit.
+    // A chunk of whole periods needs expanding just once. If possible it is whole vectors too.
     const int64_t aligned = std::lcm<int64_t>(period, kBufferAlignment);
     chunk_ -= chunk_ % (aligned <= chunk_ ? aligned : period);
     rows = divide_up(elements_, chunk_);

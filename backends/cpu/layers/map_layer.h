@@ -20,12 +20,12 @@ struct DomainCheck {
 void add_map(Builder& builder, const char* name, MapKernel kernel,
              std::initializer_list<TensorId> inputs, TensorId y, DomainCheck domain = {});
 
-// Between any two types that differ, ignoring quantization. Integers keep their low bits.
+// Casts between any two types that differ, ignoring quantization. Integers keep their low bits.
 void add_cast(Builder& builder, TensorId x, TensorId y);
 // The same into a temporary, unless x has that type.
 TensorId cast_to(Builder& builder, TensorId x, DType type);
 
-// Whether it holds integers that stand for themselves. Both APIs ignore a scale on wide ones.
+// Whether the tensor holds unquantized integers. NNAPI and TFLite both ignore a scale on wide ones.
 bool is_plain_integer(const Tensor& tensor);
 // Whether the node's first input and first output both do.
 bool is_on_plain_integers(const Graph& graph, const Node& node);

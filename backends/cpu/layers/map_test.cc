@@ -66,7 +66,8 @@ TensorId operand(RandomGraph& graph, const Tensor& contents) {
   return graph.chance(30) ? graph.constant(contents) : graph.input(contents);
 }
 
-// The harness compares as float64, which cannot tell large int64 apart: so their low bits too.
+// The harness compares as float64, which cannot tell large int64 apart. So this also compares their
+// low 32 bits.
 testing::AssertionResult is_exact(RandomGraph& graph, TensorId y) {
   if (graph.tensor(y).type != DType::kInt64) return graph.agrees({y}, 0, 0);
   return graph.agrees({y, graph.add(Op::kCast, {y}, {.type = DType::kInt32})}, 0, 0);

@@ -1,3 +1,4 @@
+// SOFTMAX, LOG_SOFTMAX and L2_NORMALIZATION.
 #include <cmath>
 
 #include "backends/cpu/kernels/normalize.h"
@@ -36,7 +37,7 @@ class NormalizeLayer final : public LineLayer {
   LineNormalization normalization_;
 };
 
-// What turns stored differences into a softmax's exponents.
+// The factor from differences of stored values to a softmax's exponents.
 float softmax_scale(const Tensor& x, const Node& node) {
   return node.get<Softmax>().beta * (is_8_bit(x.type) ? x.quantization.scale : 1);
 }

@@ -1,3 +1,4 @@
+// The 8-bit depthwise layer for instruction sets whose dot products take pairs of int16.
 #include <bit>
 #include <numeric>
 
@@ -11,8 +12,8 @@ namespace {
 
 constexpr int kMostTaps = 49;
 
-// Where pixels follow each other in the input too, several count as one with all their channels, so
-// that they fill whole vectors.
+// With a stride of 1, several adjacent pixels are treated as one pixel with all their channels, so
+// that they fill whole vectors. Returns how many.
 int64_t pixels_at_once(const Kernels& kernels, const ConvolutionShape& shape) {
   constexpr int64_t kMostChannels = 384;
   const int64_t vector = 4 * kernels.lanes;
@@ -28,7 +29,7 @@ Range inner_pixels(const ConvolutionShape& shape) {
           room < 0 ? 0 : std::min<int64_t>(room / across.stride + 1, shape.y[2])};
 }
 
-// The channels repeat for that many pixels.
+// Packs as PairedDepthwiseRun describes, with the channels repeated `pixels` times.
 class PackPairsLayer final : public Layer {
  public:
   PackPairsLayer(Builder& builder, const Filter& filter, int taps, int64_t channels, int64_t pixels,
@@ -50,17 +51,18 @@ class PackPairsLayer final : public Layer {
     const auto* weights = memory.at<uint8_t>(inputs[0]);
     const int32_t mask = filter_.unsigned_mask();
     const int32_t zero_point = filter_.unsigned_zero_point();
-    const int64_t step = block_channels_;
-    int64_t channel = range.begin * step % channels_ - 1;
-    for (int64_t slot = range.begin * step; slot < range.end * step; slot += 16) {
-      auto* block = memory.at<uint32_t>(outputs[0], slot / step * block_words_ + slot % step / 4);
+    const int64_t stride = block_channels_;
+    int64_t channel = range.begin * stride % channels_ - 1;
+    for (int64_t slot = range.begin * stride; slot < range.end * stride; slot += 16) {
+      auto* block =
+          memory.at<uint32_t>(outputs[0], slot / stride * block_words_ + slot % stride / 4);
       for (int i = 0; i < 16; ++i) {
         channel = channel + 1 < channels_ ? channel + 1 : 0;
-        uint32_t* bias = block + (i % 2 * 2 + i / 8) * (step / 4) + i % 8 / 2;
-        uint32_t* word = bias + step;
+        uint32_t* bias = block + (i % 2 * 2 + i / 8) * (stride / 4) + i % 8 / 2;
+        uint32_t* word = bias + stride;
         const uint8_t* w = weights + channel;
         uint32_t sum = 0;
-        for (int tap = 0; tap < taps_; tap += 2, w += 2 * channels_, word += step) {
+        for (int tap = 0; tap < taps_; tap += 2, w += 2 * channels_, word += stride) {
           const uint32_t first = (w[0] ^ mask) - zero_point;
           const uint32_t second = tap + 1 < taps_ ? (w[channels_] ^ mask) - zero_point : 0;
           *word = (first & 0xffff) | second << 16;

@@ -66,8 +66,8 @@ class ArgmaxPoolLayer final : public PositionsLayer {
   }
 };
 
-// Windows may overlap, and then the last one wins. So one thread does it all, and checks as it
-// goes.
+// Windows may overlap, and then the last one wins. So one thread does all the work, inside `check`,
+// which validates the positions as it goes.
 class UnpoolLayer final : public PositionsLayer {
  public:
   UnpoolLayer(Builder& builder, const Node& node)

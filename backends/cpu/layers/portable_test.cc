@@ -1,4 +1,4 @@
-// The reference runs the same kernels, which the importer's tests hold against LiteRT. What is left
+// The reference runs the same kernels, which the importer's tests compare with LiteRT. What is left
 // to test is how the CPU divides their rows and stores their bytes.
 #include "backends/cpu/test_harness.h"
 #include "runtime/ops/window_attributes.h"

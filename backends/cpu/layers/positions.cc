@@ -1,4 +1,4 @@
-// Reading and writing at a position that is data.
+// Slices and updates whose position is known only at run time.
 
 #include "backends/cpu/layers/byte_copy.h"
 #include "backends/cpu/layers/copy.h"
@@ -9,7 +9,7 @@
 namespace linnet::cpu {
 namespace {
 
-// Finding out whether the bounds are valid is all of its work.
+// Computes a slice's bounds. That can fail, so all of its work is done in `check`.
 class SliceBoundsLayer final : public Layer {
  public:
   SliceBoundsLayer(const Graph& graph, const Node& node) : bounds_(graph, node) {
@@ -67,7 +67,7 @@ class SpliceLayer final : public Layer {
  private:
   Position position_;
   int64_t element_bytes_;
-  // Of one index of the axes before the spliced one.
+  // The bytes for each index of the axes before the spliced one.
   int64_t x_bytes_;
   int64_t update_bytes_;
   int64_t y_bytes_;

@@ -11,7 +11,7 @@
 namespace linnet::cpu {
 namespace {
 
-// Unsigned numbers in the order of the values. NaN is above all, and both zeros are one.
+// An unsigned key that sorts as the value does. NaN is highest, and both zeros are equal.
 uint32_t key_of(float value) {
   if (std::isnan(value)) return UINT32_MAX;
   const auto bits = std::bit_cast<uint32_t>(value == 0 ? 0.0F : value);
@@ -19,7 +19,8 @@ uint32_t key_of(float value) {
 }
 uint32_t key_of(int32_t value) { return static_cast<uint32_t>(value) ^ 0x80000000U; }
 
-// Collects the elements that are not below the k-th best so far, and thins them out now and then.
+// Collects the elements that are not below the k-th best so far, and keeps only the best k whenever
+// the buffer is full.
 template <typename T>
 class TopKLayer final : public Layer {
  public:
@@ -51,7 +52,7 @@ class TopKLayer final : public Layer {
   }
 
  private:
-  // An entry is a key, and below it the index in a form that settles ties.
+  // An entry has the key in its upper half. The lower half is the index, XORed so as to break ties.
   uint32_t index_of(uint64_t entry) const { return static_cast<uint32_t>(entry) ^ tie_mask_; }
 
   // Leaves the best k entries at the front, in order.
@@ -107,8 +108,8 @@ void lower_top_k(Builder& builder, const Node& node) {
   }
 }
 
-// A box is held against those already taken only when it comes to the top of a heap. Until then its
-// old score is a bound on the true one, if it is positive.
+// Non-max suppression, hard or soft. A box is compared with the selected ones only when it reaches
+// the top of a heap. Until then its stale score, if positive, is an upper bound on the true one.
 class SuppressionLayer final : public Layer {
  public:
   SuppressionLayer(const Builder& builder, const Node& node)
@@ -172,7 +173,7 @@ class SuppressionLayer final : public Layer {
   struct Entry {
     float score;
     int32_t box;
-    int32_t compared;  // How many of the boxes taken have had their effect on it.
+    int32_t compared;  // How many of the selected boxes it has been compared with.
 
     bool operator<(const Entry& other) const {
       return score != other.score ? score < other.score : box > other.box;
@@ -194,7 +195,7 @@ class SuppressionLayer final : public Layer {
       return {between(at[0], at[2]), between(at[1], at[3])};
     }
 
-    // Returns whether it survives.
+    // Compares an entry with the boxes selected since its last update. Returns whether it survives.
     bool update(Entry& entry) const {
       const Box own = box(entry.box);
       for (; entry.compared < count; ++entry.compared) {

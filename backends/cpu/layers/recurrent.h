@@ -8,7 +8,7 @@
 
 namespace linnet::cpu {
 
-// Where the steps of each batch lie among the rows of a node's input and output.
+// Where the time steps of each batch lie among the rows of a node's input and output.
 struct Sequence {
   Sequence(const Graph& graph, const Node& node, bool is_backward);
 
@@ -39,7 +39,7 @@ std::vector<TensorId> outputs_of(const Node& node, const RecurrentPass& pass, in
 // NNAPI's LSTM has the caller provide working memory as its first output.
 void clear_working_memory(Builder& builder, const Node& node);
 
-// For float rows and the matrix that is one of the node's inputs.
+// The Filter for float rows, whose weights are the node's input number `matrix`.
 Filter cell_filter(Builder& builder, const Node& node, int matrix, TensorId bias,
                    bool has_asymmetric_inputs);
 CellActivation cell_activation(Activation activation);

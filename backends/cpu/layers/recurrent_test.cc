@@ -24,8 +24,8 @@ TEST(CpuRecurrent, LstmWithIntegersIsExact) {
     const int width = projects ? graph.pick({1, 7, 40}) : cells;
     const Tensor state = graph.encoding(DType::kInt8, 0.01F);
     const Tensor weights{.type = DType::kInt8, .quantization = {0.004F}};
-    const Tensor memory{.type = DType::kInt16,
-                        .quantization = {graph.pick({0x1p-7F, 0x1p-11F, 0x1p-14F, 0x1p-15F})}};
+    const Tensor cell_state{.type = DType::kInt16,
+                            .quantization = {graph.pick({0x1p-7F, 0x1p-11F, 0x1p-14F, 0x1p-15F})}};
     const Tensor vector{.type = DType::kInt16, .quantization = {0x1p-10F}};
     Recurrent attributes{.cell_clip = graph.pick({0.F, 0.7F}),
                          .projection_clip = graph.pick({0.F, 0.4F}),
@@ -35,11 +35,11 @@ TEST(CpuRecurrent, LstmWithIntegersIsExact) {
     std::ranges::fill(attributes.gate_scales, 0x1p-11F);
     const RecurrentPass pass = recurrent_pass(op, attributes, 0);
     Shape x = attributes.time_major ? Shape{steps, batches, depth} : Shape{batches, steps, depth};
-    std::vector<Tensor> outputs = {state, state, memory};
+    std::vector<Tensor> outputs = {state, state, cell_state};
     if (op != Op::kUnidirectionalSequenceLstm) {
       x = {batches, depth};
-      outputs = op == Op::kLstm ? std::vector{state, state, memory, state}
-                                : std::vector{state, memory, state};
+      outputs = op == Op::kLstm ? std::vector{state, state, cell_state, state}
+                                : std::vector{state, cell_state, state};
     }
     std::vector<TensorId> inputs(kLstmInputCount, kNoTensor);
     inputs[kLstmX] = graph.input(graph.encoding(DType::kInt8, 0.01F), x);
@@ -57,7 +57,7 @@ TEST(CpuRecurrent, LstmWithIntegersIsExact) {
         inputs[kLstmProjectionBias] = graph.constant(graph.filled({DType::kInt32}, {width}));
     }
     inputs[kLstmOutputState] = graph.input(state, {batches, width});
-    inputs[kLstmCellState] = graph.input(memory, {batches, cells});
+    inputs[kLstmCellState] = graph.input(cell_state, {batches, cells});
     const TensorId y = graph.add_with_outputs(op, inputs, outputs, attributes);
     ASSERT_TRUE(graph.agrees(all_from(y, outputs.size()), 0));
   }
@@ -171,8 +171,8 @@ TEST(CpuRecurrent, EveryFloatCell) {
   }
 }
 
-// A value that the two devices round differently may be quantized a step apart when it is fed back
-// or projected. That moves a sum by up to a step of each operand.
+// A value that the two devices round differently may be quantized an LSB apart when it is fed back
+// or projected. That moves a sum by up to an LSB of each operand.
 TEST(CpuRecurrent, EveryCellWithDynamicRange) {
   for (uint32_t seed = 0; seed < 90; ++seed) {
     const Op op = kFloatCells[seed % 6];

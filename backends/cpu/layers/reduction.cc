@@ -13,7 +13,7 @@ namespace {
 
 using Kind = AxisReduction::Kind;
 
-// Takes [outer, length, inner] to [outer, inner]. A line is one block of columns.
+// Reduces [outer, length, inner] to [outer, inner]. A line is one block of columns.
 class AxisLayer : public LineLayer {
  public:
   struct Operands {
@@ -101,7 +101,7 @@ class ReduceLayer final : public AxisLayer {
     kernels_.reduce_columns(reduction, x, y, static_cast<int>(count));
   }
 
-  // A float32 total that has grown large would lose what is added to it.
+  // A float32 total that has grown large would lose small terms, so pieces are added as doubles.
   void sum_in_pieces(const std::byte* x, void* y, int64_t count) const {
     constexpr int64_t kPiece = 4096;
     double totals[kWidestReduction] = {};
@@ -140,16 +140,17 @@ class SearchLayer final : public AxisLayer {
   AxisSearch search_;
 };
 
-// Chooses the innermost axes that are left to reduce. Large neighbours get a pass each: threads can
-// then share the first, and it can stream.
-void choose_axes(AxisLayer::Operands& pass, AxisSet axes, bool can_stream) {
+// Chooses the innermost axes that are left to reduce. Large adjacent axes get a pass each, so that
+// threads can share the first pass, and it can join a pipeline.
+void choose_axes(AxisLayer::Operands& pass, AxisSet axes, bool can_pipeline) {
   const Shape& shape = pass.shape;
   int& end = pass.end_axis = shape.rank();
   while (end > 0 && (!axes.contains(end - 1) || shape[end - 1] == 1)) --end;
   int& first = pass.first_axis = std::max(end - 1, 0);
   const auto is_small = [&](int axis) {
     return shape.product(axis, end) <= kLongestExactSum &&
-           shape.product(axis, shape.rank()) * pass.input_bytes <= (can_stream ? 64U : 1024U) << 10;
+           shape.product(axis, shape.rank()) * pass.input_bytes <= (can_pipeline ? 64U : 1024U)
+                                                                       << 10;
   };
   while (first > 0 &&
          (shape[first - 1] == 1 || (axes.contains(first - 1) && is_small(first - 1)))) {
@@ -158,7 +159,7 @@ void choose_axes(AxisLayer::Operands& pass, AxisSet axes, bool can_stream) {
 }
 
 Status check_reduction(const Graph& graph, const Node& node) {
-  // The legalizer has these give float32.
+  // `legalize` gives int16 reductions a float32 output.
   const bool widens =
       is_quantized_int16(graph.input_of(node, 0)) && graph.output_of(node).type == DType::kFloat32;
   if (!widens) LINNET_TRY(check_float32_or_8_bit(graph, node));
@@ -255,7 +256,7 @@ void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Resc
   AxisLayer::Operands pass{.from = outer != kNoTensor ? outer : builder.stored(node.inputs[0]),
                            .shape = x.shape,
                            .input_bytes = element_size(x.type)};
-  // What lies between two passes is float32, without a zero point.
+  // The tensor between two passes is float32, without a zero point.
   for (bool is_last = false; !is_last;) {
     choose_axes(pass, axes, outer == kNoTensor);
     Shape left = pass.shape;

@@ -7,22 +7,23 @@
 
 namespace linnet::cpu {
 
-// Of bytes, in a float32.
+// The most bytes whose sum a float32 holds exactly.
 constexpr int64_t kLongestExactSum = 65536;
 
-// Stores real numbers in a float32 or 8-bit tensor.
+// The Rescale that stores real values in `y`, a float32 or 8-bit tensor.
 Rescale rescale_for(const Tensor& y, Activation activation = Activation::kNone);
 
 // Adds the layers of a MEAN, REDUCE_SUM, REDUCE_MAX or REDUCE_MIN, from the node's first input to
-// its output. `rescale` takes the result in the input's stored units, less its zero point. A
-// float32 mean or sum may be of the input's `squares`.
+// its output. `rescale` takes the result in the input's stored units, less its zero point. With
+// `squares`, a float32 mean or sum squares each element first.
 void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Rescale rescale,
                    bool squares = false);
 
 // A layer that takes each of `lines` equal parts of its input to the same part of its output.
 class LineLayer : public Layer {
  public:
-  // Its rows are those of the image `shape`, if they hold whole lines, so that it can stream.
+  // Its rows are those of the image `shape` if they hold whole lines, so that it can join a
+  // pipeline.
   LineLayer(TensorId from, TensorId to, const Shape& shape, int64_t lines);
 
   void run(const Memory& memory, Range range) const final {

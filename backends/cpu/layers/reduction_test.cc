@@ -22,8 +22,8 @@ Shape any_shape(RandomGraph& g) {
 }
 
 // Floats get ties, and each of `specials` here and there.
-TensorId spiced_input(RandomGraph& g, const Tensor& encoding, const Shape& shape,
-                      std::initializer_list<float> specials) {
+TensorId input_with_specials(RandomGraph& g, const Tensor& encoding, const Shape& shape,
+                             std::initializer_list<float> specials) {
   const Tensor x = g.filled(encoding, shape);
   if (x.type == DType::kFloat32 && g.chance(50)) {
     auto* values = const_cast<float*>(x.values<float>());
@@ -48,7 +48,7 @@ TEST(CpuReduction, ReducesAnyAxes) {
     std::vector<int32_t> axes;
     for (int i = g.between(1, 3); i > 0; --i) axes.push_back(g.between(0, shape.rank() - 1));
     const Op op = g.pick({Op::kMean, Op::kMean, Op::kReduceSum, Op::kReduceMax, Op::kReduceMin});
-    const TensorId x = spiced_input(g, type, shape, {INFINITY, -INFINITY, NAN});
+    const TensorId x = input_with_specials(g, type, shape, {INFINITY, -INFINITY, NAN});
     const Tensor output = g.encoding(type.type, op == Op::kReduceSum ? 0.5F : 0.05F);
     ASSERT_TRUE(g.agrees({g.add(op, {x, g.integers(axes)}, output)}));
   }
@@ -73,7 +73,8 @@ TEST(CpuReduction, FindsTheFirstExtreme) {
   for (int seed = 0; seed < 2 * kSeeds; ++seed) {
     RandomGraph g(seed);
     const Shape shape = any_shape(g);
-    const TensorId x = spiced_input(g, any_encoding(g), shape, {INFINITY, -INFINITY, NAN, -0.F});
+    const TensorId x =
+        input_with_specials(g, any_encoding(g), shape, {INFINITY, -INFINITY, NAN, -0.F});
     const ArgReduction along{g.chance(40) ? -1 : g.between(0, shape.rank() - 1)};
     ASSERT_TRUE(g.agrees({g.add(g.pick({Op::kArgMax, Op::kArgMin}), {x},
                                 {.type = g.pick({DType::kInt32, DType::kInt64})}, along)}));
@@ -85,7 +86,7 @@ TEST(CpuNormalization, NormalizesAnyAxis) {
     RandomGraph g(seed);
     const Tensor type = any_encoding(g);
     const Shape shape = seed < 8 ? Shape{2, 1007 + 5 * seed} : any_shape(g);
-    const TensorId x = spiced_input(g, type, shape, {-1e4F, 200, 0});
+    const TensorId x = input_with_specials(g, type, shape, {-1e4F, 200, 0});
     const Softmax softmax{g.pick({1.F, 0.3F, 4.F}),
                           g.chance(50) ? -1 : g.between(0, shape.rank() - 1)};
     ASSERT_TRUE(
@@ -111,7 +112,7 @@ TEST(CpuImage, Pools) {
         g.pick({1, 2, 2, 2, 3, 9}),
         g.pick({Activation::kNone, Activation::kNone, Activation::kRelu, Activation::kRelu1})};
     if (g.chance(20)) pool = {{Padding::kValid}, shape[1], shape[2], pool.activation};
-    const TensorId x = spiced_input(g, type, shape, {-INFINITY, NAN});
+    const TensorId x = input_with_specials(g, type, shape, {-INFINITY, NAN});
     ASSERT_TRUE(g.agrees({g.add(Op::kMaxPool2d, {x}, type, pool)}, 0, 0));
     ASSERT_TRUE(g.agrees({g.add(Op::kAveragePool2d, {x}, type, pool)}));
   }

@@ -1,5 +1,5 @@
-// What passes along an axis in order, with exact results: CUMSUM, the reductions of integers and
-// booleans, and the product of floats.
+// Operations that go along an axis in order, with exact results: CUMSUM, the reductions of integers
+// and booleans, and the product of floats.
 
 #include "backends/cpu/kernels/scan.h"
 
@@ -113,8 +113,7 @@ void add_identity(Builder& builder, const Node& node) {
   if (node.op == Op::kReduceMax) identity = -INFINITY;
   if (node.op == Op::kReduceMin) identity = INFINITY;
   const TensorId value = builder.constant(constant_tensor(DType::kFloat64, {}, &identity));
-  add_copy(builder, cast_to(builder, value, y.type), node.outputs[0], element_size(y.type),
-           {{.axes = {{y.shape.elements(), 0, 1}}}});
+  add_fill(builder, cast_to(builder, value, y.type), node.outputs[0]);
 }
 
 // A copy of x as [reduced axes, kept axes].
@@ -156,7 +155,7 @@ void lower_reduction(Builder& builder, const Node& node) {
   add_pass(builder, node, pass, type);
 }
 
-// Floats and bytes have searches of their own.
+// Floats and bytes have their own kernels, in reduction.cc.
 bool is_on_wide_integers_or_booleans(const Graph& graph, const Node& node) {
   const DType type = graph.input_of(node, 0).type;
   return !is_float(type) && !is_8_bit(type);

@@ -1,4 +1,4 @@
-// Operations that send slices to places which are data.
+// Operations that write slices at indices known only at run time.
 
 #include <cfloat>
 
@@ -37,9 +37,10 @@ class ScatterLayer final : public Layer {
     TensorId y;
     // How many of y's axes a tuple of indices addresses.
     int depth;
-    // How slices for one place are combined, unless the last wins.
+    // How slices with the same index are combined. Without a reduction, the last one wins.
     std::optional<Op> reduction = {};
-    // Negative indices are dropped, and the first slice for a place replaces the filler.
+    // For segment reductions: negative indices are dropped, and the first slice for an index
+    // replaces the filler.
     bool has_segments = false;
     bool repeats_update = false;
   };
@@ -55,7 +56,7 @@ class ScatterLayer final : public Layer {
     slices_ = plan.depth > 0 ? indices_.count / plan.depth
                              : builder.tensor(plan.updates).shape.elements() / width_;
     if (plan.reduction) accumulate_ = builder.kernels().scan.accumulation(*plan.reduction, type);
-    // Segments have been checked with the shapes.
+    // Segment ids have already been checked by the shape rule.
     checks_data = !plan.has_segments;
     if (plan.has_segments) scratch_bytes = shape_[0];
     ns = static_cast<double>(slices_ * (40 + slice_bytes_)) / 10;
@@ -89,9 +90,9 @@ class ScatterLayer final : public Layer {
     std::fill_n(is_written, scratch_bytes, false);
     auto* const y = memory.at<std::byte>(plan_.y);
     const auto* from = memory.at<std::byte>(plan_.updates);
-    const int64_t step = plan_.repeats_update ? 0 : slice_bytes_;
+    const int64_t stride = plan_.repeats_update ? 0 : slice_bytes_;
     const std::span<const int32_t> sizes(shape_.begin(), plan_.depth);
-    for (int64_t left = slices_; left > 0; --left, from += step) {
+    for (int64_t left = slices_; left > 0; --left, from += stride) {
       int64_t place = 0;
       for (const int32_t size : sizes) place = place * size + *indices++;
       if (place < 0) continue;
@@ -120,7 +121,7 @@ void add_scatter(Builder& builder, TensorId filler, const ScatterLayer::Plan& pl
   builder.add(std::make_unique<ScatterLayer>(builder, plan));
 }
 
-// Saturated to the type.
+// A constant that holds `value` in stored form, saturated to the type.
 TensorId stored_number(Builder& builder, DType type, double value) {
   int64_t bits = 0;
   store_real({.type = type}, &bits, 0, value);

@@ -10,9 +10,7 @@ namespace linnet::cpu {
 namespace {
 
 void lower_fill(Builder& builder, const Node& node) {
-  const Tensor& y = builder.graph().output_of(node);
-  add_copy(builder, builder.stored(node.inputs[1]), node.outputs[0], element_size(y.type),
-           {{.axes = {{y.shape.elements(), 0, 1}}}});
+  add_fill(builder, builder.stored(node.inputs[1]), node.outputs[0]);
 }
 
 // The output is [rows, depth, inner].

@@ -1,13 +1,13 @@
-// Operations on lists of boxes, keys or random numbers, where vectors have little to give. Their
-// plain kernels are written for speed, and linnet-cpu shares them with the reference device.
+// Operations on lists of boxes, keys or random numbers, which gain little from SIMD. Their plain
+// kernels are written for speed, and linnet-cpu shares them with the reference device.
 
 #include "backends/cpu/lowerings.h"
 
 namespace linnet::cpu {
 namespace {
 
-// Its inputs are the node's, without repeats. Its outputs are the node's, and then their shapes if
-// those depend on data.
+// Runs one node with the reference device's kernel. Its inputs are the node's, without repeats. Its
+// outputs are the node's, and then their shapes if those depend on data.
 class SharedKernelLayer final : public Layer {
  public:
   SharedKernelLayer(const Graph& graph, const Node& node) : alone_{.nodes = {node}} {
@@ -111,7 +111,7 @@ void lower(Builder& builder, const Node& node) {
   }
 }
 
-// TFLite defines these by tables of 16 bits, which float32 would miss by many steps.
+// TFLite defines the int16 softmax by 16-bit tables, which float32 would miss by many LSBs.
 bool gives_int16(const Graph& graph, const Node& node) {
   return graph.output_of(node).type == DType::kInt16;
 }

@@ -13,7 +13,7 @@
 namespace linnet::cpu {
 namespace {
 
-// The tables of a real FFT.
+// The base of both FFT layers: the twiddles and bit reversals for a real FFT of `length`.
 class FftLayer : public Layer {
  protected:
   FftLayer(const Builder& builder, TensorId x, TensorId y, int length)

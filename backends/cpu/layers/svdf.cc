@@ -1,5 +1,5 @@
-// Each filter remembers its last results, oldest first. The state has been moved on already, with a
-// zero where the next result will go.
+// SVDF. The state holds each filter's last results, oldest first. It arrives already shifted, with
+// a zero where the next result will go.
 
 #include "backends/cpu/layers/dense.h"
 #include "backends/cpu/layers/dequantized_constant.h"
@@ -13,7 +13,7 @@
 namespace linnet::cpu {
 namespace {
 
-// Rows are batches. The inputs are the state, the filters' products with x, the time weights and
+// Rows are batches. The inputs are the state, the results of the feature GEMM, the time weights and
 // the bias.
 template <typename T>
 class SvdfLayer : public Layer {

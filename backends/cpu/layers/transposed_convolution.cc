@@ -1,7 +1,8 @@
 // A transposed convolution is an ordinary one that computes a whole stride-by-stride cell of
 // outputs as its channels, followed by a copy that lays the cells out. Where the stride does not
-// divide the filter, the later phases of a cell have a tap less. Wide layers take a convolution for
-// each count of taps. The others are faster with one, and zero weights as filler.
+// divide the filter, the later phases of a cell have one tap fewer. Layers with many channels then
+// take a convolution for each count of taps. The others are faster with a single one, whose filter
+// is padded with zeros (the filler).
 
 #include "backends/cpu/layers/convolution.h"
 #include "backends/cpu/layers/copy.h"
@@ -15,22 +16,22 @@
 namespace linnet::cpu {
 namespace {
 
-// Along one axis, position p of the uncut output is phase p % stride of cell p / stride. That phase
-// reads input cell - j through tap phase + j * stride.
+// Along one axis, position p of the uncropped output is phase p % stride of cell p / stride. That
+// phase reads input cell - j through tap phase + j * stride.
 struct CellAxis {
   int32_t stride;
   int32_t filter_taps;
-  int32_t cut;                 // Positions before the output.
+  int32_t crop;                // Positions cropped before the output.
   int32_t size;                // Of the output.
-  Range phases = {0, stride};  // Those that one convolution computes.
+  Range phases = {0, stride};  // The phases that one convolution computes.
 
   int32_t taps() const {
     return static_cast<int32_t>(
         divide_up(std::max<int64_t>(filter_taps - phases.begin, 1), stride));
   }
-  int32_t first_cell() const { return cut / stride; }
+  int32_t first_cell() const { return crop / stride; }
   int32_t cells() const {
-    return static_cast<int32_t>((int64_t{cut} + size - 1) / stride - first_cell() + 1);
+    return static_cast<int32_t>((int64_t{crop} + size - 1) / stride - first_cell() + 1);
   }
   WindowAxis window() const { return {.pad_before = taps() - 1 - first_cell()}; }
   // Here and in runs, a phase counts from the first of `phases`.
@@ -47,20 +48,20 @@ struct CellAxis {
     return parts;
   }
 
-  // Runs of cells that give the same phases: a cut first one, whole ones, a cut last one.
+  // Runs of cells that give the same phases: a cropped first cell, whole cells, a cropped last one.
   struct Run {
     int64_t cell, cells, phase, phases, position;
   };
   std::vector<Run> runs() const {
     std::vector<Run> result;
     for (int64_t position = 0; position < size;) {
-      const int64_t phase = (cut + position) % stride;
+      const int64_t phase = (crop + position) % stride;
       const int64_t length = std::min(stride - phase, size - position);
       const int64_t count = length == stride ? (size - position) / stride : 1;
       const Range own{std::max(phase, phases.begin), std::min(phase + length, phases.end)};
       if (own.size() > 0) {
-        result.push_back({(cut + position) / stride - first_cell(), count, own.begin - phases.begin,
-                          own.size(), position + own.begin - phase});
+        result.push_back({(crop + position) / stride - first_cell(), count,
+                          own.begin - phases.begin, own.size(), position + own.begin - phase});
       }
       position += count * length;
     }
@@ -167,7 +168,8 @@ Status check(const Graph& graph, const Node& node) {
   const double weights =
       phases * cells.y.taps() * cells.x.taps() * y[3] * graph.input_of(node, 1).shape[3];
   const double results = phases * cells.y.cells() * cells.x.cells() * y[0] * y[3];
-  if (cells.y.cut < 0 || cells.x.cut < 0 || phases > 4096 || std::max(weights, results) > 0x1p28) {
+  if (cells.y.crop < 0 || cells.x.crop < 0 || phases > 4096 ||
+      std::max(weights, results) > 0x1p28) {
     return unsupported("the strides or sizes are too large for the tuned kernel");
   }
   return {};

@@ -16,7 +16,7 @@ int64_t integer_bias(const Memory& memory, const Filter& filter, int64_t channel
   return *memory.at<int32_t>(filter.bias, channel);
 }
 
-// Lists the channels whose sums can overflow, after their count.
+// Writes the number of channels whose sums can overflow, followed by their indices.
 class FindWideChannelsLayer final : public Layer {
  public:
   FindWideChannelsLayer(const Filter& filter, const ConvolutionShape& shape, TensorId list)
@@ -61,7 +61,7 @@ class FindWideChannelsLayer final : public Layer {
   ConvolutionShape shape_;
 };
 
-// Copies what the fast layer gave, but for the listed channels.
+// Copies the fast layer's results, and recomputes the listed channels with 64-bit sums.
 class WideSumsLayer final : public Layer {
  public:
   enum { kResults, kX, kChannels };
@@ -114,9 +114,9 @@ class WideSumsLayer final : public Layer {
       return std::clamp<double>(y, epilogue_.min, epilogue_.max);
     };
     if (!filter_.is_dynamic_range) {
-      const double steps = sum(memory, pixel, channel, filter_.input_zero_point) * multiplier;
+      const double scaled = sum(memory, pixel, channel, filter_.input_zero_point) * multiplier;
       *memory.at<uint8_t>(outputs[0], index) =
-          static_cast<uint8_t>(clamped(std::round(steps) + epilogue_.zero_point));
+          static_cast<uint8_t>(clamped(std::round(scaled) + epilogue_.zero_point));
       return;
     }
     if (std::isnan(*memory.at<float>(outputs[0], index))) return;  // See DynamicEncoding.
@@ -140,7 +140,7 @@ int64_t largest_sum(const Tensor& x, const Tensor& weights, int64_t depth) {
   return depth * largest_input * reach_from(stored_zero_point(weights));
 }
 
-// The products in each result of a convolution or matrix product.
+// The number of terms in each sum of a convolution or GEMM.
 int64_t depth_of(const Graph& graph, const Node& node) {
   const Shape& shape = graph.input_of(node, 1).shape;
   return shape.product(node.op == Op::kBatchMatmul ? shape.rank() - 2 : 0, shape.rank()) /

@@ -6,8 +6,8 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-// The functions of arrays work in place, and take each step for all vectors before the next: their
-// chains of operations are too long for the processor to overlap by itself.
+// The functions on arrays work in place. They interleave the instructions of all vectors, since
+// each dependency chain is too long for out-of-order execution to overlap.
 template <int kVectors, size_t kCount>
 LINNET_INLINE void polynomials(F32 (&x)[kVectors], const float (&coefficients)[kCount]) {
   F32 sums[kVectors];
@@ -57,7 +57,7 @@ LINNET_INLINE void gelu(F32 (&x)[kVectors]) {
   constexpr float kLog2OfTail[] = {-2.33494839e-06F, 3.37378108e-05F, -0.000161293822F,
                                    -0.000191703531F, 0.00712686505F,  -0.052533613F,
                                    -0.459198282F,    -1.15110604F,    -1};
-  // Against a bound that is not negative, floats compare as integers, which have more ports.
+  // With a non-negative bound, floats can be compared as integers, on more execution ports.
   const auto bits = [](F32 value) { return reinterpret<I32>(value); };
   const auto magnitude = [&](int v) {
     return abs(reinterpret<F32>(min(bits(x[v]), bits(splat(20.F)))));

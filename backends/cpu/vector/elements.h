@@ -31,7 +31,7 @@ struct Boolean {
   LINNET_INLINE static uint8_t store(uint8_t value) { return value; }
 };
 
-// Each returns visit(the element type), or null for a type that it does not cover.
+// Type dispatch: each of these returns visit(element type), or null for a type that it lacks.
 template <typename Visit>
 auto with_integer(DType type, Visit visit) -> decltype(visit(Plain<int32_t>())) {
   switch (type) {

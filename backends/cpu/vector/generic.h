@@ -1,6 +1,6 @@
 #pragma once
 
-// 128-bit vectors in the compiler's own terms, for any little-endian processor. Part of vector.h.
+// 128-bit vectors in GCC's vector extensions, for any little-endian processor. Part of vector.h.
 
 namespace linnet::cpu::LINNET_ISA {
 

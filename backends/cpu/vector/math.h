@@ -12,8 +12,8 @@ LINNET_INLINE F32 with_sign_of(F32 magnitude, F32 x) {
   return reinterpret<F32>(reinterpret<U32>(magnitude) | (reinterpret<U32>(x) & 0x80000000U));
 }
 
-// The largest absolute value so far, or NaN after one. Without their signs, floats order as their
-// bits do, and NaNs come last.
+// Tracks the largest absolute value, or NaN once it has seen one. Without their signs, floats order
+// as their bits do, with NaNs last.
 class LargestMagnitude {
  public:
   LINNET_INLINE void include(F32 x) { bits_ = max(bits_, bits_of(x)); }
@@ -103,7 +103,7 @@ LINNET_INLINE F32 tanh(F32 x) {
 
 LINNET_INLINE F32 reciprocal_sqrt(F32 x) {
 #if defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
-  // The estimate and one step of Newton's method, which serve normal positive numbers alone.
+  // The hardware's estimate and one Newton iteration, which are right only for positive normal x.
   const F32 estimate = _mm256_rsqrt_ps(x);
   const F32 shortfall = fma(-x * estimate, estimate, splat(1.F));
   const F32 refined = fma(0.5F * estimate, shortfall, estimate);

@@ -8,11 +8,11 @@ namespace linnet::cpu::LINNET_ISA {
 
 constexpr int kRegisters = 32;
 
-// add_by_lane<i, step>(sum, a, w), for each of kLaneSteps, is fma or dot with lane i of `a` in
-// every lane. Integer weights must have been through arrange_for_lanes. As volatile assembly these
-// stay in the order written, which is what a core that runs in order needs. From intrinsics, g++ 12
-// puts each load right before its use, and copies and spills sums.
-template <int kLane, int kStep>
+// add_by_lane<i, part>(sum, a, w), called for each of kLaneParts, is fma or dot with lane i of `a`
+// broadcast. Integer weights must have been through arrange_for_lanes. Volatile assembly keeps the
+// instructions in source order, which an in-order core needs. From intrinsics, g++ 12 puts each
+// load right before its use, and copies and spills sums.
+template <int kLane, int kPart>
 LINNET_INLINE F32 add_by_lane(F32 sum, F32 a, F32 w) {
   asm volatile("fmla %0.4s, %1.4s, %2.s[%3]" : "+w"(sum) : "w"(w), "w"(a), "i"(kLane));
   return sum;
@@ -34,7 +34,7 @@ LINNET_INLINE I32 dot(I32 sum, I32 a, I32 w) {
   return vdotq_s32(sum, vreinterpretq_s8_s32(a), vreinterpretq_s8_s32(w));
 }
 #endif
-template <int kLane, int kStep>
+template <int kLane, int kPart>
 LINNET_INLINE I32 add_by_lane(I32 sum, I32 a, I32 w) {
   asm volatile("sdot %0.4s, %1.16b, %2.4b[%3]" : "+w"(sum) : "w"(w), "w"(a), "i"(kLane));
   return sum;
@@ -50,16 +50,16 @@ LINNET_INLINE I32 dot(I32 sum, I32 a, I32 w) {
   return sum + vpaddq_s32(vmull_s16(vget_low_s16(left), vget_low_s16(right)),
                           vmull_high_s16(left, right));
 }
-template <int kLane, int kStep>
+template <int kLane, int kPart>
 LINNET_INLINE I32 add_by_lane(I32 sum, I32 a, I32 w) {
-  if constexpr (kStep == 0) {
+  if constexpr (kPart == 0) {
     asm volatile("smlal %0.4s, %1.4h, %2.h[%3]" : "+w"(sum) : "w"(w), "x"(a), "i"(2 * kLane));
   } else {
     asm volatile("smlal2 %0.4s, %1.8h, %2.h[%3]" : "+w"(sum) : "w"(w), "x"(a), "i"(2 * kLane + 1));
   }
   return sum;
 }
-// The first halves of the words, then the second.
+// Deinterleaves the words: all their low int16 halves, then all the high ones.
 LINNET_INLINE I32 arrange_for_lanes(I32 w) {
   const I16 halves = reinterpret<I16>(w);
   return reinterpret<I32>(__builtin_shufflevector(halves, halves, 0, 2, 4, 6, 1, 3, 5, 7));
@@ -67,14 +67,14 @@ LINNET_INLINE I32 arrange_for_lanes(I32 w) {
 #endif
 
 template <typename V>
-constexpr int kLaneSteps = std::is_same_v<V, I32> ? 4 / kDotDepth : 1;
+constexpr int kLaneParts = std::is_same_v<V, I32> ? 4 / kDotDepth : 1;
 
 // The sums of a vector of int16 products.
 struct WideSums {
   I32 low;
   I32 high;
 };
-// Lane by lane, and in the order written.
+// Lane-wise multiply-accumulate, which stays in source order.
 LINNET_INLINE WideSums add_in_order(WideSums sums, I16 a, I16 w) {
   asm volatile("smlal %0.4s, %1.4h, %2.4h" : "+w"(sums.low) : "w"(a), "w"(w));
   asm volatile("smlal2 %0.4s, %1.8h, %2.8h" : "+w"(sums.high) : "w"(a), "w"(w));
@@ -92,7 +92,7 @@ LINNET_INLINE I16 widen_to_int16(const uint8_t* p, uint8_t offset) {
 LINNET_INLINE F32 fma(F32 a, F32 b, F32 c) { return vfmaq_f32(c, a, b); }
 LINNET_INLINE F32 sqrt(F32 a) { return vsqrtq_f32(a); }
 LINNET_INLINE F32 floor(F32 a) { return vrndmq_f32(a); }
-// FMIN and FMAX pass on a NaN from either side. That suits these, but not min and max.
+// FMIN and FMAX pass on a NaN from either side. That suits clamping, but not `min` and `max`.
 LINNET_INLINE F32 at_least(F32 x, F32 low) { return vmaxq_f32(x, low); }
 LINNET_INLINE F32 at_most(F32 x, F32 high) { return vminq_f32(x, high); }
 LINNET_INLINE I32 round_to_int(F32 a) { return vcvtnq_s32_f32(a); }
@@ -148,7 +148,7 @@ LINNET_INLINE void take_vectors(const std::byte*& p, V (&vectors)[kCount]) {
   p = in_register(p + sizeof vectors);
 }
 
-// g++ 12 pairs no stores of vectors for these cores.
+// g++ 12 does not merge vector stores into STP for these cores.
 template <int kOffset, typename V>
 LINNET_INLINE void store_pair(std::byte* p, V first, V second) {
   struct [[gnu::may_alias]] Pair {
@@ -217,7 +217,7 @@ LINNET_INLINE void interleave_in_blocks(U8 a, U8 b, U8 c, U8 d, I32 (&out)[4]) {
   out[3] = reinterpret<I32>(vzip2q_s16(high_ab, high_cd));
 }
 
-// Each step answers for a quarter of the table, and leaves the other lanes alone.
+// Each TBL or TBX covers a quarter of the table. TBX leaves the lanes of other quarters alone.
 LINNET_INLINE U8 lookup(uint8x16x4_t first, uint8x16x4_t second, uint8x16x4_t third,
                         uint8x16x4_t fourth, U8 indices) {
   U8 result = vqtbl4q_u8(first, indices);

@@ -5,7 +5,7 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-// Turns sums into stored bytes, within one step of the fixed-point reference.
+// Requantizes int32 sums to stored bytes, within one LSB of the fixed-point reference.
 class Requantizer {
  public:
   LINNET_INLINE explicit Requantizer(const EpilogueParams& epilogue)
@@ -20,19 +20,19 @@ class Requantizer {
   }
   LINNET_INLINE U8 clamp(U8 bytes) const { return min(max(bytes, min_), max_); }
 
-  // Four vectors of sums as bytes, in the order of narrow_in_blocks, for any factors.
+  // Four vectors of sums as bytes, in the order of narrow_in_blocks, for factors of any size.
   LINNET_INLINE U8 in_blocks_with_care(const I32 (&sums)[4], const F32 (&factors)[4]) const {
     const auto scaled = [&](int i) __attribute__((always_inline)) {
-      const F32 steps = fma(to_float(sums[i]), factors[i], zero_point_);
-      return round_to_int(min(steps, splat(255.F)));
+      const F32 value = fma(to_float(sums[i]), factors[i], zero_point_);
+      return round_to_int(min(value, splat(255.F)));
     };
     return clamp(narrow_in_blocks(scaled(0), scaled(1), scaled(2), scaled(3)));
   }
 
-  // The same unless EpilogueParams::may_overflow.
+  // `unclamped` and `in_blocks` are faster forms, valid unless EpilogueParams::may_overflow.
 #ifdef LINNET_NEON
-  // Converting to and from float32 is slow here. With 31 bits of fraction, a multiplier moves even
-  // the largest sum by no more than half a step.
+  // NEON converts to and from float32 slowly, so it scales in fixed point. With 31 bits of
+  // fraction, rounding the multiplier moves even the largest sum by at most half an LSB.
   using Multiplier = I32;
   LINNET_INLINE static I32 multiplier(F32 factor) { return round_to_int(factor * 0x1p31F); }
   LINNET_INLINE U8 unclamped(const I32 (&sums)[4], const I32 (&multipliers)[4]) const {
@@ -54,7 +54,7 @@ class Requantizer {
   LINNET_INLINE U8 in_blocks(const I32 (&sums)[4], const Multiplier (&multipliers)[4]) const {
     return clamp(unclamped(sums, multipliers));
   }
-  // Converters fit the scale to a ReLU6, so that saturation alone does its work.
+  // Converters fit the output's range to a ReLU6, so saturation alone usually does the clamping.
   LINNET_INLINE static bool needs_clamp(const EpilogueParams& epilogue) {
     return epilogue.min > 0 || epilogue.max < 255;
   }

@@ -67,7 +67,7 @@ LINNET_INLINE V reduce_lanes(V value, Combine combine) {
   }
 }
 
-// Of the result of a comparison.
+// Whether every lane of a comparison's result is true.
 LINNET_INLINE bool all_of(I32 truths) {
 #if defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
   return _mm256_movemask_ps(reinterpret<F32>(truths)) == 0xff;

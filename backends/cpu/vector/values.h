@@ -15,7 +15,7 @@ LINNET_INLINE I32 lane_numbers(std::integer_sequence<int, kI...> /*lanes*/) {
 }
 LINNET_INLINE I32 lane_numbers() { return lane_numbers(LaneIndices()); }
 
-// How many of the `left` elements one vector takes.
+// How many lanes to use when `left` elements remain.
 LINNET_INLINE int lanes_for(int64_t left) { return static_cast<int>(min<int64_t>(left, kLanes)); }
 
 LINNET_INLINE F32 load_values(const float* x) { return load<F32>(x); }
@@ -30,7 +30,8 @@ LINNET_INLINE F32 load_values(const int16_t* x) {
 #endif
 }
 
-// The lanes from `count` on are undefined. Bytes are read into their tensor's slack.
+// The lanes from `count` on are undefined. The load of bytes is always whole, and may reach into
+// the tensor's slack.
 LINNET_INLINE F32 load_values(const float* x, int count) { return load_partial(x, count); }
 LINNET_INLINE F32 load_values(const uint8_t* x, int /*count*/) { return load_values(x); }
 LINNET_INLINE F32 load_values(const int16_t* x, int count) {
@@ -46,8 +47,9 @@ LINNET_INLINE void store_rescaled(void* y, int64_t index, F32 v, int count,
   v = clamp(fma(v - rescale.offset, splat(rescale.scale), splat(rescale.bias)), splat(rescale.low),
             splat(rescale.high));
   if (rescale.to_bytes) {
-    const I32 steps = round_to_int(v);
-    store_part<4, 0>(static_cast<uint8_t*>(y) + index, narrow(steps, steps, steps, steps), count);
+    const I32 quantized = round_to_int(v);
+    store_part<4, 0>(static_cast<uint8_t*>(y) + index,
+                     narrow(quantized, quantized, quantized, quantized), count);
   } else {
     store_partial(static_cast<float*>(y) + index, v, count);
   }

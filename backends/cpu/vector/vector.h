@@ -2,8 +2,8 @@
 
 // The thin vector layer. Each file of backends/cpu/kernels is compiled once per instruction set,
 // into the namespace LINNET_ISA. Such files must use no inline function from outside that
-// namespace, the standard library's included: the linker would keep one copy, perhaps in a set that
-// the processor lacks.
+// namespace, the standard library's included: the linker would keep one copy, perhaps for an
+// instruction set that the processor lacks.
 
 #include <cstddef>
 #include <cstdint>
@@ -76,9 +76,9 @@ LINNET_INLINE T in_register(T value) {
   return value;
 }
 
-// Has a vector loaded or computed at this point of the source, for Arm cores that run in order.
+// Forces a vector to be loaded or computed at this point of the source, for in-order Arm cores.
 template <typename V>
-LINNET_INLINE V by_now(V value) {
+LINNET_INLINE V materialize(V value) {
 #ifdef LINNET_NEON
   asm volatile("" : "+w"(value));
 #endif
@@ -86,14 +86,14 @@ LINNET_INLINE V by_now(V value) {
 }
 
 // Keeps g++ from regrouping a chain of integer additions into a tree, which runs out of registers.
-LINNET_INLINE I32 settled(I32 sum) {
+LINNET_INLINE I32 no_reassociate(I32 sum) {
 #ifdef __x86_64__
   asm("" : "+v"(sum));
 #endif
   return sum;
 }
 
-// For fewer than 64 bytes, without a call.
+// An inline memcpy of fewer than kVectorBytes.
 LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
   int done = 0;
   LINNET_UNROLL
@@ -106,12 +106,12 @@ LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
 
 }  // namespace linnet::cpu::LINNET_ISA
 
-// Each of these defines:
+// Each of the headers below defines:
 //   kRegisters                    how many vector registers there are
 //   kDotDepth                     4 if `dot` multiplies bytes, 2 if it multiplies int16
 //   dot(sum, a, w)                adds each lane's kDotDepth products of a and w; never saturates.
 //                                 Bytes of `a` come from dot_operand, those of `w` are signed.
-//   kDotOffset                    what dot_operand takes from each unsigned byte: 0 or 128
+//   kDotOffset                    what dot_operand subtracts from each unsigned byte: 0 or 128
 //   fma(a, b, c), sqrt(a), floor(a)
 //   at_least(x, low), at_most(x, high)
 //                                 keep NaN
@@ -121,7 +121,7 @@ LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
 //   load_partial_bytes(p, n)      likewise, n from 0 to kVectorBytes
 //   store_part<parts, i>(p, v, n) the first n bytes of the i-th of 1, 2 or 4 equal parts of v
 //   widen_bytes(p)                kLanes unsigned bytes as I32
-//   widen_signed_bytes(p)         half a vector of them as I16
+//   widen_signed_bytes(p)         half a vector of signed bytes as I16
 //   widen_halves(p)               kLanes float16 as F32
 //   narrow_in_blocks(a, b, c, d)  four I32 as bytes, saturated to 0..255: each 16-byte block of the
 //                                 result comes from the same block of a, b, c and d in turn
@@ -129,8 +129,8 @@ LINNET_INLINE void copy_short(void* to, const void* from, int bytes) {
 //                                 words {a[i], b[i], c[i], d[i]}, in the lanes that
 //                                 narrow_in_blocks takes byte i from
 //   to_block_order(v), from_block_order(v)
-//                                 what makes those two work in plain order
-//   lookup(table, v)              table[v[i]], from 256 bytes in a form of its own
+//                                 permutations that make those two work in element order
+//   lookup(table, v)              table[v[i]], from 256 bytes (on x86, as a ByteTable)
 #if defined(__AVX2__)
 #include "backends/cpu/vector/x86.h"
 #elif defined(LINNET_NEON)
@@ -145,7 +145,7 @@ namespace linnet::cpu::LINNET_ISA {
 
 LINNET_INLINE F32 clamp(F32 x, F32 low, F32 high) { return at_most(at_least(x, low), high); }
 
-// Stored bytes as `dot` takes them. Biases make up for the offset.
+// Stored bytes as `dot` takes them. The packed biases compensate for the offset.
 template <typename V>
 LINNET_INLINE V dot_operand(V bytes) {
   return reinterpret<V>(reinterpret<U8>(bytes) ^ kDotOffset);

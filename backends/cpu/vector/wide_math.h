@@ -2,8 +2,8 @@
 
 #include "backends/cpu/vector/math.h"
 
-// Functions whose arguments span too many magnitudes for float32 arithmetic alone. Each has a
-// vector form for the usual ones, and hands the rare others to the C library.
+// Functions whose arguments span too many magnitudes for float32 arithmetic alone. Each has a SIMD
+// path for common arguments, and falls back to the C library for the others.
 
 namespace linnet::cpu::LINNET_ISA {
 
@@ -50,22 +50,22 @@ LINNET_INLINE F32 in_float64(F32 a, F32 b, Function function) {
   return __builtin_convertvector(__builtin_bit_cast(Wide, results), F32);
 }
 
-// Replaces the lanes of `results` that are not `usual` by scalar(lane).
+// Replaces each lane of `results` where `is_valid` is false by scalar(lane).
 template <typename Scalar>
-LINNET_INLINE F32 except_rare(F32 results, I32 usual, Scalar scalar) {
-  if (all_of(usual)) [[likely]]
+LINNET_INLINE F32 with_scalar_fallback(F32 results, I32 is_valid, Scalar scalar) {
+  if (all_of(is_valid)) [[likely]]
     return results;
   for (int lane = 0; lane < kLanes; ++lane) {
-    if (usual[lane] == 0) results[lane] = scalar(lane);
+    if (is_valid[lane] == 0) results[lane] = scalar(lane);
   }
   return results;
 }
 
-constexpr float kUsualAngles = 50'000;
+constexpr float kFastAngleLimit = 50'000;
 
-// For |x| below kUsualAngles.
+// For |x| below kFastAngleLimit.
 template <bool kCosine>
-LINNET_INLINE F32 usual_sine_or_cosine(F32 x) {
+LINNET_INLINE F32 fast_sine_or_cosine(F32 x) {
   constexpr float kRounder = 0x1.8p23F;  // Adding it leaves the nearest integer in the low bits.
   constexpr float kInversePi = 0.318309886F;
   // Parts of pi. All but the last have 9 bits, so that their products with n are exact.
@@ -85,9 +85,9 @@ LINNET_INLINE F32 usual_sine_or_cosine(F32 x) {
 
 template <bool kCosine>
 LINNET_INLINE F32 sine_or_cosine(F32 x) {
-  return except_rare(usual_sine_or_cosine<kCosine>(x), abs(x) < kUsualAngles, [&](int lane) {
-    return kCosine ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
-  });
+  return with_scalar_fallback(
+      fast_sine_or_cosine<kCosine>(x), abs(x) < kFastAngleLimit,
+      [&](int lane) { return kCosine ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]); });
 }
 
 LINNET_INLINE F32 atan2(F32 y, F32 x) {
@@ -100,23 +100,24 @@ LINNET_INLINE F32 atan2(F32 y, F32 x) {
   F32 angle = r * polynomial(r * r, kArctangent);
   angle = abs(y) > abs(x) ? kPi / 2 - angle : angle;
   angle = x < 0 ? kPi - angle : angle;
-  return except_rare(with_sign_of(angle, y), ~(is_nan(r) | is_nan(x) | is_nan(y)),
-                     [&](int lane) { return __builtin_atan2f(y[lane], x[lane]); });
+  return with_scalar_fallback(with_sign_of(angle, y), ~(is_nan(r) | is_nan(x) | is_nan(y)),
+                              [&](int lane) { return __builtin_atan2f(y[lane], x[lane]); });
 }
 
 LINNET_INLINE F32 floored_quotient(F32 a, F32 b) {
   return in_float64(a, b, [](F64 x, F64 y) { return floor(x / y); });
 }
 
-// It has the sign of b, unless it is zero.
+// The result has the sign of b, unless it is zero.
 LINNET_INLINE F32 floored_remainder(F32 a, F32 b) {
   // The product is exact while the quotient has at most 29 bits.
   const F32 result = in_float64(a, b, [](F64 x, F64 y) { return x - floor(x / y) * y; });
-  const I32 usual = (abs(a) <= abs(b) * 0x1p27F) & (abs(b) < __builtin_inff());
-  return except_rare(result == 0 ? with_sign_of(F32{}, a) : result, usual, [&](int lane) {
-    const float rest = __builtin_fmodf(a[lane], b[lane]);
-    return rest != 0 && (rest < 0) != (b[lane] < 0) ? rest + b[lane] : rest;
-  });
+  const I32 is_valid = (abs(a) <= abs(b) * 0x1p27F) & (abs(b) < __builtin_inff());
+  return with_scalar_fallback(
+      result == 0 ? with_sign_of(F32{}, a) : result, is_valid, [&](int lane) {
+        const float rest = __builtin_fmodf(a[lane], b[lane]);
+        return rest != 0 && (rest < 0) != (b[lane] < 0) ? rest + b[lane] : rest;
+      });
 }
 
 // For finite float32 values, with x >= 0.
@@ -146,8 +147,9 @@ LINNET_INLINE F32 power(F32 x, F32 y) {
   const I32 is_odd = is_whole & (2 * nearest(0.5F * y) != y);
   const F32 result = ((x < 0) & ~is_whole) ? splat(__builtin_nanf(""))
                                            : (is_odd ? with_sign_of(magnitude, x) : magnitude);
-  return except_rare(result, abs(x) + abs(y) < __builtin_inff(),
-                     [&](int lane) { return static_cast<float>(__builtin_pow(x[lane], y[lane])); });
+  return with_scalar_fallback(result, abs(x) + abs(y) < __builtin_inff(), [&](int lane) {
+    return static_cast<float>(__builtin_pow(x[lane], y[lane]));
+  });
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

@@ -68,7 +68,7 @@ LINNET_INLINE Raw permute(Raw value, I32 order) {
 LINNET_INLINE Raw repeat_16_bytes(const void* p) {
   return _mm512_broadcast_i32x4(load<__m128i>(p));
 }
-// Packing and unpacking work within 128-bit blocks. These orders make up for that.
+// Packing and unpacking work within 128-bit blocks. These permutations restore element order.
 constexpr I32 kAfterPacking = {0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15};
 constexpr I32 kBeforeUnpacking = kAfterPacking;
 #else
@@ -111,8 +111,9 @@ LINNET_INLINE void interleave_in_blocks(U8 a, U8 b, U8 c, U8 d, I32 (&out)[4]) {
   out[3] = reinterpret<I32>(LINNET_MM(unpackhi_epi16)(high_ab, high_cd));
 }
 
-// A shuffle looks up 16 entries, and gives zero for a negative index. So in each half of the table,
-// each piece is XORed with the one before it, and the pieces up to an index's own then cancel.
+// A 256-byte table, prepared for PSHUFB, which looks up 16 entries and gives zero for a negative
+// index. In each half of the table, each 16-byte piece is XORed with the one before it. XORing the
+// lookups in all pieces up to an index's own then leaves just that piece's entry.
 struct ByteTable {
   LINNET_INLINE explicit ByteTable(const uint8_t* table) {
     for (ptrdiff_t i = 0; i < 16; ++i) {
