@@ -9,6 +9,7 @@ namespace {
 
 constexpr int kNoLayer = -1;
 
+// The implementation of share_memory: one method for each of its three cases.
 class MemorySharer {
  public:
   MemorySharer(Network& network, std::span<const InPlaceUpdate> updates, const Kernels& kernels)
@@ -62,7 +63,7 @@ class MemorySharer {
     return !is_external_[root] && !network_.graph.tensors[root].is_constant();
   }
 
-  // Per tensor that owns memory.
+  // For each tensor that owns memory, the index of the last layer that reads it.
   std::vector<int> find_last_readers() {
     std::vector<int> last(network_.storage.size(), kNoLayer);
     for (int index = 0; index < std::ssize(layers_); ++index) {
@@ -72,8 +73,9 @@ class MemorySharer {
     return last;
   }
 
-  // The end of the old state is copied to the start of a joined tensor, and the end of that to the
-  // new state, unless it is the new state itself. Laid over each other, they need neither copy.
+  // A streaming model copies the tail of its old state to the start of a concatenation. That is
+  // either the new state, or its tail is copied to the new state. Overlaying these tensors in one
+  // buffer removes both copies.
   void slide_states() {
     std::vector<int> end_read_by(network_.storage.size(), kNoLayer);
     std::vector<int> filled_by(network_.storage.size(), kNoLayer);
@@ -109,7 +111,8 @@ class MemorySharer {
     }
   }
 
-  // Backwards, so that a chain of updates ends up in the memory of its last result.
+  // Removes the copy before a partial update, where no later layer reads the source. It goes
+  // backwards, so that a chain of updates ends up in the memory of its last result.
   void update_dead_tensors() {
     const std::vector<int> last_readers = find_last_readers();
     for (int index = static_cast<int>(layers_.size()) - 1; index >= 0; --index) {
@@ -125,6 +128,8 @@ class MemorySharer {
     }
   }
 
+  // Checks that each output can be written over the input that it replaces. If the input is still
+  // read after the first write, the output goes to a temporary and is copied at the end.
   void overwrite_inputs() {
     // Set aside the copies from an input to its own replacement, which would do nothing.
     std::vector<int> update_of(network_.storage.size(), -1);
@@ -152,7 +157,7 @@ class MemorySharer {
       if (has_slid_[update]) continue;
       const int last_reader = last_readers[old_value(update)];
       if (last_reader < first_writers[update]) {
-        // In one pipeline the two would take turns, strip by strip.
+        // Keep the reader out of the writer's pipeline, where their strips would be interleaved.
         if (last_reader != kNoLayer) layers_[last_reader]->writes_rows = false;
         continue;
       }

@@ -21,27 +21,27 @@ namespace linnet::cpu::native {
 namespace {
 
 constexpr int kSums = 12;
-constexpr int kSteps = 100'000;
+constexpr int kIterations = 100'000;
 
 // Vector operations per nanosecond, in the best of many short trials.
-template <typename V, typename Step>
-double best_rate(Step step) {
+template <typename V, typename Operation>
+double best_rate(Operation operation) {
   double best = 0;
   for (int trial = 0; trial < 2000; ++trial) {
     V sums[kSums] = {};
     const auto start = std::chrono::steady_clock::now();
-    for (int i = 0; i < kSteps; ++i) {
+    for (int i = 0; i < kIterations; ++i) {
       LINNET_UNROLL
       for (V& sum : sums) {
         V operand{};
         asm volatile("" : "+x"(operand));
-        sum = step(sum, operand);
+        sum = operation(sum, operand);
       }
     }
     LINNET_UNROLL
     for (V& sum : sums) asm volatile("" : : "x"(sum));
     const std::chrono::duration<double, std::nano> time = std::chrono::steady_clock::now() - start;
-    best = std::max(best, kSums * kSteps / time.count());
+    best = std::max(best, kSums * kIterations / time.count());
   }
   return best;
 }

@@ -12,7 +12,7 @@
 namespace linnet::cpu {
 namespace {
 
-// What the inner loops do in a cycle.
+// The inner loops' peak MACs per cycle.
 struct Peak {
   std::string_view isa;
   bool is_in_order;
@@ -33,7 +33,7 @@ constexpr Peak kPeaks[] = {
 };
 
 // The rest of a layer's time goes to edges, epilogues and cache misses.
-constexpr double kShareOfPeak = 0.6;
+constexpr double kFractionOfPeak = 0.6;
 
 }  // namespace
 
@@ -43,7 +43,7 @@ double Speed::nanoseconds_for(const Graph& graph, const Node& node) const {
   constexpr double kGainPerFurtherThread = 0.8;
   double serial_ns = static_cast<double>(count_bytes(graph, node)) / bytes;
   if (const int64_t macs = count_macs(graph, node); macs > 0) {
-    // The weights decide: dynamic-range layers multiply in 8 bits too.
+    // The weights' type selects the rate: dynamic-range layers multiply in 8 bits too.
     const Tensor& weights = graph.input_of(node, node.has_input(1) ? 1 : 0);
     const MacRates& rates = element_size(weights.type) == 1 ? eight_bit : floats;
     serial_ns += static_cast<double>(macs) /
@@ -61,8 +61,8 @@ Speed speed_of(std::string_view isa, const CoreKind& core, int threads) {
   const double usual_gigahertz = core.is_in_order ? 1.7 : 2.5;
   const double gigahertz = core.gigahertz > 0 ? core.gigahertz : usual_gigahertz;
   const auto per_ns = [&](MacRates rates) {
-    return MacRates{rates.gemm * kShareOfPeak * gigahertz,
-                    rates.depthwise * kShareOfPeak * gigahertz};
+    return MacRates{rates.gemm * kFractionOfPeak * gigahertz,
+                    rates.depthwise * kFractionOfPeak * gigahertz};
   };
   const double bytes_per_cycle = core.is_in_order ? 2 : 4;
   return {per_ns(peak->floats), per_ns(peak->eight_bit), bytes_per_cycle * gigahertz,

@@ -9,14 +9,14 @@
 
 namespace linnet::cpu {
 
-// Multiply-adds, in a cycle or in a nanosecond.
+// MACs per cycle, or per nanosecond.
 struct MacRates {
   double gemm;
   double depthwise;
 };
 
 struct Speed {
-  // Of one thread, in a nanosecond.
+  // MACs and bytes per nanosecond, on one thread.
   MacRates floats;
   MacRates eight_bit;
   double bytes;
@@ -25,7 +25,7 @@ struct Speed {
   double nanoseconds_for(const Graph& graph, const Node& node) const;
 };
 
-// Of that many threads with that instruction set, on cores of which `core` is the slowest.
+// The estimate for `threads` threads that use `isa`, on cores of which `core` is the slowest.
 Speed speed_of(std::string_view isa, const CoreKind& core, int threads);
 
 // From LINNET_CPU_GMACS, if it is set.

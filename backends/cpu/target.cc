@@ -102,11 +102,11 @@ constexpr Isa kIsas[] = {
 size_t cache_bytes_of(const CoreKind& core) {
   constexpr size_t kUsual = 256 << 10;
   if (core.l2_bytes == 0) {
-    // Without sysfs, as in some containers, x86 can still tell.
+    // Without sysfs, as in some containers, x86 still reports the size through CPUID.
     static const long asked = sysconf(_SC_LEVEL2_CACHE_SIZE);
     return std::max<long>(asked, kUsual);
   }
-  // Cores with a smaller second level have the third close by, and it holds what they evict.
+  // A core with a smaller L2 has a nearby L3, which holds what the L2 evicts.
   return std::max(core.l2_bytes, std::min(core.l2_bytes + core.l3_bytes, kUsual));
 }
 

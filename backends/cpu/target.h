@@ -18,20 +18,20 @@ struct Target {
   const Kernels* kernels;
   // The same operations on vectors of half the size, or null.
   const Kernels* narrow_kernels;
-  // The time of one of their operations, against a full one's.
+  // The time of a half-width vector operation, relative to a full-width one.
   double narrow_cost;
   size_t l2_bytes;
   // The caller has relaxed precision, and the processor has float16 arithmetic.
   bool may_use_float16;
 
-  // The kernels that waste the least on a dimension that is cut into vectors.
+  // The full- or half-width kernels, whichever are faster once `channels` is rounded up to vectors.
   const Kernels& kernels_for(int64_t channels) const;
 };
 
 // The best target that the processor has, up to the instruction set `limit` unless that is empty.
 Result<Target> select_target(std::string_view limit, bool is_relaxed = false);
 
-// What one thread can keep close at hand: Target::l2_bytes.
+// The cache size that one thread can count on: Target::l2_bytes.
 size_t cache_bytes_of(const CoreKind& core);
 
 // The instruction sets that the processor has, lowest first.

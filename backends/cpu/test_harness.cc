@@ -11,6 +11,7 @@
 namespace linnet::cpu {
 namespace {
 
+// Compiles and runs the graph on linnet-cpu. Each output buffer ends at a protected page.
 Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tensor>& inputs,
                                       const Settings& settings, bool is_relaxed = false) {
   for (const Node& node : graph.nodes) LINNET_TRY(device().estimate(graph, node).status());
@@ -43,18 +44,20 @@ Result<std::vector<Tensor>> run_tuned(const Graph& graph, const std::vector<Tens
 }
 
 Status check_isa(const Graph& graph, const std::vector<Tensor>& inputs,
-                 const std::vector<Tensor>& expected, const std::string& isa, int steps,
+                 const std::vector<Tensor>& expected, const std::string& isa, int lsbs,
                  double tolerance, bool is_relaxed = false) {
   LINNET_ASSIGN(const auto alone, run_tuned(graph, inputs, {.threads = 1, .isa = isa}, is_relaxed));
   LINNET_ASSIGN(const auto shared,
                 run_tuned(graph, inputs, {.threads = 3, .isa = isa}, is_relaxed));
   for (size_t i = 0; i < expected.size(); ++i) {
-    LINNET_TRY(compare(expected[i], alone[i], steps, tolerance).within(cat("output ", i)));
+    LINNET_TRY(compare(expected[i], alone[i], lsbs, tolerance).within(cat("output ", i)));
     LINNET_TRY(compare(alone[i], shared[i], 0, 0).within("three threads against one"));
   }
   return {};
 }
 
+// Runs the graph with every tensor as an output, and checks each node against the reference on the
+// tuned inputs. The fused graph must then give the same result.
 Status check_each_layer(const Graph& graph, const std::vector<Tensor>& inputs,
                         const std::string& isa, double tolerance) {
   Graph exposed = graph;
@@ -140,14 +143,13 @@ Result<std::vector<Tensor>> RandomGraph::run_reference(const Graph& graph) const
   return evaluate(reference_device(), graph, data, {});
 }
 
-testing::AssertionResult RandomGraph::agrees(const std::vector<TensorId>& outputs, int steps,
+testing::AssertionResult RandomGraph::agrees(const std::vector<TensorId>& outputs, int lsbs,
                                              double tolerance) {
   const Graph graph = graph_for(outputs);
   const Status status = [&]() -> Status {
     LINNET_ASSIGN(const auto expected, run_reference(graph));
     for (const std::string& isa : available_isas()) {
-      LINNET_TRY(
-          check_isa(graph, inputs_, expected, isa, steps, tolerance, is_relaxed).within(isa));
+      LINNET_TRY(check_isa(graph, inputs_, expected, isa, lsbs, tolerance, is_relaxed).within(isa));
     }
     return {};
   }();

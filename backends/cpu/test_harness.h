@@ -8,7 +8,7 @@
 
 namespace linnet::cpu {
 
-// Builds a seeded random graph, and holds linnet-cpu against the reference device on it.
+// Builds a seeded random graph, and compares linnet-cpu with the reference device on it.
 class RandomGraph : public Dice {
  public:
   explicit RandomGraph(uint32_t seed) : Dice(seed), seed_(seed) {}
@@ -34,7 +34,7 @@ class RandomGraph : public Dice {
   }
   TensorId add_with_outputs(Op op, std::vector<TensorId> inputs,
                             const std::vector<Tensor>& encodings, const Attributes& attributes);
-  // These give float32.
+  // Shorthands for nodes with a float32 output.
   TensorId apply(Op op, std::vector<TensorId> inputs, const Attributes& attributes = {}) {
     return add(op, std::move(inputs), {}, attributes);
   }
@@ -47,24 +47,24 @@ class RandomGraph : public Dice {
   Tensor tensor(TensorId id) const { return graph_.tensors[id]; }
 
   // With every instruction set of this processor, on 1 and 3 threads, with each of the caller's
-  // buffers ending at a protected page: quantized outputs are within `steps`, floats within
+  // buffers ending at a protected page: quantized outputs are within `lsbs`, floats within
   // `tolerance` * (1 + |expected|), and the thread count changes no bit.
-  testing::AssertionResult agrees(const std::vector<TensorId>& outputs, int steps = 1,
+  testing::AssertionResult agrees(const std::vector<TensorId>& outputs, int lsbs = 1,
                                   double tolerance = 1e-5);
 
-  // For deep graphs, where a step of one layer may grow in the next: each node agrees as above
-  // given the tuned results before it, and fusing and streaming change no quantized bit of
+  // For deep graphs, where one layer's error of an LSB may grow in the next: each node agrees as
+  // above given the tuned results before it, and fusing and pipelining change no quantized bit of
   // `output`.
   testing::AssertionResult agrees_layer_by_layer(TensorId output, double tolerance = 1e-5);
 
-  // So many of the layers that compute the outputs have that name.
+  // Exactly `count` of the layers that compute the outputs have that name.
   testing::AssertionResult has_layers(const std::vector<TensorId>& outputs, std::string_view name,
                                       int count = 1);
 
-  // The real values of the output on the reference device, to a millionth.
+  // On the reference device, the output's real values are `values`, within 1e-6.
   testing::AssertionResult reference_gives(TensorId output, const std::vector<float>& values);
 
-  // A run fails with a message that holds `cause`.
+  // A run fails with a message that contains `cause`.
   testing::AssertionResult fails_at_execution(TensorId output, std::string_view cause);
 
   bool is_relaxed = false;

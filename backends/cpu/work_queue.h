@@ -20,15 +20,16 @@ class WorkQueue {
   // and pieces_of(share) says how many a share has.
   template <typename PiecesOf, typename Work>
   void drain(int own, int shares, PiecesOf pieces_of, Work work) {
-    for (int step = 0; step < shares; ++step) {
-      const int share = (own + step) % shares;
+    for (int visited = 0; visited < shares; ++visited) {
+      const int share = (own + visited) % shares;
       const uint64_t pieces = pieces_of(share);
       std::atomic<uint64_t>& taken = shares_[share].taken;
       for (uint64_t next = 0;;) {
         const uint64_t seen = taken.load(std::memory_order_relaxed);
         if (seen % kBack + seen / kBack >= pieces) break;
-        // Going forwards reuses rows, so a thief does that too while the owner has not come.
-        const bool goes_forwards = step == 0 || seen % kBack == next;
+        // Consecutive pieces reuse input rows, so a thief also takes from the front until the
+        // share's owner has started.
+        const bool goes_forwards = visited == 0 || seen % kBack == next;
         const uint64_t before =
             taken.fetch_add(goes_forwards ? 1 : kBack, std::memory_order_relaxed);
         if (before % kBack + before / kBack >= pieces) break;

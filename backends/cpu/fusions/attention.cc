@@ -18,28 +18,28 @@ Permutation swapping(int first, int second) {
   return permutation;
 }
 
-// One side of a BATCH_MATMUL: where each line along the summed axis starts, for each element of the
-// result.
-struct Factor {
+// An operand of a BATCH_MATMUL. For each element of the result, `starts` says where the operand's
+// line along the summed axis starts. `stride` is the stride along that axis.
+struct MatmulOperand {
   StridedView starts;
-  int64_t step;
+  int64_t stride;
 };
 
-// Follows the scores forward from the first product. Each view in `views_` has an element for each
-// score, in the order of the tensor that has been reached.
+// Follows the scores forward from the first BATCH_MATMUL. Each view in `views_` has an element for
+// each score, in the order of the tensor that has been reached.
 class Matcher {
  public:
   Matcher(const Graph& graph, const Topology& topology) : graph_(graph), topology_(topology) {}
 
   std::optional<Attention> match(const Node& first) {
     current_ = first.outputs[0];
-    // Most products lead to no softmax, and tracing their operands would be wasted.
+    // Most BATCH_MATMULs lead to no softmax, and tracing their operands would be wasted.
     if (!reaches_softmax()) return {};
     for (size_t side = 0; side < 2; ++side) {
-      std::optional<Factor> factor = factor_of(first, side, &attention_.scale);
-      if (!factor) return {};
-      views_.push_back(std::move(factor->starts));
-      depth_steps_[side] = factor->step;
+      std::optional<MatmulOperand> operand = operand_of(first, side, &attention_.scale);
+      if (!operand) return {};
+      views_.push_back(std::move(operand->starts));
+      depth_strides_[side] = operand->stride;
     }
     attention_.k.depth = depth_of(first);
     const Node* node = next();
@@ -50,11 +50,11 @@ class Matcher {
     for (node = next(); node != nullptr && node->op != Op::kBatchMatmul; node = next()) {
       if (!pass_layout(*node)) return {};
     }
-    if (node == nullptr || !is_float_product(*node) || !finish(*node)) return {};
+    if (node == nullptr || !is_float_matmul(*node) || !match_second_matmul(*node)) return {};
     return std::move(attention_);
   }
 
-  bool is_float_product(const Node& node) const {
+  bool is_float_matmul(const Node& node) const {
     return node.op == Op::kBatchMatmul && graph_.input_of(node, 0).type == DType::kFloat32 &&
            graph_.input_of(node, 1).type == DType::kFloat32;
   }
@@ -80,47 +80,47 @@ class Matcher {
   }
 
   // Whether the summed axis of an operand is its last.
-  static bool sums_last(const Node& product, size_t side) {
-    const auto& attributes = product.get<BatchMatmul>();
+  static bool sums_last(const Node& matmul, size_t side) {
+    const auto& attributes = matmul.get<BatchMatmul>();
     return side == kLeft ? !attributes.transpose_a : attributes.transpose_b;
   }
-  int depth_of(const Node& product) const {
-    const Shape& a = graph_.input_of(product, kLeft).shape;
-    return a[a.rank() - (sums_last(product, kLeft) ? 1 : 2)];
+  int depth_of(const Node& matmul) const {
+    const Shape& a = graph_.input_of(matmul, kLeft).shape;
+    return a[a.rank() - (sums_last(matmul, kLeft) ? 1 : 2)];
   }
 
-  // An operand as [batch..., line, depth], or its lines alone.
-  std::optional<StridedView> by_lines(const StridedView& view, const Node& product,
+  // An operand's view as [batch..., line, depth], transposed if necessary.
+  std::optional<StridedView> by_lines(const StridedView& view, const Node& matmul,
                                       size_t side) const {
-    const Shape& shape = graph_.input_of(product, side).shape;
-    if (sums_last(product, side)) return view;
+    const Shape& shape = graph_.input_of(matmul, side).shape;
+    if (sums_last(matmul, side)) return view;
     return view.transposed(shape, swapping(shape.rank() - 2, shape.rank() - 1));
   }
 
-  std::optional<Factor> factor_from(const StridedView& view, const Node& product,
-                                    size_t side) const {
-    std::optional<StridedView> lines = by_lines(view, product, side);
-    const std::optional<int64_t> step = lines ? lines->take_last(depth_of(product)) : std::nullopt;
-    if (!step) return {};
-    const Shape& y = graph_.output_of(product).shape;
-    Shape shape = graph_.input_of(product, side).shape;
+  std::optional<MatmulOperand> operand_from(const StridedView& view, const Node& matmul,
+                                            size_t side) const {
+    std::optional<StridedView> lines = by_lines(view, matmul, side);
+    const std::optional<int64_t> stride = lines ? lines->take_last(depth_of(matmul)) : std::nullopt;
+    if (!stride) return {};
+    const Shape& y = graph_.output_of(matmul).shape;
+    Shape shape = graph_.input_of(matmul, side).shape;
     shape[shape.rank() - 2] = side == kLeft ? y[y.rank() - 2] : 1;
     shape[shape.rank() - 1] = side == kLeft ? 1 : y.back();
     lines = lines->broadcast(shape, y);
     if (!lines) return {};
-    return Factor{std::move(*lines), *step};
+    return MatmulOperand{std::move(*lines), *stride};
   }
 
-  std::optional<Factor> factor_of(const Node& product, size_t side, float* scale) const {
-    const TensorId id = product.inputs[side];
+  std::optional<MatmulOperand> operand_of(const Node& matmul, size_t side, float* scale) const {
+    const TensorId id = matmul.inputs[side];
     float factor = 1;
     const StridedView view =
         trace_view(graph_, topology_, id, scale != nullptr ? &factor : nullptr);
-    if (std::optional<Factor> found = factor_from(view, product, side)) {
+    if (std::optional<MatmulOperand> found = operand_from(view, matmul, side)) {
       if (scale != nullptr) *scale *= factor;
       return found;
     }
-    return factor_from(StridedView::dense(id, shape_of(id).elements()), product, side);
+    return operand_from(StridedView::dense(id, shape_of(id).elements()), matmul, side);
   }
 
   bool transpose_views(const Shape& shape, const Permutation& permutation) {
@@ -131,7 +131,7 @@ class Matcher {
     });
   }
 
-  // Steps to a node's output, which must have as many elements.
+  // Advances to a node's output, which must have as many elements.
   bool advance(const Node& node) {
     const TensorId before = std::exchange(current_, node.outputs[0]);
     return shape_of(before).elements() == shape_of(current_).elements();
@@ -169,7 +169,7 @@ class Matcher {
     return advance(node);
   }
 
-  // Adds a last view, which counts along the softmax's axis.
+  // Appends a last view, whose offsets are the positions along the softmax's axis.
   bool pass_softmax(const Node& node) {
     const auto [beta, axis] = node.get<Softmax>();
     const Shape& shape = shape_of(current_);
@@ -183,26 +183,27 @@ class Matcher {
     return std::isnormal(attention_.scale) && attention_.keys > 1 && advance(node);
   }
 
-  // Leaves one element for each query in the views, and finds out which operand has the keys.
-  bool take_keys(const Node& product, size_t side) {
+  // Removes the axis of keys from the views, which leaves one element for each query, and finds out
+  // which operand of the first BATCH_MATMUL has the keys.
+  bool take_keys(const Node& matmul, size_t side) {
     const int keys = attention_.keys;
-    std::vector<int64_t> steps;
+    std::vector<int64_t> strides;
     for (StridedView& view : views_) {
-      std::optional<StridedView> lines = by_lines(view, product, side);
-      const std::optional<int64_t> step = lines ? lines->take_last(keys) : std::nullopt;
-      if (!step) return false;
+      std::optional<StridedView> lines = by_lines(view, matmul, side);
+      const std::optional<int64_t> stride = lines ? lines->take_last(keys) : std::nullopt;
+      if (!stride) return false;
       view = std::move(*lines);
-      steps.push_back(*step);
+      strides.push_back(*stride);
     }
-    const auto is_adjacent = [](int64_t step) { return step == 1; };
-    if (!std::all_of(steps.begin() + kFirstMask, steps.end(), is_adjacent) ||
+    const auto is_adjacent = [](int64_t stride) { return stride == 1; };
+    if (!std::all_of(strides.begin() + kFirstMask, strides.end(), is_adjacent) ||
         views_.back().repeats() != attention_.queries ||
-        (steps[kLeft] != 0 && steps[kRight] != 0)) {
+        (strides[kLeft] != 0 && strides[kRight] != 0)) {
       return false;
     }
-    const size_t q = steps[kLeft] == 0 ? kLeft : kRight;
-    attention_.q = {std::move(views_[q]), depth_steps_[q]};
-    attention_.k = {std::move(views_[1 - q]), steps[1 - q], depth_steps_[1 - q],
+    const size_t q = strides[kLeft] == 0 ? kLeft : kRight;
+    attention_.q = {std::move(views_[q]), depth_strides_[q]};
+    attention_.k = {std::move(views_[1 - q]), strides[1 - q], depth_strides_[1 - q],
                     attention_.k.depth};
     for (size_t i = 0; i < attention_.masks.size(); ++i) {
       attention_.masks[i].starts = std::move(views_[kFirstMask + i]);
@@ -210,15 +211,15 @@ class Matcher {
     return true;
   }
 
-  // The product's result, as places in the last tensor that reshapes and transposes make of it.
-  StridedView trace_result(TensorId id, int steps_left) const {
+  // A view of tensor `id` in the last tensor that following reshapes and transposes make of it.
+  StridedView trace_result(TensorId id, int nodes_left) const {
     const int64_t elements = shape_of(id).elements();
-    const Node* node = steps_left > 0 ? reader_of(id) : nullptr;
+    const Node* node = nodes_left > 0 ? reader_of(id) : nullptr;
     if (node == nullptr || node->inputs[0] != id ||
         (node->op != Op::kTranspose && !has_trait(*node, kKeepsBytes))) {
       return StridedView::dense(id, elements);
     }
-    StridedView later = trace_result(node->outputs[0], steps_left - 1);
+    StridedView later = trace_result(node->outputs[0], nodes_left - 1);
     if (node->op != Op::kTranspose) return later;
     const Permutation permutation = *permutation_of(graph_, *node);
     Permutation inverse;
@@ -227,30 +228,30 @@ class Matcher {
         .value_or(StridedView::dense(id, elements));
   }
 
-  bool finish(const Node& product) {
-    const size_t side = product.inputs[kLeft] == current_ ? kLeft : kRight;
-    const Shape& y = graph_.output_of(product).shape;
+  // Completes the match with the weights' multiplication by the values.
+  bool match_second_matmul(const Node& matmul) {
+    const size_t side = matmul.inputs[kLeft] == current_ ? kLeft : kRight;
+    const Shape& y = graph_.output_of(matmul).shape;
     const Permutation swap = swapping(y.rank() - 2, y.rank() - 1);
     const int depth = side == kLeft ? y.back() : y[y.rank() - 2];
     attention_.queries = shape_of(current_).elements() / attention_.keys;
-    if (depth_of(product) != attention_.keys || y.elements() != attention_.queries * depth ||
-        !take_keys(product, side)) {
+    if (depth_of(matmul) != attention_.keys || y.elements() != attention_.queries * depth ||
+        !take_keys(matmul, side)) {
       return false;
     }
-    // Of a view like the result: where each query's row starts, and its step.
+    // For a view with the result's shape: where each query's row starts, and the row's stride.
     const auto rows_of = [&](const StridedView& view) -> std::optional<Attention::Rows> {
       std::optional<StridedView> rows = side == kLeft ? view : view.transposed(y, swap);
-      const std::optional<int64_t> step = rows ? rows->take_last(depth) : std::nullopt;
-      if (!step) return {};
-      return Attention::Rows{std::move(*rows), *step};
+      const std::optional<int64_t> stride = rows ? rows->take_last(depth) : std::nullopt;
+      if (!stride) return {};
+      return Attention::Rows{std::move(*rows), *stride};
     };
-    const std::optional<Factor> values = factor_of(product, 1 - side, nullptr);
+    const std::optional<MatmulOperand> values = operand_of(matmul, 1 - side, nullptr);
     std::optional<Attention::Rows> v = values ? rows_of(values->starts) : std::nullopt;
-    std::optional<Attention::Rows> result =
-        rows_of(trace_result(product.outputs[0], kLongestChain));
-    if (!result) result = rows_of(trace_result(product.outputs[0], 0));
+    std::optional<Attention::Rows> result = rows_of(trace_result(matmul.outputs[0], kLongestChain));
+    if (!result) result = rows_of(trace_result(matmul.outputs[0], 0));
     if (!v || !result) return false;
-    attention_.v = {std::move(v->starts), values->step, v->step, depth};
+    attention_.v = {std::move(v->starts), values->stride, v->stride, depth};
     attention_.y = std::move(*result);
     return true;
   }
@@ -259,7 +260,7 @@ class Matcher {
   const Topology& topology_;
   TensorId current_ = kNoTensor;
   std::vector<StridedView> views_;
-  int64_t depth_steps_[2] = {};
+  int64_t depth_strides_[2] = {};
   Attention attention_{.scale = 1};
 };
 
@@ -270,7 +271,7 @@ void find_attention(const Graph& graph, const Topology& topology, std::vector<Fu
     if (node.op != Op::kBatchMatmul) continue;
     Matcher matcher(graph, topology);
     std::optional<Attention> found =
-        matcher.is_float_product(node) ? matcher.match(node) : std::nullopt;
+        matcher.is_float_matmul(node) ? matcher.match(node) : std::nullopt;
     if (!found) continue;
     std::vector<TensorId> inputs = {found->q.starts.source, found->k.starts.source,
                                     found->v.starts.source};

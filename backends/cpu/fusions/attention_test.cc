@@ -11,7 +11,7 @@ class AttentionGraph : public RandomGraph {
  public:
   using RandomGraph::RandomGraph;
 
-  // [batches, heads, length, depth], which is perhaps stored with the heads inside.
+  // [batches, heads, length, depth], which is perhaps stored as [batches, length, heads * depth].
   TensorId heads_of(int count, int length, int width) {
     if (chance(50)) return input({}, {batches, count, length, width});
     const TensorId joined = input({}, {batches, length, count * width});
@@ -28,20 +28,20 @@ class AttentionGraph : public RandomGraph {
     return reshape(repeated, {batches, heads, keys, width});
   }
 
-  TensorId product(TensorId a, TensorId b, bool transposes_b) {
+  TensorId matmul(TensorId a, TensorId b, bool transposes_b) {
     const bool by_attribute = transposes_b && chance(50);
     if (transposes_b && !by_attribute) b = transpose(b, {0, 1, 3, 2});
     return apply(Op::kBatchMatmul, {a, b}, BatchMatmul{false, by_attribute});
   }
 
-  // Each row leaves a window of keys open, which may be empty.
-  TensorId masked(TensorId scores, float shut, bool may_shut_all) {
+  // Each row leaves a range of keys unmasked, which may be empty.
+  TensorId masked(TensorId scores, float masked_value, bool may_mask_all) {
     const Shape shape{pick({1, batches}), 1, pick({1, queries}), keys};
-    std::vector<float> addends(shape.elements(), shut);
+    std::vector<float> addends(shape.elements(), masked_value);
     std::vector<uint8_t> truths(shape.elements());
     const int end = between(1, keys);
     for (int64_t row = 0; row < shape.elements(); row += keys) {
-      const int begin = may_shut_all && chance(20) ? end : pick({0, between(0, end - 1)});
+      const int begin = may_mask_all && chance(20) ? end : pick({0, between(0, end - 1)});
       std::fill_n(addends.begin() + row + begin, end - begin, chance(80) ? 0 : -0.5F);
       std::fill_n(truths.begin() + row + begin, end - begin, 1);
     }
@@ -50,7 +50,8 @@ class AttentionGraph : public RandomGraph {
       return chance(30) ? constant(mask) : input(mask);
     };
     if (chance(30)) {
-      return apply(Op::kSelect, {operand(DType::kBool, truths.data()), scores, scalar(shut)});
+      return apply(Op::kSelect,
+                   {operand(DType::kBool, truths.data()), scores, scalar(masked_value)});
     }
     return apply(Op::kAdd, {scores, operand(DType::kFloat32, addends.data())});
   }
@@ -59,16 +60,18 @@ class AttentionGraph : public RandomGraph {
     TensorId q = heads_of(heads, queries, depth);
     const bool scales_queries = chance(50);
     if (scales_queries) q = apply(Op::kMul, {q, scalar(0.25F)});
-    const TensorId unscaled = product(q, shared_heads(depth), true);
+    const TensorId unscaled = matmul(q, shared_heads(depth), true);
     return scales_queries ? unscaled : apply(Op::kDiv, {unscaled, scalar(4)});
   }
 
-  TensorId finish(TensorId weights) {
-    const TensorId y = product(weights, shared_heads(value_depth), false);
+  TensorId apply_to_values(TensorId weights) {
+    const TensorId y = matmul(weights, shared_heads(value_depth), false);
     if (chance(50)) return y;
     return reshape(transpose(y, {0, 2, 1, 3}), {batches, queries, heads * value_depth});
   }
-  TensorId attend(TensorId scores) { return finish(apply(Op::kSoftmax, {scores}, Softmax{})); }
+  TensorId attend(TensorId scores) {
+    return apply_to_values(apply(Op::kSoftmax, {scores}, Softmax{}));
+  }
 
   int batches = pick({1, 1, 2});
   int group = pick({1, 1, 3});
@@ -97,11 +100,11 @@ TEST(CpuAttention, AnyLayoutAndMask) {
 }
 
 // Such a row gives the mean of the values, or NaN if its mask is infinite.
-TEST(CpuAttention, RowsThatAreShutOutWhole) {
+TEST(CpuAttention, FullyMaskedRows) {
   for (uint32_t seed = 0; seed < 40; ++seed) {
     AttentionGraph graph(seed);
-    const float shut = graph.pick({-INFINITY, -3.4e38F, -1e30F});
-    const TensorId y = graph.attend(graph.masked(graph.scores(), shut, true));
+    const float masked_value = graph.pick({-INFINITY, -3.4e38F, -1e30F});
+    const TensorId y = graph.attend(graph.masked(graph.scores(), masked_value, true));
     ASSERT_TRUE(graph.agrees({y}, 0, kSoftmaxTolerance));
   }
 }
@@ -113,12 +116,12 @@ TEST(CpuAttention, GroupsFoldedIntoQueries) {
     const int shared = graph.heads / graph.group;
     const int rows = graph.group * graph.queries;
     const TensorId q = graph.input({}, {graph.batches, shared, rows, graph.depth});
-    TensorId scores = graph.product(q, graph.heads_of(shared, graph.keys, graph.depth), true);
+    TensorId scores = graph.matmul(q, graph.heads_of(shared, graph.keys, graph.depth), true);
     scores = graph.reshape(scores, {graph.batches, graph.heads, graph.queries, graph.keys});
     TensorId weights = graph.apply(Op::kSoftmax, {graph.masked(scores, -1e30F, false)}, Softmax{});
     weights = graph.reshape(weights, {graph.batches, shared, rows, graph.keys});
     const TensorId y =
-        graph.product(weights, graph.heads_of(shared, graph.value_depth, graph.keys), true);
+        graph.matmul(weights, graph.heads_of(shared, graph.value_depth, graph.keys), true);
     ASSERT_TRUE(graph.has_layers({y}, "attention"));
     ASSERT_TRUE(graph.agrees({y}, 0, kSoftmaxTolerance));
   }
@@ -128,7 +131,7 @@ TEST(CpuAttention, WeightsThatTheCallerWantsToo) {
   for (uint32_t seed = 0; seed < 10; ++seed) {
     AttentionGraph graph(seed);
     const TensorId weights = graph.apply(Op::kSoftmax, {graph.scores()}, Softmax{});
-    ASSERT_TRUE(graph.agrees({graph.finish(weights), weights}, 0, kSoftmaxTolerance));
+    ASSERT_TRUE(graph.agrees({graph.apply_to_values(weights), weights}, 0, kSoftmaxTolerance));
   }
 }
 
@@ -138,7 +141,7 @@ TEST(CpuAttention, SoftmaxOverAnotherAxis) {
     graph.queries = graph.keys = graph.pick({3, 20});
     const TensorId weights =
         graph.apply(Op::kSoftmax, {graph.scores()}, Softmax{0.5F, graph.between(1, 2)});
-    ASSERT_TRUE(graph.agrees({graph.finish(weights)}, 0, kSoftmaxTolerance));
+    ASSERT_TRUE(graph.agrees({graph.apply_to_values(weights)}, 0, kSoftmaxTolerance));
   }
 }
 

@@ -35,19 +35,19 @@ std::optional<Scaling> scaling_of(const Graph& graph, const Node& node) {
 
 std::vector<Fusion> fuse(Graph& graph) {
   const auto has = [&](Op op) { return std::ranges::count(graph.nodes, op, &Node::op) > 0; };
-  const bool has_products = has(Op::kBatchMatmul);
+  const bool has_matmuls = has(Op::kBatchMatmul);
   const bool has_roots = has(Op::kRsqrt) || has(Op::kSqrt);
   const bool has_rotations =
-      has(Op::kConcatenation) && has(Op::kMul) && (has_products || has(Op::kSub) || has(Op::kNeg));
+      has(Op::kConcatenation) && has(Op::kMul) && (has_matmuls || has(Op::kSub) || has(Op::kNeg));
   std::vector<Fusion> fusions;
-  if (!has_products && !has_roots && !has_rotations) return fusions;
+  if (!has_matmuls && !has_roots && !has_rotations) return fusions;
   const Topology topology(graph);
   if (has_roots) {
     find_sums_of_squares(graph, topology, fusions);
     find_normalizations(graph, topology, fusions);
   }
   if (has_rotations) find_rotary_embeddings(graph, topology, fusions);
-  if (has_products) find_attention(graph, topology, fusions);
+  if (has_matmuls) find_attention(graph, topology, fusions);
   if (fusions.empty()) return fusions;
 
   constexpr int32_t kNone = -1;
@@ -55,24 +55,25 @@ std::vector<Fusion> fuse(Graph& graph) {
   for (int32_t i = 0; i < std::ssize(fusions); ++i) {
     fusion_of[topology.producer(fusions[i].output)] = i;
   }
-  // For each tensor that a replaced node reads: the fusion that gets the credit for its producer.
-  std::vector<int32_t> heirs(graph.tensors.size(), kNone);
+  // Going backwards, each node that only replaced nodes read is dropped. For each tensor that a
+  // replaced node reads, `owners` has the fusion that its producer is then counted under.
+  std::vector<int32_t> owners(graph.tensors.size(), kNone);
   std::vector<bool> is_needed(graph.tensors.size());
   for (const TensorId id : graph.outputs) is_needed[id] = true;
   for (auto index = std::ssize(graph.nodes) - 1; index >= 0; --index) {
     Node& node = graph.nodes[index];
-    int32_t heir = kNone;
-    for (const TensorId id : node.outputs) heir = std::max(heir, heirs[id]);
+    int32_t owner = kNone;
+    for (const TensorId id : node.outputs) owner = std::max(owner, owners[id]);
     const bool is_live =
-        heir == kNone ||
+        owner == kNone ||
         std::ranges::any_of(node.outputs, [&](TensorId id) -> bool { return is_needed[id]; });
-    if (is_live) heir = fusion_of[index];
-    if (heir != kNone) {
-      Fusion& fusion = fusions[heir];
+    if (is_live) owner = fusion_of[index];
+    if (owner != kNone) {
+      Fusion& fusion = fusions[owner];
       if (node.origin >= 0) fusion.operations.push_back(node.origin);
       fusion.macs += count_macs(graph, node);
-      for_each_read(node, [&](TensorId id) { heirs[id] = heir; });
-      node = is_live ? Node{Op::kComposite, fusion.inputs, {fusion.output}, Reference{heir}}
+      for_each_read(node, [&](TensorId id) { owners[id] = owner; });
+      node = is_live ? Node{Op::kComposite, fusion.inputs, {fusion.output}, Reference{owner}}
                      : Node{Op::kCount};
     }
     for_each_read(node, [&](TensorId id) { is_needed[id] = true; });

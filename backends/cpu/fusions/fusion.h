@@ -4,16 +4,16 @@
 
 #include "backends/cpu/builder.h"
 
-// Groups of nodes that one kernel does at once, in whichever form a converter has spelt them out.
+// Groups of nodes that one kernel does at once, in whichever form a converter has written them.
 
 namespace linnet::cpu {
 
-// Another way to compute one tensor.
+// A fused kernel that computes `output` from `inputs`, in place of a group of nodes.
 struct Fusion {
   std::vector<TensorId> inputs;
   TensorId output;
   std::function<void(Builder&)> lower;
-  // Those of the nodes that it has replaced.
+  // For profiles: the origins and MACs of the nodes that it replaces.
   std::vector<int> operations = {};
   int64_t macs = 0;
 };

@@ -1,6 +1,5 @@
-// Finds layer norm and RMS norm over the last axis. Converters spell them in many ways, so each
-// tensor is given its meaning in turn, as far as it has one: a line's mean, its variance, and so
-// on.
+// Finds layer norm and RMS norm over the last axis. Converters write them in many ways, so the
+// nodes are interpreted symbolically, in order: a tensor may be a line's mean, its variance, etc.
 
 #include <cmath>
 
@@ -14,8 +13,8 @@
 namespace linnet::cpu {
 namespace {
 
-// A function of a tensor x. In the comments, m is a line's mean, d is x or x - m, and r is
-// 1 / sqrt(factor * sum(d^2) + epsilon).
+// What a tensor holds, as a function of a tensor x. In the comments, m is a line's mean, d is x or
+// x - m, and r is 1 / sqrt(factor * sum(d^2) + epsilon).
 struct Meaning {
   enum Kind {
     kValues,        // d
@@ -54,6 +53,7 @@ struct Meaning {
 using enum Meaning::Kind;
 using Found = std::optional<Meaning>;
 
+// Derives the Meaning of each node's output from those of its inputs.
 class Interpreter {
  public:
   Interpreter(const Graph& graph, const Topology& topology)
@@ -69,7 +69,8 @@ class Interpreter {
       origins_[y] = origin_of(node.inputs[0]);
     }
     const Found found = meaning_of(node);
-    if (found && (is_wide(y, *found) || (is_narrow(y, *found) && found->gamma == kNoTensor))) {
+    if (found &&
+        (is_per_element(y, *found) || (is_per_line(y, *found) && found->gamma == kNoTensor))) {
       meanings_[y] = found;
     }
     return meanings_[y];
@@ -79,24 +80,24 @@ class Interpreter {
   const Shape& shape_of(TensorId id) const { return graph_.tensors[id].shape; }
   TensorId origin_of(TensorId id) const { return origins_[id] != kNoTensor ? origins_[id] : id; }
 
-  // It has an element for each of x, or for each of its lines.
-  bool is_wide(TensorId id, const Meaning& meaning) const {
+  // Whether the tensor has an element for each element of x, or (below) for each line of x.
+  bool is_per_element(TensorId id, const Meaning& meaning) const {
     return shape_of(id).elements() == shape_of(meaning.x).elements() &&
            shape_of(id).back() == meaning.length;
   }
-  bool is_narrow(TensorId id, const Meaning& meaning) const {
+  bool is_per_line(TensorId id, const Meaning& meaning) const {
     return shape_of(id).elements() * meaning.length == shape_of(meaning.x).elements();
   }
   // Whether broadcasting gives each element of `y` the value of its own line.
   bool fits(TensorId id, TensorId y, const Meaning& meaning) const {
-    return is_wide(id, meaning) || is_narrow(y, meaning) || shape_of(id).back() == 1;
+    return is_per_element(id, meaning) || is_per_line(y, meaning) || shape_of(id).back() == 1;
   }
   bool is_per_column(TensorId id, const Meaning& meaning) const {
     return graph_.tensors[id].is_constant() && shape_of(id).elements() == meaning.length &&
            shape_of(id).back() == meaning.length;
   }
 
-  // Any tensor can be an x of its own, also one that has a meaning for an earlier x.
+  // Any tensor can be the x of a new norm, even one that has a meaning for an earlier x.
   Found as_x(TensorId id) const {
     const Tensor& tensor = graph_.tensors[id];
     if (tensor.type != DType::kFloat32 || tensor.is_constant() || tensor.shape.back() < 2)
@@ -149,7 +150,7 @@ class Interpreter {
     const TensorId id = node.inputs[0];
     const bool has_squares = meanings_[id] && meanings_[id]->kind == kSquares;
     Found sum = has_squares ? meanings_[id] : as_values(id);
-    if (!sum || !is_wide(id, *sum) || !is_narrow(node.outputs[0], *sum) ||
+    if (!sum || !is_per_element(id, *sum) || !is_per_line(node.outputs[0], *sum) ||
         !axes_of(graph_, node)->contains(shape_of(id).rank() - 1)) {
       return {};
     }
@@ -157,6 +158,7 @@ class Interpreter {
     return sum->as(has_squares ? kSumOfSquares : kSum);
   }
 
+  // The meaning of a binary operation, trying its operands in both orders.
   Found combine(const Node& node) const {
     const TensorId y = node.outputs[0];
     const Activation activation = fused_activation(node);
@@ -253,7 +255,7 @@ class Interpreter {
   const Topology& topology_;
   // Per tensor.
   std::vector<Found> meanings_;
-  std::vector<TensorId> origins_;  // What it is a reshape of, with the same lines.
+  std::vector<TensorId> origins_;  // The tensor that it reshapes, keeping the last axis.
 };
 
 class StandardizeLayer final : public LineLayer {

@@ -11,7 +11,7 @@
 namespace linnet::cpu {
 namespace {
 
-// x[0] * x[1] + factor * x[2] * x[3]. The views have an element for each line, where it starts.
+// x[0] * x[1] + factor * x[2] * x[3]. Each view gives the start of each line.
 struct Half {
   std::array<StridedView, 4> x;
   float factor;
@@ -58,6 +58,7 @@ class RotaryLayer final : public Layer {
   int64_t length_;
 };
 
+// Matches either form backwards from its last node.
 class Matcher {
  public:
   Matcher(const Graph& graph, const Topology& topology, const Node& last)
@@ -86,7 +87,7 @@ class Matcher {
            graph_.input_of(*node, 0).shape == half_shape_;
   }
 
-  // Where the lines of a tensor start, if it is broadcast to `shape` and its lines are adjacent.
+  // Where a tensor's lines start, if it is broadcast to `shape` and its last axis is contiguous.
   bool find_lines(TensorId id, const Shape& shape, StridedView& lines,
                   float* scale = nullptr) const {
     std::optional<StridedView> view =
@@ -153,7 +154,7 @@ class Matcher {
 
 void find_rotary_embeddings(const Graph& graph, const Topology& topology,
                             std::vector<Fusion>& fusions) {
-  // Shorter lines are done faster as one long run.
+  // Shorter lines are done faster as element-wise operations on the whole tensor.
   constexpr int32_t kShortestLine = 8;
   for (const Node& node : graph.nodes) {
     if (!is_plain(graph, node, Op::kAdd) && !is_plain(graph, node, Op::kConcatenation)) continue;

@@ -98,7 +98,7 @@ bool only_moves_elements(const Node& node) {
   }
 }
 
-// `view` is that of the node's first input.
+// The view of a node's output, given `view` of its first input.
 std::optional<StridedView> moved(const Graph& graph, const Node& node, TensorId output,
                                  const StridedView& view) {
   const Shape& x = graph.input_of(node, 0).shape;

@@ -9,8 +9,8 @@
 
 namespace linnet::cpu {
 
-// The elements of a tensor, in order, as places in another one. Reshapes do not change a view;
-// transposes, slices and broadcasts do, and move no data.
+// The elements of a tensor, in order, as offsets into the tensor `source`. Reshapes do not change a
+// view; transposes, slices and broadcasts do, and move no data.
 struct StridedView {
   struct Axis {
     int64_t count;
@@ -31,11 +31,11 @@ struct StridedView {
   // Appends a dimension.
   void push_back(Axis axis);
 
-  // How many neighbouring elements are always the same one.
+  // How many consecutive elements share each offset, through a broadcast innermost axis.
   int64_t repeats() const {
     return !axes.empty() && axes.back().stride == 0 ? axes.back().count : 1;
   }
-  // Of the elements from `first` on.
+  // Writes the offsets of the elements from `first` on.
   void find_offsets(int64_t first, std::span<int64_t> offsets) const;
 
   TensorId source;

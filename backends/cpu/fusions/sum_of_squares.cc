@@ -1,5 +1,5 @@
-// The variances and norms that no larger fusion takes, as in group norm: their squares need no pass
-// of their own.
+// Fuses a square into the sum or mean that reads it. This serves the variances and norms that no
+// larger fusion takes, as in group norm.
 
 #include "backends/cpu/fusions/fusion.h"
 #include "backends/cpu/layers/reduction.h"

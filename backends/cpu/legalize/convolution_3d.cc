@@ -1,5 +1,5 @@
 // A 3-D convolution is a 2-D one over a batch of depths, whose channels are those of the input
-// slices under the filter, side by side. Output depths that meet the same taps of the filter form a
+// slices under the filter, side by side. Output depths that use the same taps of the filter form a
 // group, with one such convolution. So no padding is ever multiplied along the depth.
 
 #include "backends/cpu/legalize/rewriter.h"
@@ -7,7 +7,7 @@
 namespace linnet::cpu {
 namespace {
 
-// Indices at equal steps.
+// An arithmetic progression of indices.
 struct Progression {
   int32_t first = 0;
   int32_t step = 1;
@@ -32,6 +32,7 @@ class Convolution3dRewriter {
         filter_(rewriter.shape_of(node.inputs[1])),
         y_(rewriter.shape_of(node.outputs[0])) {}
 
+  // Adds a 2-D convolution for each group of depths, and puts their results in order of depth.
   Status rewrite() {
     const Window& window = attributes_.window;
     if (is_transposed_ && (window.y.dilation != 1 || window.x.dilation != 1)) {
@@ -72,7 +73,7 @@ class Convolution3dRewriter {
   }
 
  private:
-  // The input depth that a tap brings to an output depth, or -1.
+  // The input depth that a tap reads for an output depth, or -1.
   int32_t source_of(int64_t depth, int64_t tap) const {
     const WindowAxis& z = attributes_.z;
     int64_t source = depth * z.stride - z.pad_before + tap * z.dilation;
@@ -111,7 +112,7 @@ class Convolution3dRewriter {
         shape, StridedSlice());
   }
 
-  // As [O, H, W, taps * I].
+  // The 2-D filter for these taps, as [O, H, W, taps * I].
   TensorId filter_for(const Progression& taps) {
     const int32_t output_axis = is_transposed_ ? 3 : 4;
     const TensorId sliced = slice(node_.inputs[1], 0, taps);

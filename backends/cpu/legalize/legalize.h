@@ -6,7 +6,7 @@
 
 namespace linnet::cpu {
 
-// The reason why linnet-cpu cannot run the node, either way.
+// Fails, with the reason, if the node has no lowering even after rewriting.
 Status check_node(const Graph& graph, const Node& node);
 
 // Leaves only nodes that have a lowering. `check_node` must have accepted each.

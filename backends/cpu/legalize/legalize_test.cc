@@ -35,7 +35,7 @@ class NarrowGraph : public RandomGraph {
     return {x, constant(filled(weights, shape)), chance(80) ? constant(bias) : kNoTensor};
   }
 
-  // Within a step, or a unit in float16's last place.
+  // Within an LSB, or a unit in float16's last place.
   testing::AssertionResult is_right(TensorId y) { return agrees({y}, 1, 1e-3); }
   bool is_half() const { return is_half_; }
 
@@ -60,7 +60,7 @@ Window any_window(Dice& dice) {
   return {Padding::kSame, {dice.between(1, 2)}, {dice.between(1, 2)}};
 }
 
-TEST(CpuSixteenBits, Products) {
+TEST(CpuSixteenBits, ConvolutionsAndGemms) {
   for (uint32_t seed = 0; seed < 120; ++seed) {
     NarrowGraph graph(seed);
     const int inputs = graph.between(1, 20);

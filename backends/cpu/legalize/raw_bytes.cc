@@ -6,7 +6,7 @@
 namespace linnet::cpu {
 namespace {
 
-// Their layers copy elements, and read nothing beyond them.
+// The operations whose layers only copy elements, and read nothing beyond them.
 constexpr Op kMoves[] = {
     Op::kBatchToSpaceNd,
     Op::kBroadcastTo,
@@ -65,7 +65,8 @@ std::vector<TensorId> keep_moved_bytes_raw(Graph& graph) {
   }
   if (ports.empty()) return ports;
 
-  // Tensors that moves connect must have one form. One more set holds those that need stored form.
+  // Union-find: tensors that a move connects must have the same form. The extra set `stored`
+  // collects those that need stored form.
   const auto stored = static_cast<TensorId>(graph.tensors.size());
   std::vector<TensorId> parents(stored + 1);
   std::iota(parents.begin(), parents.end(), 0);

@@ -19,9 +19,9 @@ class Rewriter {
   Shape shape_of(TensorId id) const { return graph_.tensors[id].shape; }
   std::vector<Node> take_nodes() { return std::move(nodes_); }
 
-  // Appends a node, or what it is rewritten as.
+  // Appends a node, or the nodes that it is rewritten to.
   void add(Node node);
-  // Why a node that was added has no lowering, if one has none.
+  // The first refusal among the nodes that were added, if any.
   const Status& status() const { return status_; }
 
   // Adds a node with one float32 output of that shape.
@@ -29,7 +29,7 @@ class Rewriter {
                  const Attributes& attributes = {});
   TensorId scalar(float value) { return graph_.add(constant_tensor(DType::kFloat32, {}, &value)); }
   TensorId integers(const std::vector<int32_t>& values) { return graph_.add(int32_vector(values)); }
-  // The numbers that a tensor stands for, as float32. It is converted once for all its readers.
+  // A tensor's real values, as float32. It is converted once for all its readers.
   TensorId widened(TensorId id);
 
  private:
@@ -39,7 +39,7 @@ class Rewriter {
   Status status_;
 };
 
-// Each rule has a test of types alone, and a rewrite, which may still refuse.
+// Each rule is a predicate on types alone, and a rewrite, which may still refuse the node.
 bool has_float16(const Graph& graph, const Node& node);
 Status widen_float16(Rewriter& rewriter, const Node& node);
 

@@ -1,4 +1,5 @@
-// Operations that are a mean or two, and a little arithmetic.
+// Decomposes instance normalization, local response normalization and L2 pooling into reductions
+// and element-wise operations.
 
 #include "backends/cpu/legalize/rewriter.h"
 #include "runtime/ops/window_attributes.h"
@@ -61,7 +62,7 @@ Status rewrite_l2_pool(Rewriter& rewriter, const Node& node) {
       rewriter.apply(Op::kSquare, {node.inputs[0]}, rewriter.shape_of(node.inputs[0]));
   const TensorId root = rewriter.apply(
       Op::kSqrt, {rewriter.apply(Op::kAveragePool2d, {squares}, shape, pool)}, shape);
-  // A root is never negative, so RELU stands for no activation too.
+  // A root is never negative, so RELU also serves where there is no activation.
   const Op clamp = activation == Activation::kRelu1   ? Op::kRelu1
                    : activation == Activation::kRelu6 ? Op::kRelu6
                                                       : Op::kRelu;

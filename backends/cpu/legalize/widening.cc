@@ -1,6 +1,6 @@
-// float16 and quantized int16 nodes are computed in float32, between two conversions. Those join
-// the element-wise programs beside them, so a tensor between two such nodes is rounded in passing
-// and never stored in 16 bits.
+// float16 and quantized int16 nodes are computed in float32, between two conversions. The
+// conversions fuse into neighbouring element-wise programs, so a tensor between two such nodes is
+// only rounded, and never stored in 16 bits.
 
 #include <cfloat>
 #include <cmath>
@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kWeights = 1;
 constexpr size_t kBias = 2;
 
-bool is_product(Op op) {
+bool is_gemm_like(Op op) {
   return op == Op::kBatchMatmul || op == Op::kConv2d || op == Op::kDepthwiseConv2d ||
          op == Op::kFullyConnected || op == Op::kGroupedConv2d || op == Op::kTransposeConv2d;
 }
@@ -41,8 +41,8 @@ void add_and_narrow(Rewriter& rewriter, Node wide, DType type, float correction 
   }
 }
 
-// Per scale of the weights: what one unit of an integer sum is worth in steps of y. For 64-bit sums
-// TFLite keeps only 16 bits of it, which moves a large result by a step.
+// The requantization multiplier for each scale of the weights. For 64-bit sums TFLite keeps only 16
+// bits of a multiplier, which moves a large result by an LSB, so this rounds them likewise.
 std::vector<double> multipliers_of(const Graph& graph, const Node& node) {
   const Tensor& x = graph.input_of(node, 0);
   const Tensor& weights = graph.input_of(node, kWeights);
@@ -60,7 +60,7 @@ std::vector<double> multipliers_of(const Graph& graph, const Node& node) {
   return multipliers;
 }
 
-// The constant's integers under other scales: each multiplier times `factor`.
+// A copy of a constant with the same integers, whose scales are the multipliers times `factor`.
 TensorId rescaled(Graph& graph, TensorId id, std::span<const double> multipliers, double factor) {
   Tensor tensor = graph.tensors[id];
   Quantization& quantization = tensor.quantization;
@@ -77,8 +77,8 @@ TensorId rescaled(Graph& graph, TensorId id, std::span<const double> multipliers
   return graph.add(std::move(tensor));
 }
 
-Status check_product_gain(const Graph& graph, const Node& node,
-                          std::span<const double> multipliers) {
+// Refuses a layer whose sums or biases float32 cannot compute within an LSB of the output.
+Status check_gemm_gain(const Graph& graph, const Node& node, std::span<const double> multipliers) {
   const Tensor& weights = graph.input_of(node, kWeights);
   const int64_t results = std::max<int64_t>(graph.output_of(node).shape.elements(), 1);
   const double terms =
@@ -95,7 +95,7 @@ Status check_product_gain(const Graph& graph, const Node& node,
   return {};
 }
 
-Status widen_int16_product(Rewriter& rewriter, Node node) {
+Status widen_int16_gemm(Rewriter& rewriter, Node node) {
   Graph& graph = rewriter.graph();
   const Tensor& weights = graph.input_of(node, kWeights);
   const bool has_constant_weights = weights.is_constant();
@@ -105,7 +105,7 @@ Status widen_int16_product(Rewriter& rewriter, Node node) {
     return unsupported("int16 layers are tuned for constant weights and biases only");
   }
   const std::vector<double> multipliers = multipliers_of(graph, node);
-  LINNET_TRY(check_product_gain(graph, node, multipliers));
+  LINNET_TRY(check_gemm_gain(graph, node, multipliers));
   const double y_scale = graph.output_of(node).quantization.scale;
   const double to_weight_scale = y_scale / graph.input_of(node, 0).quantization.scale;
   float correction = 1;
@@ -130,7 +130,7 @@ bool is_reduction(Op op) {
   return op == Op::kMean || op == Op::kReduceMax || op == Op::kReduceMin || op == Op::kReduceSum;
 }
 
-// These work on stored values.
+// These operations work on stored values, whatever the scales.
 bool ignores_scales(Op op) { return op == Op::kAveragePool2d || op == Op::kMaxPool2d; }
 
 }  // namespace
@@ -150,9 +150,9 @@ bool has_float16(const Graph& graph, const Node& node) {
 
 Status widen_float16(Rewriter& rewriter, const Node& node) {
   Node wide = node;
-  // A GEMM takes float16 weights as they are. That helps only if x is what was in the way.
+  // A GEMM takes float16 weights as they are. So if x is float16, widening x alone may be enough.
   const bool keeps_weights =
-      is_product(node.op) && rewriter.graph().input_of(node, 0).type == DType::kFloat16;
+      is_gemm_like(node.op) && rewriter.graph().input_of(node, 0).type == DType::kFloat16;
   for (size_t i = 0; i < (keeps_weights ? 1 : node.inputs.size()); ++i) {
     if (node.has_input(i) && rewriter.graph().input_of(node, i).type == DType::kFloat16) {
       wide.inputs[i] = rewriter.widened(node.inputs[i]);
@@ -163,12 +163,12 @@ Status widen_float16(Rewriter& rewriter, const Node& node) {
 }
 
 bool is_int16_layer(const Graph& graph, const Node& node) {
-  return (is_product(node.op) || is_reduction(node.op) || ignores_scales(node.op)) &&
+  return (is_gemm_like(node.op) || is_reduction(node.op) || ignores_scales(node.op)) &&
          is_quantized_int16(graph.input_of(node, 0)) && is_quantized_int16(graph.output_of(node));
 }
 
 Status widen_int16(Rewriter& rewriter, const Node& node) {
-  if (is_product(node.op)) return widen_int16_product(rewriter, node);
+  if (is_gemm_like(node.op)) return widen_int16_gemm(rewriter, node);
   const Tensor& x = rewriter.graph().input_of(node, 0);
   const Tensor& y = rewriter.graph().output_of(node);
   if (ignores_scales(node.op) && !same_encoding(x, y)) {
