@@ -1,6 +1,8 @@
+# SPDX-License-Identifier: Apache-2.0
+
 project(
   'linnet', 'c', 'cpp',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'Apache-2.0',
   meson_version: '>=1.0.0',
   default_options: [
@@ -34,6 +36,10 @@ endif
 # A parent's debug build must not leave the kernels unoptimised. Meson objects to "-O2".
 if meson.is_subproject() and get_option('optimization') in ['0', 'g']
   add_project_arguments('--optimize=2', language: 'cpp')
+endif
+
+if get_option('max_isa') == 'avx2'
+  add_project_arguments('-DLINNET_UP_TO_AVX2', language: 'cpp')
 endif
 
 backends = get_option('backends')

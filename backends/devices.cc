@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/device.h"
 #include "backends/delegate/device.h"
 #include "backends/npu/ethosu/device.h"

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 subdir('reference')
 if 'cpu' in backends
   subdir('cpu')

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /*
  * Turns a picture grey, in the habits of an Android app: weights from an asset, the picture in a
  * hardware buffer, the result in shared memory, and messages in the log.

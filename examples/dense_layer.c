@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /*
  * Builds one fully connected layer, compiles it, and runs it once.
  *

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /*
  * Queues two executions before their input exists. The first waits for a producer's fence, the
  * second for the first, and the tensor between them stays in device memory.

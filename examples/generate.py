@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Stream text from a language model that litert-torch has exported, and print its speed.
 
     pip install "tokenizers>=1"

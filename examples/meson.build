@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 foreach name : ['dense_layer', 'fenced_pipeline']
   test('example_' + name, executable(name, name + '.c', dependencies: neuralnetworks_dep))
 endforeach

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Replaces a compilation-cache entry with the fuzzer's input, then compiles and runs the entry's
 // model. Only NPUs save such entries, so run this fuzzer under nn-sim.
 //

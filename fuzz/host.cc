@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "fuzz/host.h"
 
 #include <android/NeuralNetworks.h>

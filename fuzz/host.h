@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The environment in which the fuzzers run the libraries. Large allocations fail in it, so that a
 // huge tensor is refused instead of computed.
 #pragma once

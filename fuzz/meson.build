@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Only "tools/dev fuzz" builds these: they need clang's libFuzzer.
 fuzz_options = {
   'build_by_default': false,

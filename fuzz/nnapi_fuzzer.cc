@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Plays a script of NNAPI calls. It keeps the caller's side of the contract, and no more: buffers
 // are as long as it says and outlive their use, and no handle is used once it is freed.
 #include <sys/mman.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What the NNAPI fuzzer remembers of the objects that it has made.
 #pragma once
 

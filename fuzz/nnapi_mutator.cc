@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Mutates a script call by call.
 #include <algorithm>
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // An input of the NNAPI fuzzer is a script: calls, each with 32-bit arguments. Missing arguments
 // read as 0, which always selects the ordinary behaviour. A handle counts back from the newest of
 // its kind, and -1 is NULL.

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Writes the generated conformance models into a folder, as scripts that build and run them.
 #include <bit>
 #include <fstream>

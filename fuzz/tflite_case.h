@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // An input of the TFLite fuzzer is a .tflite file, and then a Trailer. Each input tensor's name
 // encodes its contents, one letter for each nibble, so that the contents follow the tensor through
 // mutations.

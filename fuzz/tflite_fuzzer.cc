@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Imports a .tflite file, and runs it and each of its signatures.
 #include <cstring>
 #include <memory>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Mutates a .tflite file as a model. Changing bytes at random seldom gets past the verifier.
 #include <numeric>
 #include <optional>

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Write the importer's test cases into a folder, in the form that tflite_case.h describes."""
 
 import importlib

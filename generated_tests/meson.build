@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 models_schema = custom_target(
   input: 'models.fbs',
   output: 'models_generated.h',

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Compare the libraries' exports and the headers' declarations with packaging/abi.txt."""
 
 import argparse

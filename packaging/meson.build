@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # What is installed beside the libraries and tools, whose own folders install them.
 man_pages = {'linnet.7': ['settings.md', 'settings of the Linnet inference libraries']}
 if is_variable('nn_bench')

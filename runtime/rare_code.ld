@@ -1,3 +1,5 @@
+/* SPDX-License-Identifier: Apache-2.0 */
+
 /* Linux maps a library's code 64 KiB at a time. Code that most programs never run is therefore kept
    apart, so that it does not become resident with its neighbours. The sections that one line
    matches are placed together. */

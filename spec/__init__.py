@@ -1,1 +1,2 @@
+# SPDX-License-Identifier: Apache-2.0
 """One test specification for each NNAPI operation. docs/conformance.md describes them."""

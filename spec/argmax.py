@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """ARGMAX: the index of the first largest element along an axis."""
 
 import numpy as np

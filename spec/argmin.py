@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """ARGMIN: the index of the first smallest element along an axis."""
 
 import numpy as np

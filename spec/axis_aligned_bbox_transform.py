@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """AXIS_ALIGNED_BBOX_TRANSFORM: boxes moved by a delta for each class, and cropped."""
 
 import numpy as np

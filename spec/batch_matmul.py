@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """BATCH_MATMUL: matrix products, with either side transposed first if asked."""
 
 from generated_tests.generator import FLOATS, INT8, INT32, Model, example

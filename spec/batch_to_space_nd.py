@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """BATCH_TO_SPACE_ND: batches interleaved into blocks of pixels."""
 
 from generated_tests.generator import REALS, Model, example

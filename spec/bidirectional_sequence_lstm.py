@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """BIDIRECTIONAL_SEQUENCE_LSTM: two LSTM cells, run along a sequence in opposite directions."""
 
 from generated_tests.generator import FLOAT16, FLOAT32, FLOATS, Activation, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """BIDIRECTIONAL_SEQUENCE_RNN: two RNN cells, run along a sequence in opposite directions."""
 
 from generated_tests.generator import FLOATS, Activation, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """BOX_WITH_NMS_LIMIT: non-maximum suppression for each image and each class but the first."""
 
 from collections.abc import Callable

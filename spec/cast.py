@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """CAST: the same numbers in another type. Scale and zero point play no part."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """CHANNEL_SHUFFLE: output[k * groups + g] = input[g * group size + k] along an axis."""
 
 import numpy as np

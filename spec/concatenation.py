@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """CONCATENATION: tensors joined along an axis."""
 
 import numpy as np

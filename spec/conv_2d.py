@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """CONV_2D: a 2-D convolution, with a bias and a fused activation."""
 
 from generated_tests.generator import (

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """DEPTH_TO_SPACE: each pixel's channels are spread over a square block of pixels."""
 
 from generated_tests.generator import REALS, Model, example

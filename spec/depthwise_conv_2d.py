@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """DEPTHWISE_CONV_2D: each input channel convolved with filters of its own."""
 
 from generated_tests.generator import (

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """DEQUANTIZE: (x - zero point) * scale."""
 
 from generated_tests.generator import FLOAT16, FLOAT32, QUANT8, SYMMETRIC8, Model, example

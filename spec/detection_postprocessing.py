@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """DETECTION_POSTPROCESSING: anchors moved by deltas, then suppressed by class or all at once."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """DIV: the quotient of two tensors, with broadcasting. Integers round down."""
 
 import numpy as np

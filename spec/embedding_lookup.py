@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """EMBEDDING_LOOKUP: the rows of a table that a list of indices names."""
 
 from generated_tests.generator import FLOAT32, INT32, NUMBERS, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """EXP: e to the power of each element."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """EXPAND_DIMS: a shape with one more size of 1."""
 
 import numpy as np

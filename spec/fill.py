@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """FILL: a tensor of a given shape, with one value throughout."""
 
 import numpy as np

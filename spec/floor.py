@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """FLOOR: each element rounded down."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """FULLY_CONNECTED: rows of the input times transposed weights, plus a bias."""
 
 from generated_tests.generator import FLOAT32, QUANT8, REALS, Activation, Model, Shape, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """GATHER: the slices along an axis that a tensor of indices names."""
 
 from generated_tests.generator import FLOAT32, INT32, NUMBERS, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """GENERATE_PROPOSALS: anchors at every position, moved by deltas, filtered and suppressed."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """GREATER: whether a > b, with broadcasting."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """GROUPED_CONV_2D: a convolution for each group of channels."""
 
 from generated_tests.generator import PER_CHANNEL, REALS, Activation, Model, Shape, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """HASHTABLE_LOOKUP: the row for each key, zeros for a missing key, and which were found."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """HEATMAP_MAX_KEYPOINT: the peak of each heat map, refined by a quadratic through 3 x 3 cells."""
 
 import numpy as np

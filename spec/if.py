@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """IF: the results of one of two models, as a condition says."""
 
 import numpy as np

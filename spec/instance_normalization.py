@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """INSTANCE_NORMALIZATION: each channel of each image, brought to a given mean and variance."""
 
 import numpy as np

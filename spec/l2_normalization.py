@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """L2_NORMALIZATION: x divided by its Euclidean length along an axis."""
 
 import numpy as np

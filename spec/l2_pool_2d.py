@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """L2_POOL_2D: the root mean square of each window, not counting padding."""
 
 import numpy as np

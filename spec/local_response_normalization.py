@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LOCAL_RESPONSE_NORMALIZATION: x / (bias + alpha * sum of nearby squares) ** beta."""
 
 import numpy as np

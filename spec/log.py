@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LOG: the natural logarithm of each element."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LOG_SOFTMAX: beta * x - log(sum(exp(beta * x))) along an axis."""
 
 import numpy as np

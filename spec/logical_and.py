@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LOGICAL_AND: whether both are true, with broadcasting."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LOGICAL_NOT: each truth value inverted."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LOGICAL_OR: whether either is true, with broadcasting."""
 
 import numpy as np

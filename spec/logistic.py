@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LOGISTIC: the sigmoid of each element."""
 
 from generated_tests.generator import REALS, Activation, Quant

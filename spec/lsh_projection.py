@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LSH_PROJECTION: for each seed, the sign of a weighted sum of the hashes of the input's rows."""
 
 import struct

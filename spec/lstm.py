@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LSTM: one step of a long short-term memory cell."""
 
 from generated_tests.generator import FLOATS, Activation, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """MAXIMUM: the larger of two elements, with broadcasting."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """MEAN: the average along some axes."""
 
 import numpy as np

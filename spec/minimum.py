@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """MINIMUM: the smaller of two elements, with broadcasting."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """MIRROR_PAD: a tensor surrounded by its reflection, without or with the edge itself."""
 
 import numpy as np

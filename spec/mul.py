@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """MUL: the product of two tensors, with broadcasting and a fused activation."""
 
 from spec.families.elementwise import arithmetic

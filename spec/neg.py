@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """NEG: each element negated."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """PAD: a tensor surrounded by zeros."""
 
 import numpy as np

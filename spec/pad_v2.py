@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """PAD_V2: a tensor surrounded by a given value, which for a quantized tensor is a code."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """POW: a base to the power of an exponent, with broadcasting."""
 
 from generated_tests.generator import FLOATS, Model, example

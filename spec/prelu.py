@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """PRELU: x where it is positive, and alpha * x elsewhere, with broadcasting."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """QUANTIZE: round(x / scale) + zero point, saturated."""
 
 from generated_tests.generator import FLOATS, INT8, UINT8, Model, Quant, example

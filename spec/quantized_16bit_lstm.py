@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """QUANTIZED_16BIT_LSTM: one step of a plain LSTM cell in uint8, with a 16-bit cell state."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """QUANTIZED_LSTM: one step of an LSTM cell in int8, with a 16-bit cell state."""
 
 import numpy as np

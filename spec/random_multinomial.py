@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """RANDOM_MULTINOMIAL: classes drawn with the probabilities softmax(logits)."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """RANK: the number of a tensor's dimensions, as a scalar."""
 
 from generated_tests.generator import (

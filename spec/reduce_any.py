@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """REDUCE_ANY: whether some element along some axes is true."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """REDUCE_MIN: the smallest element along some axes."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """RELU: each element, but at least 0."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """RESHAPE: the same elements in another shape, in which one size may be -1."""
 
 from generated_tests.generator import FLOAT32, NUMBERS, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """RESIZE_BILINEAR: an image resampled between its four nearest pixels."""
 
 from spec.families.resize import interpolate, resize

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """REVERSE: a tensor flipped along one axis."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """RNN: one step of activation(x * weights' + state * recurrent weights' + bias)."""
 
 from generated_tests.generator import FLOATS, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """ROI_ALIGN: each region cut into bins, which average evenly spread bilinear samples."""
 
 from math import ceil

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """ROI_POOLING: each region rounded to feature-map cells, cut into bins, and max-pooled."""
 
 import numpy as np

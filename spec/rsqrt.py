@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """RSQRT: the reciprocal of each element's square root."""
 
 import numpy as np

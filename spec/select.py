@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SELECT: each element from one of two tensors, as a mask says."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SIN: the sine of each element."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SLICE: a box cut out of a tensor. A size of -1 reaches to the end."""
 
 from generated_tests.generator import FLOAT32, NUMBERS, Model, example

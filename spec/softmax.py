@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SOFTMAX: exp(beta * x), scaled to sum to 1 along an axis."""
 
 import numpy as np

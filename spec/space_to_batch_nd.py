@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SPACE_TO_BATCH_ND: after padding, each position within a block becomes a batch of its own."""
 
 import numpy as np

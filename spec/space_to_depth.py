@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SPACE_TO_DEPTH: each square block of pixels becomes one pixel with all their channels."""
 
 import numpy as np

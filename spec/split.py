@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SPLIT: a tensor cut into equal parts along an axis."""
 
 import numpy as np

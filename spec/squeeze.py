@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SQUEEZE: a shape without the listed sizes of 1, or without all of them."""
 
 from generated_tests.generator import FLOAT32, INT32, REALS, Model, example

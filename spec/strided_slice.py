@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """STRIDED_SLICE: Python's slices. Masks stand for omitted bounds and for single indices."""
 
 import numpy as np

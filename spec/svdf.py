@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """SVDF: filters over the features, then over a memory of their results, summed by rank."""
 
 import numpy as np

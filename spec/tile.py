@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """TILE: a tensor repeated along each axis."""
 
 import numpy as np

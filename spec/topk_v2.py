@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """TOPK_V2: the k largest of each row and their indices. Of equals, the later comes first."""
 
 import numpy as np

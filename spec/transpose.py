@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """TRANSPOSE: the axes in another order; reversed, if none is given."""
 
 from generated_tests.generator import FLOAT32, INT32, REALS, Model, example

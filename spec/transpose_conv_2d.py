@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """TRANSPOSE_CONV_2D: each input pixel adds a scaled filter to the output, a stride apart."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """UNIDIRECTIONAL_SEQUENCE_LSTM: an LSTM cell, run along a sequence."""
 
 from generated_tests.generator import FLOATS, Activation, Model, example

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """WHILE: a body model, repeated for as long as a condition model gives true."""
 
 import numpy as np

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* A plugin for qemu-aarch64 7.2 that counts how often each basic block runs. Whenever the guest
  * calls getppid, it prints "block COUNT WORD..." for each block that has run since the previous
  * call, and then "end". Debian ships no qemu-plugin.h, so the plugin API is declared here. */

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Estimate the cycles of one inference on an Arm core, in Linnet and in LiteRT.
 
 qemu counts how often each basic block runs, and llvm-mca estimates the hot blocks' cycles, as if

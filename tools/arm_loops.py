@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """List the multiply-add inner loops of AArch64 objects, with llvm-mca's cycle estimates.
 
 Fail if any of them spills a vector register to the stack.

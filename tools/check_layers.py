@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Check that each folder includes only those above it in the table of docs/architecture.md."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Run clang-tidy in parallel, skipping each compilation that has passed in the same form before."""
 
 import argparse

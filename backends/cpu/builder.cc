@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/builder.h"
 
 #include "backends/cpu/fusions/fusion.h"
@@ -116,7 +118,7 @@ void Builder::add_flip(TensorId from, TensorId to, DType type) {
 }
 
 LazyConstant Builder::lazily(TensorId id) {
-  ModelFile* file = ModelFile::behind(tensor(id).data);
+  ModelFile* file = ModelFile::of_constant(tensor(id).data);
   if (file == nullptr) return {id};
   std::vector<const ModelFile*>& files = network_.lazily_read_files;
   if (std::find(files.begin(), files.end(), file) == files.end()) files.push_back(file);

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/device.h"
 
 #include "backends/cpu/executable.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/executable.h"
 
 #include "backends/cpu/device.h"

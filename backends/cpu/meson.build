@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 kernel_sources = files(
   'kernels/block_gemm.cc',
   'kernels/dynamic_range.cc',
@@ -9,7 +11,7 @@ kernel_sources = files(
   'kernels/winograd.cc',
 )
 
-# These use no dot product, so a set that only adds one borrows them.
+# These use no dot products, so an instruction set that adds only those shares its base set's build.
 base_kernel_sources = files(
   'kernels/attention.cc',
   'kernels/byte_arithmetic.cc',
@@ -34,15 +36,17 @@ instruction_sets = {'generic': [16, []]}
 if host_machine.cpu_family() == 'x86_64'
   avx2_flags = ['-mavx2', '-mfma', '-mf16c', '-mbmi2']
   avx512_flags = avx2_flags + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
-  instruction_sets += {
-    'avx2': [32, avx2_flags],
-    'avxvnni': [32, avx2_flags + ['-mavxvnni']],
-    'avx512': [64, avx512_flags],
-    'avx512vnni': [64, avx512_flags + ['-mavx512vnni']],
-    'avx512vnni256': [32, avx512_flags + ['-mavx512vnni', '-mprefer-vector-width=256']],
-  }
+  instruction_sets += {'avx2': [32, avx2_flags]}
+  if get_option('max_isa') == 'all'
+    instruction_sets += {
+      'avxvnni': [32, avx2_flags + ['-mavxvnni']],
+      'avx512': [64, avx512_flags],
+      'avx512vnni': [64, avx512_flags + ['-mavx512vnni']],
+      'avx512vnni256': [32, avx512_flags + ['-mavx512vnni', '-mprefer-vector-width=256']],
+    }
+  endif
 elif host_machine.cpu_family() == 'aarch64'
-  # All but one are tuned for the cores that run in order: the others mind the order little.
+  # All but neondotwide are scheduled for in-order cores; out-of-order ones hardly depend on that.
   armv8_2 = '-march=armv8.2-a+dotprod+fp16'
   instruction_sets += {
     'neon': [16, ['-DLINNET_NEON', '-mtune=cortex-a53']],
@@ -66,7 +70,7 @@ foreach isa, facts : instruction_sets
     core_libraries += static_library(
       'linnet_base_' + isa, base_kernel_sources,
       include_directories: root_include,
-      # g++ vectorises no choice between floats that might trap.
+      # With trapping math, g++ does not vectorise a conditional on floats.
       cpp_args: [isa_args, '-fno-trapping-math',
                  cpp.get_supported_arguments('-fschedule-insns', '-fsched-pressure')],
       gnu_symbol_visibility: 'hidden',

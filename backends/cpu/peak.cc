@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Prints one core's peak rate of multiply-adds, with the best instructions that it has.
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/precompute.h"
 
 #include <unordered_map>
@@ -67,15 +69,15 @@ size_t footprint(const Tensor& tensor) {
 
 // Identifies a constant by its address, which is valid only in this process.
 Status add_address(Fingerprint& fingerprint, const Tensor& root, size_t offset, size_t bytes) {
-  add_identity(fingerprint, root.values<std::byte>() + offset, bytes);
+  hash_constant(fingerprint, root.values<std::byte>() + offset, bytes);
   return {};
 }
 
 // Identifies it by its file or its contents, for the cache directory.
 Status add_contents(Fingerprint& fingerprint, const Tensor& root, size_t offset, size_t bytes) {
   const std::byte* first = root.values<std::byte>() + offset;
-  const ModelFile* file = ModelFile::behind(root.data);
-  if (file != nullptr) return file->add_identity(fingerprint, first, bytes);
+  const ModelFile* file = ModelFile::of_constant(root.data);
+  if (file != nullptr) return file->hash_constant(fingerprint, first, bytes);
   fingerprint.add_lists(std::span(first, bytes));
   return {};
 }
@@ -271,7 +273,9 @@ class Precomputer {
     place(block, memory);
   }
 
-  ModelFile* file_of(TensorId id) const { return ModelFile::behind(tensors_[root_of(id)].data); }
+  ModelFile* file_of(TensorId id) const {
+    return ModelFile::of_constant(tensors_[root_of(id)].data);
+  }
 
   size_t row_bytes_of_weights(const Layer& layer) const {
     return tensors_[layer.inputs[0]].bytes() / layer.windows[0].rows;

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // How long the CPU needs for a node: what an accelerator has to beat.
 #pragma once
 

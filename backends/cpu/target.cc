@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/target.h"
 
 #include <unistd.h>
@@ -44,7 +46,7 @@ struct Isa {
 // Every processor with AVX2 and FMA also has F16C and BMI2, which the kernels use.
 bool has_avx2() { return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"); }
 
-bool has_avxvnni() {
+[[maybe_unused]] bool has_avxvnni() {
   // In a virtual machine each CPUID is a trip to the hypervisor.
   static const bool listed = [] {
     unsigned eax = 0;
@@ -59,7 +61,9 @@ bool has_avx512() {
          __builtin_cpu_supports("avx512vl");
 }
 
-bool has_avx512vnni() { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+[[maybe_unused]] bool has_avx512vnni() {
+  return has_avx512() && __builtin_cpu_supports("avx512vnni");
+}
 
 // Zen 4 runs a 512-bit operation as two halves, so a narrow one takes half the time.
 double narrow_cost() { return __builtin_cpu_is("amdfam19h") ? 0.52 : 0.8; }
@@ -86,9 +90,11 @@ constexpr Isa kIsas[] = {
     {"generic", [] { return true; }, &generic::kernels},
 #ifdef __x86_64__
     {"avx2", has_avx2, &avx2::kernels},
+#ifndef LINNET_UP_TO_AVX2
     {"avxvnni", has_avxvnni, &avxvnni::kernels},
     {"avx512", has_avx512, &avx512::kernels, &avx2::kernels},
     {"avx512vnni", has_avx512vnni, &avx512vnni::kernels, &avx512vnni256::kernels},
+#endif
 #elif defined(__aarch64__)
     {"neon", [] { return (getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0; }, &neon::kernels},
     {"neondot", has_dot, &neondot::kernels},

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/delegate/host.h"
 
 namespace linnet::delegate {

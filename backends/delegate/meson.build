@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 core_libraries += static_library(
   'linnet_hosting', 'device.cc', 'host.cc', 'layers.cc', 'operators.cc',
   include_directories: [root_include, public_include],

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Turns our nodes into the TFLite operators that a delegate expects to see.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/device.h"
 
 #include <optional>
@@ -113,10 +115,10 @@ class NpuDevice final : public MemoryDevice {
       lsbs = std::max(lsbs, *difference);
     }
     log(LogLevel::kDebug, cat(info().name, ": the known-answer jobs for ", each.trial.name,
-                              " are within ", lsbs, " steps"));
+                              " are within ", lsbs, " LSBs"));
     if (lsbs > 1) {
       return record_failure(each, cat("this NPU computes ", each.trial.name,
-                                      " wrongly: a known-answer job is off by ", lsbs, " steps"));
+                                      " wrongly: a known-answer job is off by ", lsbs, " LSBs"));
     }
     each.verdict =
         lsbs < 0 ? unsupported("no known-answer job covers ", each.trial.name) : Status();

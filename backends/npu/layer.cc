@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/layer.h"
 
 #include <map>
@@ -169,7 +171,7 @@ Result<LayerKind> kind_of(const Graph& graph, const Node& node, bool takes_int16
 }
 
 double NpuLayer::multiplier(int32_t output) const {
-  return layer_multiplier(node->op, x(), *filter.weights, y(), output);
+  return requantization_scale(node->op, x(), *filter.weights, y(), output);
 }
 
 Result<NpuLayer> describe_layer(const Graph& graph, const Node& node) {

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 libdrm_dep = dependency('libdrm', include_type: 'system')
 
 # Each NPU's folder adds to this.

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include <cmath>
@@ -56,7 +58,8 @@ inline bool is_below(const View& view, int64_t i, int64_t j) {
 
 // Copies one element between tensors of one type, requantizing as TFLite's CONCATENATION does.
 inline void copy_requantized(const View& from, int64_t index, const View& to, int64_t place) {
-  to.set_integer(place, requantize_for_join(from.integer(index), from.tensor(), to.tensor()));
+  to.set_integer(place,
+                 requantize_for_concatenation(from.integer(index), from.tensor(), to.tensor()));
 }
 
 inline bool needs_requantizing(const View& from, const View& to) {

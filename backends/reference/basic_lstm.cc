@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // BASIC_LSTM and QUANTIZED_16BIT_LSTM, whose gates all come from one GEMM on the concatenation of
 // the input and the previous output.
 

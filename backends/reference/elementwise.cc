@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <compare>
 
 #include "backends/reference/addressing.h"
@@ -161,7 +163,7 @@ bool run_in_fixed_point(const Call& call, const Operands& t) {
     return true;
   }
   if (op != Op::kMul && op != Op::kPrelu) return false;
-  const Multiplier for_product = product_rescaling(a, b, y);
+  const Multiplier for_product = mul_rescaling(a, b, y);
   const Multiplier for_input = activation_rescaling(a, y);
   t.for_each([&](int64_t i, int64_t j, int64_t k) {
     const int64_t x = centred(t.a, i);

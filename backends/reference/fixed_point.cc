@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/reference/fixed_point.h"
 
 #include <cmath>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/reference/gemm_arithmetic.h"
 
 #include <cmath>
@@ -63,7 +65,8 @@ void GemmArithmetic::prepare_requantization(Call& call, const Tensor& x, Activat
   multipliers_ = call.scratch<double>(channels);
   for (int32_t channel = 0; channel < channels; ++channel) {
     integer_bias_[channel] = integer_bias(call, kBias, channel);
-    multipliers_[channel] = layer_multiplier(call.op(), x, weights_.tensor(), y_.tensor(), channel);
+    multipliers_[channel] =
+        requantization_scale(call.op(), x, weights_.tensor(), y_.tensor(), channel);
   }
 }
 

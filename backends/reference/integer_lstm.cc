@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The LSTM with int8 weights, int8 or int16 activations, and int16 gates and cell state.
 
 #include <cmath>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The convolution, detection, image and normalization kernels must run whatever their shape rules
 // accept. Each node here is valid but for a few hostile sizes, types and attributes, and its data
 // are random bytes. The sanitizers turn a rule that is too lax into a failure.

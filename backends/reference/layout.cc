@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/reference/addressing.h"
 #include "backends/reference/arithmetic.h"
 #include "runtime/ops/axes.h"

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 core_sources += files(
   'addressing.cc',
   'basic_lstm.cc',

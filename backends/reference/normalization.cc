@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <gemmlowp/fixedpoint/fixedpoint.h>
 
 #include <bit>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/ops/positions.h"
 
 #include "backends/reference/addressing.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // SVDF. Each filter's state is its latest results, oldest first. As in NNAPI, the state is stored
 // already shifted, with a zero where the next result will go.
 

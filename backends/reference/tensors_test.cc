@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The element-wise, reduction, layout and indexing kernels must stay inside their tensors for
 // whatever their shape rules accept. Nodes are drawn at random from the rows' signatures.
 #include <gtest/gtest.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The operations of random graphs that compute new values.
 
 #include <cmath>

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 core_tests += files('support.cc')
 
 random_graphs = executable(

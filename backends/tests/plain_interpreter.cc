@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/tests/plain_interpreter.h"
 
 #include "runtime/device/device.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The ways in which a random program grows.
 
 #include "backends/tests/random_program.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Runs random graphs of 5 and of 40 operations through the whole runtime, and compares one device
 // with the reference. docs/development.md describes the method.
 

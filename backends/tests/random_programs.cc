@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Runs random models with loops, variables and moving slices many times each, and compares the
 // whole runtime with a plain interpreter. docs/development.md describes the method.
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a spec imports. docs/conformance.md describes how to write one."""
 
 from .graph import Tensor

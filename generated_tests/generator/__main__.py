@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Compiles the spec of every NNAPI operation into one FlatBuffer of test models."""
 
 import argparse

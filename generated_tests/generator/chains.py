@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Chains the specs' examples into models of several operations, which a runtime may split.
 
 Each example takes an earlier one's result as input, and its own formula gives the expected values.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A test model as data. The enumerations carry the names of those in models.fbs."""
 
 from __future__ import annotations

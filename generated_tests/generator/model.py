@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The builder that an example describes its model with."""
 
 from __future__ import annotations

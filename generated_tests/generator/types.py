@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The data types that an example is repeated in, and their quantization."""
 
 from dataclasses import dataclass, replace

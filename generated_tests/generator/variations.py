@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Expands an example into models: by data type, by its own choices, and by feed (see FEEDS)."""
 
 import zlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Turns variations into the JSON form of models.fbs, which flatc compiles."""
 
 from typing import Any

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What any NNAPI program does: build a model, compile it, bind an execution, read its results.
 #pragma once
 

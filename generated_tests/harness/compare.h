@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Compares one output with its expected value. Each function throws a Failure that says what
 // differs.
 #pragma once

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A harness that cannot fail proves nothing, so its judgements are tested too.
 
 #include <android/NeuralNetworks.h>

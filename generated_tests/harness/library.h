@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The NNAPI library under test, reached through dlopen and its public functions alone.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // nn-conformance: registers one GoogleTest test for each suite, device and operation.
 
 #include <fnmatch.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "generated_tests/harness/model.h"
 
 #include <android/NeuralNetworks.h>

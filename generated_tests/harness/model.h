@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The test models in memory, where the suites can derive others from them.
 #pragma once
 

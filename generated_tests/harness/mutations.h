@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Ways to make a valid model invalid, whatever its operation.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The counts of a run, as text and as a web page.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // NNAPI does not tell where a model has run, but Linnet's report does.
 #pragma once
 

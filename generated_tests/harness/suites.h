@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The suites: each runs a model through one part of the API. docs/conformance.md lists them.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* clang-format off */
 /*
  * The Neural Networks API, through feature level 8. Link with -lneuralnetworks.

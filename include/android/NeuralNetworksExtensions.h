@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /*
  * Vendor extensions to the Neural Networks API. An extension is named like a Java package
  * ("com.example.my_extension"). No device of this library has one, so these functions serve only to

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* Types and constants of the Neural Networks API, through feature level 8. */
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* Android's API levels, for programs that test them. Linnet reports the level of Android 14. */
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* Assets: the files that an Android program ships, such as weights. On Linux, a folder's files. */
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /*
  * Android's hardware buffers: reference-counted bytes or images that can back an
  * ANeuralNetworksMemory. These functions are in libneuralnetworks.so. Those that return int give 0,

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* Android's log. On Linux its lines go to standard error, as "W/tag: text". */
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* Memory that processes share through a file descriptor. On Linux it is a sealed memfd. */
 #pragma once
 

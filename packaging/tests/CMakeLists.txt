@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # A user's project, for check_install.
 cmake_minimum_required(VERSION 3.13)
 project(user C)

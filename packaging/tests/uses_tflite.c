@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* Succeeds if the TFLite library is Linnet's, and can load the delegate named in argv[1]. */
 #include <stdio.h>
 #include <string.h>

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Run .tflite models with LiteRT's interface, or find Linnet's libraries for another host."""
 
 from linnet._delegate import Delegate, load_delegate

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The C library's interpreter, from python/native. A tensor is an (index, subgraph) pair."""
 
 from collections.abc import Callable, Sequence

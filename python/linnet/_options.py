@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LiteRT's options for a CompiledModel. Linnet reads only num_threads and kernel_mode."""
 
 import dataclasses

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Makes the imports of Google's runtimes give Linnet.
 
 `linnet-run` loads this file into every Python that it starts, by itself and before the package. So

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Creates native sessions, and converts names, shapes and arrays for them."""
 
 import functools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """TFLite packs strings as int32s (the count, each offset and the total size), then their bytes."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A tensor as NumPy sees it, in all the cases that the native module leaves to Python."""
 
 import math

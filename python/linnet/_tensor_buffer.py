@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The memory on which a CompiledModel runs."""
 
 from typing import Any

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """A stand-in for `ai_edge_litert.compiled_model`."""
 
 import os

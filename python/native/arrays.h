@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Copies and views between tensors and NumPy arrays. The `try_` functions are fast paths for the
 // usual cases; linnet/_tensor.py handles the rest.
 #pragma once

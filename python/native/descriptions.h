@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Tensors and nodes as plain Python values. linnet/_native.pyi gives their keys.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The module linnet._native. linnet/_native.pyi describes it.
 #include <pybind11/stl.h>
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Arrays as a signature's own memory, and examples/generate.py on top of that."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """CompiledModel behaves as LiteRT's does, which runs each scenario too."""
 
 import inspect

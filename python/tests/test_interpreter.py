@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The package behaves as LiteRT's interpreter does, which runs each scenario too."""
 
 import ctypes

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """linnet-race judges outputs fairly, and survives what users give it."""
 
 import hashlib

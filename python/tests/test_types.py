@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Strings and bfloat16 go in and come out as in LiteRT."""
 
 import numpy as np

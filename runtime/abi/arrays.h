@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // TFLite's counted arrays, and the shapes of its tensors. The arrays come from malloc, so either
 // side of the ABI may free them.
 #pragma once

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/abi/callbacks.h"
 
 namespace linnet::tflite {

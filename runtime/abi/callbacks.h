@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Calls into third-party kernels and delegates. Each callback has two forms: that of TFLite's plain
 // C API, and that of its opaque API.
 #pragma once

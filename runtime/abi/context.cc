@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/abi/context.h"
 
 #include "runtime/abi/arrays.h"
@@ -27,10 +29,10 @@ Context::Context(int threads) {
   context_.recommended_num_threads = threads;
   context_.ReportError = report_error;
   context_.ResizeTensor = [](TfLiteContext* context, TfLiteTensor* tensor, TfLiteIntArray* size) {
-    return answer(context, [&] { return of(context).resize_for_kernel(tensor, size); });
+    return run_callback(context, [&] { return of(context).resize_for_kernel(tensor, size); });
   };
   context_.AddTensors = [](TfLiteContext* context, int count, int* first) {
-    return answer(context, [&]() -> Status {
+    return run_callback(context, [&]() -> Status {
       LINNET_CHECK(count >= 0, "a kernel asks for ", count, " tensors");
       const int index = of(context).add_tensors(static_cast<size_t>(count));
       if (first != nullptr) *first = index;

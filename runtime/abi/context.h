@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include <cstdarg>
@@ -58,7 +60,7 @@ class Context {
   // Implements a TfLiteContext callback: runs a function that returns a Status, and passes any
   // error or exception to ReportError.
   template <typename Function>
-  static TfLiteStatus answer(const TfLiteContext* context, const Function& function) {
+  static TfLiteStatus run_callback(const TfLiteContext* context, const Function& function) {
     const Status status = without_exceptions(function);
     if (status.ok()) return kTfLiteOk;
     context->ReportError(const_cast<TfLiteContext*>(context), "%s", status.message().c_str());

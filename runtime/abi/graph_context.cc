@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/abi/graph_context.h"
 
 #include <numeric>
@@ -59,7 +61,7 @@ GraphContext::~GraphContext() {
 // Installs the TfLiteContext callbacks with which a delegate inspects and claims nodes.
 void GraphContext::install_delegate_callbacks() {
   context_.GetExecutionPlan = [](TfLiteContext* context, TfLiteIntArray** plan) {
-    return answer(context, [&] {
+    return run_callback(context, [&] {
       GraphContext& self = of(context);
       auto& shown = self.shown_plans_;
       if (shown.empty() || !std::ranges::equal(values_of(shown.back().get()), self.plan_)) {
@@ -71,7 +73,7 @@ void GraphContext::install_delegate_callbacks() {
   };
   context_.GetNodeAndRegistration = [](TfLiteContext* context, int index, TfLiteNode** node,
                                        TfLiteRegistration** registration) {
-    return answer(context, [&]() -> Status {
+    return run_callback(context, [&]() -> Status {
       GraphContext& self = of(context);
       LINNET_CHECK(index >= 0 && index < std::ssize(self.nodes_), "there is no node ", index);
       *node = &self.node(index);
@@ -81,7 +83,7 @@ void GraphContext::install_delegate_callbacks() {
   };
   context_.PreviewDelegatePartitioning = [](TfLiteContext* context, const TfLiteIntArray* claimed,
                                             TfLiteDelegateParams** partitions, int* count) {
-    return answer(context, [&]() -> Status {
+    return run_callback(context, [&]() -> Status {
       GraphContext& self = of(context);
       LINNET_TRY(self.preview(claimed));
       *partitions = self.preview_.data();
@@ -89,11 +91,12 @@ void GraphContext::install_delegate_callbacks() {
       return {};
     });
   };
-  context_.ReplaceNodeSubsetsWithDelegateKernels =
-      [](TfLiteContext* context, TfLiteRegistration kernel, const TfLiteIntArray* claimed,
-         TfLiteDelegate* delegate) {
-        return answer(context, [&] { return of(context).replace(kernel, claimed, delegate); });
-      };
+  context_.ReplaceNodeSubsetsWithDelegateKernels = [](TfLiteContext* context,
+                                                      TfLiteRegistration kernel,
+                                                      const TfLiteIntArray* claimed,
+                                                      TfLiteDelegate* delegate) {
+    return run_callback(context, [&] { return of(context).replace(kernel, claimed, delegate); });
+  };
 }
 
 // Installs the TfLiteContext callbacks that reach beyond this subgraph.
@@ -119,14 +122,14 @@ void GraphContext::install_group_callbacks() {
     return kTfLiteOk;
   };
   context_.AcquireSubgraphContext = [](TfLiteContext* context, int index, TfLiteContext** other) {
-    return answer(context, [&]() -> Status {
+    return run_callback(context, [&]() -> Status {
       LINNET_ASSIGN(GraphContext * found, of(context).group_.context_at(index));
       *other = &found->get();
       return {};
     });
   };
   context_.ReleaseSubgraphContext = [](TfLiteContext* context, int index) {
-    return answer(context, [&] { return of(context).group_.context_at(index).status(); });
+    return run_callback(context, [&] { return of(context).group_.context_at(index).status(); });
   };
 }
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What the two hosts of TFLite delegates share: the C library, which shows them a file's own graph,
 // and backends/delegate, which shows them NNAPI's.
 #pragma once

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 core_libraries += static_library(
   'linnet_abi', 'arrays.cc', 'callbacks.cc', 'context.cc', 'graph_context.cc', 'hosting.cc',
   'node_subsets.cc', 'plugin.cc', 'tensors.cc',

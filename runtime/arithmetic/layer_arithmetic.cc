@@ -1,11 +1,13 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/arithmetic/layer_arithmetic.h"
 
 #include "runtime/ops/op.h"
 
 namespace linnet {
 
-double layer_multiplier(Op op, const Tensor& x, const Tensor& weights, const Tensor& y,
-                        size_t channel) {
+double requantization_scale(Op op, const Tensor& x, const Tensor& weights, const Tensor& y,
+                            size_t channel) {
   const float x_scale = x.quantization.scale;
   const float weight_scale = weights.quantization.scale_of(channel);
   // TFLite's per-tensor kernels round the product of the scales to float32. Its signed convolutions

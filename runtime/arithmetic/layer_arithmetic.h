@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include "runtime/graph/graph.h"
@@ -8,8 +10,8 @@ namespace linnet {
 
 // An output channel's requantization scale, x_scale * weight_scale / y_scale. Multiplier::from
 // converts it to fixed point.
-double layer_multiplier(Op op, const Tensor& x, const Tensor& weights, const Tensor& y,
-                        size_t channel);
+double requantization_scale(Op op, const Tensor& x, const Tensor& weights, const Tensor& y,
+                            size_t channel);
 
 // Whether TFLite uses 64-bit accumulators, and requantizes them with multiply_wide. `bias` may be
 // null.

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A TensorFlow tensor list is stored as one tensor, [length, item...], which has no elements while
 // the items' shape is unknown. LIST_LAYOUT computes the operands of the RESHAPE and the PAD that
 // give a list a new item shape and a minimum length.

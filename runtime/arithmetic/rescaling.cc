@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/arithmetic/rescaling.h"
 
 #include <bit>
@@ -33,7 +35,7 @@ SumRescaling squared_difference_rescaling(const Tensor& a, const Tensor& b, cons
   return to_common_scale(a, b, kShift, common * common / ((1 << 2 * kShift) * scale_of(y)));
 }
 
-Multiplier product_rescaling(const Tensor& a, const Tensor& b, const Tensor& y) {
+Multiplier mul_rescaling(const Tensor& a, const Tensor& b, const Tensor& y) {
   return Multiplier::from(a.quantization.scale * b.quantization.scale / y.quantization.scale);
 }
 
@@ -52,7 +54,7 @@ Multiplier mean_rescaling(const Tensor& x, const Tensor& y, int64_t count) {
   return {static_cast<int32_t>((int64_t{whole.mantissa} << shift) / count), whole.shift - shift};
 }
 
-int64_t requantize_for_join(int64_t value, const Tensor& x, const Tensor& y) {
+int64_t requantize_for_concatenation(int64_t value, const Tensor& x, const Tensor& y) {
   const float scale = x.quantization.scale * (1 / y.quantization.scale);
   const float bias = static_cast<float>(-x.quantization.zero_point) * scale;
   const float rounded = std::round(static_cast<float>(value) * scale + bias);

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include <cmath>
@@ -35,7 +37,7 @@ SumRescaling sum_rescaling(const Tensor& a, const Tensor& b, const Tensor& y);
 SumRescaling squared_difference_rescaling(const Tensor& a, const Tensor& b, const Tensor& y);
 
 // For the product of two inputs less their zero points: MUL, and PRELU below zero.
-Multiplier product_rescaling(const Tensor& a, const Tensor& b, const Tensor& y);
+Multiplier mul_rescaling(const Tensor& a, const Tensor& b, const Tensor& y);
 
 // For the RELU family and ABS.
 Multiplier activation_rescaling(const Tensor& x, const Tensor& y);
@@ -47,6 +49,6 @@ Multiplier conversion_rescaling(const Tensor& x, const Tensor& y);
 Multiplier mean_rescaling(const Tensor& x, const Tensor& y, int64_t count);
 
 // Requantizes a stored value of x for y, which has the same type, as TFLite's CONCATENATION does.
-int64_t requantize_for_join(int64_t value, const Tensor& x, const Tensor& y);
+int64_t requantize_for_concatenation(int64_t value, const Tensor& x, const Tensor& y);
 
 }  // namespace linnet

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // BUCKETIZE, HADAMARD, MEL_FILTERS and NUMERIC_VERIFY.
 #include <cmath>
 

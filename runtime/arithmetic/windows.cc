@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // GATHER_SLICES, SCATTER and REDUCE_WINDOW.
 #include <cmath>
 #include <limits>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The processor's kinds of core, as sysfs describes them, and which of them a run should use.
 #pragma once
 

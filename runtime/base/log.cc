@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The system package asks for its shared library, which a host may bundle in another version.
 #undef SPDLOG_COMPILED_LIB
 #undef SPDLOG_SHARED_LIB

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 core_sources += files(
   'buffer.cc',
   'cores.cc',

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/base/model_file.h"
 
 #include <fcntl.h>
@@ -101,7 +103,7 @@ Result<std::shared_ptr<ModelFile>> ModelFile::open(const char* path) {
   return file;
 }
 
-ModelFile* ModelFile::behind(const std::shared_ptr<const void>& constant) {
+ModelFile* ModelFile::of_constant(const std::shared_ptr<const void>& constant) {
   const Owner* owner = std::get_deleter<Owner>(constant);
   return owner != nullptr && owner->file->maps(constant.get()) ? owner->file.get() : nullptr;
 }
@@ -188,7 +190,7 @@ Status ModelFile::read(size_t offset, size_t count, void* destination) const {
   return check_unchanged();
 }
 
-Status ModelFile::add_identity(Fingerprint& fingerprint, const void* mapped, size_t count) const {
+Status ModelFile::hash_constant(Fingerprint& fingerprint, const void* mapped, size_t count) const {
   const size_t offset = offset_of(mapped);
   fingerprint.add(facts_.st_dev, facts_.st_ino, facts_.st_size, to_duration(facts_.st_mtim).count(),
                   to_duration(facts_.st_ctim).count(), offset, count);

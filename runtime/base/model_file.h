@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include <sys/stat.h>
@@ -30,7 +32,7 @@ class ModelFile {
   static Result<std::shared_ptr<ModelFile>> open(const char* path);
 
   // The file in whose mapping a constant lies, or null. See `ModelFile::Owner`.
-  static ModelFile* behind(const std::shared_ptr<const void>& constant);
+  static ModelFile* of_constant(const std::shared_ptr<const void>& constant);
 
   // The open file whose mapping contains this address, or null.
   static std::shared_ptr<ModelFile> containing(const void* address);
@@ -101,7 +103,7 @@ class ModelFile {
   Status read(size_t offset, size_t count, void* destination) const;
   // Hashes a range's identity in a way that holds across processes. Reads only samples of the
   // range.
-  Status add_identity(Fingerprint& fingerprint, const void* mapped, size_t count) const;
+  Status hash_constant(Fingerprint& fingerprint, const void* mapped, size_t count) const;
 
  private:
   // Files up to this size are read whole and closed, so that they use up none of the host's

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/base/model_file.h"
 
 #include <gtest/gtest.h>
@@ -115,9 +117,9 @@ TEST_F(ModelFiles, AConstantKnowsItsFile) {
   write('a');
   const std::shared_ptr<ModelFile> file = open();
   const std::shared_ptr<const void> owner(file.get(), ModelFile::Owner{nullptr, file});
-  EXPECT_EQ(ModelFile::behind({owner, file->mapping() + 9}), file.get());
-  EXPECT_EQ(ModelFile::behind({owner, *file->keep(file->mapping(), 1)}), nullptr);
-  EXPECT_EQ(ModelFile::behind(std::make_shared<int>()), nullptr);
+  EXPECT_EQ(ModelFile::of_constant({owner, file->mapping() + 9}), file.get());
+  EXPECT_EQ(ModelFile::of_constant({owner, *file->keep(file->mapping(), 1)}), nullptr);
+  EXPECT_EQ(ModelFile::of_constant(std::make_shared<int>()), nullptr);
 }
 
 TEST_F(ModelFiles, OnlyARegularFileWillDo) {

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The locks that the compiler puts around the initialisation of a function's static variable. With
 // libstdc++'s, a child that is forked meanwhile waits for ever; with these it starts again. The
 // libraries are linked with --wrap to use them.

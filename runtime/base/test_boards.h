@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Made-up sysfs trees of boards, with the figures of their device trees.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Tests of the placement report, and of cancellation and deadlines.
 
 #include <gtest/gtest.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/exec/frame_values.h"
 
 #include "runtime/device/memory.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The nodes that no device runs: control flow, variable accesses and the host's own operators.
 
 #include <ctime>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/exec/plan_runner.h"
 
 #include "runtime/plan/failures.h"

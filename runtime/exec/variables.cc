@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/exec/variables.h"
 
 #include "runtime/graph/constants.h"

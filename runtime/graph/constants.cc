@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/graph/constants.h"
 
 #include "runtime/base/model_file.h"
@@ -6,7 +8,7 @@ namespace linnet {
 
 std::shared_ptr<WeightStore> make_weight_store() { return std::make_shared<WeightStore>(); }
 
-void add_form(Fingerprint& fingerprint, const Tensor& tensor) {
+void hash_tensor_type(Fingerprint& fingerprint, const Tensor& tensor) {
   const Quantization& quantization = tensor.quantization;
   fingerprint.add(tensor.type, tensor.is_constant(), quantization.scale, quantization.zero_point,
                   quantization.channel_axis);
@@ -14,7 +16,7 @@ void add_form(Fingerprint& fingerprint, const Tensor& tensor) {
                         quantization.channel_scales);
 }
 
-void add_identity(Fingerprint& fingerprint, const void* data, size_t bytes) {
+void hash_constant(Fingerprint& fingerprint, const void* data, size_t bytes) {
   if (bytes <= kSmallConstantBytes) {
     fingerprint.add_lists(std::span(static_cast<const std::byte*>(data), bytes));
   } else {
@@ -28,7 +30,7 @@ void add_operation(Fingerprint& fingerprint, const Node& node) {
 }
 
 Status make_resident(Tensor& constant) {
-  ModelFile* file = ModelFile::behind(constant.data);
+  ModelFile* file = ModelFile::of_constant(constant.data);
   if (file == nullptr) return {};
   LINNET_ASSIGN(const void* address, file->keep(constant.data.get(), constant.bytes()));
   constant.data = {constant.data, address};
@@ -42,7 +44,7 @@ Status make_resident(Graph& graph) {
 
 Result<std::shared_ptr<const void>> readable(const std::shared_ptr<const void>& data,
                                              size_t bytes) {
-  ModelFile* file = ModelFile::behind(data);
+  ModelFile* file = ModelFile::of_constant(data);
   if (file == nullptr) return data;
   const std::shared_ptr<void> buffer = allocate_constant(bytes);
   LINNET_TRY(file->read(file->offset_of(data.get()), bytes, buffer.get()));

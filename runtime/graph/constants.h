@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include "runtime/base/fingerprint.h"
@@ -12,9 +14,9 @@ namespace linnet {
 constexpr size_t kSmallConstantBytes = 64;
 
 // Hashes the type, shape and quantization.
-void add_form(Fingerprint& fingerprint, const Tensor& tensor);
+void hash_tensor_type(Fingerprint& fingerprint, const Tensor& tensor);
 // Hashes a small constant's bytes, or a large one's address.
-void add_identity(Fingerprint& fingerprint, const void* data, size_t bytes);
+void hash_constant(Fingerprint& fingerprint, const void* data, size_t bytes);
 // Hashes the operation and its attributes.
 void add_operation(Fingerprint& fingerprint, const Node& node);
 

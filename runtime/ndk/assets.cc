@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <android/asset_manager.h>
 #include <fcntl.h>
 #include <sys/stat.h>

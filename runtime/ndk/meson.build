@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Separate from libneuralnetworks.so, since a program that loads NNAPI may bring its own liblog.
 ndk_library = shared_library(
   'linnet_ndk', 'assets.cc', 'log.cc', 'shared_memory.cc',

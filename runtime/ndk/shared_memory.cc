@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <android/sharedmem.h>
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What every entry point shares: handles, argument checks, result codes and the log line.
 #pragma once
 

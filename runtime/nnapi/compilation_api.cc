@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The calls that compile a model, or ask what could be compiled.
 #include "runtime/base/log.h"
 #include "runtime/nnapi/compilation.h"

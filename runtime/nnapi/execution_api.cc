@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The calls on executions and bursts.
 #include "runtime/nnapi/execution.h"
 

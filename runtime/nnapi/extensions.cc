@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The vendor-extension calls. No device has an extension, so each checks its arguments and fails.
 #include "runtime/nnapi/execution.h"
 

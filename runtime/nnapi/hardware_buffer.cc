@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Android's hardware buffers, as ordinary memory of the process.
 #include <cerrno>
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // How the bytes of a hardware buffer are laid out.
 #pragma once
 

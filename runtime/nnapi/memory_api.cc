@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The calls on memories and memory descriptors.
 #include <sys/mman.h>
 

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 subdir('operations')
 
 neuralnetworks_exports = files('exports.map')

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The calls that build a model.
 #include "runtime/nnapi/model.h"
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // NNAPI lets a model leave shapes unknown until execution. The shapes that it does declare may
 // already prove that every execution would fail. Such a model is refused at compilation, while the
 // client can still fall back to its own kernels.

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The one place that knows which operations have a fused activation, and in which attributes.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/ops/block_scales.h"
 #include "runtime/ops/recurrent_attributes.h"
 #include "runtime/ops/shape_rule.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/ops/shape_rule.h"
 #include "runtime/ops/slicing.h"
 

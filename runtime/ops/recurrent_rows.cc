@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/ops/recurrent_layout.h"
 #include "runtime/ops/recurrent_rules.h"
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <bit>
 
 #include "runtime/ops/recurrent_attributes.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/plan/cache.h"
 
 #include "runtime/graph/constants.h"
@@ -9,7 +11,7 @@ namespace {
 void add_graph(Fingerprint& fingerprint, const Graph& graph) {
   fingerprint.add(graph.tensors.size(), graph.nodes.size()).add_lists(graph.inputs, graph.outputs);
   for (const Tensor& tensor : graph.tensors) {
-    add_form(fingerprint, tensor);
+    hash_tensor_type(fingerprint, tensor);
     if (tensor.is_constant())
       fingerprint.add_lists(std::span(tensor.values<std::byte>(), tensor.bytes()));
   }

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/plan/call_tree.h"
 
 #include "runtime/ops/attributes.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What the passes that need no shapes make of a graph. The random programs of backends/tests check
 // that results stay the same.
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/plan/fold.h"
 
 #include "runtime/base/weight_store.h"
@@ -58,11 +60,11 @@ Status ConstantFolder::compute_once(const Node& node) {
   for (const TensorId id : node.inputs) {
     fingerprint.add(id == kNoTensor);
     if (id == kNoTensor) continue;
-    add_form(fingerprint, graph_.tensors[id]);
-    add_identity(fingerprint, graph_.tensors[id].data.get(), graph_.tensors[id].bytes());
+    hash_tensor_type(fingerprint, graph_.tensors[id]);
+    hash_constant(fingerprint, graph_.tensors[id].data.get(), graph_.tensors[id].bytes());
     sources.push_back(graph_.tensors[id].data);
   }
-  for (const TensorId id : node.outputs) add_form(fingerprint, graph_.tensors[id]);
+  for (const TensorId id : node.outputs) hash_tensor_type(fingerprint, graph_.tensors[id]);
   const Digest digest = fingerprint.digest();
   const auto key_of = [&](size_t output) { return Fingerprint().add(digest, output).digest(); };
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Each library in a process that is short of something, has odd settings, forks, unloads or exits.
 // Every test is a process of its own, in which the library is new.
 #include <dlfcn.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/tests/guest.h"
 
 #include <android/NeuralNetworks.h>

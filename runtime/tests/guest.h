@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // One small model behind each of the three libraries, so that each fault-injection test is written
 // once.
 #pragma once

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 sanitizer_args = replaces_malloc ? ['-DLINNET_SANITIZED'] : []
 system_faults_dep = declare_dependency(
   link_whole: static_library('system_faults', 'system_faults.cc', cpp_args: sanitizer_args,

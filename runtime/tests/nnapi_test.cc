@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Tests of how the NNAPI library uses its process: memories, fences and events. This program
 // overrides fstatfs and ioctl to fake the kernel's dma-bufs and sync_files.
 #include <fcntl.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Replacements for the allocator and pthread_create, which count calls and inject failures.
 #pragma once
 

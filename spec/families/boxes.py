@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Axis-aligned boxes, as [x1, y1, x2, y2] along the last axis."""
 
 from collections.abc import Callable

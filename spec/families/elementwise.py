@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Operations that compute each element of the result from the same element of their inputs."""
 
 from collections.abc import Callable

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Padding: a shape, and how much to add before and after each axis."""
 
 from generated_tests.generator import Shape

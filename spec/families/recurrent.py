@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The float RNN and LSTM cells, and running one along a sequence."""
 
 from collections.abc import Sequence

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Operations that reduce a tensor along some of its axes."""
 
 from collections.abc import Callable

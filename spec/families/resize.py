@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Resizing an image, one axis after the other."""
 
 from collections.abc import Callable

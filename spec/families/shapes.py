@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Shapes to choose from. 17, 35 and 67 leave a remainder at every vector width."""
 
 from generated_tests.generator import Shape

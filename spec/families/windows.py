@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Convolution and pooling: a window that slides over an NHWC image."""
 
 from collections.abc import Callable

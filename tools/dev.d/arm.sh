@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Part of tools/dev. Cross-builds for AArch64, and checks the result under qemu.
 
 # unpack_arm_packages FOLDER APT_ARGUMENT... unpacks the arm64 packages that apt-get downloads.

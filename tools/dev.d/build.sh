@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Part of tools/dev. Builds and runs the optimised libraries and tools.
 
 run_build() {

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Part of tools/dev. The formatters and linters.
 
 # on_files 'COMMAND' PATTERN... runs a command on our files that match, committed or not.
@@ -12,6 +14,11 @@ on_files() {
   ((${#files[@]})) && "${words[@]}" "${files[@]}"
 }
 
+# have_licence_lines FILE... names each file without an SPDX line.
+have_licence_lines() {
+  ! grep -L 'SPDX-License-Identifier: Apache-2.0' "$@" | sed 's/$/ has no SPDX line/' | grep .
+}
+
 run_lint() {
   local status=0
   install_packages clang-format clang-tidy git shellcheck
@@ -19,6 +26,7 @@ run_lint() {
   run_peers
   cd "$root"
   ninja -C build -t targets all | sed -n 's/\.h: CUSTOM_COMMAND.*/.h/p' | xargs -r ninja -C build
+  on_files have_licence_lines '*.c' '*.cc' '*.h' '*.py' '*.pyi' '*.sh' '*.fbs' '*meson.build' || status=1
   on_files 'clang-format --dry-run -Werror' '*.c' '*.cc' '*.h' || status=1
   on_files 'build-peers/bin/ruff format --check' '*.py' || status=1
   on_files 'build-peers/bin/ruff check' '*.py' || status=1

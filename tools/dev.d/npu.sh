@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Part of tools/dev. Checks the NPU backends, under nn-sim or on a board.
 
 # With so little SRAM, even small tensors go through it in stripes.

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Part of tools/dev. Makes packages, and checks what they install.
 
 run_abi() {

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Part of tools/dev. Installs what a command lacks, and configures build folders.
 
 # Libraries whose files differ between architectures. A cross build needs its own copies.

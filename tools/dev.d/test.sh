@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # Part of tools/dev. The tests, in each kind of build.
 
 # test_slow_build FOLDER [MESON_TEST_OPTION...] runs all tests but nn-conformance.

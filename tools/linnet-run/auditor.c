@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The dynamic loader asks this library about each file that it is to load; see rtld-audit(7). That
 // catches a libtensorflowlite_c.so at any path, which a search path or a preload would not.
 #include <fnmatch.h>

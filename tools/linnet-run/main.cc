@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Runs a command in an environment in which requests for Google's runtimes give Linnet.
 #include <sys/socket.h>
 #include <sys/un.h>

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 run_auditor = shared_module(
   'linnet_auditor', 'auditor.c',
   include_directories: root_include,

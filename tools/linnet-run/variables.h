@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What linnet-run tells its auditor, through the environment.
 #pragma once
 

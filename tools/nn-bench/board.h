@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Describes the board from /sys, /proc and /dev, and diagnoses why its SoC's NPU cannot be used.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "tools/nn-bench/board_check.h"
 
 #include <fcntl.h>
@@ -65,8 +67,8 @@ class BoardChecker {
     LINNET_TRY(begin(""));
     const size_t failures = found_.failures();
     print(cat("\n", found_.checks.size() - failures, " of ",
-              count_of(found_.checks.size(), "check"), " passed. Please send us ",
-              printable(flags_.check_board), ".\n"));
+              count_of(found_.checks.size(), "check"), " passed. The details are in ",
+              printable(flags_.check_board), "; attach it to any bug report.\n"));
     return failures == 0 ? Status()
                          : error(Code::kFailed, "the board failed ", count_of(failures, "check"));
   }

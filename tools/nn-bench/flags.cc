@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "tools/nn-bench/flags.h"
 
 #include <CLI/App.hpp>
@@ -143,7 +145,7 @@ void add_device_flags(const Group& group, Flags& flags) {
   group.boolean("--list_devices", flags.list_devices,
                 "List the devices, or why there is no NPU, and stop");
   group.text("--check_board", flags.check_board, "FILE",
-             "Check and time the NPU, and write a file to send us");
+             "Check and time the NPU, and write a file for a bug report");
   group
       .text("--sysroot", flags.sysroot, "DIR",
             "Describe the board from the /sys, /proc and /dev in here")

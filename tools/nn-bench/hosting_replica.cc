@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/abi/hosting.h"
 #include "runtime/tflite/interpreter/interpreter.h"
 #include "runtime/tflite/interpreter/string_tensors.h"
@@ -14,7 +16,7 @@ class HostingReplica final : public Replica {
 
   Status start(const Workload& workload) {
     LINNET_TRY(interpreter_.initialize({}));
-    interpreter_.watch_layers();
+    interpreter_.keep_partition_graphs();
     const std::span<const int> ids = entry_.source().inputs;
     for (size_t i = 0; i < ids.size(); ++i) {
       const Shape& shape = workload.inputs[i].shape;
@@ -38,7 +40,7 @@ class HostingReplica final : public Replica {
 
   Result<std::vector<std::string>> find_failures() override {
     const Status status = run({});
-    const Status& failure = interpreter_.environments_failure();
+    const Status& failure = interpreter_.environment_delegate_failure();
     if (!failure.ok()) return std::vector{failure.within(kDelegateDevice).message()};
     LINNET_TRY(status);
     return std::vector<std::string>();

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The --html report: one self-contained page, with no scripts and no external resources.
 #include <array>
 

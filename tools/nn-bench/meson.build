@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # All but `main`, so that the tests can link it with devices of their own.
 bench_dependencies = [nnapi_operations_dep, neuralnetworks_dep, tflite_c_dep,
                       tflite_interpreter_dep]

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // How slices, concatenations and gathers are written as NNAPI operations.
 #include "tools/nn-bench/nnapi_rewrite.h"
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "tools/nn-bench/nnapi_model.h"
 
 #include "runtime/graph/constants.h"

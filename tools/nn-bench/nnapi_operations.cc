@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // How each of the graph's operations is written with NNAPI's positional operands.
 #include <cmath>
 

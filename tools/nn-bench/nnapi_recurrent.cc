@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/graph/widening.h"
 #include "runtime/ops/recurrent_layout.h"
 #include "tools/nn-bench/nnapi_rewrite.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What the rules that write a node with NNAPI's operands have in common.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <android/NeuralNetworks.h>
 
 #include "runtime/base/buffer.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "tools/nn-bench/picture.h"
 
 #include <stb/stb_image_resize.h>

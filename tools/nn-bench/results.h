@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The results of an nn-bench run. Every report is made from this alone. Times are in microseconds.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Runs a workload through the shared libraries' public calls, as a user's program would.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The bodies of stb's header libraries.
 
 // The resizer asserts that a filter sums to about one before normalising it, which a triangle does

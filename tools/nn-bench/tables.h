@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The results as people read them, on a terminal or in a browser.
 #pragma once
 

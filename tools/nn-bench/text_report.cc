@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <unistd.h>
 
 #include "tools/nn-bench/reports.h"

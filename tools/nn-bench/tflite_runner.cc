@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/abi/arrays.h"
 #include "tensorflow/lite/c/c_api.h"
 #include "tools/nn-bench/runner.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "tools/nn-bench/verify.h"
 
 #include <cmath>
@@ -56,7 +58,7 @@ std::string difference(const Tensor& expected, const void* actual, const Shape& 
   }
   if (wrong == 0) return {};
   return cat(wrong, " of ", count, " values are off, by up to ", format("%g", worst_error),
-             expected.is_quantized() ? " steps" : "", "; element ", worst, " is ",
+             expected.is_quantized() ? " LSBs" : "", "; element ", worst, " is ",
              format("%g, not %g", load_real(stored, actual, worst),
                     load_real(stored, wanted_data, worst)));
 }

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The part of Linux that is the same for every NPU: the DRM core, dma-buf and sync_file. Each
 // process has one of its own. Calls return a negated error number on failure.
 #pragma once

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Replaces itself with the command, after arranging for the simulator to be preloaded into it.
 #include <getopt.h>
 #include <sys/resource.h>

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 sim_install_dir = get_option('prefix') / get_option('libdir') / 'nn-sim'
 drm_headers = dependency('libdrm', include_type: 'system').partial_dependency(
   compile_args: true, includes: true)

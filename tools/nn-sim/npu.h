@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What one NPU adds to the simulator: its driver's own ioctls, and the hardware behind them.
 #pragma once
 

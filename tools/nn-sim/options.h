@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What the launcher tells the library that it preloads.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Stands in for the C library's functions, and hands the simulator the calls that concern its
 // device.
 #include <dirent.h>

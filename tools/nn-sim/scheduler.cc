@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "tools/nn-sim/scheduler.h"
 
 #include <sys/socket.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What --stats counts in each process. Any thread may add to it.
 #pragma once
 

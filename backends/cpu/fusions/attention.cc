@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Finds BATCH_MATMUL, scaling, masks, SOFTMAX and BATCH_MATMUL, with any reshapes and transposes
 // around and between them.
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Finds layer norm and RMS norm over the last axis. Converters write them in many ways, so the
 // nodes are interpreted symbolically, in order: a tensor may be a line's mean, its variance, etc.
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Finds rotary position embeddings. Each half of a line is a sum or difference of two products:
 //   x * cos + concatenate(-high, low) * sin
 //   concatenate(low * cos - high * sin, high * cos + low * sin)

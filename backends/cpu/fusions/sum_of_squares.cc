@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Fuses a square into the sum or mean that reads it. This serves the variances and norms that no
 // larger fusion takes, as in group norm.
 

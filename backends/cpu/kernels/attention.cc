@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Fused attention. Many queries take tiles of keys with a running softmax; a few take GEMVs.
 #include "backends/cpu/kernels/attention.h"
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/block_gemm.h"
 
 #include "backends/cpu/kernels/compression.h"
@@ -58,7 +60,7 @@ template <int kBits, bool kHalfScales, int kRows>
   constexpr ptrdiff_t kScaleBytes = kHalfScales ? kVectorBytes / 2 : kVectorBytes;
   constexpr ptrdiff_t kCacheLine = 64;
   const I32 mask = splat(((1 << kBits) - 1) * 0x01010101);
-  const ptrdiff_t row_stride = task.a.step;
+  const ptrdiff_t row_stride = task.a.stride;
   const std::byte* a = task.a.first + row * row_stride;
   F32 totals[kRows][kVectors] = {};
   for (int left = task.words_per_segment; left > 0; --left, a += kBlockRowBytes) {

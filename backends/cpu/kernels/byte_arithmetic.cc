@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Single-pass kernels for the element-wise programs that are one 8-bit operation.
 #include "backends/cpu/kernels/byte_arithmetic.h"
 

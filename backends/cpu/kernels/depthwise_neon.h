@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // A 3x3 depthwise filter with a stride of 1, for SDOT. It takes half a vector of channels at a

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/dynamic_range.h"
 
 #include "backends/cpu/vector/math.h"
@@ -11,10 +13,6 @@ LINNET_INLINE void for_each_vector(int64_t count, Visit visit) {
   int64_t i = 0;
   for (; i + kLanes <= count; i += kLanes) visit(i, kLanes);
   if (i < count) visit(i, static_cast<int>(count - i));
-}
-
-LINNET_INLINE F32 load_lanes(const void* p, int lanes) {
-  return lanes == kLanes ? load<F32>(p) : load_partial(p, lanes);
 }
 
 bool find_finite_range(const float* x, int64_t count, float* least, float* greatest) {

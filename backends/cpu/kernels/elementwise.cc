@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/elementwise.h"
 
 #include "backends/cpu/kernels/byte_arithmetic.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/epilogue.h"
 
 #include "backends/cpu/vector/activations.h"
@@ -59,9 +61,9 @@ class Strip {
 
   template <typename Function>
   LINNET_INLINE void update_rows(Function function) const {
-    const ptrdiff_t step = task_.y_stride;
-    std::byte* address = task_.y + tiles_.first_row * step + 4 * ptrdiff_t{column_};
-    for (int row = tiles_.first_row, end = tiles_.end_row; row < end; ++row, address += step) {
+    const ptrdiff_t stride = task_.y_stride;
+    std::byte* address = task_.y + tiles_.first_row * stride + 4 * ptrdiff_t{column_};
+    for (int row = tiles_.first_row, end = tiles_.end_row; row < end; ++row, address += stride) {
       Row y;
       read(address, y[0]);
       function(y, row);
@@ -84,7 +86,8 @@ class Strip {
   template <typename Function>
   LINNET_INLINE void combine(LateEpilogue::Operand operand, Function function) const {
     const std::byte* first = operand.first + 4 * ptrdiff_t{column_};
-    update([&](F32 x, int row, int v) { return function(x, read(first + row * operand.step, v)); });
+    update(
+        [&](F32 x, int row, int v) { return function(x, read(first + row * operand.stride, v)); });
   }
 
   // rescale(sum, encoding, v) gives a result without its bias.
@@ -92,11 +95,12 @@ class Strip {
   LINNET_INLINE void rescale_with(Rescale rescale) const {
     F32 biases[kVectors];
     read(late_.bias + column_, biases);
-    update_rows([&, encodings = late_.encodings, step = late_.encodings_per_row](Row& y, int row) {
-      const DynamicEncoding encoding = encodings[row * step];
-      LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v) y[0][v] = rescale(y[0][v], encoding, v) + biases[v];
-    });
+    update_rows(
+        [&, encodings = late_.encodings, stride = late_.encodings_per_row](Row& y, int row) {
+          const DynamicEncoding encoding = encodings[row * stride];
+          LINNET_UNROLL
+          for (int v = 0; v < kVectors; ++v) y[0][v] = rescale(y[0][v], encoding, v) + biases[v];
+        });
   }
 
   LINNET_INLINE void rescale_integers() const {
@@ -152,10 +156,10 @@ void prefetch_late_operands(const GemmTask& task, int first_row, int end_row, in
                                             {task.residual, task.residual_stride},
                                             task.late->factor,
                                             task.late->addend};
-  for (const auto& [first, step] : operands) {
+  for (const auto& [first, stride] : operands) {
     for (int row = first_row; first != nullptr && row < end_row; ++row) {
       for (int column = first_column; column < first_column + columns; column += kFloatsPerLine) {
-        __builtin_prefetch(first + row * step + 4 * ptrdiff_t{column});
+        __builtin_prefetch(first + row * stride + 4 * ptrdiff_t{column});
       }
     }
   }

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include "backends/cpu/kernels/gemm.h"
@@ -14,11 +16,11 @@ constexpr int kPanelColumns = kPanelVectors * kLanes;
 template <typename V, int kRows, int kVectors>
 LINNET_INLINE void store_words(const V (&values)[kRows][kVectors], const GemmTask& task, int row,
                                int first_column, int columns) {
-  const ptrdiff_t step = task.y_stride;
-  std::byte* y = task.y + row * step + 4 * ptrdiff_t{first_column};
+  const ptrdiff_t stride = task.y_stride;
+  std::byte* y = task.y + row * stride + 4 * ptrdiff_t{first_column};
   const int last_lanes = columns - (kVectors - 1) * kLanes;
   LINNET_UNROLL
-  for (int r = 0; r < kRows; ++r, y += step) {
+  for (int r = 0; r < kRows; ++r, y += stride) {
 #ifdef LINNET_NEON
     if (kVectors % 2 == 0 && last_lanes == kLanes) {
       store_pair<0>(y, values[r][0], values[r][1 % kVectors]);
@@ -46,19 +48,19 @@ template <int kRows, int kVectors>
 LINNET_INLINE void apply_float_epilogue(F32 (&sums)[kRows][kVectors], const GemmTask& task, int row,
                                         int first_column, int columns) {
   if (task.residual != nullptr) {
-    const ptrdiff_t step = task.residual_stride;
-    const std::byte* residual = task.residual + row * step + 4 * ptrdiff_t{first_column};
+    const ptrdiff_t stride = task.residual_stride;
+    const std::byte* residual = task.residual + row * stride + 4 * ptrdiff_t{first_column};
     const int count = task.residual_columns - first_column;
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) {
       const std::byte* first = residual + v * kVectorBytes;
       if (count >= (v + 1) * kLanes) {
         LINNET_UNROLL
-        for (int r = 0; r < kRows; ++r) sums[r][v] += load<F32>(first + r * step);
+        for (int r = 0; r < kRows; ++r) sums[r][v] += load<F32>(first + r * stride);
       } else if (count > v * kLanes) {
         LINNET_UNROLL
         for (int r = 0; r < kRows; ++r)
-          sums[r][v] += load_partial(first + r * step, count - v * kLanes);
+          sums[r][v] += load_partial(first + r * stride, count - v * kLanes);
       }
     }
   }

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/kernels/depthwise_tiles.h"
 #include "backends/cpu/vector/math.h"

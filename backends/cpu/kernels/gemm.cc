@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/gemm.h"
 
 #include "backends/cpu/kernels/gemm_row.h"
@@ -38,7 +40,7 @@ LINNET_INLINE void sum_tile(V (&sums)[kRows][kVectors], const GemmTask& __restri
   if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree || kPairsWords<V>)) {
     accumulate_row<kCompression, kPrefetches>(sums[0], task, rows[0], weights);
   } else {
-    accumulate<kPrefetches>(sums, task, rows, weights, panel.upcoming, panel.upcoming_stride);
+    accumulate<kPrefetches>(sums, task, rows, weights, panel.prefetch, panel.prefetch_stride);
   }
 }
 
@@ -56,8 +58,8 @@ template <typename V, int kRows, int kVectors, int kCompression = 1, bool kPrefe
   Panel panel = progress;
   for (; panel.row + kRows <= end; panel.row += kRows) {
     if (kRows > 1 && kPrefetches && panel.row == progress.later_row) {
-      panel.upcoming = progress.later;
-      panel.upcoming_stride = progress.later_stride;
+      panel.prefetch = progress.later;
+      panel.prefetch_stride = progress.later_stride;
     }
     run_tile<V, kRows, kVectors, kCompression, kPrefetches>(task, panel);
   }
@@ -124,7 +126,7 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
     const bool evens_out =
         kPanelVectors == 2 && end - panel.row > kRows && (left_over == 1 || left_over == 2);
     if (const int most = evens_out ? end - kRows : end; most - panel.row >= kRows) {
-      if (kBroadcastsAreFree && panel.upcoming != nullptr) {
+      if (kBroadcastsAreFree && panel.prefetch != nullptr) {
         run_tiles<V, kRows, kVectors, 1, kBroadcastsAreFree>(task, panel, most);
       } else if (panel.columns == kPanelColumns && is_plain<V>(task)) {
         const bool has_addend =
@@ -258,8 +260,8 @@ LINNET_INLINE void plan_prefetches(const GemmTask& task, ptrdiff_t panel_bytes, 
     panel.later_row = kFewestTiles * tile_rows<V>(kPanelVectors);
     tiles = kFewestTiles;
   }
-  panel.upcoming = panel.packed + panel_bytes;
-  panel.upcoming_stride = min((kWordBytes - 1) / tiles + 1, kCacheLine);
+  panel.prefetch = panel.packed + panel_bytes;
+  panel.prefetch_stride = min((kWordBytes - 1) / tiles + 1, kCacheLine);
 }
 
 // The GEMM. The paths for few rows and for sparse rows take the columns that they can, and the

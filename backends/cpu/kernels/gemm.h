@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include <cstddef>
@@ -16,7 +18,7 @@ namespace linnet::cpu {
 struct GemmRows {
   const std::byte* first;
   int count;
-  ptrdiff_t step;
+  ptrdiff_t stride;
   // After the last pixel of each line, `line_skip` is added too. The first row is pixel `x`.
   int width = INT32_MAX;
   int x = 0;
@@ -30,10 +32,10 @@ enum class SmoothActivation : uint8_t { kNone, kGelu, kGeluByTanh, kSilu };
 // The part of a float epilogue that needs too many registers to run on a tile's accumulators. It
 // runs after they are stored, while the outputs are in the L1 cache.
 struct LateEpilogue {
-  // Floats that start at the task's first row and column. Rows are `step` bytes apart.
+  // Floats that start at the task's first row and column. Rows are `stride` bytes apart.
   struct Operand {
     const std::byte* first;
-    ptrdiff_t step;
+    ptrdiff_t stride;
   };
 
   // Dynamic range, if not null. The sums are rescaled and get `bias` and the usual epilogue first.
@@ -103,8 +105,8 @@ struct GemmDescriptor {
   // The words of a segment are a multiple of this.
   int word_multiple;
   void (*multiply)(const GemmTask& task);
-  // Makes `count` stored vectors, `step` bytes apart, of adjacent vectors of words.
-  void (*compress)(const std::byte* words, std::byte* stored, ptrdiff_t step, int count);
+  // Makes `count` stored vectors, `stride` bytes apart, of adjacent vectors of words.
+  void (*compress)(const std::byte* words, std::byte* stored, ptrdiff_t stride, int count);
 };
 
 // Pruned float weights leave out their zeros. Each column is this header, and then `count` entries.
@@ -141,13 +143,13 @@ struct GemmKernels {
   void (*row_terms)(const GemmRows& rows, int bytes_per_segment, int32_t factor, int32_t* terms);
   // For a vector of columns, from `count` rows of their integer weights:
   // biases[i] += factor * (start + the sum of column i), modulo 2^32.
-  void (*add_column_sums)(const std::byte* weights, ptrdiff_t step, int count, uint32_t start,
+  void (*add_column_sums)(const std::byte* weights, ptrdiff_t stride, int count, uint32_t start,
                           uint32_t factor, uint32_t* biases);
   // For a vector of columns, from `count` rows of their floats: 0 if all are finite, or else NaN.
   // Null if the kernels never skip zeros.
-  void (*mark_non_finite)(const std::byte* weights, ptrdiff_t step, int count, float* marks);
+  void (*mark_non_finite)(const std::byte* weights, ptrdiff_t stride, int count, float* marks);
   // If not null, reorders `count` vectors of integer words, before they are compressed.
-  void (*arrange)(std::byte* vectors, ptrdiff_t step, int count);
+  void (*arrange)(std::byte* vectors, ptrdiff_t stride, int count);
   void (*multiply_pruned)(const GemmTask& task);
   // Null without float16 arithmetic.
   void (*multiply_halves)(const GemmTask& task);

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // The GEMM's tile shapes and inner loop for instruction sets whose loads broadcast a word for free.
@@ -28,7 +30,7 @@ LINNET_INLINE V broadcast_word(const std::byte* word) {
 template <bool kPrefetches, typename V, int kRows, int kVectors>
 LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
                               const std::byte* const (&rows)[kRows], const std::byte* weights,
-                              const std::byte*& upcoming, ptrdiff_t upcoming_stride) {
+                              const std::byte*& prefetch, ptrdiff_t prefetch_stride) {
   const ptrdiff_t* offset = task.a.segment_offsets;
   const ptrdiff_t* const last_offset = offset + task.a.segments;
   do {
@@ -36,8 +38,8 @@ LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
     const ptrdiff_t end = at + 4 * ptrdiff_t{task.words_per_segment};
     do {
       if constexpr (kPrefetches) {
-        __builtin_prefetch(upcoming, 0, 2);
-        upcoming += upcoming_stride;
+        __builtin_prefetch(prefetch, 0, 2);
+        prefetch += prefetch_stride;
       }
       V w[kVectors];
       LINNET_UNROLL

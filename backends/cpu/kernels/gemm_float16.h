@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // A GEMM in Arm's float16 arithmetic, which has twice the lanes, for callers that relax precision.

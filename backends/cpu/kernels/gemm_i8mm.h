@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // The inner loop of gemm.cc for I8MM. USMMLA multiplies two rows by two columns, eight bytes deep.
@@ -28,7 +30,7 @@ constexpr auto kArrange = pair_words;
 template <bool kPrefetches, int kRows, int kVectors>
 LINNET_INLINE void accumulate(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                               const std::byte* const (&rows)[kRows], const std::byte* weights,
-                              const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_stride*/) {
+                              const std::byte*& /*prefetch*/, ptrdiff_t /*prefetch_stride*/) {
   // An odd last row pairs up with itself.
   constexpr int kPairs = (kRows + 1) / 2;
   constexpr auto partner = [](int pair) { return min(2 * pair + 1, kRows - 1); };

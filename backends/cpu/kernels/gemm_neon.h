@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // The tile shapes and inner loops of gemm.cc for NEON, which has no load that broadcasts for free.
@@ -81,7 +83,7 @@ template <bool kPrefetches, typename V, int kRows, int kVectors>
 requires(!kPairsWords<V>) LINNET_INLINE
     void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
                     const std::byte* const (&rows)[kRows], const std::byte* weights,
-                    const std::byte*& /*upcoming*/, ptrdiff_t /*upcoming_stride*/) {
+                    const std::byte*& /*prefetch*/, ptrdiff_t /*prefetch_stride*/) {
   const ptrdiff_t whole = ptrdiff_t{task.words_per_segment} / kLanes * kVectorBytes;
   const int rest = task.words_per_segment & (kLanes - 1);
   V a[kRows];

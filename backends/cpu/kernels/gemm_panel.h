@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // What the GEMM's dense and sparse loops share: the walk down the rows, and each tile's epilogue.
@@ -20,17 +22,17 @@ class RowCursor {
 
   template <int kCount>
   LINNET_INLINE void take(const GemmRows& rows, const std::byte* (&addresses)[kCount]) {
-    const ptrdiff_t step = rows.step;
+    const ptrdiff_t stride = rows.stride;
     if (left_ > kCount) {
       left_ -= kCount;
       LINNET_UNROLL
-      for (int i = 0; i < kCount; ++i, address_ += step) addresses[i] = address_;
+      for (int i = 0; i < kCount; ++i, address_ += stride) addresses[i] = address_;
       return;
     }
     LINNET_UNROLL
     for (int i = 0; i < kCount; ++i) {
       addresses[i] = address_;
-      address_ += step;
+      address_ += stride;
       if (--left_ == 0) {
         left_ = rows.width;
         address_ += rows.line_skip;
@@ -51,8 +53,8 @@ struct Panel {
   RowCursor cursor;
   int row;
   // What the tiles prefetch into L2, and how far that advances for each word of depth.
-  const std::byte* upcoming = nullptr;
-  ptrdiff_t upcoming_stride = 0;
+  const std::byte* prefetch = nullptr;
+  ptrdiff_t prefetch_stride = 0;
   // From `later_row` on, the next two take the place of those.
   int later_row = -1;
   const std::byte* later = nullptr;
@@ -71,13 +73,13 @@ LINNET_INLINE void store_tile(F32 (&sums)[kRows][kVectors], const GemmTask& task
 template <int kRows, int kVectors, typename Requantize>
 LINNET_INLINE void store_bytes(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
                                const Panel& panel, Requantize requantize) {
-  const ptrdiff_t step = task.y_stride;
+  const ptrdiff_t stride = task.y_stride;
   const int columns = panel.columns;
-  std::byte* y = task.y + panel.row * step + panel.first_column;
+  std::byte* y = task.y + panel.row * stride + panel.first_column;
   // Four vectors make one of bytes, so narrow tiles pack several rows at once.
   constexpr int kParts = kVectors == 3 ? 1 : 4 / kVectors;
   LINNET_UNROLL
-  for (int r = 0; r < kRows; r += kParts, y += kParts * step) {
+  for (int r = 0; r < kRows; r += kParts, y += kParts * stride) {
     I32 four[4];
     LINNET_UNROLL
     for (int i = 0; i < 4; ++i) {
@@ -86,9 +88,9 @@ LINNET_INLINE void store_bytes(const I32 (&sums)[kRows][kVectors], const GemmTas
     }
     const U8 bytes = from_block_order(requantize(four));
     store_part<kParts, 0>(y, bytes, columns);
-    if (kParts > 1 && r + 1 < kRows) store_part<kParts, 1 % kParts>(y + step, bytes, columns);
-    if (kParts > 2 && r + 2 < kRows) store_part<kParts, 2 % kParts>(y + 2 * step, bytes, columns);
-    if (kParts > 2 && r + 3 < kRows) store_part<kParts, 3 % kParts>(y + 3 * step, bytes, columns);
+    if (kParts > 1 && r + 1 < kRows) store_part<kParts, 1 % kParts>(y + stride, bytes, columns);
+    if (kParts > 2 && r + 2 < kRows) store_part<kParts, 2 % kParts>(y + 2 * stride, bytes, columns);
+    if (kParts > 2 && r + 3 < kRows) store_part<kParts, 3 % kParts>(y + 3 * stride, bytes, columns);
   }
 }
 
@@ -146,7 +148,7 @@ LINNET_INLINE void store_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task
   const auto scale = [&](int i) { return scale_of<kVectors>(panel, i); };
   store_bytes(
       sums, task, panel, [&](const I32(&four)[4]) __attribute__((always_inline)) {
-        return requantizer.in_blocks_with_care(four, {scale(0), scale(1), scale(2), scale(3)});
+        return requantizer.in_blocks_saturating(four, {scale(0), scale(1), scale(2), scale(3)});
       });
 }
 

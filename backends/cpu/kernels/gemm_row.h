@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // The GEMM's inner loop for a single row, which is a GEMV.

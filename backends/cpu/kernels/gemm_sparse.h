@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // A GEMM that skips the zeros of its left-hand rows, of which a ReLU leaves half or more. Each row
@@ -45,7 +47,7 @@ LINNET_INLINE float sample_density(const GemmRows& rows, int words_per_segment) 
   int nonzero = 0;
   for (int sample = 0; sample < kSamples; ++sample) {
     const int row = rows.count * (2 * sample + 1) / (2 * kSamples);
-    const std::byte* words = rows.first + row * rows.step +
+    const std::byte* words = rows.first + row * rows.stride +
                              (rows.x + row) / rows.width * rows.line_skip +
                              rows.segment_offsets[rows.segments / 2];
     for (int i = 0; i < words_per_segment; i += kMaskWords) {
@@ -67,10 +69,10 @@ struct SparseBlock {
   // Where each row's sums start: at the biases, or at its sums so far.
   const std::byte* starts;
   ptrdiff_t start_stride;
-  // What to prefetch into L2 meanwhile: for each row, `upcoming_bytes` of each panel.
-  const std::byte* upcoming;
-  ptrdiff_t upcoming_panel_stride;
-  ptrdiff_t upcoming_bytes;
+  // What to prefetch into L2 meanwhile: for each row, `prefetch_bytes` of each panel.
+  const std::byte* prefetch;
+  ptrdiff_t prefetch_panel_stride;
+  ptrdiff_t prefetch_bytes;
 };
 
 template <typename V>
@@ -84,7 +86,7 @@ template <typename V, int kPanels>
   const std::byte* panels[kPanels];
   LINNET_UNROLL
   for (int p = 0; p < kPanels; ++p) panels[p] = in_register(block.weights + p * block.panel_stride);
-  const std::byte* upcoming = block.upcoming;
+  const std::byte* prefetch = block.prefetch;
   uint64_t next_mask = nonzero_mask(block.rows[0] + block.offset, block.words);
   for (int row = 0; row < block.row_count; ++row) {
     const std::byte* words = block.rows[row] + block.offset;
@@ -92,10 +94,10 @@ template <typename V, int kPanels>
     // Computed a row ahead, so that the exit branch of the loop below resolves early.
     next_mask =
         nonzero_mask(block.rows[min(row + 1, block.row_count - 1)] + block.offset, block.words);
-    for (const std::byte* end = upcoming + block.upcoming_bytes; upcoming < end; upcoming += 64) {
+    for (const std::byte* end = prefetch + block.prefetch_bytes; prefetch < end; prefetch += 64) {
       LINNET_UNROLL
       for (int p = 0; p < kPanels; ++p)
-        __builtin_prefetch(upcoming + p * block.upcoming_panel_stride, 0, 2);
+        __builtin_prefetch(prefetch + p * block.prefetch_panel_stride, 0, 2);
     }
     V sums[kVectors];
     LINNET_UNROLL
@@ -141,12 +143,12 @@ void sum_sparse_rows(const GemmTask& task, const std::byte* const* rows, int row
                     .row_count = row_count,
                     .panel_stride = kCompression > 1 ? ptrdiff_t{sizeof expanded[0]} : panel_bytes,
                     .starts = reinterpret_cast<const std::byte*>(biases),
-                    .upcoming_panel_stride = panel_bytes};
+                    .prefetch_panel_stride = panel_bytes};
   const std::byte* stored = packed + kHeaderRows * kPanelRowBytes;
   const int blocks = (task.words_per_segment + kMaskWords - 1) / kMaskWords;
   const int block_words = ((task.words_per_segment - 1) / blocks / kLanes + 1) * kLanes;
   const ptrdiff_t block_bytes = block_words / kCompression * kPanelRowBytes;
-  if (task.prefetches) block.upcoming_bytes = ((block_bytes - 1) / row_count / 64 + 1) * 64;
+  if (task.prefetches) block.prefetch_bytes = ((block_bytes - 1) / row_count / 64 + 1) * 64;
   for (int segment = 0; segment < task.a.segments; ++segment) {
     for (int word = 0; word < task.words_per_segment; word += block_words) {
       block.offset = task.a.segment_offsets[segment] + 4 * ptrdiff_t{word};
@@ -160,7 +162,7 @@ void sum_sparse_rows(const GemmTask& task, const std::byte* const* rows, int row
         block.weights = reinterpret_cast<const std::byte*>(expanded);
       }
       stored += block.words / kCompression * kPanelRowBytes;
-      block.upcoming = stored == packed + panel_bytes ? packed + panels * panel_bytes : stored;
+      block.prefetch = stored == packed + panel_bytes ? packed + panels * panel_bytes : stored;
       add_sparse_block_of<V>(panels, block, sums);
       block.starts = reinterpret_cast<const std::byte*>(sums);
       block.start_stride = sizeof *sums;

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // Summaries of a GEMM's rows and columns: the sums that compensate for zero points, and the marks

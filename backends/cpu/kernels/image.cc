@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/image.h"
 
 #include "backends/cpu/vector/values.h"
@@ -146,10 +148,6 @@ LINNET_INLINE void for_each_window(const PoolRow& row, WindowRows rows, Visit vi
     for (; c + kLanes <= row.channels; c += kLanes) visit_vector(c, kLanes);
     if (c < row.channels) visit_vector(c, static_cast<int>(row.channels - c));
   }
-}
-
-LINNET_INLINE F32 load_lanes(const float* x, int lanes) {
-  return lanes == kLanes ? load<F32>(x) : load_partial(x, lanes);
 }
 
 void max_pool_with_positions(const PoolRow& __restrict row, const float* x, WindowRows rows,

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/depthwise.h"
 #include "backends/cpu/kernels/depthwise_tiles.h"
 #include "backends/cpu/kernels/paired_depthwise.h"
@@ -52,7 +54,7 @@ LINNET_INLINE U8 requantize_pixels(const Requantizer& requantizer, bool may_over
                                    const I32 (&sums)[4]) {
   if (may_overflow) [[unlikely]]
     return from_block_order(
-        requantizer.in_blocks_with_care(sums, {factor, factor, factor, factor}));
+        requantizer.in_blocks_saturating(sums, {factor, factor, factor, factor}));
   const Requantizer::Multiplier multiplier = Requantizer::multiplier(factor);
   return from_block_order(
       requantizer.in_blocks(sums, {multiplier, multiplier, multiplier, multiplier}));

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A GEMM for weights that are mostly zero. The rows are transposed, so that each nonzero weight
 // multiplies whole vectors of them, and the sums are transposed back.
 
@@ -42,8 +44,8 @@ void multiply_rows(const GemmTask& __restrict task, int first_row, int rows) {
   auto* const inputs = reinterpret_cast<Line*>(task.expansion);
   const int depth = task.words_per_segment;
   for (int i = 0; i < depth && rows < kVectors * kLanes; ++i) inputs[i][kVectors - 1] = F32{};
-  transpose_matrix<uint32_t>(task.a.first + first_row * task.a.step, task.a.step, task.expansion,
-                             sizeof(Line), rows, depth);
+  transpose_matrix<uint32_t>(task.a.first + first_row * task.a.stride, task.a.stride,
+                             task.expansion, sizeof(Line), rows, depth);
   std::byte* const y = task.y + first_row * task.y_stride;
   const std::byte* column = task.panels;
   for (int first = 0; first < task.columns; first += kMostColumns) {

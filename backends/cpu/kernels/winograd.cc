@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/winograd.h"
 
 #include "backends/cpu/vector/activations.h"
@@ -162,9 +164,10 @@ LINNET_INLINE void for_each_vector(const WinogradPlanes& planes, Visit visit) {
 }
 
 template <typename V, int kCount>
-LINNET_INLINE void store_in_planes(const V (&values)[kCount], std::byte*& target, ptrdiff_t step) {
+LINNET_INLINE void store_in_planes(const V (&values)[kCount], std::byte*& target,
+                                   ptrdiff_t stride) {
   LINNET_UNROLL
-  for (int x = 0; x < kCount; ++x, target = in_register(target + step)) store(target, values[x]);
+  for (int x = 0; x < kCount; ++x, target = in_register(target + stride)) store(target, values[x]);
 }
 
 template <typename V, int kHeight, int kWidth>

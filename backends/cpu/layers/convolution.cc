@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/convolution.h"
 
 #include <optional>
@@ -107,8 +109,8 @@ class ConvolutionLayer final : public Layer {
   Lines lines_of(int64_t pixels) const {
     Lines lines{pixels * pixel_bytes_};
     const Window& window = shape_.window;
-    const int64_t step = taps_per_segment(shape_);
-    for (int64_t tap = 0; tap < int64_t{shape_.height} * shape_.width; tap += step) {
+    const int64_t taps = taps_per_segment(shape_);
+    for (int64_t tap = 0; tap < int64_t{shape_.height} * shape_.width; tap += taps) {
       lines.segment_offsets.push_back(tap / shape_.width * window.y.dilation * lines.bytes +
                                       tap % shape_.width * window.x.dilation * pixel_bytes_);
     }
@@ -181,18 +183,18 @@ class ConvolutionLayer final : public Layer {
     // Lines with no padding between them are copied together.
     const bool is_dense = pixels == shape_.x[2] && pixels * pixel_bytes_ == lines.bytes;
     const int64_t top = std::max<int64_t>(first, 0);
-    const int64_t step = is_dense ? end - top : 1;
-    for (int64_t line = top; line < end; line += step) {
+    const int64_t height = is_dense ? end - top : 1;
+    for (int64_t line = top; line < end; line += height) {
       std::byte* target = memory.scratch() + (line - first) * lines.bytes + left * pixel_bytes_;
       const std::byte* source = input_line(memory, chunk.batch, line) +
                                 (left - before) * shape_.x[3] * gemm_.input_bytes();
       pad(done, target, zero_point);
       if (gemm_.widens()) {
-        gemm_.widen(source, target, step * pixels * shape_.x[3]);
+        gemm_.widen(source, target, height * pixels * shape_.x[3]);
       } else {
-        std::memcpy(target, source, step * pixels * pixel_bytes_);
+        std::memcpy(target, source, height * pixels * pixel_bytes_);
       }
-      done = target + step * pixels * pixel_bytes_;
+      done = target + height * pixels * pixel_bytes_;
     }
     pad(done, memory.scratch() + count * lines.bytes, zero_point);
     return memory.scratch();
@@ -201,15 +203,15 @@ class ConvolutionLayer final : public Layer {
   // `first` is the window of the chunk's first pixel. With a `width` of 1 the pixels are a column.
   void multiply(const Memory& memory, const Chunk& chunk, Range columns, const std::byte* first,
                 const Lines& lines, int64_t width) const {
-    const int64_t step = shape_.window.x.stride * pixel_bytes_;
+    const int64_t stride = shape_.window.x.stride * pixel_bytes_;
     for (int64_t group = 0; group < shape_.groups; ++group) {
       gemm_.multiply(memory,
                      {.first = first + group * (pixel_bytes_ / shape_.groups),
                       .count = static_cast<int>(chunk.count),
-                      .step = step,
+                      .stride = stride,
                       .width = static_cast<int>(width),
                       .x = width == 1 ? 0 : static_cast<int>(chunk.x),
-                      .line_skip = shape_.window.y.stride * lines.bytes - width * step,
+                      .line_skip = shape_.window.y.stride * lines.bytes - width * stride,
                       .segment_offsets = lines.segment_offsets.data(),
                       .segments = static_cast<int>(lines.segment_offsets.size())},
                      group, columns,

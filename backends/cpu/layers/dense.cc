@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/dense.h"
 
 #include "backends/cpu/layers/dynamic_range.h"

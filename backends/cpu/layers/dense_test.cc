@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Narrow weights, and what a dense layer absorbs.
 
 #include "backends/cpu/test_harness.h"

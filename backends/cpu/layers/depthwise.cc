@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Lowers DEPTHWISE_CONV_2D, and has the 8-bit layers that take dot products along the height.
 #include "backends/cpu/layers/depthwise.h"
 

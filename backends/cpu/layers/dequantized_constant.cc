@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/dequantized_constant.h"
 
 #include "backends/cpu/lowerings.h"
@@ -24,7 +26,7 @@ class DequantizeWeightsLayer final : public Layer {
     length_ = shape.elements() / rows;
     ns = static_cast<double>(shape.elements());
     Fingerprint fingerprint;
-    add_form(fingerprint.add(recipe_of(name)), encoding_);
+    hash_tensor_type(fingerprint.add(recipe_of(name)), encoding_);
     recipe = fingerprint.digest();
   }
 

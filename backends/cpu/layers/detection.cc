@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/lowerings.h"
 #include "runtime/arithmetic/postprocessing.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/direct_convolution.h"
 
 #include "backends/cpu/kernels/convert.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Depthwise layers that read their input in place: float32, and 8 bits by widening multiplication.
 #include <cmath>
 

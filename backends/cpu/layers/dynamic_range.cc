@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/dynamic_range.h"
 
 #include <cmath>
@@ -120,7 +122,7 @@ RowQuantizer::RowQuantizer(const Kernels& kernels, const Filter& filter, const G
 }
 
 GemmRows RowQuantizer::quantize(const Memory& memory, const float* x, int64_t count,
-                                int64_t step) const {
+                                int64_t stride) const {
   DynamicEncoding* encodings = encodings_in(memory);
   auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch() + bytes_offset_);
   std::byte* first = memory.scratch() + rows_offset_;
@@ -128,11 +130,11 @@ GemmRows RowQuantizer::quantize(const Memory& memory, const float* x, int64_t co
   encodings[0] = find_encoding(*kernels_, x, depth_, is_asymmetric_);
   for (int64_t i = 0; i < count; ++i) {
     if (i + 1 < count) {
-      encodings[i + 1] = find_encoding(*kernels_, x + (i + 1) * step, depth_, is_asymmetric_);
+      encodings[i + 1] = find_encoding(*kernels_, x + (i + 1) * stride, depth_, is_asymmetric_);
     }
     std::byte* row = first + i * row_bytes_;
     const bool is_final = row_bytes_ == depth_;
-    quantize_with(*kernels_, encodings[i], x + i * step, depth_,
+    quantize_with(*kernels_, encodings[i], x + i * stride, depth_,
                   is_final ? reinterpret_cast<uint8_t*>(row) : bytes);
     if (encodings[i].has_non_finite) encodings[i].scale = NAN;
     if (block_weight_bits_ != 0) {

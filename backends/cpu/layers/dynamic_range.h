@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include <functional>
@@ -19,9 +21,10 @@ class RowQuantizer {
   RowQuantizer(const Kernels& kernels, const Filter& filter, const Gemm& gemm, int64_t depth,
                int64_t most_rows, Layer& layer);
 
-  // `step` is the distance between the rows of x, in elements.
-  GemmRows prepare(const Memory& memory, const float* x, int64_t count, int64_t step) const {
-    return kernels_ != nullptr ? quantize(memory, x, count, step) : dense_rows(x, count, 4 * step);
+  // `stride` is the distance between the rows of x, in elements.
+  GemmRows prepare(const Memory& memory, const float* x, int64_t count, int64_t stride) const {
+    return kernels_ != nullptr ? quantize(memory, x, count, stride)
+                               : dense_rows(x, count, 4 * stride);
   }
   // Where the results for those rows go.
   Gemm::Place place(const Memory& memory, int64_t pixel, int64_t channels,
@@ -30,7 +33,7 @@ class RowQuantizer {
   }
 
  private:
-  GemmRows quantize(const Memory& memory, const float* x, int64_t count, int64_t step) const;
+  GemmRows quantize(const Memory& memory, const float* x, int64_t count, int64_t stride) const;
   DynamicEncoding* encodings_in(const Memory& memory) const {
     return reinterpret_cast<DynamicEncoding*>(memory.scratch() + encodings_offset_);
   }

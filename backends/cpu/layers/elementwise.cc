@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Turns a run of element-wise nodes into one program, unless a lookup table can replace it.
 
 #include <cmath>

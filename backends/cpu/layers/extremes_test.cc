@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Infinities, NaNs, outliers and sums beyond 32 bits.
 
 #include <cmath>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/filter.h"
 
 #include "backends/cpu/kernels/convert.h"
@@ -158,7 +160,7 @@ Filter filter_of(Builder& builder, const Node& node) {
   for (size_t channel = 0; channel < filter.multipliers.size(); ++channel) {
     // From 256 on, any sum but zero saturates.
     filter.multipliers[channel] = static_cast<float>(
-        std::min(layer_multiplier(node.op, x, weights, graph.output_of(node), channel), 256.0));
+        std::min(requantization_scale(node.op, x, weights, graph.output_of(node), channel), 256.0));
   }
   shrink_huge_biases(builder, node, filter);
   return filter;

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Every LSTM and RNN with float activations. A dense layer first multiplies the inputs of all time
 // steps. A block of batches then goes through the time steps together.
 

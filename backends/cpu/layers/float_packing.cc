@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Packs float weights for the GEMMs of pruned weights and of float16 arithmetic, a column at a
 // time.
 
@@ -114,7 +116,7 @@ std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels
   // the file stores as sparse have been expanded into memory, and so are counted.
   if (filter.is_quantized() || !size.has_dense_rows || size.matrices != 1 ||
       size.rows < 4 * kernels.lanes || !weights.is_constant() ||
-      ModelFile::behind(weights.data) != nullptr) {
+      ModelFile::of_constant(weights.data) != nullptr) {
     return std::nullopt;
   }
   // Costs for each vector of rows, in units of a dense multiply-add. Transposing costs for each

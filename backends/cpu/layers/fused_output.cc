@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/fused_output.h"
 
 #include "backends/cpu/layers/filter.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // GATHER, GATHER_ND and EMBEDDING_LOOKUP, which may also dequantize the slices that they copy.
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/kernels/copy.h"

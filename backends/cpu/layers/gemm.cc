@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/gemm.h"
 
 #include "backends/cpu/kernels/convert.h"
@@ -115,10 +117,11 @@ Gemm::Share Gemm::share(int64_t pixels, int share, int shares) const {
 
 LateEpilogue Gemm::late_epilogue(const Memory& memory, const Place& place, int64_t row,
                                  int64_t channel) const {
-  const auto operand = [&](TensorId id, int64_t step) -> LateEpilogue::Operand {
+  const auto operand = [&](TensorId id, int64_t stride) -> LateEpilogue::Operand {
     if (id == kNoTensor) return {};
-    return {memory.at<std::byte>(id, (place.pixel + row * place.pixel_stride) * step + 4 * channel),
-            step * place.pixel_stride};
+    return {
+        memory.at<std::byte>(id, (place.pixel + row * place.pixel_stride) * stride + 4 * channel),
+        stride * place.pixel_stride};
   };
   const bool rescales = float_bias_ != kNoTensor;
   return {.encodings = rescales ? place.encodings + row * place.encodings_per_row : nullptr,
@@ -140,7 +143,7 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
   // Set member by member: zeroing or copying the whole struct is slow for a small layer.
   GemmTask task;
   task.a.first = rows.first;
-  task.a.step = rows.step;
+  task.a.stride = rows.stride;
   task.a.width = rows.width;
   task.a.x = rows.x;
   task.a.line_skip = rows.line_skip;
@@ -170,7 +173,7 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
         left <= std::min<int64_t>(block_rows_ * 3 / 2, kMostBlockRows) ? left : block_rows_);
     if (done > 0) {
       const int64_t lines = (rows.x + done) / rows.width;
-      task.a.first = rows.first + done * rows.step + lines * rows.line_skip;
+      task.a.first = rows.first + done * rows.stride + lines * rows.line_skip;
       task.a.x = static_cast<int>(rows.x + done - lines * rows.width);
     }
     const int64_t pixel = place.pixel + done * place.pixel_stride;
@@ -194,7 +197,7 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
 }
 
 void Gemm::multiply_each_matrix(const Memory& memory, const GemmRows& rows, std::byte* y,
-                                int64_t step) const {
+                                int64_t stride) const {
   GemmTask task{.a = rows,
                 .words_per_segment = packed_.words_per_segment,
                 .panels = memory.at<std::byte>(packed_.tensor),
@@ -205,9 +208,9 @@ void Gemm::multiply_each_matrix(const Memory& memory, const GemmRows& rows, std:
                 .prefetches = prefetches_};
   for (int64_t matrix = 0; matrix < size_.matrices; ++matrix) {
     packed_.multiply(task);
-    task.a.first += step;
+    task.a.first += stride;
     task.panels += packed_.matrix_bytes;
-    task.y += step;
+    task.y += stride;
   }
 }
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include "backends/cpu/kernels/gemm.h"
@@ -10,7 +12,7 @@ inline GemmRows dense_rows(const void* first, int64_t count, int64_t row_bytes) 
   static constexpr ptrdiff_t kOneSegment = 0;
   return {.first = static_cast<const std::byte*>(first),
           .count = static_cast<int>(count),
-          .step = row_bytes,
+          .stride = row_bytes,
           .segment_offsets = &kOneSegment,
           .segments = 1};
 }
@@ -92,9 +94,9 @@ class Gemm {
                 const Place& place) const;
 
   // Multiplies each matrix by rows of its own, and stores the plain sums from `y` on. From matrix
-  // to matrix, both advance by `step` bytes.
+  // to matrix, both advance by `stride` bytes.
   void multiply_each_matrix(const Memory& memory, const GemmRows& rows, std::byte* y,
-                            int64_t step) const;
+                            int64_t stride) const;
 
  private:
   LateEpilogue late_epilogue(const Memory& memory, const Place& place, int64_t row,

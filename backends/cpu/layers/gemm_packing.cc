@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <bit>
 #include <cmath>
 
@@ -57,18 +59,18 @@ class PackLayer final : public Layer {
       auto* stored = reinterpret_cast<std::byte*>(header + kHeaderRows * pitch);
       const bool compresses = descriptor_.compression > 1;
       std::byte* weights = compresses ? memory.scratch() + vector_bytes() : stored;
-      const int64_t step = 4 * (compresses ? lanes : pitch);
+      const int64_t stride = 4 * (compresses ? lanes : pitch);
       const std::byte* source = as_words(memory, first, columns);
-      kernels_.copy.transpose_words(source, 4 * words(), weights, step, kernels_.lanes, count);
+      kernels_.copy.transpose_words(source, 4 * words(), weights, stride, kernels_.lanes, count);
       for (int64_t i = 0; i < columns && filter_.magnitudes.tensor != kNoTensor; ++i)
         filter_.magnitudes.record(kernels_, memory, first + i, source + 4 * i * words(), words());
       write_biases(memory, first, columns, header);
       if (filter_.is_quantized()) {
-        subtract_zero_point(weights, step, header);
+        subtract_zero_point(weights, stride, header);
         write_scales(first, columns, header + pitch);
-        if (gemm_.arrange != nullptr) gemm_.arrange(weights, step, count);
+        if (gemm_.arrange != nullptr) gemm_.arrange(weights, stride, count);
       } else if (gemm_.mark_non_finite != nullptr) {
-        gemm_.mark_non_finite(weights, step, count, reinterpret_cast<float*>(header + pitch));
+        gemm_.mark_non_finite(weights, stride, count, reinterpret_cast<float*>(header + pitch));
       } else {
         std::fill_n(header + pitch, lanes, std::bit_cast<uint32_t>(NAN));
       }
@@ -103,13 +105,13 @@ class PackLayer final : public Layer {
   }
 
   // Folds the input's zero point into the bias. The arithmetic wraps, as the kernels' does.
-  void subtract_zero_point(const std::byte* weights, int64_t step, uint32_t* biases) const {
+  void subtract_zero_point(const std::byte* weights, int64_t stride, uint32_t* biases) const {
     const uint32_t zero_point =
         filter_.is_dynamic_range ? 1 : filter_.input_zero_point - kernels_.dot_offset;
     if (zero_point == 0) return;
     // Packed bytes are the weights less 128, not less their own zero point.
     const uint32_t missing = gemm_.dot_depth == 4 ? 128 - filter_.unsigned_zero_point() : 0;
-    gemm_.add_column_sums(weights, step, static_cast<int>(words()),
+    gemm_.add_column_sums(weights, stride, static_cast<int>(words()),
                           missing * static_cast<uint32_t>(depth()), -zero_point, biases);
   }
 

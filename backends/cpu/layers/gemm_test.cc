@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Convolutions and matrix products against the reference.
 
 #include <cmath>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The LSTM with int8 activations and int16 gates. GEMMs first multiply the whole input sequence.
 
 #include <atomic>

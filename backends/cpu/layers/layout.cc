@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/layers/byte_copy.h"
 #include "backends/cpu/layers/copy.h"
 #include "backends/cpu/layers/elementwise_layer.h"
@@ -280,7 +282,7 @@ std::vector<uint8_t> requantizing_table(const Tensor& x, const Tensor& y) {
   const int32_t offset = storage_offset(y.type);
   std::vector<uint8_t> table(256);
   for (int byte = 0; byte < 256; ++byte) {
-    table[byte] = requantize_for_join(byte - offset, x, y) + offset;
+    table[byte] = requantize_for_concatenation(byte - offset, x, y) + offset;
   }
   return table;
 }

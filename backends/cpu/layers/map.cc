@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The element-wise operations whose results are exact: integer arithmetic, comparisons, logic,
 // selection and casts. They make up counters, shapes and attention masks.
 

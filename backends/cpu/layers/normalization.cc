@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // SOFTMAX, LOG_SOFTMAX and L2_NORMALIZATION.
 #include <cmath>
 

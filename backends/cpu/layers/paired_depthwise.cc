@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The 8-bit depthwise layer for instruction sets whose dot products take pairs of int16.
 #include <bit>
 #include <numeric>

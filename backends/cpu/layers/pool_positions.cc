@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // MediaPipe's max pool that also gives the positions of its maxima, and its reverse.
 
 #include "backends/cpu/kernels/image.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Runs the kernels of runtime/arithmetic/portable_kernel.h.
 #include "backends/cpu/lowerings.h"
 #include "runtime/arithmetic/portable_kernel.h"

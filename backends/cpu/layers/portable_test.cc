@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The reference runs the same kernels, which the importer's tests compare with LiteRT. What is left
 // to test is how the CPU divides their rows and stores their bytes.
 #include "backends/cpu/test_harness.h"

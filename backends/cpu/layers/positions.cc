@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Slices and updates whose position is known only at run time.
 
 #include "backends/cpu/layers/byte_copy.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Operations that take the best few of many: top-k and non-max suppression.
 
 #include <bit>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Operations that go along an axis in order, with exact results: CUMSUM, the reductions of integers
 // and booleans, and the product of floats.
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Operations that write slices at indices known only at run time.
 
 #include <cfloat>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <cmath>
 
 #include "backends/cpu/test_harness.h"

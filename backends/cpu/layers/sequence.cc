@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // FILL, ONE_HOT and RANGE, from which models make positions and masks.
 
 #include "backends/cpu/kernels/copy.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Operations on lists of boxes, keys or random numbers, which gain little from SIMD. Their plain
 // kernels are written for speed, and linnet-cpu shares them with the reference device.
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // SVDF. The state holds each filter's last results, oldest first. It arrives already shifted, with
 // a zero where the next result will go.
 

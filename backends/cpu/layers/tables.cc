@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Functions of one quantized tensor, as tables. The reference device computes them, so they are
 // exact.
 
@@ -47,7 +49,7 @@ class TabulateLayer final : public Layer {
     add_operation(fingerprint.add(recipe_of(name)), node);
     for (Tensor& tensor : function_.tensors) {
       tensor = {tensor.type, {kEntries}, tensor.quantization};
-      add_form(fingerprint, tensor);
+      hash_tensor_type(fingerprint, tensor);
     }
     recipe = fingerprint.digest();
     checks_data = true;

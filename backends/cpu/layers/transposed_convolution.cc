@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A transposed convolution is an ordinary one that computes a whole stride-by-stride cell of
 // outputs as its channels, followed by a copy that lays the cells out. Where the stride does not
 // divide the filter, the later phases of a cell have one tap fewer. Layers with many channels then

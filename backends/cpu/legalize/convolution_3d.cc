@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A 3-D convolution is a 2-D one over a batch of depths, whose channels are those of the input
 // slices under the filter, side by side. Output depths that use the same taps of the filter form a
 // group, with one such convolution. So no padding is ever multiplied along the depth.

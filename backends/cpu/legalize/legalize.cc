@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/cpu/legalize/legalize.h"
 
 #include "backends/cpu/legalize/rewriter.h"

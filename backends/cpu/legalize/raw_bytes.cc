@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <numeric>
 
 #include "backends/cpu/legalize/legalize.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Decomposes instance normalization, local response normalization and L2 pooling into reductions
 // and element-wise operations.
 

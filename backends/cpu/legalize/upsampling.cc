@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A 1x1 convolution mixes only channels, and a resize only pixels, so the two commute. Done before
 // an upsampling by two, the convolution has a quarter of the multiplications.
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // float16 and quantized int16 nodes are computed in float32, between two conversions. The
 // conversions fuse into neighbouring element-wise programs, so a tensor between two such nodes is
 // only rounded, and never stored in 16 bits.
@@ -50,7 +52,7 @@ std::vector<double> multipliers_of(const Graph& graph, const Node& node) {
       has_wide_sums(x, node.has_input(kBias) ? &graph.input_of(node, kBias) : nullptr);
   std::vector<double> multipliers(std::max<size_t>(weights.quantization.channel_scales.size(), 1));
   for (size_t channel = 0; channel < multipliers.size(); ++channel) {
-    const double exact = layer_multiplier(node.op, x, weights, graph.output_of(node), channel);
+    const double exact = requantization_scale(node.op, x, weights, graph.output_of(node), channel);
     const Multiplier fixed_point = Multiplier::from(exact);
     multipliers[channel] =
         is_wide && fixed_point.mantissa != 0

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // 128-bit vectors in GCC's vector extensions, for any little-endian processor. Part of vector.h.

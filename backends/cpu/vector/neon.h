@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // AArch64's Advanced SIMD, with or without dot products. Part of vector.h.

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include "backends/cpu/kernels/epilogue_params.h"
@@ -21,7 +23,7 @@ class Requantizer {
   LINNET_INLINE U8 clamp(U8 bytes) const { return min(max(bytes, min_), max_); }
 
   // Four vectors of sums as bytes, in the order of narrow_in_blocks, for factors of any size.
-  LINNET_INLINE U8 in_blocks_with_care(const I32 (&sums)[4], const F32 (&factors)[4]) const {
+  LINNET_INLINE U8 in_blocks_saturating(const I32 (&sums)[4], const F32 (&factors)[4]) const {
     const auto scaled = [&](int i) __attribute__((always_inline)) {
       const F32 value = fma(to_float(sums[i]), factors[i], zero_point_);
       return round_to_int(min(value, splat(255.F)));

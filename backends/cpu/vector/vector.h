@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // The thin vector layer. Each file of backends/cpu/kernels is compiled once per instruction set,
@@ -149,6 +151,11 @@ LINNET_INLINE F32 clamp(F32 x, F32 low, F32 high) { return at_most(at_least(x, l
 template <typename V>
 LINNET_INLINE V dot_operand(V bytes) {
   return reinterpret<V>(reinterpret<U8>(bytes) ^ kDotOffset);
+}
+
+// Faster than load_partial where most vectors are whole.
+LINNET_INLINE F32 load_lanes(const void* p, int lanes) {
+  return lanes == kLanes ? load<F32>(p) : load_partial(p, lanes);
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

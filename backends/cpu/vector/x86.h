@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 // AVX2 and AVX-512, with 256- or 512-bit vectors, with or without VNNI. Part of vector.h.

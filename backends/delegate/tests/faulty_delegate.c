@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A delegate for float ADD and MUL of equal shapes or by one value, with a fault of the test's
 // choice: the option `fault` is one of none, create, prepare, kernel, invoke and wrong.
 #include <stdlib.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/ethosu/constants.h"
 
 #include "backends/npu/ethosu/weight_coder.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Lowers the arithmetic layers: convolutions, pools, means and element-wise operations.
 #include "backends/npu/ethosu/layers.h"
 
@@ -275,7 +277,7 @@ Result<Operation> binary_operation(const NpuLayer& layer, Builder& builder, bool
         layer.kind == LayerKind::kMinimum ? ElementwiseMode::kMinimum : ElementwiseMode::kMaximum;
   } else if (layer.kind == LayerKind::kMultiply) {
     operation.elementwise = ElementwiseMode::kMultiply;
-    LINNET_ASSIGN(operation.scale, scale_of(product_rescaling(layer.x(0), layer.x(1), layer.y())));
+    LINNET_ASSIGN(operation.scale, scale_of(mul_rescaling(layer.x(0), layer.x(1), layer.y())));
   } else {
     operation.elementwise =
         layer.kind == LayerKind::kAdd ? ElementwiseMode::kAdd : ElementwiseMode::kSubtract;

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/ethosu/lowering.h"
 
 #include "backends/npu/chains.h"

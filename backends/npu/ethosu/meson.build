@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 npu_sources += files(
   'blocks.cc',
   'builder.cc',

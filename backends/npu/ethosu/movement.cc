@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Lowers the layers that only move elements: concatenations, splits, slices, pads and reshapes.
 #include "backends/npu/ethosu/layers.h"
 #include "runtime/arithmetic/rescaling.h"
@@ -112,7 +114,7 @@ Result<std::shared_ptr<const Table>> requantizing_table(const Tensor& x, const T
   if (!is_8_bit(x.type)) return unsupported("its 16-bit tensors differ in scale");
   const auto table = std::make_shared<Table>();
   for (int i = 0; i < kTableBytes; ++i) {
-    (*table)[i] = requantize_for_join(range_of(x.type).min + i, x, y);
+    (*table)[i] = requantize_for_concatenation(range_of(x.type).min + i, x, y);
   }
   return std::shared_ptr<const Table>(table);
 }

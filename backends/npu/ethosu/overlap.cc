@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/ethosu/overlap.h"
 
 #include "runtime/base/buffer.h"

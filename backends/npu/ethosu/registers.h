@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The command stream of the Arm Ethos-U65: its commands, registers and their fields. The simulator
 // shares this file, uapi.h and the cost model with the compiler, but no arithmetic.
 //

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A resize is periodic: outputs a fixed distance apart have the same interpolation weights. Each
 // such *phase* is one strided copy, or one depthwise convolution of up to 2x2 taps with a strided
 // output. A nearest resize by 2 uses the NPU's own upscaling.

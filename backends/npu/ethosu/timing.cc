@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/ethosu/timing.h"
 
 #include "backends/npu/ethosu/uapi.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The ioctls of Linux's `ethosu` driver (6.19 and later), which Debian 12's headers predate.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The NPU's weight compression. A stream is a series of slices, packed from each byte's lowest bit.
 // A slice maps every weight to an index, through a palette of the commonest weights, and writes the
 // indices in a Rice code: quotients in unary, remainders in binary. It may leave out zeros, and

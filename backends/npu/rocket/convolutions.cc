@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Lowers the layers that run as convolutions: those with weights, and average pools and means,
 // whose weights are all 1.
 #include "backends/npu/rocket/lowering.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Identity convolutions, for data movement that addressing alone cannot do.
 #include "backends/npu/rocket/lowering.h"
 #include "backends/npu/rocket/tiling.h"

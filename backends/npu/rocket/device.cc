@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/rocket/device.h"
 
 #include "backends/npu/device.h"
@@ -144,7 +146,7 @@ class FeatureProbe {
     });
     for (const Graph& graph : feature_graphs(feature)) {
       LINNET_ASSIGN(const int64_t lsbs, npu::max_error_on(backend, graph));
-      if (lsbs > 1) return unsupported("a known-answer job is off by ", lsbs, " steps");
+      if (lsbs > 1) return unsupported("a known-answer job is off by ", lsbs, " LSBs");
     }
     log(LogLevel::kDebug, cat(kInfo.name, ": the known-answer jobs for ", feature, " are right"));
     return {};

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Lowers the element-wise layers: LUTs, adds, subtracts and multiplies.
 #include <numeric>
 

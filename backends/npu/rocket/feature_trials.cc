@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The known-answer jobs for the optional features of features.h.
 #include "backends/npu/rocket/trials.h"
 #include "runtime/ops/op.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "backends/npu/rocket/jobs.h"
 
 #include "backends/npu/rocket/task_registers.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Lowers a max pool to element-wise maxima of a tensor with shifted views of itself. The NPU's
 // pooling block cannot be used: `rocket` waits for the DPU's interrupt, which a pooling task does
 // not raise.

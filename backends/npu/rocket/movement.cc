@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Lowers the layers that only move elements. Along the channels, most need only an address and no
 // copy.
 #include <numeric>
@@ -38,7 +40,7 @@ int64_t pixel_stride(const Shape& shape, int axis) {
 Table joining_table(const Tensor& x, const Tensor& y) {
   if (same_encoding(x, y)) return Table::identity();
   return Table::of([&](int32_t value) {
-    return to_npu(y.type, requantize_for_join(value - to_npu(x.type, 0), x, y));
+    return to_npu(y.type, requantize_for_concatenation(value - to_npu(x.type, 0), x, y));
   });
 }
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The registers of the RK3588's NPU. The compiler and the simulator share this file and the
 // drivers' ioctls, and nothing else.
 //

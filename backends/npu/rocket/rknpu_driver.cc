@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Rockchip's `rknpu` driver. A submission is one job, and returns when that has ended.
 #include "backends/npu/rocket/driver.h"
 #include "backends/npu/rocket/rknpu_uapi.h"

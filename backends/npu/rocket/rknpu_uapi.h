@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The ioctls of Rockchip's own `rknpu` driver, 0.9.6 and later, as a DRM render node.
 #pragma once
 

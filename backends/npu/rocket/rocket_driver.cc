@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Linux's `rocket` driver. It keeps the jobs of one file in order, and so on one core.
 #include "backends/npu/rocket/driver.h"
 #include "backends/npu/rocket/uapi.h"

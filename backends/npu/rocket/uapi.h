@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The ioctls of Linux's `rocket` driver (6.18 and later), which Debian 12's headers predate.
 #pragma once
 

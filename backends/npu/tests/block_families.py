@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """More kinds of model for the sweep: the blocks of detectors and mobile networks."""
 
 from models import CHANNELS, Model

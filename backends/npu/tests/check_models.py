@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Verifies each layer of the quantized models on an NPU, and checks how much of them it runs."""
 
 import argparse

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs Android's vectors on an NPU alone, and counts them by operation and type."""
 
 import argparse

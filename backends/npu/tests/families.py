@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The kinds of model in the sweep. Each function fills in a Model."""
 
 import zlib

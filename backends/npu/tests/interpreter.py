@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs a model once through the TFLite C API."""
 
 import ctypes as c

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 npu_runtime_test = executable(
   'npu_runtime_test', 'runtime_test.cc',
   link_with: nnapi_test_support,

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Small quantized .tflite models with random shapes, weights and quantization."""
 
 import json

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A sum beyond 32 bits is refused or right, on whichever NPU nn-sim offers.
 #include <gtest/gtest.h>
 

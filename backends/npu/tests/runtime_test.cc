@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The runtime around an NPU, through NNAPI. It runs under nn-sim, with the device's name in NPU.
 #include <linux/sync_file.h>
 #include <poll.h>

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs generated models through the TFLite C API, with the delegate on an NPU and on the CPU."""
 
 import argparse

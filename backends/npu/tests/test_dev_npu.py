@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The verdict of `tools/dev npu`, in a tree whose programs do nothing: python3 THIS tools/dev"""
 
 import os

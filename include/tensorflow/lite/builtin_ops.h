@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The numbers of TensorFlow Lite's builtin operators, as files and hosts give them.
 #pragma once
 

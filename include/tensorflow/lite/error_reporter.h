@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Where the C++ classes send the causes of failures.
 #ifndef TENSORFLOW_LITE_ERROR_REPORTER_H_
 #define TENSORFLOW_LITE_ERROR_REPORTER_H_

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // TFLite's C++ interpreter, as inline calls of the C API. InterpreterBuilder makes one. The C
 // headers say what each method does.
 #ifndef TENSORFLOW_LITE_INTERPRETER_H_

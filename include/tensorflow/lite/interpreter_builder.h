@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Makes an Interpreter:
 //
 //   auto model = tflite::FlatBufferModel::BuildFromFile("model.tflite");

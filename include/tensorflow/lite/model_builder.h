@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A .tflite model. Interpreters made from it go on working when it is gone.
 #ifndef TENSORFLOW_LITE_MODEL_BUILDER_H_
 #define TENSORFLOW_LITE_MODEL_BUILDER_H_

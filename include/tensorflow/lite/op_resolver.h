@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Who implements each operator. A registration without callbacks stands for Linnet's own kernel.
 #ifndef TENSORFLOW_LITE_OP_RESOLVER_H_
 #define TENSORFLOW_LITE_OP_RESOLVER_H_

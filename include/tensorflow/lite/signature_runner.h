@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // One of a model's named entry points. Its Interpreter makes and owns it.
 #ifndef TENSORFLOW_LITE_SIGNATURE_RUNNER_H_
 #define TENSORFLOW_LITE_SIGNATURE_RUNNER_H_

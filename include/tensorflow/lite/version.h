@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The release of TFLite whose interface these headers follow.
 #ifndef TENSORFLOW_LITE_VERSION_H_
 #define TENSORFLOW_LITE_VERSION_H_

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """`linnet-run` puts this folder on PYTHONPATH, so that Python runs this file as it starts."""
 
 import importlib

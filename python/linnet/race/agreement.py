@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Whether Linnet's outputs agree with LiteRT's.
 
 Rounding errors add up through a network, so LiteRT's own kernel sets differ from each other too.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Check that Linnet's results agree with LiteRT's, and time the two alternately.
 
 Inputs are input_0, input_1... of NAME.npz beside NAME.tflite, or else seeded random values.

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The results of a race, as a table with bars, as JSON, and as a chart."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Loads a model in either runtime, through the same Python interface, and gives it inputs."""
 
 import importlib

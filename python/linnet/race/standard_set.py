@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Ten published vision and audio models, all under Apache-2.0, and their download."""
 
 import hashlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Times both runtimes alternately, so that a drift in the machine's speed spares the ratios."""
 
 import contextlib

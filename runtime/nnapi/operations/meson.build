@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # A library of its own, since nn-bench also validates the operations that it builds with the
 # decoders.
 nnapi_operations_dep = declare_dependency(

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Decodes an NNAPI operation's positional operands into a Node with typed attributes.
 #pragma once
 

@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: Apache-2.0
 """Check the NNAPI headers and a built library's exports against a description of Android's ABI."""
 
 import argparse

@@ -1,4 +1,5 @@
 #!/usr/bin/python3
+# SPDX-License-Identifier: Apache-2.0
 """Check that the tests beside this file cover every row of a record of Android's result codes."""
 
 import argparse

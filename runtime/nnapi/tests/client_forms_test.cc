@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Operand forms that TFLite's NNAPI delegate emits, though Android refuses them or fails at
 // execution.
 #include "runtime/nnapi/tests/support.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Result codes and log lines of the calls on executions, bursts and events.
 #include <sys/mman.h>
 #include <unistd.h>

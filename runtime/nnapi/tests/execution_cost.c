@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 /* Measures what the runtime adds to an execution, on a model that is one ADD of four floats. */
 #define _POSIX_C_SOURCE 200809L
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Executions in every mode, on every kind of memory, with objects freed early and shared by
 // threads.
 #include <poll.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The limits of docs/limits.md: a model at a limit works, and one past it is refused with a message
 // that names the limit.
 #include "runtime/nnapi/tests/support.h"

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 nnapi_test_dep = declare_dependency(
   dependencies: [neuralnetworks_dep, gtest_dep],
   include_directories: root_include,

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Result codes and log lines of the calls on devices, models, compilations and memories.
 #include <sys/mman.h>
 

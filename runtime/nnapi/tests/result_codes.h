@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // For the tests of what each call returns and logs when it is misused.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The LINNET_* variables, the report and the cache, as seen by an unmodified NNAPI program.
 #include <unistd.h>
 

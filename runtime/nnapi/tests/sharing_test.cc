@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Shared storage: packed weights across compilations, and one buffer as both input and output.
 #include <unistd.h>
 

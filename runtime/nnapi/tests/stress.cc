@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Benchmarks that print how time and memory grow with a graph's size, and check that the heap and
 // the open descriptors do not grow under load.
 

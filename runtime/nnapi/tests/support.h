@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Owning handles and small models, for tests that drive libneuralnetworks.so through its C API.
 #pragma once
 

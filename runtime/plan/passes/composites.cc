@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/ops/attributes.h"
 #include "runtime/ops/op.h"
 #include "runtime/plan/passes.h"

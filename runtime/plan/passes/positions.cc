@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The pass make_positions_data; see passes.h.
 #include "runtime/graph/elements.h"
 #include "runtime/graph/pattern.h"

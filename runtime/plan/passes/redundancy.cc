@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <unordered_map>
 
 #include "runtime/graph/constants.h"
@@ -20,10 +22,10 @@ Digest digest_of(const Graph& graph, const Node& node) {
     const bool is_constant = id != kNoTensor && graph.tensors[id].is_constant();
     fingerprint.add(is_constant ? kNoTensor - 1 : id);
     if (!is_constant) continue;
-    add_form(fingerprint, graph.tensors[id]);
-    add_identity(fingerprint, graph.tensors[id].data.get(), graph.tensors[id].bytes());
+    hash_tensor_type(fingerprint, graph.tensors[id]);
+    hash_constant(fingerprint, graph.tensors[id].data.get(), graph.tensors[id].bytes());
   }
-  for (const TensorId id : node.outputs) add_form(fingerprint, graph.tensors[id]);
+  for (const TensorId id : node.outputs) hash_tensor_type(fingerprint, graph.tensors[id]);
   return fingerprint.digest();
 }
 

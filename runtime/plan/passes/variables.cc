@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <unordered_map>
 
 #include "runtime/ops/attributes.h"

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 # What the C library and the delegate share.
 tflite_abi_dep = declare_dependency(
   link_with: static_library(

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C functions for opaque contexts.
 #include "runtime/abi/graph_context.h"
 #include "runtime/tflite/interpreter/reporter.h"
@@ -73,7 +75,7 @@ TfLiteStatus TfLiteOpaqueContextGetNodeAndRegistration(TfLiteOpaqueContext* cont
   TfLiteRegistration* registration = nullptr;
   TF_LITE_ENSURE_STATUS(
       plain(context)->GetNodeAndRegistration(plain(context), node_index, &found, &registration));
-  return Context::answer(plain(context), [&] {
+  return Context::run_callback(plain(context), [&] {
     *node = opaque(found);
     *op = &graph_of(context).node(node_index).as_operator();
     return Status();
@@ -132,7 +134,7 @@ void TfLiteOpaqueContextReportErrorVa(TfLiteOpaqueContext* context, const char* 
 
 TfLiteStatus TfLiteOpaqueContextMarkSubgraphAsDelegationSkippable(TfLiteOpaqueContext* context,
                                                                   int subgraph_index) {
-  return Context::answer(plain(context), [&]() -> Status {
+  return Context::run_callback(plain(context), [&]() -> Status {
     LINNET_CHECK(subgraph_index != 0, "the main subgraph cannot be skipped");
     LINNET_ASSIGN(GraphContext* const other, graph_of(context).group().context_at(subgraph_index));
     other->skips_delegation = true;
@@ -144,7 +146,7 @@ TfLiteStatus TfLiteOpaqueContextGetNodeInitDataMmapInfo(const TfLiteOpaqueContex
                                                         const TfLiteOpaqueNode* node,
                                                         int* descriptor, int64_t* offset,
                                                         int64_t* size) {
-  return Context::answer(plain(context), [&]() -> Status {
+  return Context::run_callback(plain(context), [&]() -> Status {
     const void* options = plain(node)->custom_initial_data;
     LINNET_ASSIGN(const auto place, graph_of(context).group().place_in_file(options));
     *descriptor = place.descriptor;
@@ -156,7 +158,7 @@ TfLiteStatus TfLiteOpaqueContextGetNodeInitDataMmapInfo(const TfLiteOpaqueContex
 
 TfLiteStatus TfLiteOpaqueContextGetSizeOfType(TfLiteOpaqueContext* context, TfLiteType type,
                                               size_t* bytes) {
-  return Context::answer(plain(context), [&]() -> Status {
+  return Context::run_callback(plain(context), [&]() -> Status {
     *bytes = byte_size(type, {});
     LINNET_CHECK(*bytes != 0, "elements of type ", TfLiteTypeGetName(type), " have no fixed size");
     return {};
@@ -165,7 +167,7 @@ TfLiteStatus TfLiteOpaqueContextGetSizeOfType(TfLiteOpaqueContext* context, TfLi
 
 TfLiteStatus TfLiteOpaqueContextAddTensor(TfLiteOpaqueContext* context,
                                           TfLiteOpaqueTensorBuilder* builder, int* index) {
-  return Context::answer(plain(context), [&]() -> Status {
+  return Context::run_callback(plain(context), [&]() -> Status {
     LINNET_CHECK(builder != nullptr, "the tensor builder is NULL");
     const TfLiteAllocationType kind = builder->allocation_type;
     const bool is_in_arena = kind == kTfLiteArenaRw || kind == kTfLiteArenaRwPersistent;

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C functions that make delegates.
 #include "runtime/abi/callbacks.h"
 #include "runtime/abi/plugin.h"

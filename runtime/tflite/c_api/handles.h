@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What the C API's opaque handles point to.
 #pragma once
 

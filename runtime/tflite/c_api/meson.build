@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 tflite_c_library = shared_library(
   'tensorflowlite_c',
   'arrays_api.cc',

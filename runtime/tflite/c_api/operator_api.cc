@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C functions that define a TfLiteOperator, and those for opaque tensors and nodes.
 #include "runtime/abi/arrays.h"
 #include "runtime/abi/callbacks.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C functions for an interpreter's options.
 #include "runtime/tflite/c_api/handles.h"
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C functions for string tensors.
 #include "runtime/tflite/interpreter/describe.h"
 #include "runtime/tflite/interpreter/reporter.h"

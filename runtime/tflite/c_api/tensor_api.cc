@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C functions that read and fill a tensor.
 #include <cstring>
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C functions that allocate, copy and free what a tensor owns.
 #include <cstring>
 

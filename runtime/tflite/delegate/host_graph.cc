@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/tflite/delegate/host_graph.h"
 
 #include "runtime/abi/arrays.h"

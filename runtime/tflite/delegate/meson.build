@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 tflite_delegate_library = shared_library(
   'linnet_delegate',
   'claims.cc',

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The two entry points of liblinnet_delegate.so, and the callbacks that the host reaches from them.
 #include "runtime/abi/arrays.h"
 #include "runtime/base/float_mode.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Which subgraphs of a model an operator reaches, and who shares their resource variables.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The translator's state: the model under construction, and the subgraph that is being read.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Control flow, composites and resource variables.
 #include <algorithm>
 

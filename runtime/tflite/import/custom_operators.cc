@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The custom operators of public models: TFLite's detection head, and MediaPipe's three.
 #include <algorithm>
 #include <array>

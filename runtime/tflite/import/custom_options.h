@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Reads the options of custom operators, which are FlexBuffers.
 #pragma once
 

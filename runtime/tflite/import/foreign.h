@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Names what users hand us in place of a .tflite file, so that a refusal can say what to do.
 #pragma once
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Write the C++ that fills each operator's TfLite...Params from its options in schema.fbs."""
 
 import re

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Bad files, and what the comparison with LiteRT in tests/ cannot see.
 #include <gtest/gtest.h>
 

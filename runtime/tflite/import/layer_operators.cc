@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Convolutions, matrix multiplications, pooling, resizing and normalization.
 #include "runtime/tflite/import/operators.h"
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Operators that move, select or make elements without arithmetic.
 #include <algorithm>
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Tensor lists, as Flex operators and as TFLite's custom ones. A list is one tensor, whose first
 // axis counts its items, so that a loop updates it in place; see runtime/arithmetic/lists.cc.
 #include "runtime/ops/window_attributes.h"

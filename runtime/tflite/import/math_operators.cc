@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Element-wise operators, conversions and reductions.
 #include <cmath>
 

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 tflite_schema = files('schema.fbs')
 tflite_schema_header = custom_target(
   input: tflite_schema,

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Turns an operator's options in a file into the TfLite...Params struct that hosts hand to kernels.
 #pragma once
 

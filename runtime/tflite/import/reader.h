@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Reads .tflite files. Nothing is read before it is verified, and no weight is copied.
 #pragma once
 

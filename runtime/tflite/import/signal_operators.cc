@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The custom operators that LiteRT has built in for audio and for quantized models.
 #include <bit>
 #include <cmath>

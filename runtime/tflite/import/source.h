@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A TFLite model as the translator sees it, whether it came from a file or from a delegate's host.
 // Everything here is a view: of a file that SourceModel::owner keeps alive, or of the host's
 // memory.

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Recurrent layers and random numbers. TFLite updates their state in place; the graph gives new
 // state as outputs.
 #include "runtime/ops/recurrent_attributes.h"
@@ -97,6 +99,8 @@ Status read_intermediates(const Operation& op, Recurrent& cell) {
     return unsupported("an integer LSTM needs 5 intermediate tensors, not ",
                        op.source.intermediates.size());
   }
+  // A delegate's host may pass on an index that our own reader would have refused.
+  LINNET_CHECK(std::ranges::min(op.source.intermediates) >= 0, "an intermediate tensor is omitted");
   const auto intermediate = [&](size_t i) -> const SourceTensor& {
     return op.scope.source().tensors[op.source.intermediates[i]];
   };

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // bfloat16, uint64 and strings are storage-only types: the graph can move them, but not compute on
 // them. This file converts them to and from types that it can compute on.
 #include "runtime/ops/table.h"

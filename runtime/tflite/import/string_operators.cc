@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Hash tables and SKIP_GRAM. They need the string pool, so they run as external operations, like a
 // program's own operators.
 #include <algorithm>

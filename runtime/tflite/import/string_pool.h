@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // String tensors. In a graph each element is an index into a pool, so that the kernels for numbers
 // move and compare them. TFLite packs a tensor as int32s (the count, each string's offset, and the
 // size of the whole) followed by the strings' bytes.

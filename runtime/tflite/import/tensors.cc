@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/tflite/import/tensors.h"
 
 #include <algorithm>
@@ -92,7 +94,7 @@ std::shared_ptr<const void> make_floats(int64_t count, Element element) {
 using Bytes = std::shared_ptr<const void>;
 
 void add_source(Fingerprint& fingerprint, const SourceTensor& source) {
-  add_identity(fingerprint, source.data.data(), source.data.size());
+  hash_constant(fingerprint, source.data.data(), source.data.size());
   fingerprint.add(source.type, source.quantized_dimension)
       .add_lists(source.shape, source.scales, source.zero_points);
   if (source.sparsity == nullptr) return;

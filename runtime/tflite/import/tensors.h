@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Turns TFLite's tensors into the graph's.
 #pragma once
 

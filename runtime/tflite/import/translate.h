@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The one translator from TFLite's operators to the graph, for files and for a delegate's host.
 #pragma once
 

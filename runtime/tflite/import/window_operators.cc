@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // StableHLO's pad, gather, scatter and reduce_window, and sparse embeddings, which scatter too.
 #include <cmath>
 #include <numeric>

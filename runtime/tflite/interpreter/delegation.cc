@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The part of the Interpreter that hosts delegates.
 #include "runtime/abi/hosting.h"
 #include "runtime/abi/plugin.h"
@@ -37,7 +39,7 @@ bool Interpreter::takes_delegates() const {
 }
 
 TfLiteStatus Interpreter::modify_graph(TfLiteDelegate* delegate) {
-  const TfLiteStatus status = answer([&] { return add_delegates({&delegate, 1}); });
+  const TfLiteStatus status = run_callback([&] { return add_delegates({&delegate, 1}); });
   telemetry_.report_event("ModifyGraphWithDelegate", status);
   return status;
 }

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The part of the Interpreter that exposes intermediate tensors, which are otherwise fused away.
 // Their shapes come from a second translation that is never compiled. To get a tensor's value, it
 // is made an extra output of the graph.

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/tflite/interpreter/interpreter.h"
 
 #include "runtime/abi/hosting.h"
@@ -163,7 +165,7 @@ Status Interpreter::allocate_tensors(EntryPoint& entry) {
 }
 
 TfLiteStatus Interpreter::allocate(EntryPoint& entry) {
-  return answer([&] { return allocate_tensors(entry); });
+  return run_callback([&] { return allocate_tensors(entry); });
 }
 
 [[gnu::hot]] Status Interpreter::run(EntryPoint& entry, const RunOptions& options) {
@@ -182,7 +184,7 @@ TfLiteStatus Interpreter::allocate(EntryPoint& entry) {
 
 [[gnu::hot]] TfLiteStatus Interpreter::invoke(EntryPoint& entry) {
   is_cancelled_.store(false, std::memory_order_relaxed);
-  TfLiteStatus status = answer([&]() -> Status {
+  TfLiteStatus status = run_callback([&]() -> Status {
     LINNET_TRY(run(entry, run_options_));
     return is_cancelled_ ? error(Code::kDeadline, "the run was cancelled") : Status();
   });
@@ -214,7 +216,7 @@ void Interpreter::reset_variables(int subgraph) {
   }
 }
 
-void Interpreter::watch_layers() {
+void Interpreter::keep_partition_graphs() {
   keeps_graphs_ = true;
   settings_.report.clear();
   settings_.cache_dir.clear();

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #pragma once
 
 #include <atomic>
@@ -77,10 +79,10 @@ class Interpreter {
   // ---- For nn-bench, which watches a run layer by layer
 
   // Keeps each partition's graph, and turns off the report and the cache.
-  void watch_layers();
+  void keep_partition_graphs();
   Status allocate_tensors(EntryPoint& entry);
   // Why LINNET_DELEGATE has been given up, if it has.
-  const Status& environments_failure() const { return environments_failure_; }
+  const Status& environment_delegate_failure() const { return environments_failure_; }
   const Program& program() const { return session_->program(); }
   Status run(EntryPoint& entry, const RunOptions& options);
 
@@ -88,7 +90,7 @@ class Interpreter {
   // Runs the body of a C function. A failure is reported, and returns the code that `fail_with` has
   // set, or else kTfLiteError.
   template <typename Function>
-  TfLiteStatus answer(const Function& function) {
+  TfLiteStatus run_callback(const Function& function) {
     failure_code_ = kTfLiteError;
     subgraphs_.has_failed_delegate = false;
     const TfLiteStatus status = reporter_.run([&]() -> Status {

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/tflite/interpreter/kernel_operation.h"
 
 #include "runtime/tflite/interpreter/string_tensors.h"

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 tflite_interpreter_dep = declare_dependency(
   link_with: static_library(
     'linnet_tflite_interpreter',

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Converts between a TfLiteTensor's packed strings and the graph's indices into the string pool.
 #pragma once
 

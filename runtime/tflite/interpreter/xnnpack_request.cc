@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/tflite/interpreter/xnnpack_request.h"
 
 #include "runtime/base/immortal.h"

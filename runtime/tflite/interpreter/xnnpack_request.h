@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The stand-in for the XNNPACK delegate. It carries only a thread count and a weights cache.
 #pragma once
 

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 project('flatbuffers', 'cpp', version: '2.0.8', default_options: ['werror=false'])
 
 # Linnet needs the headers and the schema compiler, but not the library.

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 project('gtest', 'cpp', version: '1.12.1', default_options: ['werror=false'])
 
 headers = declare_dependency(

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 project('spdlog', 'cpp', version: '1.10.0')
 
 # Headers alone, with the copy of fmt that they bundle.

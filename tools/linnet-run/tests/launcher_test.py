@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs linnet-run as users do. Arguments: it, the test models, and a C program with its own."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """--list_devices and --check_board, on mock boards and nn-sim: python3 THIS NN_BENCH NN_SIM"""
 
 import grp

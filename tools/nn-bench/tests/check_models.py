@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tests nn-bench on published models. Arguments: nn-bench, and the folder of models."""
 
 import resource

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs nn-bench as users do.
 
 Arguments: nn-bench, its build with faulty_devices.cc, three delegates, and the models.
@@ -145,11 +146,11 @@ class Commands(unittest.TestCase):
 
     def test_verify_finds_planted_faults(self):
         self.assertIn("Right: 3 layers", self.passes(CHAIN, "--verify", program=FAULTY_BENCH))
-        self.passes(COLOURS, "--verify", program=FAULTY_BENCH, PLANTED_FAULT="one step")
+        self.passes(COLOURS, "--verify", program=FAULTY_BENCH, PLANTED_FAULT="one LSB")
         for fault, model, words in [
             ("layer", CHAIN, r"operation 1 \(MUL\).* is wrong on test-device: 4 of 4 values"),
             ("fusion", CHAIN, r"operation 1 \(MUL\).* test-device within its partition"),
-            ("two steps", COLOURS, r"operation 1 \(QUANTIZE\).* by up to 2 steps"),
+            ("two LSBs", COLOURS, r"operation 1 \(QUANTIZE\).* by up to 2 LSBs"),
         ]:
             self.fails(words, model, "--verify", program=FAULTY_BENCH, PLANTED_FAULT=fault)
 
@@ -244,7 +245,7 @@ class Commands(unittest.TestCase):
 
     def test_input_values(self):
         """A scale of 0.01 saturates at 1.27, and hides the planted fault there."""
-        planted = {"program": FAULTY_BENCH, "PLANTED_FAULT": "two steps"}
+        planted = {"program": FAULTY_BENCH, "PLANTED_FAULT": "two LSBs"}
         self.passes(COLOURS, "--verify", "--input_layer_value_range=picture:0,2,3", **planted)
         flag = "--input_layer_value_files=picture::0:"
         values = self.file("values", struct.pack("12f", *[0.25] * 12))

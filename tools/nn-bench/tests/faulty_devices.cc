@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Takes the place of backends/devices.cc in a test build of nn-bench. Its first device runs the
 // reference kernels, on a graph with the fault that PLANTED_FAULT names.
 #include <cstdlib>
@@ -16,9 +18,9 @@ void plant(std::string_view fault, Graph& graph) {
       node.op = Op::kSub;
     }
     if (node.op == Op::kQuantize) {
-      graph.tensors[node.outputs[0]].quantization.zero_point += fault == "one step"    ? 1
-                                                                : fault == "two steps" ? 2
-                                                                                       : 0;
+      graph.tensors[node.outputs[0]].quantization.zero_point += fault == "one LSB"    ? 1
+                                                                : fault == "two LSBs" ? 2
+                                                                                      : 0;
     }
   }
 }

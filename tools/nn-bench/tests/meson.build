@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 test('bench', executable('bench_test', 'bench_test.cc', 'bitmap_test.cc',
                          dependencies: [bench_dep, gtest_dep],
                          override_options: test_options), timeout: 120)

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Checks of the block size, the SHRAM layout and BLOCKDEP. Breaking a rule gives wrong results on a
 // board, and no error. The rules are those that Arm's compiler, Vela, obeys.
 #pragma once

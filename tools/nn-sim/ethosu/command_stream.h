@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Parses a command stream into operations, transfers and waits, each with the register values at
 // that point.
 #pragma once

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Where a tensor's elements lie in memory.
 #pragma once
 

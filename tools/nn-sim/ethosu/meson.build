@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 sim_sources += files(
   'blocks.cc',
   'command_stream.cc',

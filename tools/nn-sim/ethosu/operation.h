@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What a command does, read from the registers that it uses.
 #pragma once
 

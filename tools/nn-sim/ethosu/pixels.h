@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The NPU's input and output stages, which move one pixel's channels at a time.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A weight stream is a series of slices. A slice codes each weight's index into a palette, and may
 // code the runs of zeros between the weights apart from them. Both are Golomb-Rice codes, sent in
 // chunks: first a chunk's quotients, then the remainders of the chunk before it.

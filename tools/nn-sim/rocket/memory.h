@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Memory as the NPU sees it, under either driver.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Simulates the ioctls of Rockchip's `rknpu` driver.
 #include <bit>
 #include <cstring>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Simulates the ioctls of Linux's `rocket` driver.
 #include <algorithm>
 #include <chrono>

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The device node, used through the C library as any program uses it."""
 
 import ctypes as c

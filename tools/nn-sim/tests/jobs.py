@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Small Ethos-U65 jobs, written out register by register."""
 
 import struct

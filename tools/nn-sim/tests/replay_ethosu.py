@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Replays other compilers' jobs through the ioctls: nn-sim ethos-u65 python3 THIS FOLDER."""
 
 import json

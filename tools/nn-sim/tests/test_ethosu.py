@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The simulated Ethos-U65, through its ioctls. Run it under `nn-sim ethos-u65`."""
 
 import contextlib

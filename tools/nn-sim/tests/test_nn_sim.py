@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What is the same for every NPU. Run it as `nn-sim ethos-u65 python3 THIS NN-SIM`."""
 
 import errno

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Compiles small models with Arm's Vela, and compares their results with LiteRT's reference.
 
 This covers what the recordings lack, such as tables and tensors of 16 and 32 bits. Run it under

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Cases that the sweep's small models do not reach, and the reasons for refusals. It runs under
 // nn-sim.
 #include "backends/npu/ethosu/tests/support.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The optimizations across layers, checked in the compiled commands. It runs under nn-sim --strict.
 #include "backends/npu/ethosu/tests/support.h"
 #include "backends/npu/ethosu/trials.h"

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Compiles the layers behind Mesa's recorded jobs, and compares the results with TFLite's."""
 
 import json

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Compares our command streams with those of Vela, Arm's compiler, under `nn-sim ethos-u65`.
 
 Each random layer is compiled into the cache, and its commands are read from there. From those come

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Compiles the layers behind Mesa's recorded jobs, checks the results, and compares the registers.
 
 nn-sim rk3588 python3 compare_with_mesa.py LIBTENSORFLOWLITE_C RECORDINGS

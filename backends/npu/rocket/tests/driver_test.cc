@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Jobs on the driver at hand: cores, faults, and features that a board may turn out to lack.
 #include <climits>
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Tables, products and sums, alone and in a convolution's task.
 #include <numeric>
 

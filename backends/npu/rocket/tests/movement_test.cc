@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Concatenations, slices, padding, resizes and max pools, all of which must be exact.
 #include "backends/npu/rocket/tests/support.h"
 

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs the single layers behind recorded jobs, of either NPU, on the RK3588 and checks the results.
 
 nn-sim rk3588 python3 recorded_layers.py LIBTENSORFLOWLITE_C RECORDINGS

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // For the tests of the RK3588's backend, which run under nn-sim with either driver.
 #pragma once
 

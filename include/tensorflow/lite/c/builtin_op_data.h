@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The options of builtin operators: what TfLiteNode::builtin_data points to. The layouts are those
 // of TensorFlow Lite. Members marked "late" were appended in later releases, so the structs of
 // older hosts lack them.

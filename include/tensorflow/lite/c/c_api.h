@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The TFLite C API: load a .tflite file, fill its inputs, run it and read its outputs.
 //
 //   TfLiteModel* model = TfLiteModelCreateFromFile("model.tflite");

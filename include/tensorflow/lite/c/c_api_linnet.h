@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Linnet's own additions to the C API, on which its C++ headers and Python package are built.
 #ifndef TENSORFLOW_LITE_C_C_API_LINNET_H_
 #define TENSORFLOW_LITE_C_C_API_LINNET_H_

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What a TfLiteOperator and an opaque delegate use to reach the graph. Each handle stands for the
 // structure of common.h with the same name.
 #ifndef TENSORFLOW_LITE_C_C_API_OPAQUE_H_

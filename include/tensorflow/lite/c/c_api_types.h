@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Types that every part of the TFLite C API shares. Values and layouts are those of Google's
 // library, so that a program built against either one runs with the other.
 #ifndef TENSORFLOW_LITE_C_C_API_TYPES_H_

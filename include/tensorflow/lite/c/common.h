@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The structures that pass between an interpreter, its operators and its delegates. Every field is
 // where Google's library has it, since programs and delegates read them directly.
 #ifndef TENSORFLOW_LITE_C_COMMON_H_

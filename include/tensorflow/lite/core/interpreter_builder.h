@@ -1,2 +1,4 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Another name for this header.
 #include "tensorflow/lite/interpreter_builder.h"

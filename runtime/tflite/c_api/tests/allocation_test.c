@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include <malloc.h>
 
 #include "runtime/tflite/c_api/tests/harness.h"

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // The C++ headers, under each of their paths, as a C++14 program uses them.
 #include <gtest/gtest.h>
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Requests for XNNPACK and NNAPI, and Linnet's own delegate. When this program runs on Google's
 // library, a real TFLite host drives that delegate.
 #include <dlfcn.h>

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 #include "runtime/tflite/c_api/tests/harness.h"
 
 int error_count;

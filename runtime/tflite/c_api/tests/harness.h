@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A small test harness in C, so that our headers and ABI are tested from C.
 #pragma once
 

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Other people's delegates, on our library.
 #include <stdlib.h>
 

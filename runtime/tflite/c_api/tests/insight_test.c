@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // What a program can see of a run: intermediate tensors, state and telemetry.
 #include "runtime/tflite/c_api/tests/harness.h"
 #include "tensorflow/lite/c/c_api_linnet.h"

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: Apache-2.0
+
 tflite_test_models = []
 foreach name : ['counter', 'custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize',
                 'running_sum', 'signatures', 'sixfold', 'stale', 'stream', 'table', 'words']

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // An opaque delegate for float ADD of equal shapes, which also owns the custom operator Repeat of
 // models/custom.json. It follows resizes. With the option `only:Repeat` it leaves ADD alone.
 #include <stdlib.h>

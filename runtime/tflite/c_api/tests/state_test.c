@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Loops, variables and caches that are updated in place.
 
 #include "runtime/tflite/c_api/tests/harness.h"

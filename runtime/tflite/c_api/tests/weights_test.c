@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // A large model's weights: one copy of them, whatever happens to their file.
 
 #include <stdlib.h>

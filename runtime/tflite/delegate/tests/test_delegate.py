@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """LiteRT gives with our delegate what its reference kernels give without it."""
 
 import contextlib

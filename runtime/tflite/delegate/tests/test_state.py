@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Resource variables: whose they are, and that they last."""
 
 import ctypes

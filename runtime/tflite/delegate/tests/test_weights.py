@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Weights are packed once, and do not depend on the host's mapping of its file."""
 
 import ctypes

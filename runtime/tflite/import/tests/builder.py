@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Describes small models and writes them as .tflite, with LiteRT's schema rather than ours."""
 
 import zlib

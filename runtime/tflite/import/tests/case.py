@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """What a test case is, and the list of them all."""
 
 from dataclasses import dataclass

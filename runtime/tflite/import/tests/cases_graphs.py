@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Control flow, variables, shape arithmetic and resized inputs."""
 
 import numpy as np

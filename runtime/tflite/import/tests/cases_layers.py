@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Convolutions, matrix multiplications, pooling, resizing, detection and signals."""
 
 import itertools

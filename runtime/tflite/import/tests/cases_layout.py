@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Operators that move, select or make elements without arithmetic."""
 
 from builder import const, given, ints, like, options, out, rand, weights

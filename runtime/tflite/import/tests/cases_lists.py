@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Tensor lists. LiteRT has no kernels for them, so the results are as TensorFlow documents."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Recurrent layers. Each runs thrice, so that its state counts."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Audio features, Hadamard rotations, NumericVerify and random bits."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """String tensors, hash tables and SKIP_GRAM."""
 
 import numpy as np

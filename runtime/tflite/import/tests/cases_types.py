@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """bfloat16, uint64, bit operations, and forms that files get away with."""
 
 from dataclasses import replace

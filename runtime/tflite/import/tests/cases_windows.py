@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """StableHLO's gather, scatter and reduce_window, and sparse embeddings."""
 
 import itertools

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Runs a model in a library with the TFLite C API, and in LiteRT's reference kernels."""
 
 import ctypes as c

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Data that an operator cannot take fails the run with a reason."""
 
 import cases_lists

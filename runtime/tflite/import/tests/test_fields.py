@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Each field that can change a result is honoured, or refused by name."""
 
 import re

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Files as they really come, and what is said of those that cannot run."""
 
 import io

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Every operator gives what LiteRT's reference kernels or NumPy give, on any LINNET_DEVICES."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Weights that are in other files, far into a large file, or in the cache directory."""
 
 import os

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Small tasks, written out in raw registers apart from the project's own definitions."""
 
 import numpy as np

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """Replays Mesa's recorded jobs: nn-sim rk3588 python3 replay_rocket.py FOLDER
 
 Layers that pass on a board must come out right, and those that fail there must not. With

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The `rknpu` ioctls, written from the driver's header and apart from the project's own."""
 
 import fcntl

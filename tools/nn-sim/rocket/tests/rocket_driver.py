@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The `rocket` ioctls, written from the kernel's header and apart from the project's own."""
 
 import contextlib

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The simulated `rknpu` driver: nn-sim --driver rknpu rk3588 python3 THIS_FILE"""
 
 import errno

@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: Apache-2.0
 """The simulated RK3588, on tasks written out in raw registers: nn-sim rk3588 python3 THIS_FILE"""
 
 import errno

@@ -1,3 +1,5 @@
+// SPDX-License-Identifier: Apache-2.0
+
 // Callbacks through which an interpreter reports what it does. Any of them may be NULL.
 #ifndef TENSORFLOW_LITE_PROFILING_TELEMETRY_C_PROFILER_H_
 #define TENSORFLOW_LITE_PROFILING_TELEMETRY_C_PROFILER_H_
