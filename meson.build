@@ -44,8 +44,11 @@ endif
 
 backends = get_option('backends')
 frontends = get_option('frontends')
-# The tools, the Python package and the tests need every part.
-is_whole = backends.length() == 4 and frontends.length() == 3
+# The tools, the Python package and the tests need all these parts.
+is_whole = frontends.length() == 3
+foreach name : ['cpu', 'ethos-u65', 'rk3588', 'delegate']
+  is_whole = is_whole and name in backends
+endforeach
 partial_build = 'it needs all backends and front ends'
 
 # Our TFLite library goes where the loader does not look, so that it replaces no other.

@@ -46,6 +46,11 @@ on_arm_processors() {
   done
 }
 
+run_arm_kernels() {
+  configure_arm
+  meson compile -C "$root/build-arm64" linnet_base_neon linnet_neon{,dot,dotwide,i8mm}
+}
+
 run_arm() {
   configure_arm
   export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
@@ -74,9 +79,8 @@ run_arm_models() {
 }
 
 run_arm_loops() {
-  configure_arm
+  run_arm_kernels
   install_packages llvm-19
-  meson compile -C "$root/build-arm64" linnet_neon{,dot,dotwide}
   cd "$root/build-arm64/backends/cpu"
   /usr/bin/python3 "$root/tools/arm_loops.py" --mca llvm-mca-19 \
     liblinnet_neon{,dot,dotwide}.a.p/*{gemm,depthwise}.cc.o

@@ -72,17 +72,43 @@ run_clang() {
   meson test -C "$root/build-clang" --print-errorlogs "$@"
 }
 
+# Kernels that this processor cannot run would only lengthen a sanitized build.
+runnable_isas() {
+  grep -qwE 'avx512bw|avx_vnni' /proc/cpuinfo && echo -Dmax_isa=all || echo -Dmax_isa=avx2
+}
+
 # The check of vtables needs a pipe, so it reports falsely when a test has used up the descriptors.
+asan_options=('-Db_sanitize=address,undefined' -Db_lundef=false
+  -D{c,cpp}'_args=-g1 -fsanitize=float-cast-overflow -fno-sanitize=vptr -fno-sanitize-recover=all')
+
 run_sanitize() {
-  configure build-asan -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 \
-    "-D"{c,cpp}"_args=-g1 -fsanitize=float-cast-overflow -fno-sanitize=vptr -fno-sanitize-recover=all"
+  configure build-asan "${asan_options[@]}" -Doptimization=1 "$(runnable_isas)"
   export UBSAN_OPTIONS=print_stacktrace=1
   test_slow_build build-asan "$@"
   "$(built build-asan nn-conformance)" --gtest_brief=1 --every 10
 }
 
+# Builds only two libraries, unoptimised and with the reference device alone, and has the ordinary
+# test programs load those.
+run_sanitize_quick() {
+  local folder=$root/build-asan-quick/runtime
+  run_build
+  run_peers
+  configure build-asan-quick "${asan_options[@]}" -Doptimization=0 -Dbackends= \
+    -Dfrontends=nnapi,tflite
+  meson compile -C "$root/build-asan-quick" neuralnetworks tensorflowlite_c
+  local sanitized=(env UBSAN_OPTIONS=print_stacktrace=1 "LD_LIBRARY_PATH=$folder/nnapi"
+    "LD_PRELOAD=$(g++ -print-file-name=libasan.so) libstdc++.so.6")
+  "${sanitized[@]}" "$(built build nn-conformance)" --gtest_brief=1 --every 40
+  # Python itself leaks.
+  "${sanitized[@]}" ASAN_OPTIONS=detect_leaks=0 "$root/build-peers/bin/python" -B -m pytest -q \
+    -p no:cacheprovider "$root/runtime/tflite/import/tests/test_operators.py" \
+    --library "$folder/tflite/c_api/libtensorflowlite_c.so"
+}
+
 run_tsan() {
-  configure build-tsan -Db_sanitize=thread -Db_lundef=false -Doptimization=1 -D{c,cpp}_args=-g1
+  configure build-tsan -Db_sanitize=thread -Db_lundef=false -Doptimization=1 -D{c,cpp}_args=-g1 \
+    "$(runnable_isas)"
   export TSAN_OPTIONS=halt_on_error=1
   test_slow_build build-tsan "$@"
   "$(built build-tsan nn-conformance)" --gtest_brief=1 --every 10 --gtest_filter='*hread*'
@@ -98,7 +124,7 @@ run_fuzz() {
   install_packages clang libclang-rt-dev llvm
   run_build tools/nn-sim/nn-sim
   CC='ccache clang' CXX='ccache clang++' configure build-fuzz -Db_sanitize=address,undefined \
-    -Db_lundef=false -Doptimization=1 "-D"{c,cpp}"_args=${flags[*]}"
+    -Db_lundef=false -Doptimization=1 "-D"{c,cpp}"_args=${flags[*]}" "$(runnable_isas)"
   ninja -C "$folder" "fuzz/${name}_fuzzer" fuzz/nnapi_seeds \
     runtime/tflite/delegate/liblinnet_delegate.so \
     runtime/tflite/c_api/tests/{signatures,running_sum}.bin
