@@ -64,8 +64,10 @@ double real_function(const Call& call, double x) {
       return std::sqrt(x);
     case Op::kSquare:
       return x * x;
-    default:
+    case Op::kTanh:
       return std::tanh(x);
+    default:  // A new operation whose case is missing, which its first test will show.
+      return NAN;
   }
 }
 

@@ -69,6 +69,8 @@ static bool is_old_or_refused(float weight) {
 }
 
 static void check_change(void (*change)(void), bool leaves_old_file) {
+  // With an accelerator present, all weights would be read at once, and no error would follow.
+  setenv("LINNET_DEVICES", "linnet-cpu,nnapi-reference", 1);
   write_dense(2);
   TfLiteModel* model = TfLiteModelCreateFromFile(dense_path());
   TfLiteInterpreter* busy = interpreter_of(model);
@@ -94,6 +96,7 @@ static void check_change(void (*change)(void), bool leaves_old_file) {
   TfLiteModelDelete(reloaded);
   TfLiteModelDelete(model);
   unlink(dense_path());
+  unsetenv("LINNET_DEVICES");
 }
 
 static void overwrite(void) { write_dense(3); }
