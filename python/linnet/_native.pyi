@@ -20,6 +20,8 @@ class Description(TypedDict):
     zero_points: list[int]
     quantized_dimension: int
     block_size: int
+    scales_tensor: int
+    zero_points_tensor: int
     sparsity: dict[str, Any]
     bytes: int
     has_data: bool

@@ -35,7 +35,7 @@ _BFLOAT16 = 19
 
 
 class QuantizationParameters(TypedDict):
-    scales: NDArray[np.float32]
+    scales: NDArray[np.floating[Any]]
     zero_points: NDArray[np.int32]
     quantized_dimension: int
     block_size: int
@@ -88,8 +88,18 @@ class Tensor:
     def __str__(self) -> str:
         return f"tensor {self.index} ({self.name!r})"
 
+    def _per_block(self, index: int, otherwise: NDArray[Any]) -> NDArray[Any]:
+        """Blockwise scales and zero points are tensors. LiteRT omits those of a `block_shape`."""
+        if index >= 0 and self._facts["block_size"] > 0:
+            tensor = Tensor(self._session, index, self._subgraph)
+            if tensor._facts["is_constant"] and tensor._fits_numpy():
+                return tensor.view().flatten()
+        return otherwise
+
     def details(self) -> TensorDetails:
         facts = self._facts
+        scales = self._per_block(facts["scales_tensor"], np.array(facts["scales"], np.float32))
+        zero_points = self._per_block(facts["zero_points_tensor"], np.array(facts["zero_points"]))
         return {
             "name": self.name,
             "index": self.index,
@@ -98,8 +108,8 @@ class Tensor:
             "dtype": self.type,
             "quantization": (facts["scale"], facts["zero_point"]),
             "quantization_parameters": {
-                "scales": np.array(facts["scales"], np.float32),
-                "zero_points": np.array(facts["zero_points"], np.int32),
+                "scales": scales,
+                "zero_points": zero_points.astype(np.int32),
                 "quantized_dimension": facts["quantized_dimension"],
                 "block_size": facts["block_size"],
             },
@@ -134,8 +144,12 @@ class Tensor:
             raise ValueError(f"{self} has no data. It gets that from allocate_tensors().")
         return self._session.view(self.index, self._subgraph, dtype, shape)
 
+    def _fits_numpy(self) -> bool:
+        size = math.prod(self.shape) * self.dtype.itemsize
+        return self.dtype.kind not in "OS" and size == self.bytes
+
     def view(self) -> NDArray[Any]:
-        if self.dtype.kind in "OS" or math.prod(self.shape) * self.dtype.itemsize != self.bytes:
+        if not self._fits_numpy():
             raise ValueError(f"{self} is stored in a form that NumPy lacks")
         return self._memory(self.dtype, self.shape)
 

@@ -33,12 +33,11 @@ py::list list_of(std::span<const int> values) {
 
 py::dict describe_tensor(const TfLiteTensor& tensor) {
   TfLiteAffineQuantization affine{};
-  int block_size = 0;
+  TfLiteBlockwiseQuantization blocks{-1, -1, 0, 0};
   if (tensor.quantization.type == kTfLiteAffineQuantization) {
     affine = *static_cast<const TfLiteAffineQuantization*>(tensor.quantization.params);
   } else if (tensor.quantization.type == kTfLiteBlockwiseQuantization) {
-    block_size =
-        static_cast<const TfLiteBlockwiseQuantization*>(tensor.quantization.params)->blocksize;
+    blocks = *static_cast<const TfLiteBlockwiseQuantization*>(tensor.quantization.params);
   }
   py::list scales;
   for (int i = 0; affine.scale != nullptr && i < affine.scale->size; ++i)
@@ -48,7 +47,9 @@ py::dict describe_tensor(const TfLiteTensor& tensor) {
                   "shape_signature"_a = list_of(values_of(tensor.dims_signature)),
                   "scale"_a = tensor.params.scale, "zero_point"_a = tensor.params.zero_point,
                   "scales"_a = scales, "zero_points"_a = list_of(values_of(affine.zero_point)),
-                  "quantized_dimension"_a = affine.quantized_dimension, "block_size"_a = block_size,
+                  "quantized_dimension"_a = affine.quantized_dimension,
+                  "block_size"_a = blocks.blocksize, "scales_tensor"_a = blocks.scale,
+                  "zero_points_tensor"_a = blocks.zero_point,
                   "sparsity"_a = describe_sparsity(tensor.sparsity), "bytes"_a = tensor.bytes,
                   "has_data"_a = tensor.data.data != nullptr, "is_variable"_a = tensor.is_variable,
                   "is_constant"_a = tensor.allocation_type == kTfLiteMmapRo);

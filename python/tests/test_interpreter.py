@@ -61,14 +61,15 @@ def test_has_litert_s_methods_and_parameters():
                 assert list(found.parameters) == list(inspect.signature(theirs).parameters)
 
 
-def is_described(case):
-    """Leaves out bfloat16 and blockwise tensors, whose details may differ from LiteRT's."""
-    tensors = [tensor for op in case.graphs[0].ops for tensor in op.inputs + op.outputs if tensor]
-    return not any(tensor.blocks or tensor.type == "bf16" for tensor in tensors)
+def tensors_of(case):
+    return [tensor for op in case.graphs[0].ops for tensor in op.inputs + op.outputs if tensor]
 
 
+# One case for each combination of types. NumPy has no bfloat16.
 KINDS = {
-    case.label.partition("-")[2]: case for case in CASES if not case.expected and is_described(case)
+    case.label.partition("-")[2] + "-blockwise" * any(t.blocks for t in tensors_of(case)): case
+    for case in CASES
+    if not case.expected and all(tensor.type != "bf16" for tensor in tensors_of(case))
 }
 
 
