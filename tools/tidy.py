@@ -2,6 +2,7 @@
 """Run clang-tidy in parallel, skipping each compilation that has passed in the same form before."""
 
 import argparse
+import functools
 import hashlib
 import json
 import os
@@ -43,12 +44,22 @@ class Compilation:
         return Compilation(compiler, tuple(options), file)
 
 
-def check(compilation: Compilation, build: Path, settings: bytes) -> str:
-    # Comments and macros are kept, since checks read them too.
-    preprocess = [compilation.compiler, *compilation.options, "-E", "-C", "-dD", compilation.file]
-    source = subprocess.run(preprocess, cwd=build, capture_output=True).stdout
-    stamp = STAMPS / hashlib.sha256(settings + repr(compilation).encode() + source).hexdigest()
-    if stamp.exists():
+def read_dependencies(build: Path) -> dict[str, list[str]]:
+    """The source and the headers of each object, as its last compilation found them."""
+    listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=build, text=True)
+    records = (record.splitlines() for record in listing.split("\n\n") if record)
+    return {head.partition(": #deps")[0]: list(map(str.strip, paths)) for head, *paths in records}
+
+
+@functools.cache
+def digest(file: Path) -> bytes:
+    return hashlib.sha256(file.read_bytes()).digest()
+
+
+def check(compilation: Compilation, sources: list[str], build: Path, settings: bytes) -> str:
+    contents = b"".join(digest(build / source) for source in sources)
+    stamp = STAMPS / hashlib.sha256(settings + repr(compilation).encode() + contents).hexdigest()
+    if sources and stamp.exists():
         return "unchanged"
     command = ["clang-tidy", "--quiet", compilation.file, "--", *compilation.options]
     command.append("-fdelayed-template-parsing")  # Skips the unused bulk of the standard library.
@@ -62,14 +73,15 @@ def check(compilation: Compilation, build: Path, settings: bytes) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path, help="a folder with compile_commands.json")
+    parser.add_argument("build", type=Path, help="a build folder that is up to date")
     parser.add_argument("files", type=Path, nargs="+")
     arguments = parser.parse_args()
     build: Path = arguments.build
     wanted: set[Path] = {file.resolve() for file in arguments.files}
 
+    dependencies = read_dependencies(build)
     compilations = {
-        Compilation.parse(entry["command"], entry["file"])
+        Compilation.parse(entry["command"], entry["file"]): dependencies.get(entry["output"], [])
         for entry in json.loads((build / "compile_commands.json").read_text())
         if (build / entry["file"]).resolve() in wanted
         and REDUNDANT_VARIANTS.isdisjoint(entry["command"].split())
@@ -81,7 +93,9 @@ def main() -> int:
     version = subprocess.check_output(["clang-tidy", "--version"]).split(b"Default target")[0]
     settings = version + CONFIGURATION.read_bytes()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = Counter(pool.map(lambda each: check(each, build, settings), compilations))
+        outcomes = Counter(
+            pool.map(lambda each: check(each, compilations[each], build, settings), compilations)
+        )
     print("clang-tidy:", ", ".join(f"{count} {name}" for name, count in sorted(outcomes.items())))
     return 1 if outcomes["failed"] else 0
 

@@ -22,10 +22,9 @@ have_licence_lines() {
 run_lint() {
   local status=0
   install_packages clang-format clang-tidy git shellcheck
-  configure build
+  run_build
   run_peers
   cd "$root"
-  ninja -C build -t targets all | sed -n 's/\.h: CUSTOM_COMMAND.*/.h/p' | xargs -r ninja -C build
   on_files have_licence_lines '*.c' '*.cc' '*.h' '*.py' '*.pyi' '*.sh' '*.fbs' '*meson.build' || status=1
   on_files 'clang-format --dry-run -Werror' '*.c' '*.cc' '*.h' || status=1
   on_files 'build-peers/bin/ruff format --check' '*.py' || status=1
