@@ -380,12 +380,21 @@ float largest_magnitude(const float* x, int64_t count) {
 }
 
 float dot_floats(const float* x, const float* w, int64_t count) {
-  F32 sums{};
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const int lanes = lanes_for(count - i);
-    sums = fma(load_partial(x + i, lanes), load_partial(w + i, lanes), sums);
+  constexpr int kSums = 4;
+  F32 sums[kSums] = {};
+  int64_t i = 0;
+  for (; i + kSums * kLanes <= count; i += kSums * kLanes) {
+    LINNET_UNROLL
+    for (int k = 0; k < kSums; ++k) {
+      sums[k] = fma(load<F32>(x + i + k * kLanes), load<F32>(w + i + k * kLanes), sums[k]);
+    }
   }
-  return reduce_lanes(sums, kAdd)[0];
+  F32 total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  for (; i < count; i += kLanes) {
+    const int lanes = lanes_for(count - i);
+    total = fma(load_partial(x + i, lanes), load_partial(w + i, lanes), total);
+  }
+  return reduce_lanes(total, kAdd)[0];
 }
 
 // The compiler vectorises the inner loop, whose sum fits 32 bits.

@@ -87,7 +87,7 @@ void choose_kernel(Move& move, const Kernels& kernels) {
     axes.insert(axes.begin(), {1, 0, 0});
     move.cut = 1;
   } else if (axes.size() > 2 && axes.end()[-2].count < std::min(kFew, axes.end()[-3].count) &&
-             axes.end()[-2].count * run < kLongRuns) {
+             axes.end()[-2].count * run <= kLongRuns) {
     make_second_last(move, axes.size() - 3);
   }
 }

@@ -340,6 +340,18 @@ TEST(CpuGemm, BatchMatmul) {
   }
 }
 
+TEST(CpuGemm, RowByVariableMatrix) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    LayerGraph graph(seed);
+    graph.type = DType::kFloat32;
+    const Shape a{graph.pick({1, 2}), graph.pick({1, 3}), 1, graph.channels()};
+    const Shape b{graph.pick({1, 2}), graph.pick({1, 3}), graph.channels(), a[3]};
+    const TensorId y = graph.add(Op::kBatchMatmul, {graph.image(a), graph.image(b)},
+                                 {.type = DType::kFloat32}, BatchMatmul{false, true});
+    ASSERT_TRUE(graph.agrees({y}, 1, kLongSums));
+  }
+}
+
 TEST(CpuGemm, DynamicRange) {
   for (uint32_t seed = 0; seed < 120; ++seed) {
     LayerGraph graph(seed);

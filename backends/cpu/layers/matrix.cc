@@ -2,6 +2,7 @@
 
 #include "backends/cpu/layers/matrix.h"
 
+#include "backends/cpu/kernels/reduce.h"
 #include "backends/cpu/layers/copy.h"
 #include "backends/cpu/layers/dense.h"
 #include "backends/cpu/layers/dynamic_range.h"
@@ -124,6 +125,40 @@ class MatrixLayer final : public Layer {
   TensorId encodings_;
 };
 
+// One float32 row by an unpacked matrix of [column][depth], in each batch.
+class GemvLayer final : public Layer {
+ public:
+  GemvLayer(const Builder& builder, const Node& node, const GemmShape& shape)
+      : kernels_(builder.kernels().reduce), shape_(shape) {
+    constexpr double kNsPerElement = 0.05;
+    constexpr double kNsPerRow = 2;
+    name = "gemv";
+    inputs = node.inputs;
+    outputs = node.outputs;
+    rows = shape.columns * std::ssize(shape.batches);
+    windows.resize(inputs.size());
+    ns = static_cast<double>(rows) * (kNsPerRow + kNsPerElement * static_cast<double>(shape.depth));
+  }
+
+  void run(const Memory& memory, Range range) const override {
+    const int64_t depth = shape_.depth;
+    auto* y = memory.at<float>(outputs[0]);
+    for (int64_t row = range.begin; row < range.end;) {
+      const int64_t index = row / shape_.columns;
+      const GemmShape::Batch& batch = shape_.batches[index];
+      const auto* x = memory.at<float>(inputs[0], batch.x * depth);
+      const auto* w = memory.at<float>(
+          inputs[1], (batch.weights * shape_.columns + row % shape_.columns) * depth);
+      const int64_t end = std::min(range.end, (index + 1) * shape_.columns);
+      for (; row < end; ++row, w += depth) y[row] = kernels_.dot(x, w, depth);
+    }
+  }
+
+ private:
+  const ReduceKernels& kernels_;
+  GemmShape shape_;
+};
+
 // A GEMM with one weight matrix, as a convolution of images that have one pixel each.
 ConvolutionShape as_convolution(const GemmShape& shape) {
   const auto images = [&](int64_t channels) {
@@ -148,12 +183,13 @@ void lower_fully_connected(Builder& builder, const Node& node) {
              attributes.activation, as_convolution(shape), adder(builder, shape));
 }
 
+int32_t rows_in(const Shape& matrices) { return matrices[std::max(matrices.rank() - 2, 0)]; }
+
 // Swaps the last two axes.
 TensorId transposed(Builder& builder, TensorId id) {
   const Tensor tensor = builder.tensor(id);
   const TensorId result = builder.temporary(tensor.type, tensor.shape);
-  const int row_axis = std::max(tensor.shape.rank() - 2, 0);
-  add_transposition(builder, id, result, tensor.shape[row_axis], tensor.shape.back());
+  add_transposition(builder, id, result, rows_in(tensor.shape), tensor.shape.back());
   return result;
 }
 
@@ -170,29 +206,20 @@ int64_t broadcast_batch(const Shape& operand, const Shape& y, int64_t batch) {
   return index;
 }
 
-// Packing bytes that arrive at execution would take far longer than multiplying one row by them.
-bool swaps_operands(const Graph& graph, const Node& node) {
+// Packing a matrix that arrives at execution takes far longer than multiplying one row by it.
+bool is_row_by_variable_matrix(const Graph& graph, const Node& node) {
   const auto [transpose_a, transpose_b] = node.get<BatchMatmul>();
-  const Shape& y = graph.output_of(node).shape;
-  return is_8_bit(graph.input_of(node, 0).type) && !graph.input_of(node, 1).is_constant() &&
-         !transpose_a && transpose_b && y[y.rank() - 2] == 1 && !sums_may_wrap(graph, node);
+  return !graph.input_of(node, 1).is_constant() && !transpose_a && transpose_b &&
+         rows_in(graph.output_of(node).shape) == 1;
 }
 
-void lower_batch_matmul(Builder& builder, const Node& original) {
-  if (is_dense_layer(builder.graph(), original)) return lower_dense(builder, original);
-  Node node = original;
-  Shape y = builder.graph().output_of(node).shape;
-  if (swaps_operands(builder.graph(), node)) {
-    std::swap(node.inputs[0], node.inputs[1]);
-    std::swap(y[y.rank() - 2], y[y.rank() - 1]);
-  }
-  const auto& attributes = node.get<BatchMatmul>();
-  const Shape& a = builder.graph().input_of(node, 0).shape;
-  const Shape& b = builder.graph().input_of(node, 1).shape;
-  TensorId x = builder.stored(node.inputs[0]);
-  if (attributes.transpose_a) x = transposed(builder, x);
-  const Filter filter = matrix_filter_of(builder, node);
-  GemmShape shape{y[y.rank() - 2], a[a.rank() - (attributes.transpose_a ? 2 : 1)], y.back()};
+GemmShape gemm_shape_of(const Graph& graph, const Node& node) {
+  const auto [transpose_a, transpose_b] = node.get<BatchMatmul>();
+  const Shape& y = graph.output_of(node).shape;
+  const Shape& a = graph.input_of(node, 0).shape;
+  const Shape& b = graph.input_of(node, 1).shape;
+  const int64_t depth = transpose_b ? b.back() : rows_in(b);
+  GemmShape shape{transpose_a ? a.back() : rows_in(a), depth, transpose_b ? rows_in(b) : b.back()};
   const int64_t batches = y.product(0, y.rank() - 2);
   if (b.product(0, b.rank() - 2) == 1) {
     shape.pixels *= batches;
@@ -201,8 +228,27 @@ void lower_batch_matmul(Builder& builder, const Node& original) {
       shape.batches.push_back({broadcast_batch(a, y, batch), broadcast_batch(b, y, batch)});
     }
   }
-  lower_gemm(builder, node, x, filter, Activation::kNone, as_convolution(shape),
-             adder(builder, shape));
+  return shape;
+}
+
+void lower_batch_matmul(Builder& builder, const Node& original) {
+  const Graph& graph = builder.graph();
+  if (is_dense_layer(graph, original)) return lower_dense(builder, original);
+  Node node = original;
+  const bool avoids_packing = is_row_by_variable_matrix(graph, node);
+  if (avoids_packing && is_8_bit(graph.input_of(node, 0).type) && !sums_may_wrap(graph, node)) {
+    // The row becomes the weights, and is all that is packed.
+    std::swap(node.inputs[0], node.inputs[1]);
+  }
+  const GemmShape shape = gemm_shape_of(graph, node);
+  if (avoids_packing && shape.pixels == 1 && graph.input_of(node, 0).type == DType::kFloat32 &&
+      graph.input_of(node, 1).type == DType::kFloat32) {
+    return builder.add(std::make_unique<GemvLayer>(builder, node, shape));
+  }
+  TensorId x = builder.stored(node.inputs[0]);
+  if (node.get<BatchMatmul>().transpose_a) x = transposed(builder, x);
+  lower_gemm(builder, node, x, matrix_filter_of(builder, node), Activation::kNone,
+             as_convolution(shape), adder(builder, shape));
 }
 
 Status check_batch_matmul(const Graph& graph, const Node& node) {
