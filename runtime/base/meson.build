@@ -18,8 +18,6 @@ core_libraries += static_library(
   'linnet_log', 'log.cc',
   include_directories: root_include,
   dependencies: spdlog_headers,
-  # GCC 12.4 warns falsely inside fmt 9.
-  cpp_args: '-Wno-array-bounds',
   gnu_symbol_visibility: 'hidden',
 )
 core_libraries += static_library(

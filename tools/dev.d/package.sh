@@ -59,7 +59,8 @@ make_manylinux_wheels() {
   for version in ${PYTHON_VERSIONS:-3.10 3.11 3.12 3.13}; do
     [[ -d $toolchain-$version ]] || "${create[@]}" "$toolchain-$version" "python=$version"
     rm -rf "$root/build-wheel/meson"
-    (make_wheel build-wheel "$toolchain-$version/bin/python" "manylinux_2_28_$machine")
+    # GCC 12.4 warns falsely about copies in libstdc++, so its warnings are never errors.
+    (CI='' make_wheel build-wheel "$toolchain-$version/bin/python" "manylinux_2_28_$machine")
   done
 }
 
