@@ -24,9 +24,7 @@ class BusyMark {
         : mark_(mark), outer_(mark.generation_.load(std::memory_order_relaxed)) {
       if (mark.is_abandoned()) throw_abandoned();
       mark.generation_.store(fork_generation(), std::memory_order_relaxed);
-#ifndef __SANITIZE_THREAD__  // TSan does not support fences, and only a fork needs this one.
       std::atomic_thread_fence(std::memory_order_release);
-#endif
     }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;

@@ -106,9 +106,10 @@ run_sanitize_quick() {
     --library "$folder/tflite/c_api/libtensorflowlite_c.so"
 }
 
+# GCC warns that TSan ignores fences. BusyMark's matters only to a fork.
 run_tsan() {
-  configure build-tsan -Db_sanitize=thread -Db_lundef=false -Doptimization=1 -D{c,cpp}_args=-g1 \
-    "$(runnable_isas)"
+  configure build-tsan -Db_sanitize=thread -Db_lundef=false -Doptimization=1 \
+    -D{c,cpp}'_args=-g1 -Wno-tsan' "$(runnable_isas)"
   export TSAN_OPTIONS=halt_on_error=1
   test_slow_build build-tsan "$@"
   "$(built build-tsan nn-conformance)" --gtest_brief=1 --every 10 --gtest_filter='*hread*'

@@ -14,7 +14,7 @@ namespace {
 constexpr double kBytesPerNs = 40;
 // Fewer than this along an axis do not pay for a kernel's call, or fill its blocks.
 constexpr int64_t kFew = 6;
-// Unless they have so many bytes.
+// Unless they have more bytes than this.
 constexpr int64_t kLongRuns = 512;
 
 // A box in bytes, with the fewest axes. A kernel does the last two, and loops do the others.

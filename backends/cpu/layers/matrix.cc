@@ -136,7 +136,6 @@ class GemvLayer final : public Layer {
     inputs = node.inputs;
     outputs = node.outputs;
     rows = shape.columns * std::ssize(shape.batches);
-    windows.resize(inputs.size());
     ns = static_cast<double>(rows) * (kNsPerRow + kNsPerElement * static_cast<double>(shape.depth));
   }
 
