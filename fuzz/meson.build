@@ -22,6 +22,7 @@ tflite_objects_header = custom_target(
   input: tflite_schema,
   output: 'schema_generated.h',
   command: [flatc, '--cpp', '--scoped-enums', '--gen-object-api', '-o', '@OUTDIR@', '@INPUT@'],
+  build_by_default: true,  # clang-tidy reads the fuzzers from an ordinary build.
 )
 # The generated code loads 64-bit numbers from wherever a file has them.
 executable('tflite_fuzzer', 'tflite_fuzzer.cc', 'tflite_mutator.cc', tflite_objects_header,
