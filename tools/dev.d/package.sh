@@ -83,9 +83,10 @@ run_package() {
       arm-wheel)
         prepare_arm build-wheel-arm64
         install_packages "${build_packages[@]}" python3-venv
+        # auditwheel takes only its own machine's platforms by name, so it must choose this one.
         (AUDITWHEEL_LD_LIBRARY_PATH=$root/build-wheel-arm64/debian/usr/lib/aarch64-linux-gnu \
-          _PYTHON_HOST_PLATFORM=linux-aarch64 make_wheel build-wheel-arm64 /usr/bin/python3 \
-          manylinux_2_35_aarch64 "${arm_options[@]}")
+          _PYTHON_HOST_PLATFORM=linux-aarch64 make_wheel build-wheel-arm64 /usr/bin/python3 auto \
+          "${arm_options[@]}")
         ;;
       *) fail "package makes debs, wheel, arm-debs and arm-wheel, but no $part" ;;
     esac

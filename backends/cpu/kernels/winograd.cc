@@ -26,7 +26,7 @@ LINNET_INLINE void spread_taps(const F32 (&g)[3], F32 (&out)[4]) {
   out[3] = g[2];
 }
 
-LINNET_INLINE void spread_taps(const I16 (&g)[3], I16 (&out)[4]) {
+[[maybe_unused]] LINNET_INLINE void spread_taps(const I16 (&g)[3], I16 (&out)[4]) {
   out[0] = 2 * g[0];
   out[1] = g[0] + g[2] + g[1];
   out[2] = g[0] + g[2] - g[1];
@@ -47,7 +47,7 @@ LINNET_INLINE void spread_taps(const F32 (&g)[3], F32 (&out)[6]) {
 }
 
 // No value grows more than seven times. gather_sums applies the factors that would go beyond that.
-LINNET_INLINE void spread_taps(const I16 (&g)[3], I16 (&out)[6]) {
+[[maybe_unused]] LINNET_INLINE void spread_taps(const I16 (&g)[3], I16 (&out)[6]) {
   out[0] = 6 * g[0];
   out[1] = -2 * (g[0] + g[2] + g[1]);
   out[2] = -2 * (g[0] + g[2] - g[1]);
@@ -78,7 +78,7 @@ LINNET_INLINE void spread_inputs(const F32 (&d)[6], F32 (&out)[6]) {
 }
 
 // No value grows more than ten times.
-LINNET_INLINE void spread_inputs(const I16 (&d)[6], I16 (&out)[6]) {
+[[maybe_unused]] LINNET_INLINE void spread_inputs(const I16 (&d)[6], I16 (&out)[6]) {
   const I16 even_a = d[4] - 4 * d[2];
   const I16 odd_a = d[3] - 4 * d[1];
   const I16 even_b = d[4] - d[2];
@@ -108,7 +108,7 @@ LINNET_INLINE void gather_sums(const F32 (&m)[6], F32 (&out)[4]) {
   out[3] = fma(odd_a, splat(kA * kA), fma(odd_b, splat(kB * kB), m[5]));
 }
 
-LINNET_INLINE void gather_sums(const U32 (&m)[6], U32 (&out)[4]) {
+[[maybe_unused]] LINNET_INLINE void gather_sums(const U32 (&m)[6], U32 (&out)[4]) {
   const U32 even_a = 2 * (m[1] + m[2]);
   const U32 odd_a = 2 * (m[1] - m[2]);
   const U32 even_b = m[3] + m[4];
@@ -186,7 +186,7 @@ void transform_filter(const void* taps, const WinogradPlanes& __restrict planes)
       });
 }
 
-LINNET_INLINE I16 load_centred_bytes(const std::byte* bytes) {
+[[maybe_unused]] LINNET_INLINE I16 load_centred_bytes(const std::byte* bytes) {
 #ifdef __AVX2__
   using Half = long long __attribute__((vector_size(kVectorBytes / 2)));
   return reinterpret<I16>(LINNET_MM(cvtepu8_epi16)(load<Half>(bytes))) - 128;
