@@ -104,6 +104,11 @@ void dequantize(const uint8_t* from, float* to, int64_t count, uint8_t mask, int
 template <typename T>
 void fill_with(const std::byte* from, std::byte* to, Runs runs) {
   using Elements [[gnu::vector_size(kVectorBytes)]] = T;
+  // A mask costs more than the two overlapping stores of a short copy.
+  if (runs.from_stride == 0 && runs.bytes < kVectorBytes) {
+    const Elements pattern = Elements{} + load<T>(from);
+    return copy_runs(reinterpret_cast<const std::byte*>(&pattern), to, runs);
+  }
   const size_t last = (runs.bytes - 1) / kVectorBytes * kVectorBytes;
   for (int64_t run = 0; run < runs.count; ++run) {
     const T element = load<T>(from + run * runs.from_stride);

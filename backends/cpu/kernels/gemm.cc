@@ -6,6 +6,9 @@
 #include "backends/cpu/kernels/gemm_sparse.h"
 #include "backends/cpu/kernels/gemm_summaries.h"
 
+#ifdef __AVX2__
+#include "backends/cpu/kernels/gemm_folded.h"
+#endif
 #ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
 #include "backends/cpu/kernels/gemm_float16.h"
 #endif
@@ -300,7 +303,7 @@ void multiply(const GemmTask& __restrict task) {
 template <typename V, int kBits>
 constexpr GemmDescriptor describe() {
   constexpr int kCompression = (kIsInteger<V> ? 32 / kDotDepth : 32) / kBits;
-  return {kIsInteger<V>,
+  return {kIsInteger<V> ? kDotDepth : 1,
           kBits,
           kCompression,
           kWordMultiple<V, kCompression>,
@@ -308,15 +311,33 @@ constexpr GemmDescriptor describe() {
           compress<V, kCompression>};
 }
 
+#ifdef LINNET_DOT_OF_PAIRS
+void multiply_pairs(const GemmTask& __restrict task) {
+  const ptrdiff_t column_bytes = 4 * (kHeaderRows + ptrdiff_t{task.words_per_segment});
+  for (int column = 0; column < task.columns; column += kPanelColumns) {
+    Panel panel{task.panels + column_bytes * column, column,
+                min(kPanelColumns, task.columns - column), RowCursor(task.a), 0};
+    if (task.prefetches) plan_prefetches<Pairs, 1>(task, column_bytes * kPanelColumns, panel);
+    run_rows<Pairs, 1>(task, panel, task.a.count);
+  }
+}
+#endif
+
 constexpr GemmDescriptor kDescriptors[] = {
-    describe<F32, 32>(), describe<F32, 16>(), describe<I32, 32 / kDotDepth>(),
-    describe<I32, 8>(),  describe<I32, 4>(),  describe<I32, 2>(),
+    describe<F32, 32>(),
+    describe<F32, 16>(),
+    describe<I32, 32 / kDotDepth>(),
+    describe<I32, 8>(),
+    describe<I32, 4>(),
+    describe<I32, 2>(),
+#ifdef LINNET_DOT_OF_PAIRS
+    {2, 16, 1, 1, multiply_pairs, nullptr},
+#endif
 };
 
 }  // namespace
 
 extern constinit const GemmKernels gemm_kernels = {
-    .dot_depth = kDotDepth,
     .panel_vectors = kPanelVectors,
     .row_multiple = kRowMultiple,
     .descriptors = kDescriptors,
@@ -327,6 +348,10 @@ extern constinit const GemmKernels gemm_kernels = {
     .mark_non_finite = kSkipsZeros ? mark_non_finite : nullptr,
     .arrange = kArrange,
     .multiply_pruned = LINNET_BASE_ISA::multiply_pruned,
+#ifdef __AVX2__
+    .folded = kFoldedGemms,
+    .folded_count = sizeof kFoldedGemms / sizeof *kFoldedGemms,
+#endif
 #ifdef __ARM_FEATURE_FP16_VECTOR_ARITHMETIC
     .multiply_halves = multiply_halves,
 #endif

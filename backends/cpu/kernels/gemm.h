@@ -51,9 +51,9 @@ struct LateEpilogue {
 
 // Packed weights are panels of GemmKernels::panel_vectors vectors of columns; the last panel may
 // have fewer. A panel is rows of 32-bit words: a header of two, then one for each word of a
-// left-hand row. A word is a float, or GemmKernels::dot_depth integers. The header has the biases,
-// which for dynamic range are minus the sums of the columns. Then come the scales of integers, or
-// for floats a NaN in each column whose weights may not all be finite.
+// left-hand row. A word is a float, or GemmDescriptor::word_elements integers. The header has the
+// biases, which for dynamic range are minus the sums of the columns. Then come the scales of
+// integers, or for floats a NaN in each column whose weights may not all be finite.
 constexpr int kHeaderRows = 2;
 
 struct GemmTask {
@@ -98,7 +98,8 @@ constexpr int kMostDecodingRows = 3;
 
 // The kernel for one type of rows and one width of weights.
 struct GemmDescriptor {
-  bool is_integer;
+  // How many integers are in a word, or 1 for a float.
+  int word_elements;
   int weight_bits;
   // How many rows of words share one stored row.
   int compression;
@@ -123,6 +124,15 @@ struct PrunedColumn {
 };
 constexpr int kPrunedVectors = 8;
 
+// In folded float weights each of `columns` has `fold` neighbouring lanes, for as many words of a
+// row. Each word that is left at the end of a segment has weights of its own, in the first of those
+// lanes. The biases come last.
+struct FoldedGemm {
+  int fold;
+  int columns;
+  void (*multiply)(const GemmTask& task);
+};
+
 // For float16 arithmetic, a panel is the float32 biases of kHalfPanelColumns columns, and then
 // their float16 weights for each position. The positions of all segments are rounded up to a
 // multiple of kHalfDepthMultiple. The kernel converts kHalfBlockRows rows at a time.
@@ -131,11 +141,11 @@ constexpr int kHalfDepthMultiple = 8;
 constexpr int kHalfBlockRows = 40;
 
 struct GemmKernels {
-  int dot_depth;
   int panel_vectors;
   // Row counts that are multiples of this fill every tile.
   int row_multiple;
-  // The widest weights of each type come first. Those need no `compress`.
+  // The widest weights of each type come first. Those need no `compress`. Where dot products take
+  // bytes, a kernel for int16 may serve Winograd's transforms: it only stores its sums.
   const GemmDescriptor* descriptors;
   int descriptor_count;
   // terms[i] = factor * (the sum of row i's bytes, each less Kernels::dot_offset). Writes whole
@@ -151,6 +161,8 @@ struct GemmKernels {
   // If not null, reorders `count` vectors of integer words, before they are compressed.
   void (*arrange)(std::byte* vectors, ptrdiff_t stride, int count);
   void (*multiply_pruned)(const GemmTask& task);
+  const FoldedGemm* folded;
+  int folded_count;
   // Null without float16 arithmetic.
   void (*multiply_halves)(const GemmTask& task);
 };

@@ -20,11 +20,14 @@ constexpr bool kPairsWords = false;
 constexpr auto kArrange = nullptr;
 
 LINNET_INLINE F32 multiply_add(F32 sum, F32 a, F32 w) { return fma(a, w, sum); }
-LINNET_INLINE I32 multiply_add(I32 sum, I32 a, I32 w) { return dot(sum, a, w); }
+template <typename V>
+LINNET_INLINE V multiply_add(V sum, V a, V w) {
+  return dot(sum, a, w);
+}
 
 template <typename V>
 LINNET_INLINE V broadcast_word(const std::byte* word) {
-  return splat(load<decltype(+V{}[0])>(word));
+  return load<decltype(+V{}[0])>(word) - V{};
 }
 
 template <bool kPrefetches, typename V, int kRows, int kVectors>

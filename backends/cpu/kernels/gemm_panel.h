@@ -68,6 +68,14 @@ LINNET_INLINE void store_tile(F32 (&sums)[kRows][kVectors], const GemmTask& task
   store_words(sums, task, panel.row, panel.first_column, panel.columns);
 }
 
+#ifdef LINNET_DOT_OF_PAIRS
+template <int kRows, int kVectors>
+LINNET_INLINE void store_tile(Pairs (&sums)[kRows][kVectors], const GemmTask& task,
+                              const Panel& panel) {
+  store_words(sums, task, panel.row, panel.first_column, panel.columns);
+}
+#endif
+
 // `requantize` makes bytes of four vectors of sums. The i-th is from vector i % kVectors of its
 // row.
 template <int kRows, int kVectors, typename Requantize>

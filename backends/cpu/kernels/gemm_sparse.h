@@ -11,7 +11,12 @@
 
 namespace linnet::cpu::LINNET_ISA {
 
-#if defined(__AVX2__) && !defined(__AVX512VL__)
+#if LINNET_VECTOR_BYTES == 64
+constexpr bool kSkipsZeros = true;
+LINNET_INLINE uint64_t zero_lanes(I32 words) {
+  return _mm512_testn_epi32_mask(raw(words), raw(words));
+}
+#elif defined(__AVX2__) && !defined(__AVX512VL__)
 constexpr bool kSkipsZeros = true;
 LINNET_INLINE uint64_t zero_lanes(I32 words) {
   return _mm256_movemask_ps(reinterpret<F32>(words == 0));
@@ -21,9 +26,9 @@ constexpr bool kSkipsZeros = false;
 LINNET_INLINE uint64_t zero_lanes(I32 /*words*/) { return 0; }
 #endif
 
-// The weights under one mask fill three quarters of the first-level cache.
+// The weights under one mask fill about three quarters of the first-level cache.
 constexpr int kMaskWords = 64;
-constexpr int kMostSparsePanels = 6;
+constexpr int kMostSparsePanels = kVectorBytes == 64 ? 2 : 6;
 constexpr int kMostSparseRows = 72;
 constexpr ptrdiff_t kPanelRowBytes = ptrdiff_t{kPanelVectors} * kVectorBytes;
 
@@ -207,12 +212,14 @@ LINNET_INLINE void store_sparse_rows(const GemmTask& task, Panel panel, const Sp
   if constexpr (kRows > 1) store_sparse_rows<V, 1>(task, panel, sums, panel_index, row_count);
 }
 
-// The sparse GEMM over all whole panels. Returns how many columns it has done: none, unless the
+// The sparse GEMM, over whole panels. Returns how many columns it has done: none, unless the
 // rows have enough zeros and the weights are finite.
 template <typename V, int kCompression>
 [[gnu::noinline]] ptrdiff_t run_sparse_rows(const GemmTask& __restrict task,
                                             ptrdiff_t panel_bytes) {
-  const int all_panels = task.columns / kPanelColumns;
+  const int whole_panels = task.columns / kPanelColumns;
+  // A group needs two panels. Where it can have no more, an odd one is left to the dense tiles.
+  const int all_panels = whole_panels - (kMostSparsePanels == 2 ? whole_panels % 2 : 0);
   const int groups = (all_panels + kMostSparsePanels - 1) / kMostSparsePanels;
   if (!has_enough_zeros<V>(task, all_panels / groups)) return 0;
   if (!kIsInteger<V> && !has_finite_weights(task, panel_bytes, all_panels)) return 0;

@@ -60,10 +60,18 @@ LINNET_INLINE void with_types(const AxisReduction& reduction, const void* x, Vis
   with_input(Combine<Kind::kMin>());
 }
 
+// Writes the totals of up to kLanes lines. They share the shuffles that combine their lanes.
 template <typename Combine, typename T>
-LINNET_INLINE float total_of_line(Combine combine, const T* x, int64_t length) {
+LINNET_INLINE void total_of_lines(Combine combine, const T* x, int64_t length, int count,
+                                  float* totals) {
   const auto term = [](F32 v) { return Combine::term(v); };
-  return reduce_line(x, length, splat(combine.kIdentity), term, combine)[0];
+  F32 lines[kLanes];
+  for (int i = 0; i < kLanes; ++i) {
+    lines[i] =
+        i < count ? combine_vectors(x + i * length, length, splat(combine.kIdentity), term, combine)
+                  : F32{};
+  }
+  store(totals, reduce_each(lines, combine));
 }
 
 LINNET_INLINE U8 first_bytes(int count) {
@@ -98,6 +106,12 @@ LINNET_INLINE float total_of_line(CombineBytes<kKind> bytes, const uint8_t* x, i
   return static_cast<uint8_t>(combine(total, total >> 8)[0] ^ bytes.kComplement);
 }
 
+template <Kind kKind>
+LINNET_INLINE void total_of_lines(CombineBytes<kKind> bytes, const uint8_t* x, int64_t length,
+                                  int count, float* totals) {
+  for (int i = 0; i < count; ++i) totals[i] = total_of_line(bytes, x + i * length, length);
+}
+
 // `totals` is readable up to a whole vector.
 [[gnu::noinline]] void store_totals(const float* totals, void* y, int64_t first, int count,
                                     AxisReduction reduction) {
@@ -114,8 +128,9 @@ void reduce_lines(AxisReduction reduction, const void* input, void* y, int64_t c
     float totals[kChunk] = {};
     for (int64_t first = 0; first < count; first += kChunk) {
       const int lines = static_cast<int>(min<int64_t>(kChunk, count - first));
-      for (int i = 0; i < lines; ++i, x += reduction.length) {
-        totals[i] = total_of_line(combine, x, reduction.length);
+      for (int i = 0; i < lines; i += kLanes) {
+        total_of_lines(combine, x + (first + i) * reduction.length, reduction.length,
+                       lanes_for(lines - i), totals + i);
       }
       store_totals(totals, y, first, lines, reduction);
     }

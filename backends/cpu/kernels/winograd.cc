@@ -350,9 +350,15 @@ constexpr WinogradTransforms for_floats() {
           .output = transform_output<F32, 2, kWidth>};
 }
 
+#ifdef LINNET_DOT_OF_PAIRS
+constexpr bool kMultipliesInt16 = true;
+#else
+constexpr bool kMultipliesInt16 = kDotDepth == 2;
+#endif
+
 template <int kTile>
 constexpr WinogradTransforms for_bytes() {
-  if constexpr (kDotDepth == 2) {
+  if constexpr (kMultipliesInt16) {
     return {.height = kTile,
             .width = kTile,
             .sum_limit = int64_t{1} << (kTile == 2 ? 29 : 25),

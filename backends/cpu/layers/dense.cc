@@ -2,6 +2,8 @@
 
 #include "backends/cpu/layers/dense.h"
 
+#include <numeric>
+
 #include "backends/cpu/layers/dynamic_range.h"
 #include "backends/cpu/layers/gemm.h"
 #include "backends/cpu/layers/matrix.h"
@@ -45,6 +47,7 @@ class DenseLayer final : public Layer {
     gemm.attach(*this, rows);
     block_rows_ = std::min(block_rows_, gemm.block_rows());
     panels_ += divide_up(columns, gemm.panel_columns());
+    common_width_ = std::lcm(common_width_, gemm.panel_columns());
   }
 
   // The scratch holds a block of quantized rows, and a panel of weights.
@@ -92,7 +95,7 @@ class DenseLayer final : public Layer {
             return std::clamp<int64_t>((panel - first_panel) * width, 0, gemm.columns());
           };
           // If an epilogue reads another matrix's results, a thread needs the same columns of each.
-          columns = reads_own_results_ ? share_of(gemm.columns(), share, shares, width)
+          columns = reads_own_results_ ? share_of(gemm.columns(), share, shares, common_width_)
                                        : Range{column_of(panels.begin), column_of(panels.end)};
           first_panel += divide_up(gemm.columns(), width);
         }
@@ -108,6 +111,8 @@ class DenseLayer final : public Layer {
   RowQuantizer quantizer_;
   bool reads_own_results_ = false;
   int64_t panels_ = 0;
+  // The fewest columns that are whole panels of every matrix.
+  int64_t common_width_ = 1;
   int64_t block_rows_ = INT32_MAX;
 };
 

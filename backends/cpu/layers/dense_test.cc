@@ -120,5 +120,23 @@ TEST(CpuDense, GatedLayerWithResidual) {
   }
 }
 
+// The two matrices have panels of different widths, and threads divide their columns.
+TEST(CpuDense, GatedLayerWithOnePrunedMatrix) {
+  for (uint32_t seed = 0; seed < 8; ++seed) {
+    DenseGraph graph(seed);
+    const Shape shape{graph.pick({200, 300}), 400};
+    std::vector<float> few(shape.elements());
+    for (float& weight : few) weight = graph.chance(10) ? graph.between(-1.F, 1.F) : 0;
+    const TensorId x = graph.input({}, {graph.between(64, 71), shape[1]});
+    const TensorId gate = graph.silu(graph.dense(x, DType::kFloat32, shape[0]));
+    const TensorId factor = graph.apply(
+        Op::kFullyConnected,
+        {x, graph.constant(constant_tensor(DType::kFloat32, shape, few.data()))}, FullyConnected{});
+    const TensorId y = graph.apply(Op::kMul, {gate, factor});
+    ASSERT_TRUE(graph.has_layers({y}, "pack pruned weights"));
+    ASSERT_TRUE(graph.agrees({y}, 0, 10 * kLongSums));
+  }
+}
+
 }  // namespace
 }  // namespace linnet::cpu

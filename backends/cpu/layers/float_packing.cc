@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: Apache-2.0
 
-// Packs float weights for the GEMMs of pruned weights and of float16 arithmetic, a column at a
-// time.
+// Packs float weights for the pruned, the folded and the float16 GEMM, a column at a time.
 
 #include "backends/cpu/kernels/convert.h"
 #include "backends/cpu/layers/gemm.h"
@@ -81,6 +80,31 @@ class PackPrunedLayer final : public PackColumnsLayer {
   }
 };
 
+class PackFoldedLayer final : public PackColumnsLayer {
+ public:
+  PackFoldedLayer(Builder& builder, const Filter& filter, const Gemm::Size& size,
+                  const Gemm::Packed& packed, int fold)
+      : PackColumnsLayer(builder, filter, size, packed, "pack folded weights"), fold_(fold) {
+    recipe = recipe_of(name, filter.encoding.type, size.columns, size.segments, size.segment_length,
+                       fold, packed.panel_columns);
+  }
+
+ private:
+  void pack(std::byte* all, int64_t column, std::span<const float> weights,
+            float bias) const override {
+    const int64_t length = packed_.words_per_segment;
+    auto* step = reinterpret_cast<float*>(all);
+    for (int64_t i = 0; i < std::ssize(weights); step += packed_.panel_columns * fold_) {
+      const int words = length - i % length >= fold_ ? fold_ : 1;
+      for (int lane = 0; lane < fold_; ++lane)
+        step[column * fold_ + lane] = lane < words ? weights[i++] : 0;
+    }
+    step[column] = bias;
+  }
+
+  int fold_;
+};
+
 class PackHalvesLayer final : public PackColumnsLayer {
  public:
   using PackColumnsLayer::PackColumnsLayer;
@@ -146,6 +170,42 @@ std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels
                             .scratch_bytes = 4 * depth * kPrunedVectors * kernels.lanes};
   builder.add(
       std::make_unique<PackPrunedLayer>(builder, filter, size, packed, "pack pruned weights"));
+  return packed;
+}
+
+std::optional<Gemm::Packed> pack_folded(Builder& builder, const Filter& filter,
+                                        const Gemm::Size& size) {
+  if (filter.is_quantized() || size.matrices != 1 || !builder.tensor(filter.weights).is_constant())
+    return std::nullopt;
+  const Kernels& kernels = builder.kernels();
+  const auto steps_for = [&](const FoldedGemm& gemm) {
+    return size.segments * (size.segment_length / gemm.fold + size.segment_length % gemm.fold);
+  };
+  // Costs for each row, in vector multiply-adds. The choice ignores the rows, so that all plans of
+  // a model share one packed form.
+  constexpr int kPerHalving = 2;
+  int64_t least = size.segments * size.segment_length * divide_up(size.columns, kernels.lanes);
+  const FoldedGemm* best = nullptr;
+  for (const FoldedGemm& gemm : std::span(kernels.gemm.folded, kernels.gemm.folded_count)) {
+    const int64_t vectors = gemm.columns * gemm.fold / kernels.lanes;
+    const int64_t cost = vectors * (steps_for(gemm) + kPerHalving * gemm.fold / 2);
+    // The kernel stores all its vectors but the last whole.
+    const bool fits = size.columns <= gemm.columns && divide_up(size.columns, kernels.lanes) ==
+                                                          divide_up(gemm.columns, kernels.lanes);
+    if (!fits || cost >= least) continue;
+    least = cost;
+    best = &gemm;
+  }
+  if (best == nullptr) return std::nullopt;
+  const int64_t column_bytes = 4 * (steps_for(*best) * best->fold + 1);
+  const Gemm::Packed packed{.tensor = builder.temporary_bytes(best->columns * column_bytes),
+                            .multiply = best->multiply,
+                            .words_per_segment = static_cast<int>(size.segment_length),
+                            .panel_columns = best->columns,
+                            .column_bytes = column_bytes,
+                            .matrix_bytes = best->columns * column_bytes,
+                            .expanded_bytes = column_bytes};
+  builder.add(std::make_unique<PackFoldedLayer>(builder, filter, size, packed, best->fold));
   return packed;
 }
 

@@ -37,6 +37,7 @@ Gemm::Packed pack(Builder& builder, const Kernels& kernels, const Filter& filter
                   const Gemm::Size& size) {
   if (filter.has_blocks()) return pack_blocks(builder, kernels, filter, size);
   if (const auto pruned = pack_pruned(builder, kernels, filter, size)) return *pruned;
+  if (const auto folded = pack_folded(builder, filter, size)) return *folded;
   if (const auto halves = pack_halves(builder, kernels, filter, size)) return *halves;
   return pack_panels(builder, kernels, filter, size);
 }
@@ -49,7 +50,7 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Fused
       fused_(fused),
       packed_(pack(builder, kernels_, filter, size)),
       quantized_(filter.is_quantized()),
-      widens_(quantized_ && kernels_.dot_depth == 2 && !filter.has_blocks()),
+      widens_(word_elements(kernels_, filter) == 2 && !filter.has_blocks()),
       stores_sums_(fused.stores_sums || filter.is_dynamic_range),
       has_late_epilogue_(filter.is_dynamic_range || fused.has_late_epilogue()),
       float_bias_(filter.is_dynamic_range ? filter.bias : kNoTensor) {

@@ -122,6 +122,12 @@ class Gemm {
   size_t expansion_offset_ = 0;
 };
 
+// How many of a filter's weights the kernels multiply in one 32-bit word.
+inline int word_elements(const Kernels& kernels, const Filter& filter) {
+  if (!filter.is_quantized()) return 1;
+  return filter.encoding.type == DType::kInt16 ? 2 : kernels.dot_depth;
+}
+
 // These add the layer that packs a filter for kernels/gemm.h, and one with block scales for
 // kernels/block_gemm.h.
 Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter& filter,
@@ -129,8 +135,10 @@ Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter&
 Gemm::Packed pack_blocks(Builder& builder, const Kernels& kernels, const Filter& filter,
                          const Gemm::Size& size);
 
-// These pack for the sparse kernel and for float16 arithmetic, or return nothing if the filter does
-// not suit that kernel.
+// These pack for the sparse kernel, the folded one and float16 arithmetic, or return nothing if the
+// filter does not suit that kernel.
+std::optional<Gemm::Packed> pack_folded(Builder& builder, const Filter& filter,
+                                        const Gemm::Size& size);
 std::optional<Gemm::Packed> pack_pruned(Builder& builder, const Kernels& kernels,
                                         const Filter& filter, const Gemm::Size& size);
 std::optional<Gemm::Packed> pack_halves(Builder& builder, const Kernels& kernels,

@@ -37,7 +37,7 @@ class PackLayer final : public Layer {
     }
     scratch_bytes = 2 * vector_bytes();
     recipe =
-        recipe_of("gemm panels", kernels.lanes, gemm_.dot_depth, gemm_.panel_vectors,
+        recipe_of("gemm panels", kernels.lanes, descriptor.word_elements, gemm_.panel_vectors,
                   gemm_.mark_non_finite != nullptr, descriptor.compression,
                   descriptor.word_multiple, kernels.dot_offset, filter.digest(), has_half_bias_,
                   size.matrices, size.columns, size.segments, size.segment_length);
@@ -110,7 +110,8 @@ class PackLayer final : public Layer {
         filter_.is_dynamic_range ? 1 : filter_.input_zero_point - kernels_.dot_offset;
     if (zero_point == 0) return;
     // Packed bytes are the weights less 128, not less their own zero point.
-    const uint32_t missing = gemm_.dot_depth == 4 ? 128 - filter_.unsigned_zero_point() : 0;
+    const uint32_t missing =
+        descriptor_.word_elements == 4 ? 128 - filter_.unsigned_zero_point() : 0;
     gemm_.add_column_sums(weights, stride, static_cast<int>(words()),
                           missing * static_cast<uint32_t>(depth()), -zero_point, biases);
   }
@@ -120,7 +121,7 @@ class PackLayer final : public Layer {
   const std::byte* as_words(const Memory& memory, int64_t first, int64_t columns) const {
     const std::byte* source = column_at(memory, first);
     const DType type = filter_.encoding.type;
-    const int64_t per_word = filter_.is_quantized() ? gemm_.dot_depth : 1;
+    const int64_t per_word = descriptor_.word_elements;
     const bool is_dense = size_.segment_length == per_word * words_per_segment_;
     const bool is_whole = is_dense && columns == kernels_.lanes;
     const uint8_t signed_mask = filter_.unsigned_mask() ^ 0x80;
@@ -161,13 +162,14 @@ class PackLayer final : public Layer {
 
 // Weights stay as narrow as the model has them, unless they are too few for that to matter. The
 // choice for large ones ignores the rows, so that all plans of a model share one packed form.
-const GemmDescriptor& choose_descriptor(const GemmKernels& gemm, const Filter& filter,
+const GemmDescriptor& choose_descriptor(const Kernels& kernels, const Filter& filter,
                                         const Gemm::Size& size) {
   constexpr int64_t kLeastCompressedBytes = 128 << 10;
-  const std::span descriptors(gemm.descriptors, gemm.descriptor_count);
+  const std::span descriptors(kernels.gemm.descriptors, kernels.gemm.descriptor_count);
   const bool is_integer = filter.is_quantized();
+  const int elements = word_elements(kernels, filter);
   const GemmDescriptor& widest =
-      *std::ranges::find(descriptors, is_integer, &GemmDescriptor::is_integer);
+      *std::ranges::find(descriptors, elements, &GemmDescriptor::word_elements);
   const int64_t bytes = size.columns * size.segments * size.segment_length * widest.weight_bits / 8;
   // A single row spends its time on reading the weights.
   const bool pays = bytes >= kLeastCompressedBytes || (size.rows == 1 && widest.weight_bits == 16);
@@ -175,7 +177,7 @@ const GemmDescriptor& choose_descriptor(const GemmKernels& gemm, const Filter& f
   const bool fits = is_integer ? filter.unsigned_zero_point() == 128 : size.segment_length % 2 == 0;
   if (!pays || !fits) return widest;
   return *std::ranges::find_if(descriptors, [&](const GemmDescriptor& descriptor) {
-    return descriptor.is_integer == is_integer && descriptor.weight_bits == filter.weight_bits();
+    return descriptor.word_elements == elements && descriptor.weight_bits == filter.weight_bits();
   });
 }
 
@@ -183,10 +185,9 @@ const GemmDescriptor& choose_descriptor(const GemmKernels& gemm, const Filter& f
 
 Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter& filter,
                          const Gemm::Size& size) {
-  const GemmDescriptor& descriptor = choose_descriptor(kernels.gemm, filter, size);
+  const GemmDescriptor& descriptor = choose_descriptor(kernels, filter, size);
   const int64_t words =
-      round_up(divide_up(size.segment_length, filter.is_quantized() ? kernels.dot_depth : 1),
-               descriptor.word_multiple);
+      round_up(divide_up(size.segment_length, descriptor.word_elements), descriptor.word_multiple);
   const int64_t column_bytes = 4 * (kHeaderRows + size.segments * words / descriptor.compression);
   const int64_t matrix_bytes = column_bytes * round_up(size.columns, kernels.lanes);
   Gemm::Packed packed{.tensor = builder.temporary_bytes(size.matrices * matrix_bytes),

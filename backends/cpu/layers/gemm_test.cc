@@ -157,6 +157,28 @@ TEST(CpuGemm, PrunedWeights) {
   }
 }
 
+// Few columns, with depths that leave each possible remainder of a fold.
+TEST(CpuGemm, NarrowOutputs) {
+  for (uint32_t seed = 0; seed < 120; ++seed) {
+    LayerGraph graph(seed);
+    const int taps = graph.pick({1, 1, 2, 3});
+    const Shape filter{graph.pick({1, 2, 3, 4, 5, 8, 9, 12, 17, 20, 24}), taps, taps,
+                       graph.between(12, 43)};
+    const Shape image{1, graph.between(1, 9), graph.between(1, 9), filter[3]};
+    std::vector<float> pixels(image.elements());
+    for (float& value : pixels) value = graph.between(-1.F, 1.F);
+    // These must not meet the zeros that fill up a fold, which would make NaNs of them.
+    for (int i = graph.pick({0, 0, 2}); i > 0; --i)
+      pixels[graph.between(0, static_cast<int>(pixels.size()) - 1)] = INFINITY;
+    const TensorId y = graph.apply(
+        Op::kConv2d,
+        {graph.input(constant_tensor(DType::kFloat32, image, pixels.data())),
+         graph.constant(graph.filled({}, filter)), graph.constant(graph.filled({}, {filter[0]}))},
+        Convolution{{.padding = Padding::kSame}, graph.activation()});
+    ASSERT_TRUE(graph.agrees({add_float_epilogue(graph, y)}, 1, kLongSums));
+  }
+}
+
 // float16 has 11 bits, and a sum of n terms below 1 may lose the last of them sqrt(n) times over.
 TEST(CpuGemm, RelaxedPrecision) {
   const bool has_float16 = select_target({}, true)->may_use_float16;
@@ -181,7 +203,7 @@ TEST(CpuGemm, Winograd) {
     Convolution attributes{{}, graph.activation()};
     const int height = graph.pick({0, 10}) + graph.fit(attributes.window.y, 3);
     const int width = graph.pick({0, 10}) + graph.fit(attributes.window.x, 3);
-    const Shape filter{graph.pick({8, 16, 19, 40}), 3, 3, graph.pick({16, 21, 33})};
+    const Shape filter{graph.pick({8, 16, 19, 40, 72}), 3, 3, graph.pick({16, 21, 33, 64})};
     const TensorId x = graph.image({graph.between(1, 2), height, width, filter[3]});
     ASSERT_TRUE(graph.agrees({graph.layer(Op::kConv2d, x, filter, 0, attributes)}, 1, kLongSums));
   }
@@ -237,7 +259,7 @@ TEST(CpuGemm, RowsWithManyZeros) {
     LayerGraph graph(seed);
     const bool is_large = seed % 6 == 0;
     const int size = is_large ? 1 : graph.pick({1, 1, 2});
-    const Shape filter{is_large ? 230 : graph.pick({32, 48, 70, 96, 117}), size, size,
+    const Shape filter{is_large ? 230 : graph.pick({32, 48, 70, 117, 128, 260}), size, size,
                        is_large ? 302 : graph.pick({24, 64, 65, 150})};
     const TensorId x = graph.input(mostly_zeros(graph, {1, graph.between(3, 12), 9, filter[3]}));
     ASSERT_TRUE(graph.agrees(
@@ -249,11 +271,11 @@ TEST(CpuGemm, RowsWithManyZeros) {
 TEST(CpuGemm, ZeroTimesAnInfiniteWeightIsNaN) {
   RandomGraph graph(0);
   const std::vector<float> zeros(size_t{16} * 128);
-  std::vector<float> weights(size_t{96} * 128, 1);
+  std::vector<float> weights(size_t{128} * 128, 1);
   weights[50 * 128 + 7] = INFINITY;
   const TensorId x = graph.input(constant_tensor(DType::kFloat32, {1, 4, 4, 128}, zeros.data()));
   const TensorId filter =
-      graph.constant(constant_tensor(DType::kFloat32, {96, 1, 1, 128}, weights.data()));
+      graph.constant(constant_tensor(DType::kFloat32, {128, 1, 1, 128}, weights.data()));
   EXPECT_TRUE(graph.agrees({graph.apply(Op::kConv2d, {x, filter}, Convolution{{Padding::kSame}})}));
 }
 

@@ -332,7 +332,10 @@ double estimate_ns(const Kernels& kernels, const Filter& filter, const Convoluti
   const double density = !filter.is_quantized()
                              ? 0.9
                              : (filter.input_zero_point == 0 && output_vectors >= 8 ? 0.75 : 1);
-  const double ns_per_plane = is_plain ? density * ns_per_product * shape.x[3] * output_vectors
+  // Dot products of bytes take twice as many terms as those of the transforms' int16, and the
+  // processors that have them multiply faster in relation to the transforms.
+  const double plain_share = word_elements(kernels, filter) == 4 ? 0.35 : density;
+  const double ns_per_plane = is_plain ? plain_share * ns_per_product * shape.x[3] * output_vectors
                                        : ns_per_product * (shape.x[3] + 3) * output_vectors +
                                              0.7 * input_vectors + 0.5 * output_vectors;
   const double weight_bytes = planes * element_bytes * shape.x[3] * shape.y[3];
@@ -361,7 +364,7 @@ std::optional<WinogradChoice> choose_winograd(const Builder& builder, const Filt
   const int64_t largest_sum =
       int64_t{9} * shape.x[3] * 128 * reach_from(filter.unsigned_zero_point());
   const WinogradTransforms* best = nullptr;
-  double least_ns = estimate_ns(*kernels, filter, shape, {1, 1});
+  double least_ns = estimate_ns(target.kernels_for(shape.y[3]), filter, shape, {1, 1});
   for (const WinogradTransforms& transforms :
        filter.is_quantized() ? kernels->winograd.bytes : kernels->winograd.floats) {
     if (filter.is_quantized() && largest_sum >= transforms.sum_limit) continue;

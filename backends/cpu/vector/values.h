@@ -57,9 +57,10 @@ LINNET_INLINE void store_rescaled(void* y, int64_t index, F32 v, int count,
   }
 }
 
-// Combines map(values) over `length` adjacent elements, and leaves the result in each lane.
+// Combines map(values) over `length` adjacent elements, down to one vector.
 template <typename T, typename Map, typename Combine>
-LINNET_INLINE F32 reduce_line(const T* x, int64_t length, F32 identity, Map map, Combine combine) {
+LINNET_INLINE F32 combine_vectors(const T* x, int64_t length, F32 identity, Map map,
+                                  Combine combine) {
   F32 total = identity;
   int64_t i = 0;
   for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
@@ -70,7 +71,13 @@ LINNET_INLINE F32 reduce_line(const T* x, int64_t length, F32 identity, Map map,
   if (const int rest = static_cast<int>(length - i); rest > 0) {
     total = combine(total, lane_numbers() < rest ? map(load_values(x + i, rest)) : identity);
   }
-  return reduce_lanes(total, combine);
+  return total;
+}
+
+// The same, down to one value, which it leaves in each lane.
+template <typename T, typename Map, typename Combine>
+LINNET_INLINE F32 reduce_line(const T* x, int64_t length, F32 identity, Map map, Combine combine) {
+  return reduce_lanes(combine_vectors(x, length, identity, map, combine), combine);
 }
 
 constexpr auto kUnchanged = [](F32 v) { return v; };

@@ -40,6 +40,14 @@ constexpr int kDotDepth = 4;
 LINNET_INLINE I32 dot(I32 sum, I32 a, I32 w) {
   return reinterpret<I32>(LINNET_MM(dpbusd_epi32)(raw(sum), raw(a), raw(w)));
 }
+
+// VNNI multiplies int16 too, at half the rate. A type of their own selects that in the GEMM's
+// tiles.
+#define LINNET_DOT_OF_PAIRS
+using Pairs = U32;
+LINNET_INLINE Pairs dot(Pairs sum, Pairs a, Pairs w) {
+  return reinterpret<Pairs>(LINNET_MM(dpwssd_epi32)(raw(sum), raw(a), raw(w)));
+}
 #else
 constexpr int kDotDepth = 2;
 LINNET_INLINE I32 dot(I32 sum, I32 a, I32 w) {
