@@ -69,16 +69,28 @@ class Broadcast {
     if (period_ == 1)
       return kernels.expand({source, 0, 1, elements.size(), true, element_bytes_}, target);
     const Axis& run = axes_[0];
-    while (elements.size() > 0) {
-      const int64_t offset = source_of(elements.begin);
-      const int64_t length = std::min(run.count - elements.begin % run.count, elements.size());
-      const int64_t runs_left = axes_[1].count - elements.begin / run.count % axes_[1].count;
-      const int64_t count = length < run.count ? 1 : std::min(runs_left, elements.size() / length);
+    // Counting from block to block is much cheaper than dividing for each.
+    std::array<int64_t, kMaxRank> index{};
+    auto rest = static_cast<uint32_t>(elements.begin);
+    for (int i = 0; rest != 0; rest /= static_cast<uint32_t>(axes_[i++].count))
+      index[i] = rest % static_cast<uint32_t>(axes_[i].count);
+    for (int64_t left = elements.size(); left > 0;) {
+      int64_t offset = 0;
+      for (int i = 0; i < rank_; ++i) offset += index[i] * axes_[i].stride;
+      const int64_t length = std::min(run.count - index[0], left);
+      int64_t count = length < run.count ? 1 : axes_[1].count - index[1];
+      if (count * length > left) count = left / length;
       kernels.expand({source + offset * element_bytes_, axes_[1].stride * element_bytes_, count,
                       length, run.stride == 0, element_bytes_},
                      target);
-      elements.begin += count * length;
+      left -= count * length;
       target += count * length * element_bytes_;
+      index[0] = 0;
+      index[1] += count;
+      for (int i = 1; i + 1 < rank_ && index[i] == axes_[i].count; ++i) {
+        index[i] = 0;
+        ++index[i + 1];
+      }
     }
   }
 

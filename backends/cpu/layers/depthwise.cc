@@ -311,8 +311,23 @@ Status check(const Graph& graph, const Node& node) {
   return {};
 }
 
+// Converters write a convolution of one input channel as a depthwise one with a multiplier. As a
+// GEMM it needs no repeated input.
+void add_as_convolution(Builder& builder, TensorId x, Filter filter, ConvolutionShape shape,
+                        const FusedOutput& fused) {
+  const TensorId by_channel = builder.temporary(builder.tensor(filter.weights).type,
+                                                {shape.y[3], shape.height, shape.width, 1});
+  add_transposition(builder, filter.weights, by_channel, int64_t{shape.height} * shape.width,
+                    shape.y[3]);
+  filter.weights = by_channel;
+  shape.is_depthwise = false;
+  add_convolution(builder, x, filter, shape, fused);
+}
+
 void add_depthwise(Builder& builder, TensorId x, const Filter& filter, ConvolutionShape shape,
                    const FusedOutput& fused) {
+  if (shape.x[3] == 1 && shape.y[3] > 1)
+    return add_as_convolution(builder, x, filter, shape, fused);
   x = repeat_channels(builder, x, shape);
   if (auto direct = direct_depthwise(builder, x, filter, shape, fused)) {
     builder.add(std::move(direct));

@@ -305,6 +305,15 @@ TEST(CpuGemm, Depthwise) {
   }
 }
 
+TEST(CpuGemm, DepthwiseOfOneChannel) {
+  for (uint32_t seed = 0; seed < 60; ++seed) {
+    LayerGraph graph(seed);
+    const int outputs = graph.channels();
+    const int batches = graph.pick({1, 1, 2});
+    ASSERT_TRUE(graph.agrees({graph.convolution(Op::kDepthwiseConv2d, batches, 1, outputs, 1)}));
+  }
+}
+
 TEST(CpuGemm, TransposedConvolution) {
   for (uint32_t seed = 0; seed < 100; ++seed) {
     LayerGraph graph(seed);
