@@ -39,15 +39,14 @@ std::vector<Fusion> fuse(Graph& graph) {
   const auto has = [&](Op op) { return std::ranges::count(graph.nodes, op, &Node::op) > 0; };
   const bool has_matmuls = has(Op::kBatchMatmul);
   const bool has_roots = has(Op::kRsqrt) || has(Op::kSqrt);
+  const bool has_sums = has_roots || has(Op::kReduceSum) || has(Op::kSquare);
   const bool has_rotations =
       has(Op::kConcatenation) && has(Op::kMul) && (has_matmuls || has(Op::kSub) || has(Op::kNeg));
   std::vector<Fusion> fusions;
-  if (!has_matmuls && !has_roots && !has_rotations) return fusions;
+  if (!has_matmuls && !has_sums && !has_rotations) return fusions;
   const Topology topology(graph);
-  if (has_roots) {
-    find_sums_of_squares(graph, topology, fusions);
-    find_normalizations(graph, topology, fusions);
-  }
+  if (has_sums) find_sums_of_squares(graph, topology, fusions);
+  if (has_roots) find_normalizations(graph, topology, fusions);
   if (has_rotations) find_rotary_embeddings(graph, topology, fusions);
   if (has_matmuls) find_attention(graph, topology, fusions);
   if (fusions.empty()) return fusions;

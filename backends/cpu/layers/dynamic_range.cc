@@ -15,14 +15,16 @@
 namespace linnet::cpu {
 namespace {
 
-DynamicEncoding find_encoding(const Kernels& kernels, const float* x, int64_t count,
-                              bool is_asymmetric) {
+// Sets member by member: a copy of the whole struct would stall on the stores that made it.
+void find_encoding(const Kernels& kernels, const float* x, int64_t count, bool is_asymmetric,
+                   DynamicEncoding& encoding) {
   float min = 0;
   float max = 0;
-  const bool has_non_finite = kernels.dynamic_range.find_range(x, count, &min, &max);
-  DynamicEncoding encoding = encoding_for_range(min, max, is_asymmetric);
-  encoding.has_non_finite = has_non_finite;
-  return encoding;
+  encoding.has_non_finite = kernels.dynamic_range.find_range(x, count, &min, &max);
+  const DynamicEncoding found = encoding_for_range(min, max, is_asymmetric);
+  encoding.scale = found.scale;
+  encoding.zero_point = found.zero_point;
+  encoding.inverse_scale = found.inverse_scale;
 }
 
 void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
@@ -50,7 +52,7 @@ class QuantizeLayer final : public Layer {
     for (int64_t part = range.begin; part < range.end; ++part) {
       const float* x = memory.at<float>(inputs[0], part * length_);
       DynamicEncoding& encoding = *memory.at<DynamicEncoding>(outputs[1], part);
-      encoding = find_encoding(kernels_, x, length_, is_asymmetric_);
+      find_encoding(kernels_, x, length_, is_asymmetric_, encoding);
       quantize_with(kernels_, encoding, x, length_, memory.at<uint8_t>(outputs[0], part * length_));
     }
   }
@@ -127,10 +129,10 @@ GemmRows RowQuantizer::quantize(const Memory& memory, const float* x, int64_t co
   auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch() + bytes_offset_);
   std::byte* first = memory.scratch() + rows_offset_;
   // Finding an encoding is bound by latency, so the next row's overlaps with quantizing this one.
-  encodings[0] = find_encoding(*kernels_, x, depth_, is_asymmetric_);
+  find_encoding(*kernels_, x, depth_, is_asymmetric_, encodings[0]);
   for (int64_t i = 0; i < count; ++i) {
     if (i + 1 < count) {
-      encodings[i + 1] = find_encoding(*kernels_, x + (i + 1) * stride, depth_, is_asymmetric_);
+      find_encoding(*kernels_, x + (i + 1) * stride, depth_, is_asymmetric_, encodings[i + 1]);
     }
     std::byte* row = first + i * row_bytes_;
     const bool is_final = row_bytes_ == depth_;

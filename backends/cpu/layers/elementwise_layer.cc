@@ -144,11 +144,6 @@ class ElementwiseLayer final : public FlatLayer {
         shortest_run_(elements_) {
     name = "element-wise";
     ns = time_of(builder, program);
-    // A chunk of whole pixels and whole vectors lets a per-channel operand be expanded just once.
-    constexpr int64_t kMostChunk = 2048;
-    const int64_t unit = std::lcm<int64_t>(program.shape.back(), 4 * kernels_.lanes);
-    chunk_ = unit <= kMostChunk ? kMostChunk / unit * unit : kMostChunk;
-
     slots_.reserve(program.operands.size());
     inputs.reserve(program.operands.size());
     windows.reserve(program.operands.size());
@@ -160,6 +155,15 @@ class ElementwiseLayer final : public FlatLayer {
         bind_tensor(slot, builder.tensor(operand.tensor), program.shape);
       }
     }
+    // A chunk of whole periods and whole vectors lets an operand be expanded just once.
+    constexpr int64_t kMostChunk = 2048;
+    int64_t unit = 4 * kernels_.lanes;
+    const auto fit = [&](int64_t period) {
+      if (std::lcm(unit, period) <= kMostChunk) unit = std::lcm(unit, period);
+    };
+    fit(program.shape.back());
+    for (const Slot& slot : slots_) fit(slot.broadcast ? slot.broadcast->period() : 1);
+    chunk_ = kMostChunk / unit * unit;
     const auto has_long_period = [&](const Slot& slot) {
       if (!slot.broadcast || slot.broadcast->period() == 1) return false;
       return slot.broadcast->period() > chunk_ || slot.broadcast->repeats();

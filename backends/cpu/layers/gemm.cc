@@ -188,7 +188,7 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
       task.residual =
           memory.at<std::byte>(fused_.residual, 4 * (pixel * residual_channels + channel));
     }
-    if (has_late_epilogue_) late = late_epilogue(memory, place, done, channel);
+    if (has_late_epilogue_) new (&late) LateEpilogue(late_epilogue(memory, place, done, channel));
     if (row_factor_ != 0) {
       kernels_.gemm.row_terms(task.a, static_cast<int>(size_.segment_length), row_factor_,
                               row_terms);
