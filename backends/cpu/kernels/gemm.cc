@@ -98,8 +98,18 @@ template <typename V, int kRows, bool kHasAddend>
       in_register(&requantizer)->store(sums, task, panel);
     }
   } else {
-    for (; panel.row + kRows <= end; panel.row += kRows)
-      run_tile<V, kRows, kPanelVectors>(task, panel);
+    for (; panel.row + kRows <= end; panel.row += kRows) {
+      V sums[kRows][kPanelVectors];
+      sum_tile<V, kRows, kPanelVectors>(sums, task, panel);
+      // Read again for each tile: held in registers, these would make the inner loop spill.
+      if constexpr (kHasAddend && kRegisters >= 32 && kBroadcastsAreFree) {
+        const GemmTask* stored = in_register(&general);
+        task.epilogue.min = stored->epilogue.min;
+        task.epilogue.max = stored->epilogue.max;
+        task.residual_columns = stored->residual_columns;
+      }
+      store_tile(sums, task, panel);
+    }
   }
   progress.cursor = panel.cursor;
   progress.row = panel.row;
