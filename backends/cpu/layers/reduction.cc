@@ -258,9 +258,10 @@ void add_reduction(Builder& builder, const Node& node, Op op, AxisSet axes, Resc
   AxisLayer::Operands pass{.from = outer != kNoTensor ? outer : builder.stored(node.inputs[0]),
                            .shape = x.shape,
                            .input_bytes = element_size(x.type)};
+  const bool can_pipeline = builder.topology().producer(node.inputs[0]) != kNoNode;
   // The tensor between two passes is float32, without a zero point.
   for (bool is_last = false; !is_last;) {
-    choose_axes(pass, axes, outer == kNoTensor);
+    choose_axes(pass, axes, can_pipeline);
     Shape left = pass.shape;
     for (int axis = pass.first_axis; axis < pass.end_axis; ++axis) left[axis] = 1;
     is_last = left.elements() == y.shape.elements();

@@ -104,9 +104,9 @@ LINNET_INLINE F32 tanh(F32 x) {
 }
 
 LINNET_INLINE F32 reciprocal_sqrt(F32 x) {
-#if defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
+#ifdef __AVX2__
   // The hardware's estimate and one Newton iteration, which are right only for positive normal x.
-  const F32 estimate = _mm256_rsqrt_ps(x);
+  const F32 estimate = estimate_reciprocal_sqrt(x);
   const F32 shortfall = fma(-x * estimate, estimate, splat(1.F));
   const F32 refined = fma(0.5F * estimate, shortfall, estimate);
   const I32 is_usual = abs(refined) < 0x1p64F;
@@ -122,17 +122,24 @@ LINNET_INLINE F32 hard_swish(F32 x) {
   return x * clamp(fma(x, splat(1 / 6.F), splat(0.5F)), F32{}, splat(1.F));
 }
 
-LINNET_INLINE F32 log(F32 x) {
-  const I32 is_tiny = x < 0x1p-126F;
+// The logarithm of x / 2^shift, for a positive normal x.
+LINNET_INLINE F32 log_of_normal(F32 x, I32 shift) {
   // x = 2^n * m, with m from sqrt(1/2) to sqrt(2); then ln m = 2 artanh((m - 1) / (m + 1)).
-  const U32 bits = reinterpret<U32>(is_tiny ? x * 0x1p24F : x);
+  const U32 bits = reinterpret<U32>(x);
   const I32 exponent = reinterpret<I32>(bits - 0x3f3504f3U) >> 23;
   const F32 m = reinterpret<F32>(bits - (reinterpret<U32>(exponent) << 23));
-  const F32 n = to_float(exponent - (is_tiny & 24));
+  const F32 n = to_float(exponent - shift);
   const F32 s = (m - 1) / (m + 1);
   constexpr float kSeries[] = {2 / 9.F, 2 / 7.F, 2 / 5.F, 2 / 3.F, 2};
-  const F32 result =
-      fma(n, splat(kLn2High), fma(n, splat(kLn2Low), s * polynomial(s * s, kSeries)));
+  return fma(n, splat(kLn2High), fma(n, splat(kLn2Low), s * polynomial(s * s, kSeries)));
+}
+
+LINNET_INLINE F32 log(F32 x) {
+  // The bits of positive normal numbers form one range.
+  if (all_of(reinterpret<U32>(x) - 0x00800000U < 0x7f000000U)) [[likely]]
+    return log_of_normal(x, I32{});
+  const I32 is_tiny = x < 0x1p-126F;
+  const F32 result = log_of_normal(is_tiny ? x * 0x1p24F : x, is_tiny & 24);
   const F32 infinity = splat(__builtin_inff());
   const F32 special = x == 0 ? -infinity : (x < 0 ? splat(__builtin_nanf("")) : x);
   return ((x > 0) & (x < infinity)) ? result : special;

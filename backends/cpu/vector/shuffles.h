@@ -71,7 +71,9 @@ LINNET_INLINE V reduce_lanes(V value, Combine combine) {
 
 // Whether every lane of a comparison's result is true.
 LINNET_INLINE bool all_of(I32 truths) {
-#if defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
+#if LINNET_VECTOR_BYTES == 64
+  return _mm512_movepi32_mask(raw(truths)) == 0xffff;
+#elif defined(__AVX2__) && LINNET_VECTOR_BYTES == 32
   return _mm256_movemask_ps(reinterpret<F32>(truths)) == 0xff;
 #else
   return reduce_lanes(truths, [](I32 a, I32 b) { return a & b; })[0] != 0;

@@ -71,6 +71,7 @@ LINNET_INLINE I32 widen_bytes(const void* p) {
 LINNET_INLINE I16 widen_signed_bytes(const void* p) {
   return reinterpret<I16>(_mm512_cvtepi8_epi16(load<__m256i>(p)));
 }
+LINNET_INLINE F32 estimate_reciprocal_sqrt(F32 a) { return _mm512_rsqrt14_ps(a); }
 LINNET_INLINE F32 widen_halves(const void* p) { return _mm512_cvtph_ps(load<__m256i>(p)); }
 LINNET_INLINE Raw permute(Raw value, I32 order) {
   return _mm512_permutexvar_epi32(raw(order), value);
@@ -88,6 +89,7 @@ LINNET_INLINE I32 widen_bytes(const void* p) {
 LINNET_INLINE I16 widen_signed_bytes(const void* p) {
   return reinterpret<I16>(_mm256_cvtepi8_epi16(load<__m128i>(p)));
 }
+LINNET_INLINE F32 estimate_reciprocal_sqrt(F32 a) { return _mm256_rsqrt_ps(a); }
 LINNET_INLINE F32 widen_halves(const void* p) { return _mm256_cvtph_ps(load<__m128i>(p)); }
 LINNET_INLINE Raw permute(Raw value, I32 order) {
   return _mm256_permutevar8x32_epi32(value, raw(order));
