@@ -94,7 +94,7 @@ class IntegerLstmLayer final : public Layer {
   }
 
  private:
-  enum { kCellStateSlot = kGateCount, kSumSlot, kWideSlot, kHiddenSlot, kSlots };
+  enum { kCellStateSlot = kGateCount, kSumSlot, kRowSlot, kHiddenSlot, kSlots };
 
   // A GEMM, and the multiplier that requantizes its sums.
   struct ScaledGemm {
@@ -200,10 +200,13 @@ class IntegerLstmLayer final : public Layer {
 
   const int32_t* sums_of(const Memory& memory, const Gemm& gemm, const uint8_t* x,
                          int32_t depth) const {
-    const auto* row = reinterpret_cast<const std::byte*>(x);
+    const auto* given = reinterpret_cast<const std::byte*>(x);
+    // The GEMM reads past a row's end, where another thread may be writing its batch.
+    auto* row = slot<std::byte>(memory, kRowSlot);
     if (gemm.widens()) {
-      gemm.widen(row, slot<std::byte>(memory, kWideSlot), depth);
-      row = slot<std::byte>(memory, kWideSlot);
+      gemm.widen(given, row, depth);
+    } else {
+      std::copy_n(given, depth, row);
     }
     gemm.multiply(
         memory, dense_rows(row, 1, 0), 0, {0, gemm.columns()},
