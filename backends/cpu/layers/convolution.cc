@@ -189,11 +189,7 @@ class ConvolutionLayer final : public Layer {
       const std::byte* source = input_line(memory, chunk.batch, line) +
                                 (left - before) * shape_.x[3] * gemm_.input_bytes();
       pad(done, target, zero_point);
-      if (gemm_.widens()) {
-        gemm_.widen(source, target, height * pixels * shape_.x[3]);
-      } else {
-        std::memcpy(target, source, height * pixels * pixel_bytes_);
-      }
+      gemm_.copy_input(source, target, height * pixels * shape_.x[3]);
       done = target + height * pixels * pixel_bytes_;
     }
     pad(done, memory.scratch() + count * lines.bytes, zero_point);

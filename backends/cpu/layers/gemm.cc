@@ -2,6 +2,8 @@
 
 #include "backends/cpu/layers/gemm.h"
 
+#include <cstring>
+
 #include "backends/cpu/kernels/convert.h"
 #include "runtime/arithmetic/dynamic_range.h"
 #include "runtime/base/buffer.h"
@@ -99,9 +101,13 @@ void Gemm::reserve_scratch(Layer& layer) {
   if (packed_.scratch_bytes > 0) expansion_offset_ = layer.reserve_scratch(packed_.scratch_bytes);
 }
 
-void Gemm::widen(const std::byte* from, std::byte* to, int64_t count) const {
-  kernels_.convert.widen_bytes(reinterpret_cast<const uint8_t*>(from),
-                               reinterpret_cast<int16_t*>(to), count, 0, 0);
+void Gemm::copy_input(const std::byte* from, std::byte* to, int64_t count) const {
+  if (widens_) {
+    kernels_.convert.widen_bytes(reinterpret_cast<const uint8_t*>(from),
+                                 reinterpret_cast<int16_t*>(to), count, 0, 0);
+  } else {
+    std::memcpy(to, from, count * input_bytes());
+  }
 }
 
 Gemm::Share Gemm::share(int64_t pixels, int share, int shares) const {

@@ -58,9 +58,10 @@ class Gemm {
   // Adds what the kernel needs to the scratch that the layer needs itself.
   void reserve_scratch(Layer& layer);
 
-  // 8-bit rows must first be widened to int16, with `widen`.
+  // 8-bit rows must first be widened to int16, with `copy_input`.
   bool widens() const { return widens_; }
-  void widen(const std::byte* from, std::byte* to, int64_t count) const;
+  // Copies so many elements of the input, in the form that the kernels read.
+  void copy_input(const std::byte* from, std::byte* to, int64_t count) const;
   // Element sizes: of the input, of the rows that the kernels read, and of the output.
   int64_t input_bytes() const { return quantized_ ? 1 : 4; }
   int64_t row_element_bytes() const { return widens() ? 2 : input_bytes(); }

@@ -200,14 +200,9 @@ class IntegerLstmLayer final : public Layer {
 
   const int32_t* sums_of(const Memory& memory, const Gemm& gemm, const uint8_t* x,
                          int32_t depth) const {
-    const auto* given = reinterpret_cast<const std::byte*>(x);
     // The GEMM reads past a row's end, where another thread may be writing its batch.
     auto* row = slot<std::byte>(memory, kRowSlot);
-    if (gemm.widens()) {
-      gemm.widen(given, row, depth);
-    } else {
-      std::copy_n(given, depth, row);
-    }
+    gemm.copy_input(reinterpret_cast<const std::byte*>(x), row, depth);
     gemm.multiply(
         memory, dense_rows(row, 1, 0), 0, {0, gemm.columns()},
         {.pixel = 0, .channels = gemm.columns(), .elsewhere = slot<int32_t>(memory, kSumSlot)});

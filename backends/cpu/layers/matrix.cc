@@ -113,7 +113,7 @@ class MatrixLayer final : public Layer {
     const std::byte* x = memory.at<std::byte>(inputs[part], offset);
     if (!gemm_.widens()) return x;
     std::byte* widened = memory.scratch() + 2 * count * part_depth_ * part;
-    gemm_.widen(x, widened, count * part_depth_);
+    gemm_.copy_input(x, widened, count * part_depth_);
     return widened;
   }
 
