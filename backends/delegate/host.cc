@@ -17,7 +17,7 @@ void describe(TfLiteTensor& described, const Tensor& tensor) {
   const std::span<const float> scales = quantization.is_per_channel()
                                             ? std::span(quantization.channel_scales)
                                             : std::span(&quantization.scale, 1);
-  tflite::set_quantization(described, scales, std::vector(scales.size(), quantization.zero_point),
+  tflite::set_quantization(described, scales, {&quantization.zero_point, 1},
                            quantization.channel_axis);
 }
 

@@ -76,10 +76,8 @@ Status weights_and_bias(Draft& draft) {
   const DType sum = is_float(data) ? data : data == DType::kInt16 ? DType::kInt64 : DType::kInt32;
   const TensorId bias = has_bias ? draft.graph.add(draft.input(2))
                                  : draft.add_zeros(sum, {draft.output().shape.back()});
-  const float data_scale = draft.input().quantization.scale;
   Quantization quantization = draft.input(1).quantization;
-  quantization.scale *= data_scale;
-  for (float& scale : quantization.channel_scales) scale *= data_scale;
+  quantization.multiply_scales(draft.input().quantization.scale);
   quantization.zero_point = quantization.channel_axis = 0;
   draft.graph.tensors[bias].quantization = std::move(quantization);
   draft.op.inputs = {draft.node.inputs[0], draft.node.inputs[1], bias};

@@ -283,10 +283,12 @@ TensorId TrialGraph::filter(Op op, TensorId x, const Shape& weights, const Attri
     scales = {.channel_axis = axis};
   }
   std::vector<int32_t> biases(outputs);
+  std::vector<float> channel_scales;
   for (int32_t& bias : biases) {
     bias = (static_cast<int32_t>(random_() % 8000) - 4000) * resolution_of(type_);
-    if (per_channel) scales.channel_scales.push_back(kScale * (50 + random_() % 51) / 100);
+    if (per_channel) channel_scales.push_back(kScale * (50 + random_() % 51) / 100);
   }
+  scales.channel_scales = std::move(channel_scales);
   // Uniform bytes have a standard deviation of 74. This scale gives the outputs one of about 40
   // LSBs.
   const float taps = static_cast<float>(weights.elements()) / static_cast<float>(outputs);

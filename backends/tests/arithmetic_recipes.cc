@@ -88,9 +88,8 @@ std::vector<TensorId> with_weights(RandomModel& m, TensorId x, const Shape& shap
   if (form.type == DType::kInt8) form.quantization.scale = size / 127;
   if (form.type == DType::kInt8 && m.chance(60)) {
     form.quantization = {.channel_axis = axis};
-    for (int32_t i = 0; i < channels; ++i) {
-      form.quantization.channel_scales.push_back(size / m.between(60.F, 127.F));
-    }
+    form.quantization.channel_scales =
+        Scales::generate(channels, [&](size_t) { return size / m.between(60.F, 127.F); });
   }
   const Tensor weights = m.noise(form, -size, size);
   std::vector<TensorId> operands = {x, m.operand(weights, 10)};
@@ -99,8 +98,7 @@ std::vector<TensorId> with_weights(RandomModel& m, TensorId x, const Shape& shap
   if (encoding.is_quantized()) {
     bias = {DType::kInt32, {channels}, weights.quantization};
     bias.quantization.zero_point = bias.quantization.channel_axis = 0;
-    bias.quantization.scale *= encoding.quantization.scale;
-    for (float& scale : bias.quantization.channel_scales) scale *= encoding.quantization.scale;
+    bias.quantization.multiply_scales(encoding.quantization.scale);
   }
   operands.push_back(m.operand(m.noise(bias, -0.5F, 0.5F), 5));
   return operands;

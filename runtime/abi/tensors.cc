@@ -42,7 +42,10 @@ void set_quantization(TfLiteTensor& tensor, std::span<const float> scales,
   auto* affine = allocate_zeroed<TfLiteAffineQuantization>();
   tensor.quantization = {kTfLiteAffineQuantization, affine};
   affine->scale = make_array(scales).release();
-  affine->zero_point = make_array(zero_points).release();
+  affine->zero_point =
+      (zero_points.size() == scales.size() ? make_array(zero_points)
+                                           : make_array(std::vector(scales.size(), zero_points[0])))
+          .release();
   affine->quantized_dimension = axis;
   if (scales.size() == 1) tensor.params = {scales[0], zero_points[0]};
 }

@@ -10,7 +10,7 @@ namespace linnet::tflite {
 // TFLite lets kernels read this far past a tensor.
 constexpr size_t kSpareBytes = 16;
 
-// The tensor must have no quantization yet. There are as many zero points as scales, perhaps none.
+// The tensor must have no quantization yet. There is one zero point, or one for each scale.
 void set_quantization(TfLiteTensor& tensor, std::span<const float> scales,
                       std::span<const int> zero_points, int axis);
 

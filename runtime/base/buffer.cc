@@ -17,6 +17,10 @@ constexpr size_t kHugePage = 2 << 20;
 constexpr size_t kLeastForHugePage = kHugePage / 2;
 constexpr size_t kLeastPopulated = 64 << 10;
 
+std::byte* page_of(std::byte* address) {
+  return address - reinterpret_cast<uintptr_t>(address) % getpagesize();
+}
+
 size_t mapped_length(size_t size) {
   return size % kHugePage >= kLeastForHugePage ? round_up(size, kHugePage)
                                                : round_up(size, getpagesize());
@@ -90,10 +94,16 @@ std::byte* map_on_huge_page(size_t size) {
   return bytes;
 }
 
+// Memory that malloc has used before mostly is, and `populate` would still walk all its pages.
+bool is_resident(std::byte* address) {
+  unsigned char state = 0;
+  return mincore(page_of(address), 1, &state) == 0 && (state & 1) != 0;
+}
+
 std::byte* allocate(size_t size) {
   if (size >= kLeastForHugePage) return map_on_huge_page(size);
   auto* bytes = static_cast<std::byte*>(::operator new (size, std::align_val_t{kBufferAlignment}));
-  if (size >= kLeastPopulated) populate(bytes, bytes + size);
+  if (size >= kLeastPopulated && !is_resident(bytes + size / 2)) populate(bytes, bytes + size);
   return bytes;
 }
 
@@ -102,8 +112,7 @@ std::byte* allocate(size_t size) {
 void populate(std::byte* begin, std::byte* end) {
   // MADV_POPULATE_WRITE, which old headers lack. Old kernels refuse it, which does no harm.
   constexpr int kPopulateWrite = 23;
-  std::byte* page = begin - reinterpret_cast<uintptr_t>(begin) % getpagesize();
-  if (begin < end) madvise(page, end - page, kPopulateWrite);
+  if (begin < end) madvise(page_of(begin), end - page_of(begin), kPopulateWrite);
 }
 
 Buffer::Buffer(size_t size) : bytes_(allocate(size), Release{size}) {}

@@ -17,7 +17,7 @@ Status validate_quantization(const Tensor& tensor) {
   const IntegerRange range = range_of(tensor.type);
   LINNET_CHECK(quantization.zero_point >= range.min && quantization.zero_point <= range.max,
                "zero point ", quantization.zero_point, " does not fit ", tensor.type);
-  const std::vector<float>& scales = quantization.channel_scales;
+  const Scales& scales = quantization.channel_scales;
   LINNET_CHECK(is_usable_scale(quantization.scale) &&
                    std::all_of(scales.begin(), scales.end(),
                                [](float scale) { return is_usable_scale(scale); }),
@@ -32,6 +32,12 @@ Status validate_quantization(const Tensor& tensor) {
 }
 
 }  // namespace
+
+void Quantization::multiply_scales(float factor) {
+  scale *= factor;
+  channel_scales = Scales::generate(
+      channel_scales.size(), [&](size_t channel) { return channel_scales[channel] * factor; });
+}
 
 Status validate(const Tensor& tensor) {
   if (tensor.shape.is_static()) {

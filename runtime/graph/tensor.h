@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/base/shared_array.h"
 #include "runtime/graph/shape.h"
 
 namespace linnet {
@@ -85,11 +86,13 @@ constexpr bool is_8_bit(DType type) { return type == DType::kInt8 || type == DTy
 constexpr IntegerRange range_of(DType type) { return traits_of(type).range; }
 constexpr const char* to_string(DType type) { return traits_of(type).name; }
 
+using Scales = SharedArray<float>;
+
 // real = scale * (stored - zero_point). Per-channel tensors have a scale per index of one axis.
 struct Quantization {
   float scale = 0;
   int32_t zero_point = 0;
-  std::vector<float> channel_scales = {};
+  Scales channel_scales = {};
   int32_t channel_axis = 0;
 
   bool is_per_channel() const { return !channel_scales.empty(); }
@@ -97,6 +100,8 @@ struct Quantization {
   float scale_of(size_t channel) const {
     return is_per_channel() ? channel_scales[channel] : scale;
   }
+  // Multiplies the one scale, or that of each channel.
+  void multiply_scales(float factor);
   bool operator==(const Quantization& other) const = default;
 };
 

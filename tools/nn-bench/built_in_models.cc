@@ -147,7 +147,7 @@ class Builder {
     const float input_scale = graph_.tensors[x.id].quantization.scale;
     std::vector<int8_t> weights(static_cast<size_t>(channels) * taps);
     std::vector<int32_t> biases;
-    Quantization scales{.channel_axis = depthwise ? 3 : 0};
+    std::vector<float> scales;
     for (int32_t channel = 0; channel < channels; ++channel) {
       const std::vector<int> filter = balanced_filter(taps);
       for (int32_t tap = 0; tap < taps; ++tap) {
@@ -156,14 +156,14 @@ class Builder {
       }
       const float norm =
           std::sqrt(std::inner_product(filter.begin(), filter.end(), filter.begin(), 1.0F));
-      const float scale = scales.channel_scales.emplace_back(kDeviation / (x.deviation * norm));
+      const float scale = scales.emplace_back(kDeviation / (x.deviation * norm));
       const float bias = 0.2F * static_cast<float>(draw()) / kWeightLimit;
       biases.push_back(static_cast<int32_t>(bias / (input_scale * scale)));
     }
     const Shape shape =
         depthwise ? Shape{1, size, size, channels} : Shape{channels, size, size, x.channels};
     Tensor filter = constant_tensor(DType::kInt8, shape, weights.data());
-    filter.quantization = std::move(scales);
+    filter.quantization = {.channel_scales = std::move(scales), .channel_axis = depthwise ? 3 : 0};
     const bool rectified = activation == Activation::kRelu6;
     const Window window{Padding::kSame, {.stride = stride}, {.stride = stride}};
     const TensorId y =

@@ -24,10 +24,9 @@ class DenseGraph : public RandomGraph {
   TensorId weights(DType type, const Shape& shape) {
     if (is_float(type)) return constant(filled({type}, shape));
     Tensor tensor = signed_weights(type, shape);
-    for (int i = 0; i < shape[0]; ++i) {
-      tensor.quantization.channel_scales.push_back(between(0.5F, 1.F) /
-                                                   static_cast<float>(range_of(type).max + 1));
-    }
+    tensor.quantization.channel_scales = Scales::generate(shape[0], [&](size_t) {
+      return between(0.5F, 1.F) / static_cast<float>(range_of(type).max + 1);
+    });
     return constant(tensor);
   }
 

@@ -156,12 +156,12 @@ Filter filter_of(Builder& builder, const Node& node) {
   }
   if (!is_8_bit(x.type)) return filter;
   filter.input_zero_point = stored_zero_point(x);
-  filter.multipliers.resize(std::max<size_t>(weights.quantization.channel_scales.size(), 1));
-  for (size_t channel = 0; channel < filter.multipliers.size(); ++channel) {
+  const Tensor& y = graph.output_of(node);
+  const size_t count = std::max<size_t>(weights.quantization.channel_scales.size(), 1);
+  filter.multipliers = Scales::generate(count, [&](size_t channel) {
     // From 256 on, any sum but zero saturates.
-    filter.multipliers[channel] = static_cast<float>(
-        std::min(requantization_scale(node.op, x, weights, graph.output_of(node), channel), 256.0));
-  }
+    return std::min(requantization_scale(node.op, x, weights, y, channel), 256.0);
+  });
   shrink_huge_biases(builder, node, filter);
   return filter;
 }

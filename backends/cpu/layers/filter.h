@@ -44,7 +44,7 @@ struct Filter {
   TensorId bias = kNoTensor;
   // Of a quantized layer: the input's stored zero point, and one multiplier or one per channel.
   int32_t input_zero_point = 0;
-  std::vector<float> multipliers = {};
+  Scales multipliers = {};
   // Of a dynamic-range convolution: a DynamicEncoding for each image, which also gives its padding.
   TensorId input_encodings = kNoTensor;
   // Per output channel.

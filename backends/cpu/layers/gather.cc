@@ -236,7 +236,7 @@ class GatherLayer final : public Layer {
   std::optional<Blocks> blocks_;
   size_t scales_offset_ = 0;
   // To dequantize: one for all the table's rows, or one for each.
-  std::vector<float> scales_;
+  Scales scales_;
   int32_t zero_point_ = 0;
 };
 

@@ -44,9 +44,8 @@ class LayerGraph : public RandomGraph {
     if (type == DType::kInt8 && chance(70)) weights.quantization.zero_point = 0;
     if (weights.is_quantized() && op != Op::kBatchMatmul && chance(40)) {
       weights = {.type = DType::kInt8, .quantization = {.channel_axis = channel_axis}};
-      for (int i = 0; i < shape[channel_axis]; ++i) {
-        weights.quantization.channel_scales.push_back(scale * between(0.5F, 2.F));
-      }
+      weights.quantization.channel_scales =
+          Scales::generate(shape[channel_axis], [&](size_t) { return scale * between(0.5F, 2.F); });
     }
     const auto operand = [&](const Tensor& kind, const Shape& size) {
       return chance(20) && !dynamic_range ? input(kind, size) : constant(filled(kind, size));

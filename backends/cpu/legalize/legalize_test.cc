@@ -30,8 +30,8 @@ class NarrowGraph : public RandomGraph {
     }
     Tensor weights{.type = DType::kInt8, .quantization = {1 / 127.F}};
     if (chance(70)) {
-      weights.quantization = {0, 0, std::vector<float>(shape[axis]), axis};
-      for (float& scale : weights.quantization.channel_scales) scale = between(0.2F, 1.F) / 127;
+      const auto draw = [&](size_t) { return between(0.2F, 1.F) / 127; };
+      weights.quantization = {0, 0, Scales::generate(shape[axis], draw), axis};
     }
     const Tensor bias = spread({pick({DType::kInt64, DType::kInt32})}, {shape[axis]}, 1 << 21);
     return {x, constant(filled(weights, shape)), chance(80) ? constant(bias) : kNoTensor};

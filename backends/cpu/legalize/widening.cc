@@ -66,12 +66,10 @@ std::vector<double> multipliers_of(const Graph& graph, const Node& node) {
 TensorId rescaled(Graph& graph, TensorId id, std::span<const double> multipliers, double factor) {
   Tensor tensor = graph.tensors[id];
   Quantization& quantization = tensor.quantization;
-  quantization.channel_scales.clear();
-  for (const double multiplier : multipliers) {
+  quantization.channel_scales = Scales::generate(multipliers.size(), [&](size_t channel) {
     // A scale of 0 would mean none.
-    quantization.channel_scales.push_back(
-        std::max(static_cast<float>(multiplier * factor), FLT_MIN));
-  }
+    return std::max(static_cast<float>(multipliers[channel] * factor), FLT_MIN);
+  });
   quantization.scale = 0;
   if (multipliers.size() == 1) {
     quantization.scale = std::exchange(quantization.channel_scales, {})[0];

@@ -92,9 +92,11 @@ std::vector<Graph> column_graphs(bool is_depthwise) {
 // Two channels dwarf the others, which get a pass of their own.
 std::vector<Graph> two_pass_graphs() {
   Graph graph = graph_of({.per_channel = true}, true);
-  std::vector<float>& scales = graph.tensors[graph.nodes[0].inputs[1]].quantization.channel_scales;
-  scales[3] *= 3000;
-  scales[20] *= 2000;
+  Scales& scales = graph.tensors[graph.nodes[0].inputs[1]].quantization.channel_scales;
+  std::vector<float> uneven(scales.begin(), scales.end());
+  uneven[3] *= 3000;
+  uneven[20] *= 2000;
+  scales = std::move(uneven);
   return {graph};
 }
 

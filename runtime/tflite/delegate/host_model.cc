@@ -48,8 +48,10 @@ Status view_quantization(const TfLiteTensor& host, SourceTensor& tensor) {
   const auto& affine = *static_cast<const TfLiteAffineQuantization*>(host.quantization.params);
   const std::span<const int> zero_points = values_of(affine.zero_point);
   tensor.scales = values_of(affine.scale);
-  tensor.zero_points.assign(zero_points.begin(), zero_points.end());
-  tensor.zero_points.resize(tensor.scales.size(), zero_points.empty() ? 0 : zero_points[0]);
+  if (!zero_points.empty()) {
+    tensor.set_zero_points(
+        [&](size_t channel) { return zero_points[channel < zero_points.size() ? channel : 0]; });
+  }
   tensor.quantized_dimension = affine.quantized_dimension;
   return {};
 }

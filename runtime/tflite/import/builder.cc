@@ -103,7 +103,9 @@ TensorId ModelBuilder::table_handle(int32_t id) {
 }
 
 int ModelBuilder::resource_variable(std::string_view container, std::string_view name) {
-  return variable_for(resources_.by_name, {container, name}, {.name = std::string(name)});
+  Tensor variable;
+  variable.name = name;
+  return variable_for(resources_.by_name, {container, name}, variable);
 }
 
 int ModelBuilder::state_variable(int subgraph, int32_t tensor, const Tensor& state) {

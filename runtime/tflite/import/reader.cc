@@ -230,16 +230,15 @@ class Reader {
     tensor.scales = view(stored.scales());
     tensor.quantized_dimension = stored.dimension();
     LINNET_TRY(charge(tensor.scales.size()));
-    tensor.zero_points.resize(tensor.scales.size());
     const size_t given = stored.zero_points() ? stored.zero_points()->size() : 0;
     if (given == 0 || tensor.scales.empty()) return {};
     LINNET_CHECK(given == 1 || given == tensor.scales.size(), "it has ", tensor.scales.size(),
                  " scales but ", given, " zero points");
     const flatbuffers::Vector<int64_t>& wide = *stored.zero_points();
     const size_t step = given == 1 ? 0 : 1;
-    for (size_t i = 0; int32_t & zero_point : tensor.zero_points) {
-      zero_point = static_cast<int32_t>(unaligned_element(wide, std::exchange(i, i + step)));
-    }
+    tensor.set_zero_points([&](size_t channel) {
+      return static_cast<int32_t>(unaligned_element(wide, channel * step));
+    });
     return {};
   }
 

@@ -54,7 +54,8 @@ struct SourceTensor {
   std::span<const int32_t> shape;
   std::span<const int32_t> shape_signature;  // -1 where the model expects resizing; may be empty.
   std::span<const float> scales;             // None, one, or one for each channel.
-  std::vector<int32_t> zero_points;          // As many as `scales`.
+  int32_t zero_point = 0;                    // That of the first channel.
+  std::vector<int32_t> channel_zero_points;  // Empty, unless they differ.
   int32_t quantized_dimension = 0;
   std::optional<BlockQuantization> blocks;
   std::span<const std::byte> data;  // A constant's bytes; its data() is null for other tensors.
@@ -63,6 +64,21 @@ struct SourceTensor {
   bool is_variable = false;                   // State that a recurrent layer updates in place.
 
   bool is_constant() const { return data.data() != nullptr; }
+  bool has_several_zero_points() const { return !channel_zero_points.empty(); }
+  // One for all channels, or one for each.
+  std::span<const int32_t> zero_points() const {
+    return has_several_zero_points() ? std::span(channel_zero_points) : std::span(&zero_point, 1);
+  }
+  // Takes zero_point_of(channel) for each of `scales`.
+  template <typename ZeroPointOf>
+  void set_zero_points(ZeroPointOf zero_point_of) {
+    zero_point = scales.empty() ? 0 : zero_point_of(0);
+    size_t alike = 0;
+    for (const int32_t first = zero_point; alike < scales.size() && zero_point_of(alike) == first;)
+      ++alike;
+    if (alike == scales.size()) return;
+    for (size_t i = 0; i < scales.size(); ++i) channel_zero_points.push_back(zero_point_of(i));
+  }
 };
 
 struct SourceOperator {

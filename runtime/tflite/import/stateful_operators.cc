@@ -108,10 +108,9 @@ Status read_intermediates(const Operation& op, Recurrent& cell) {
     if (!intermediate(gate).scales.empty()) cell.gate_scales[gate] = intermediate(gate).scales[0];
   }
   const SourceTensor& hidden = intermediate(kGates);
-  LINNET_CHECK(!hidden.scales.empty() && !hidden.zero_points.empty(),
-               "its hidden state has no scale");
+  LINNET_CHECK(!hidden.scales.empty(), "its hidden state has no scale");
   cell.hidden_scale = hidden.scales[0];
-  cell.hidden_zero_point = hidden.zero_points[0];
+  cell.hidden_zero_point = hidden.zero_point;
   return {};
 }
 

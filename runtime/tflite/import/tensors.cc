@@ -53,21 +53,16 @@ Result<TypeMapping> map_type(TfLiteType type) {
   }
 }
 
-bool has_several_zero_points(const SourceTensor& source) {
-  return std::adjacent_find(source.zero_points.begin(), source.zero_points.end(),
-                            std::not_equal_to<>()) != source.zero_points.end();
-}
-
 Quantization quantization_of(const SourceTensor& source, DType type) {
   // Converters leave scales on tensors that have no use for them.
   if (source.scales.empty() || !is_integer(type)) return {};
-  const int32_t zero_point = source.zero_points.empty() ? 0 : source.zero_points[0];
   if (source.scales.size() == 1) {
-    return source.scales[0] == 0 ? Quantization() : Quantization{source.scales[0], zero_point};
+    return source.scales[0] == 0 ? Quantization()
+                                 : Quantization{source.scales[0], source.zero_point};
   }
   // Some converters give a bias the quantized dimension of its filter.
   const int32_t axis = source.shape.size() == 1 ? 0 : source.quantized_dimension;
-  return {0, zero_point, {source.scales.begin(), source.scales.end()}, axis};
+  return {0, source.zero_point, std::vector(source.scales.begin(), source.scales.end()), axis};
 }
 
 // Narrow integers fill a byte from its low end, and rows are not padded.
@@ -95,8 +90,8 @@ using Bytes = std::shared_ptr<const void>;
 
 void add_source(Fingerprint& fingerprint, const SourceTensor& source) {
   hash_constant(fingerprint, source.data.data(), source.data.size());
-  fingerprint.add(source.type, source.quantized_dimension)
-      .add_lists(source.shape, source.scales, source.zero_points);
+  fingerprint.add(source.type, source.quantized_dimension, source.zero_point)
+      .add_lists(source.shape, source.scales, source.channel_zero_points);
   if (source.sparsity == nullptr) return;
   fingerprint.add_lists(source.sparsity->traversal_order, source.sparsity->block_map);
   for (const SparseLevel& level : source.sparsity->levels) {
@@ -176,7 +171,8 @@ template <typename Encoding>
 Result<Tensor> dequantize(const SourceModel& model, const SourceTensor& source,
                           const Tensor& stored, Fingerprint& fingerprint, Encoding encoding) {
   LINNET_CHECK(is_8_bit(stored.type), "its quantization does not suit ", stored.type);
-  Tensor tensor{.shape = stored.shape, .name = stored.name};
+  Tensor tensor{.shape = stored.shape};
+  tensor.name = stored.name;
   LINNET_TRY(validate(tensor));
   add_source(fingerprint.add(tensor.type), source);
   const auto make = [&]() -> Result<Bytes> {
@@ -289,7 +285,7 @@ Tensor with_type(const SourceTensor& source, DType type) {
 
 Result<Tensor> to_placeholder(const SourceTensor& source) {
   LINNET_ASSIGN(const DType type, graph_type(source.type));
-  if (source.sparsity != nullptr || source.blocks || has_several_zero_points(source)) {
+  if (source.sparsity != nullptr || source.blocks || source.has_several_zero_points()) {
     return unsupported("only constants may have its sparsity and quantization");
   }
   Tensor tensor = with_type(source, type);
@@ -309,23 +305,23 @@ Result<Tensor> to_constant(const SourceModel& model, const SourceSubgraph& subgr
                            const SourceTensor& source) {
   LINNET_ASSIGN(Tensor stored, stored_constant(model, source));
   if (source.blocks) return dequantize_blocks(model, subgraph, source, stored);
-  if (!stored.quantization.is_per_channel() || !has_several_zero_points(source)) return stored;
+  if (!stored.quantization.is_per_channel() || !source.has_several_zero_points()) return stored;
   const int64_t run =
       stored.shape.product(stored.quantization.channel_axis + 1, stored.shape.rank());
   Fingerprint fingerprint;
   return dequantize(model, source, stored, fingerprint, [&](int64_t i) {
     const size_t channel = i / run % source.scales.size();
-    return ElementEncoding{source.scales[channel], static_cast<float>(source.zero_points[channel])};
+    return ElementEncoding{source.scales[channel],
+                           static_cast<float>(source.channel_zero_points[channel])};
   });
 }
 
 std::optional<NarrowWeights> to_narrow_weights(const SourceModel& model,
                                                const SourceSubgraph& subgraph,
                                                const SourceTensor& source) {
-  const auto is_zero = [](auto zero_point) { return zero_point == 0; };
   const bool is_packed_source = source.type == kTfLiteInt4 || source.type == kTfLiteInt2;
-  if (!source.is_constant() || source.sparsity ||
-      !std::ranges::all_of(source.zero_points, is_zero) ||
+  if (!source.is_constant() || source.sparsity || source.zero_point != 0 ||
+      source.has_several_zero_points() ||
       !(is_packed_source || (source.type == kTfLiteInt8 && source.blocks))) {
     return {};
   }

@@ -43,7 +43,7 @@ void describe(TfLiteTensor& tensor, const SourceTensor& source) {
   try {
     tensor.dims = make_array(source.shape).release();
     tensor.dims_signature = make_array(source.shape_signature).release();
-    set_quantization(tensor, source.scales, source.zero_points, source.quantized_dimension);
+    set_quantization(tensor, source.scales, source.zero_points(), source.quantized_dimension);
     if (source.blocks) describe_blocks(tensor, *source.blocks);
     if (source.sparsity) describe_sparsity(tensor, *source.sparsity);
   } catch (...) {

@@ -53,10 +53,13 @@ TEST(Layers, ScalesOfAnySpreadStayWithinOneLsb) {
   Graph graph = one_filter(Op::kDepthwiseConv2d, {1, 20, 20, 40}, {1, 3, 3, 40},
                            Convolution{kSame, Activation::kRelu});
   EXPECT_EQ(tasks_with(graph, dpu::kFromMemory), 0U);
-  std::vector<float>& scales = graph.tensors[graph.nodes[0].inputs[1]].quantization.channel_scales;
-  scales[0] *= 1e-9F;
+  Scales& scales = graph.tensors[graph.nodes[0].inputs[1]].quantization.channel_scales;
+  std::vector<float> changed(scales.begin(), scales.end());
+  changed[0] *= 1e-9F;
+  scales = changed;
   EXPECT_EQ(tasks_with(graph, dpu::kFromMemory), 0U);
-  scales[1] *= 5000;
+  changed[1] *= 5000;
+  scales = changed;
   EXPECT_EQ(tasks_with(graph, dpu::kFromMemory), 1U);
   EXPECT_LE(max_error(graph), 1);
 }
@@ -78,7 +81,8 @@ TEST(Layers, AnyScalesAndZeroPointsStayWithinOneLsb) {
     }
     Quantization& weights = graph.tensors[graph.nodes[0].inputs[1]].quantization;
     if (!weights.is_per_channel()) weights.scale = power(-5, 0);
-    for (float& scale : weights.channel_scales) scale = power(-8, 0);
+    weights.channel_scales =
+        Scales::generate(weights.channel_scales.size(), [&](size_t) { return power(-8, 0); });
     EXPECT_LE(max_error(graph), 1) << iteration;
   }
 }

@@ -117,10 +117,7 @@ inline TensorId convolve(TrialGraph& g, TensorId x, int32_t outputs, int32_t tap
   const TensorId y =
       g.filter(Op::kConv2d, x, {outputs, taps, taps, inputs}, Convolution{kSame, activation}, true);
   float& scale = g.graph().tensors[y].quantization.scale;
-  for (float& each :
-       g.graph().tensors[g.graph().nodes.back().inputs[1]].quantization.channel_scales) {
-    each *= 0.08F / scale;
-  }
+  g.graph().tensors[g.graph().nodes.back().inputs[1]].quantization.multiply_scales(0.08F / scale);
   scale = 0.05F;
   return y;
 }
