@@ -136,7 +136,7 @@ void multiply(const GemmTask& task) {
     if (row < task.a.count) run_tile<kBits, kHalfScales, 1>(task, blocks, row, column, 0);
     if (task.late == nullptr) continue;
     run_late_epilogue(task, {Stored::kBlockSums, 0, task.a.count, column,
-                             min(task.columns - column, kColumns), panel, 0});
+                             min(task.columns - column, kColumns), panel});
   }
 }
 

@@ -19,12 +19,9 @@ class Strip {
         late_(*task.late),
         tiles_(tiles),
         column_(tiles.first_column + first),
-        columns_(kVectors > 1 ? kVectors * kLanes : min(tiles.columns - first, kLanes)),
-        header_(tiles.header + first / kPanelColumns * tiles.panel_bytes +
-                4 * ptrdiff_t{first % kPanelColumns}) {}
+        columns_(kVectors > 1 ? kVectors * kLanes : min(tiles.columns - first, kLanes)) {}
 
   LINNET_INLINE void run() const {
-    if (tiles_.contents == Stored::kIntegerSums) rescale_integers();
     if (tiles_.contents == Stored::kBlockSums) rescale_blocks();
     if (tiles_.contents != Stored::kResults) apply_early_epilogue();
     if (late_.activation == SmoothActivation::kGelu) {
@@ -48,15 +45,6 @@ class Strip {
   LINNET_INLINE void read(const void* address, F32 (&vectors)[kVectors]) const {
     LINNET_UNROLL
     for (int v = 0; v < kVectors; ++v) vectors[v] = read(address, v);
-  }
-
-  LINNET_INLINE void read_header(int row, F32 (&vectors)[kVectors]) const {
-    LINNET_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      vectors[v] =
-          read(header_ + row * tiles_.header_stride + v / kPanelVectors * tiles_.panel_bytes,
-               v % kPanelVectors);
-    }
   }
 
   template <typename Function>
@@ -90,39 +78,19 @@ class Strip {
         [&](F32 x, int row, int v) { return function(x, read(first + row * operand.stride, v)); });
   }
 
-  // rescale(sum, encoding, v) gives a result without its bias.
-  template <typename Rescale>
-  LINNET_INLINE void rescale_with(Rescale rescale) const {
-    F32 biases[kVectors];
-    read(late_.bias + column_, biases);
-    update_rows(
-        [&, encodings = late_.encodings, stride = late_.encodings_per_row](Row& y, int row) {
-          const DynamicEncoding encoding = encodings[row * stride];
-          LINNET_UNROLL
-          for (int v = 0; v < kVectors; ++v) y[0][v] = rescale(y[0][v], encoding, v) + biases[v];
-        });
-  }
-
-  LINNET_INLINE void rescale_integers() const {
-    F32 starts[kVectors];
-    F32 scales[kVectors];
-    read_header(0, starts);
-    read_header(1, scales);
-    rescale_with([&](F32 sum, const DynamicEncoding& encoding, int v) {
-      // Each sum has started from the header's first row, and so holds it once already.
-      const int32_t zero_point = encoding.zero_point + 128 - kDotOffset - 1;
-      return to_float(reinterpret<I32>(sum) + zero_point * reinterpret<I32>(starts[v])) *
-             (encoding.scale * scales[v]);
-    });
-  }
-
   LINNET_INLINE void rescale_blocks() const {
     F32 weight_sums[kVectors];
-    read_header(0, weight_sums);
-    rescale_with([&](F32 sum, const DynamicEncoding& encoding, int v) {
-      return fma(splat(-static_cast<float>(encoding.zero_point)), weight_sums[v], sum) *
-             encoding.scale;
-    });
+    F32 biases[kVectors];
+    read(tiles_.weight_sums + 4 * ptrdiff_t{column_ - tiles_.first_column}, weight_sums);
+    read(task_.float_bias + column_, biases);
+    update_rows(
+        [&, encodings = task_.encodings, stride = task_.encodings_per_row](Row& y, int row) {
+          const DynamicEncoding encoding = encodings[row * stride];
+          const F32 offset = splat(-static_cast<float>(encoding.zero_point));
+          LINNET_UNROLL
+          for (int v = 0; v < kVectors; ++v)
+            y[0][v] = fma(offset, weight_sums[v], y[0][v]) * encoding.scale + biases[v];
+        });
   }
 
   // The epilogue that a float kernel applies in registers, for sums that were stored without it.
@@ -144,7 +112,6 @@ class Strip {
   const StoredTiles& tiles_;
   int column_;
   int columns_;
-  const std::byte* header_;
 };
 
 }  // namespace
@@ -180,8 +147,7 @@ void run_epilogue_on_sums(const GemmTask& task, int first_row, int end_row) {
   constexpr LateEpilogue kNothingMore{};
   GemmTask whole = task;
   if (whole.late == nullptr) whole.late = &kNothingMore;
-  run_late_epilogue(whole,
-                    {Stored::kFloatSums, first_row, end_row, 0, task.columns, task.panels, 0});
+  run_late_epilogue(whole, {Stored::kFloatSums, first_row, end_row, 0, task.columns});
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

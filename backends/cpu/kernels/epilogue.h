@@ -91,9 +91,8 @@ LINNET_INLINE void apply_float_epilogue(F32 (&sums)[kRows][kVectors], const Gemm
 // What a kernel has left in y.
 enum class Stored {
   kResults,
-  kFloatSums,    // With their biases.
-  kIntegerSums,  // The header is that of kernels/gemm.h.
-  kBlockSums,    // The header is that of kernels/block_gemm.h.
+  kFloatSums,  // With their biases.
+  kBlockSums,  // Without the row's scale and zero point.
 };
 
 struct StoredTiles {
@@ -102,11 +101,8 @@ struct StoredTiles {
   int end_row;
   int first_column;
   int columns;
-  // The panel's header, and the distance between the header's rows.
-  const std::byte* header;
-  ptrdiff_t header_stride;
-  // To the next header, if the columns span several whole panels.
-  ptrdiff_t panel_bytes = 0;
+  // For kBlockSums: the sum of each column's weights.
+  const std::byte* weight_sums = nullptr;
 };
 
 // Call this before computing the tiles, so that the late epilogue finds its operands in the cache.

@@ -170,7 +170,7 @@ LINNET_INLINE void run_panel(const GemmTask& task, Panel& panel) {
     const int end = min(first + stretch, task.a.count);
     if (has_stretches) prefetch_late_operands(task, first, end, panel.first_column, panel.columns);
     run_rows<V, kCompression>(task, panel, end);
-    if (task.late != nullptr) run_late_epilogue_of<V>(task, panel, first, panel.row);
+    if (task.late != nullptr) run_late_epilogue_of(task, panel, first, panel.row);
   }
 }
 
@@ -286,9 +286,7 @@ void multiply(const GemmTask& __restrict task) {
   ptrdiff_t column =
       task.a.count <= 3 ? run_few_rows<V, kCompression>(task, column_bytes * kPanelColumns) : 0;
   if (column > 0 && task.late != nullptr) {
-    run_late_epilogue(task,
-                      {kStored<V>, 0, task.a.count, 0, static_cast<int>(column), task.panels,
-                       ptrdiff_t{kPanelVectors} * kVectorBytes, column_bytes * kPanelColumns});
+    run_late_epilogue(task, {Stored::kResults, 0, task.a.count, 0, static_cast<int>(column)});
   }
   if constexpr (kSkipsZeros && (!kIsInteger<V> || kDotDepth == 2) && kCompression <= 2) {
     if (task.may_be_sparse && task.a.count >= 8 && task.columns >= 2 * kPanelColumns)

@@ -38,11 +38,6 @@ struct LateEpilogue {
     ptrdiff_t stride;
   };
 
-  // Dynamic range, if not null. The sums are rescaled and get `bias` and the usual epilogue first.
-  const DynamicEncoding* encodings;
-  int encodings_per_row;  // 0 or 1.
-  const float* bias;
-
   // y = activation(y) * factor + addend. An operand may be null.
   SmoothActivation activation;
   Operand factor;
@@ -76,7 +71,12 @@ struct GemmTask {
 
   // Integers: added to each sum of a row, if not null.
   const int32_t* row_terms;
-  // Integers: store the int32 sums themselves.
+  // Dynamic range, if not null: the encoding of the first row. The sums become floats, and then get
+  // `float_bias` and the epilogue of floats.
+  const DynamicEncoding* encodings;
+  int encodings_per_row;  // 0 or 1.
+  const float* float_bias;
+  // Integers: the outputs are not bytes but the int32 sums themselves, or those floats.
   bool stores_sums;
   // The weights are not in L2, so each panel's tiles prefetch the next panel.
   bool prefetches;

@@ -84,7 +84,7 @@ void multiply_folded(const GemmTask& task) {
   if (task.a.count - panel.row >= kRows / 2)
     run_folded_tiles<kFold, kVectors, kRows / 2>(task, panel);
   if (task.a.count > panel.row) run_folded_tiles<kFold, kVectors, 1>(task, panel);
-  if (task.late != nullptr) run_late_epilogue_of<F32>(task, panel, 0, task.a.count);
+  if (task.late != nullptr) run_late_epilogue_of(task, panel, 0, task.a.count);
 }
 
 template <int kFold, int kVectors>

@@ -6,13 +6,12 @@
 
 #include "backends/cpu/kernels/epilogue.h"
 #include "backends/cpu/vector/requantize.h"
+#include "runtime/arithmetic/dynamic_range.h"
 
 namespace linnet::cpu::LINNET_ISA {
 
 template <typename V>
 constexpr bool kIsInteger = std::is_same_v<V, I32>;
-template <typename V>
-constexpr Stored kStored = kIsInteger<V> ? Stored::kIntegerSums : Stored::kResults;
 
 // Yields the addresses of successive left-hand rows, skipping the gap at the end of each line.
 class RowCursor {
@@ -145,11 +144,37 @@ class PanelRequantizer {
   bool clamps_;
 };
 
+// The epilogue of dynamic range.
+template <int kRows, int kVectors>
+LINNET_INLINE void store_rescaled(const I32 (&sums)[kRows][kVectors], const GemmTask& task,
+                                  const Panel& panel) {
+  const ptrdiff_t stride = task.encodings_per_row;
+  const DynamicEncoding* encoding = task.encodings + panel.row * stride;
+  const float* biases = task.float_bias + panel.first_column;
+  const F32 last_bias =
+      load_lanes(biases + (kVectors - 1) * kLanes, panel.columns - (kVectors - 1) * kLanes);
+  F32 results[kRows][kVectors];
+  LINNET_UNROLL
+  for (int r = 0; r < kRows; ++r, encoding += stride) {
+    // Each sum has started from the header's first row, and so holds it once already.
+    const int32_t zero_point = encoding->zero_point + 128 - kDotOffset - 1;
+    LINNET_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const I32 sum = sums[r][v] + zero_point * load<I32>(panel.packed + v * kVectorBytes);
+      results[r][v] = to_float(sum) * (encoding->scale * scale_of<kVectors>(panel, v)) +
+                      (v + 1 < kVectors ? load<F32>(biases + v * kLanes) : last_bias);
+    }
+  }
+  store_tile(results, task, panel);
+}
+
 template <int kRows, int kVectors>
 LINNET_INLINE void store_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task,
                               const Panel& panel) {
-  if (task.stores_sums)
+  if (task.stores_sums) {
+    if (task.encodings != nullptr) return store_rescaled(sums, task, panel);
     return store_words(sums, task, panel.row, panel.first_column, panel.columns);
+  }
   if (!task.epilogue.may_overflow) [[likely]]
     return PanelRequantizer<kVectors>(task.epilogue, panel).store(sums, task, panel);
   const Requantizer requantizer(task.epilogue);
@@ -160,12 +185,9 @@ LINNET_INLINE void store_tile(I32 (&sums)[kRows][kVectors], const GemmTask& task
       });
 }
 
-template <typename V>
 LINNET_INLINE void run_late_epilogue_of(const GemmTask& task, const Panel& panel, int first_row,
                                         int end) {
-  const ptrdiff_t header_stride = (panel.columns + kLanes - 1) / kLanes * ptrdiff_t{kVectorBytes};
-  run_late_epilogue(task, {kStored<V>, first_row, end, panel.first_column, panel.columns,
-                           panel.packed, header_stride});
+  run_late_epilogue(task, {Stored::kResults, first_row, end, panel.first_column, panel.columns});
 }
 
 }  // namespace linnet::cpu::LINNET_ISA

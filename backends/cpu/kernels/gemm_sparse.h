@@ -239,7 +239,7 @@ template <typename V, int kCompression>
         const Panel panel{packed + p * panel_bytes, (first + p) * kPanelColumns, kPanelColumns,
                           cursor, row};
         store_sparse_rows<V, 4>(task, panel, sums, p, count);
-        if (task.late != nullptr) run_late_epilogue_of<V>(task, panel, row, row + count);
+        if (task.late != nullptr) run_late_epilogue_of(task, panel, row, row + count);
       }
     }
   }

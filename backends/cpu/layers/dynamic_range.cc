@@ -15,18 +15,6 @@
 namespace linnet::cpu {
 namespace {
 
-// Sets member by member: a copy of the whole struct would stall on the stores that made it.
-void find_encoding(const Kernels& kernels, const float* x, int64_t count, bool is_asymmetric,
-                   DynamicEncoding& encoding) {
-  float min = 0;
-  float max = 0;
-  encoding.has_non_finite = kernels.dynamic_range.find_range(x, count, &min, &max);
-  const DynamicEncoding found = encoding_for_range(min, max, is_asymmetric);
-  encoding.scale = found.scale;
-  encoding.zero_point = found.zero_point;
-  encoding.inverse_scale = found.inverse_scale;
-}
-
 void quantize_with(const Kernels& kernels, const DynamicEncoding& encoding, const float* x,
                    int64_t count, uint8_t* bytes) {
   kernels.dynamic_range.quantize(x, count, encoding.inverse_scale,
@@ -52,7 +40,7 @@ class QuantizeLayer final : public Layer {
     for (int64_t part = range.begin; part < range.end; ++part) {
       const float* x = memory.at<float>(inputs[0], part * length_);
       DynamicEncoding& encoding = *memory.at<DynamicEncoding>(outputs[1], part);
-      find_encoding(kernels_, x, length_, is_asymmetric_, encoding);
+      kernels_.dynamic_range.find_encodings(x, length_, 1, 0, is_asymmetric_, &encoding);
       quantize_with(kernels_, encoding, x, length_, memory.at<uint8_t>(outputs[0], part * length_));
     }
   }
@@ -128,11 +116,12 @@ GemmRows RowQuantizer::quantize(const Memory& memory, const float* x, int64_t co
   DynamicEncoding* encodings = encodings_in(memory);
   auto* bytes = reinterpret_cast<uint8_t*>(memory.scratch() + bytes_offset_);
   std::byte* first = memory.scratch() + rows_offset_;
-  // Finding an encoding is bound by latency, so the next row's overlaps with quantizing this one.
-  find_encoding(*kernels_, x, depth_, is_asymmetric_, encodings[0]);
+  // Few enough rows to stay in the first-level cache until they are quantized.
+  const int64_t group = depth_ <= 256 ? 16 : depth_ <= 1024 ? 4 : 1;
   for (int64_t i = 0; i < count; ++i) {
-    if (i + 1 < count) {
-      find_encoding(*kernels_, x + (i + 1) * stride, depth_, is_asymmetric_, encodings[i + 1]);
+    if ((i & (group - 1)) == 0) {
+      kernels_->dynamic_range.find_encodings(x + i * stride, depth_, std::min(group, count - i),
+                                             stride, is_asymmetric_, encodings + i);
     }
     std::byte* row = first + i * row_bytes_;
     const bool is_final = row_bytes_ == depth_;

@@ -54,7 +54,7 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Fused
       quantized_(filter.is_quantized()),
       widens_(word_elements(kernels_, filter) == 2 && !filter.has_blocks()),
       stores_sums_(fused.stores_sums || filter.is_dynamic_range),
-      has_late_epilogue_(filter.is_dynamic_range || fused.has_late_epilogue()),
+      has_late_epilogue_(filter.has_blocks() || fused.has_late_epilogue()),
       float_bias_(filter.is_dynamic_range ? filter.bias : kNoTensor) {
   if (quantized_ && !stores_sums_) fused_.epilogue.may_overflow = filter.may_overflow();
   if (quantized_ && !widens_ && !filter.has_blocks()) {
@@ -66,7 +66,8 @@ Gemm::Gemm(Builder& builder, const Filter& filter, const Size& size, const Fused
   const auto l2_bytes = static_cast<int64_t>(builder.target().l2_bytes);
   const bool is_small =
       packed_.matrix_bytes <= l2_bytes / 4 && packed_.expanded_bytes == packed_.column_bytes;
-  const int64_t budget = is_small && !has_late_epilogue_ ? kL1Share : l2_bytes / 3;
+  const int64_t budget =
+      is_small && !has_late_epilogue_ && !filter.is_dynamic_range ? kL1Share : l2_bytes / 3;
   const int multiple = kernels_.gemm.row_multiple;
   block_rows_ = std::clamp<int64_t>(budget / packed_.expanded_bytes / multiple * multiple,
                                     2 * multiple, kMostBlockRows);
@@ -130,11 +131,7 @@ LateEpilogue Gemm::late_epilogue(const Memory& memory, const Place& place, int64
         memory.at<std::byte>(id, (place.pixel + row * place.pixel_stride) * stride + 4 * channel),
         stride * place.pixel_stride};
   };
-  const bool rescales = float_bias_ != kNoTensor;
-  return {.encodings = rescales ? place.encodings + row * place.encodings_per_row : nullptr,
-          .encodings_per_row = place.encodings_per_row,
-          .bias = rescales ? memory.at<float>(float_bias_, channel) : nullptr,
-          .activation = fused_.activation,
+  return {.activation = fused_.activation,
           .factor = fused_.factor != kNoTensor ? operand(fused_.factor, 4 * place.channels)
                                                : operand(fused_.column_factors, 0),
           .addend = operand(fused_.addend, 4 * place.channels)};
@@ -168,6 +165,7 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
   task.slopes = fused_.slopes == kNoTensor ? nullptr : memory.at<float>(fused_.slopes, channel);
   task.late = has_late_epilogue_ ? &late : nullptr;
   task.row_terms = row_factor_ != 0 ? row_terms : nullptr;
+  task.encodings = nullptr;
   task.stores_sums = stores_sums_;
   task.prefetches = prefetches_;
   task.streams = streams_;
@@ -193,6 +191,11 @@ void Gemm::multiply(const Memory& memory, const GemmRows& rows, int64_t matrix, 
     if (residual_channels > 0) {
       task.residual =
           memory.at<std::byte>(fused_.residual, 4 * (pixel * residual_channels + channel));
+    }
+    if (float_bias_ != kNoTensor) {
+      task.encodings = place.encodings + done * place.encodings_per_row;
+      task.encodings_per_row = place.encodings_per_row;
+      task.float_bias = memory.at<float>(float_bias_, channel);
     }
     if (has_late_epilogue_) new (&late) LateEpilogue(late_epilogue(memory, place, done, channel));
     if (row_factor_ != 0) {
