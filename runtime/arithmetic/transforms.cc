@@ -129,19 +129,25 @@ int64_t count_bucketized_groups(const PortableCall& call) {
 }
 
 // Branchless binary searches, since data would mispredict the branches. Several are interleaved.
+// With few boundaries it is quicker to compare with them all.
 template <typename T, typename Index>
 void bucketize_groups(const PortableCall& call, int64_t first, int64_t last) {
   using Real = std::conditional_t<std::is_same_v<T, float>, float, double>;
   const std::span<const float> boundaries = boundaries_of(call);
+  const bool are_few = boundaries.size() <= 64 / sizeof(Real);
   const int64_t size = call.output().shape().elements();
   for (int64_t at = first * kBucketizedTogether; at < last * kBucketizedTogether;
        at += kBucketizedTogether) {
     Real values[kBucketizedTogether];
-    size_t below[kBucketizedTogether] = {};
+    uint32_t below[kBucketizedTogether] = {};
     for (int64_t i = 0; i < kBucketizedTogether; ++i) {
       values[i] = static_cast<Real>(call.input(0).as<T>()[std::min(at + i, size - 1)]);
     }
-    for (size_t left = boundaries.size(); left > 0; left /= 2) {
+    for (size_t k = 0; are_few && k < boundaries.size(); ++k) {
+      for (int64_t i = 0; i < kBucketizedTogether; ++i)
+        below[i] += values[i] < boundaries[k] ? 0 : 1;
+    }
+    for (size_t left = are_few ? 0 : boundaries.size(); left > 0; left /= 2) {
 #pragma GCC unroll 8
       for (int64_t i = 0; i < kBucketizedTogether; ++i) {
         const size_t is_before = values[i] < boundaries[below[i] + left / 2] ? 1 : 0;

@@ -2,32 +2,43 @@
 
 #include "runtime/base/cores.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
+#include <cstdlib>
 #include <vector>
 
 #include "runtime/base/text.h"
+#include "runtime/base/unique_fd.h"
 
 namespace linnet {
 namespace {
 
-// The file's first word, or zero or empty.
+// A sysfs attribute, or nothing. Setting up iostreams would delay a small model's first result.
+std::string read_attribute(const std::string& path) {
+  char text[4096];
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const ssize_t size = file.valid() ? read(file.get(), text, sizeof text) : 0;
+  return {text, static_cast<size_t>(std::max<ssize_t>(size, 0))};
+}
+
+// The number that the attribute starts with, or 0.
 template <typename T>
-T read_word(const std::string& path, std::ios_base& (*base)(std::ios_base&) = std::dec) {
-  T value{};
-  std::ifstream(path) >> base >> value;
-  return value;
+T read_number(const std::string& path, int base = 10) {
+  return static_cast<T>(std::strtoull(read_attribute(path).c_str(), nullptr, base));
 }
 
 // From a list such as "0-3,6".
 std::vector<int> read_cpu_list(const std::string& path) {
   std::vector<int> cpus;
-  std::ifstream file(path);
-  for (int first = 0; file >> first && first >= 0; file.ignore()) {
-    int last = first;
-    if (file.peek() == '-') file.ignore() >> last;
-    for (int cpu = first; cpu <= std::min(last, CPU_SETSIZE - 1); ++cpu) cpus.push_back(cpu);
+  std::string list = read_attribute(path);
+  for (char* next = list.data(); *next >= '0' && *next <= '9'; next += *next == ',' ? 1 : 0) {
+    const unsigned long first = std::strtoul(next, &next, 10);
+    const unsigned long last = *next == '-' ? std::strtoul(next + 1, &next, 10) : first;
+    for (auto cpu = first; cpu <= last && cpu < CPU_SETSIZE; ++cpu)
+      cpus.push_back(static_cast<int>(cpu));
   }
   return cpus;
 }
@@ -48,11 +59,11 @@ void read_caches(const std::string& cpu, CoreKind& kind) {
       std::max<size_t>(read_cpu_list(cpu + "/topology/thread_siblings_list").size(), 1);
   for (int index = 0;; ++index) {
     const std::string cache = cat(cpu, "/cache/index", index);
-    const int level = read_word<int>(cache + "/level");
+    const int level = read_number<int>(cache + "/level");
     if (level == 0) return;
     if (level != 2 && level != 3) continue;
     const size_t cores = read_cpu_list(cache + "/shared_cpu_list").size() / threads_per_core;
-    const size_t kibibytes = read_word<uint32_t>(cache + "/size");
+    const size_t kibibytes = read_number<uint32_t>(cache + "/size");
     (level == 2 ? kind.l2_bytes : kind.l3_bytes) = (kibibytes << 10) / std::max<size_t>(cores, 1);
   }
 }
@@ -60,9 +71,8 @@ void read_caches(const std::string& cpu, CoreKind& kind) {
 CoreKind read_kind(const std::string& cpu, int capacity) {
   CoreKind kind{
       .capacity = capacity,
-      .gigahertz = read_word<uint32_t>(cpu + "/cpufreq/cpuinfo_max_freq") / 1e6,
-      .is_in_order =
-          is_in_order(read_word<uint64_t>(cpu + "/regs/identification/midr_el1", std::hex)),
+      .gigahertz = read_number<uint32_t>(cpu + "/cpufreq/cpuinfo_max_freq") / 1e6,
+      .is_in_order = is_in_order(read_number<uint64_t>(cpu + "/regs/identification/midr_el1", 16)),
   };
   read_caches(cpu, kind);
   return kind;
@@ -78,7 +88,7 @@ Cores::Cores(const std::string& folder) {
   const auto folder_of = [&](int cpu) { return cat(folder, "/cpu", cpu); };
   std::vector<std::pair<int, int>> capacities_and_cpus;
   for (const int cpu : read_cpu_list(folder + "/online")) {
-    capacities_and_cpus.emplace_back(read_word<int>(folder_of(cpu) + "/cpu_capacity"), cpu);
+    capacities_and_cpus.emplace_back(read_number<int>(folder_of(cpu) + "/cpu_capacity"), cpu);
   }
   std::ranges::sort(capacities_and_cpus, std::greater());
   for (const auto& [capacity, cpu] : capacities_and_cpus) {

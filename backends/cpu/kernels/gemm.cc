@@ -42,6 +42,8 @@ LINNET_INLINE void sum_tile(V (&sums)[kRows][kVectors], const GemmTask& __restri
   const std::byte* weights = panel.packed + kHeaderRows * kVectors * kVectorBytes;
   if constexpr (kRows == 1 && (kCompression > 1 || kBroadcastsAreFree || kPairsWords<V>)) {
     accumulate_row<kCompression, kPrefetches>(sums[0], task, rows[0], weights);
+  } else if constexpr (kCompression > 1) {
+    accumulate<false, kCompression>(sums, task, rows, weights, panel.prefetch, 0);
   } else {
     accumulate<kPrefetches>(sums, task, rows, weights, panel.prefetch, panel.prefetch_stride);
   }
@@ -116,11 +118,15 @@ template <typename V, int kRows, bool kHasAddend>
 }
 
 // One tile for all the rows that are left, so that the weights are read only once more.
-template <typename V, int kRows>
+template <typename V, int kRows, int kCompression = 1>
 LINNET_INLINE void run_last_tile(const GemmTask& task, Panel& panel, int end) {
-  if (end - panel.row == kRows) return run_tiles<V, kRows, kPanelVectors>(task, panel, end);
-  if constexpr (kRows > 1) run_last_tile<V, kRows - 1>(task, panel, end);
+  if (end - panel.row == kRows)
+    return run_tiles<V, kRows, kPanelVectors, kCompression>(task, panel, end);
+  if constexpr (kRows > 1) run_last_tile<V, kRows - 1, kCompression>(task, panel, end);
 }
+
+// Whether a tile of several rows has the registers to decode narrow weights as it goes.
+constexpr bool kDecodesInTiles = kBroadcastsAreFree && kRegisters >= 32;
 
 // Covers the rows up to `end` with tiles, of the width that the panel has.
 template <typename V, int kCompression, int kVectors = kPanelVectors>
@@ -130,7 +136,9 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
       return run_rows<V, kCompression, kVectors - 1>(task, panel, end);
   }
   constexpr int kRows = tile_rows<V>(kVectors);
-  if constexpr (kCompression > 1) {
+  if constexpr (kCompression > 1 && kDecodesInTiles && kVectors == kPanelVectors) {
+    run_last_tile<V, kRows, kCompression>(task, panel, end);
+  } else if constexpr (kCompression > 1) {
     run_tiles<V, 1, kVectors, kCompression>(task, panel, end);
   } else if constexpr (kVectors == kPanelVectors) {
     // A tile with under eight accumulators is bound by FMA latency, so the last two tiles split
@@ -298,7 +306,9 @@ void multiply(const GemmTask& __restrict task) {
                 RowCursor(task.a), 0};
     if (task.prefetches)
       plan_prefetches<V, kCompression>(task, column_bytes * kPanelColumns, panel);
-    if (kCompression > 1 && task.a.count > kMostDecodingRows) {
+    const bool is_one_tile = kDecodesInTiles && panel.columns == kPanelColumns &&
+                             task.a.count <= tile_rows<V>(kPanelVectors);
+    if (kCompression > 1 && task.a.count > kMostDecodingRows && !is_one_tile) {
       expand<V, kCompression>(panel.packed, stored_rows, panel.columns, task.expansion);
       panel.packed = task.expansion;
       run_expanded_panel<V>(task, panel);

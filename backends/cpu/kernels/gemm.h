@@ -92,7 +92,7 @@ struct GemmTask {
   std::byte* expansion;
 };
 
-// With up to this many rows, narrow weights are decoded in registers. With more, each panel is
+// With up to this many rows, narrow weights are decoded in registers. With more, a panel may be
 // expanded once into the scratch.
 constexpr int kMostDecodingRows = 3;
 

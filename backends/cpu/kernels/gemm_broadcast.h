@@ -4,6 +4,7 @@
 
 // The GEMM's tile shapes and inner loop for instruction sets whose loads broadcast a word for free.
 
+#include "backends/cpu/kernels/compression.h"
 #include "backends/cpu/kernels/epilogue.h"
 
 namespace linnet::cpu::LINNET_ISA {
@@ -30,7 +31,7 @@ LINNET_INLINE V broadcast_word(const std::byte* word) {
   return load<decltype(+V{}[0])>(word) - V{};
 }
 
-template <bool kPrefetches, typename V, int kRows, int kVectors>
+template <bool kPrefetches, int kCompression = 1, typename V, int kRows, int kVectors>
 LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
                               const std::byte* const (&rows)[kRows], const std::byte* weights,
                               const std::byte*& prefetch, ptrdiff_t prefetch_stride) {
@@ -44,17 +45,23 @@ LINNET_INLINE void accumulate(V (&sums)[kRows][kVectors], const GemmTask& task,
         __builtin_prefetch(prefetch, 0, 2);
         prefetch += prefetch_stride;
       }
-      V w[kVectors];
       LINNET_UNROLL
-      for (int v = 0; v < kVectors; ++v) w[v] = load<V>(weights + v * kVectorBytes);
-      LINNET_UNROLL
-      for (int r = 0; r < kRows; ++r) {
-        const V a = broadcast_word<V>(rows[r] + at);
+      for (int word = 0; word < kCompression; ++word, at += 4) {
+        V w[kVectors];
+        // Loaded again for each word: there are no registers to keep the stored vectors in.
+        const std::byte* stored = word == 0 ? weights : in_register(weights);
         LINNET_UNROLL
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(sums[r][v], a, w[v]);
+        for (int v = 0; v < kVectors; ++v)
+          w[v] = decode<V, kCompression>(stored + v * kVectorBytes, word);
+        LINNET_UNROLL
+        for (int r = 0; r < kRows; ++r) {
+          const V a = broadcast_word<V>(rows[r] + at);
+          LINNET_UNROLL
+          for (int v = 0; v < kVectors; ++v) sums[r][v] = multiply_add(sums[r][v], a, w[v]);
+        }
       }
       weights += kVectors * kVectorBytes;
-    } while ((at += 4) != end);
+    } while (at != end);
   } while (++offset != last_offset);
 }
 

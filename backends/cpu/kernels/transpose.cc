@@ -66,6 +66,24 @@ LINNET_INLINE void transpose_tile(const std::byte* from, ptrdiff_t from_stride, 
   for (int i = 0; i < kSide; ++i, to = in_register(to + to_stride)) store(to, rows[i]);
 }
 
+// How many cache lines that lie `stride` bytes apart fit the first-level cache, which has eight
+// ways of 4 KiB.
+ptrdiff_t lines_that_fit(ptrdiff_t stride) {
+  return 8 * 4096 / max<ptrdiff_t>(min<ptrdiff_t>(stride & -stride, 4096), kCacheLine);
+}
+
+// How many rows the tiles go down before they go across.
+template <typename T>
+ptrdiff_t band_height(ptrdiff_t from_stride, ptrdiff_t to_stride, ptrdiff_t rows) {
+  constexpr ptrdiff_t kTallest = kWholeBandBytes / sizeof(T);
+  constexpr ptrdiff_t kUsual = kCacheLine / sizeof(T);
+  // With few rows the target is written in order.
+  if (rows <= kTallest) return rows;
+  // Target rows that share cache sets evict each other, so each gets several lines at a time.
+  const bool is_crowded = lines_that_fit(to_stride) <= (from_stride <= kWholeBandBytes ? 32 : 16);
+  return is_crowded ? max(kUsual, min(kTallest, lines_that_fit(from_stride))) : kUsual;
+}
+
 // The last tile of each axis overlaps the one before it. Tiles go down a band of rows before they
 // go across, so that each cache line of the target is written at once.
 template <typename T, int kBytes>
@@ -80,13 +98,12 @@ void transpose_in_tiles(const std::byte* from, ptrdiff_t from_stride, std::byte*
       return transpose_in_tiles<T, kBytes / 2>(from, from_stride, to, to_stride, rows, columns);
     }
   }
-  // With few rows the target is written in order.
-  const ptrdiff_t height = rows * kSize <= kWholeBandBytes ? rows : kBand;
+  const ptrdiff_t height = band_height<T>(from_stride, to_stride, rows);
   for (ptrdiff_t band = 0; band < rows; band += height) {
     for (ptrdiff_t j = 0; j < columns; j += kWidth) {
       const ptrdiff_t column = min(j, columns - kWidth);
-      // These are more streams than hardware prefetchers follow.
-      if (kSize == 4 && (height < rows || rows <= kBand)) {
+      // These are more streams than a Zen 3's prefetchers follow. A Zen 5 is faster without help.
+      if (kVectorBytes < 64 && kSize == 4 && height <= kBand) {
         LINNET_UNROLL
         for (ptrdiff_t i = 0; i < kWidth; ++i) {
           const ptrdiff_t ahead = band + height + j % kBand + i;
@@ -171,10 +188,9 @@ void transpose_matrix(const std::byte* from, ptrdiff_t from_stride, std::byte* t
   if (min(rows, columns) * sizeof(T) < kPieceBytes) {
     return transpose_narrow<T>(from, from_stride, to, to_stride, rows, columns);
   }
-  // The first-level cache has eight ways of 4 KiB.
-  const ptrdiff_t spacing = min<ptrdiff_t>(from_stride & -from_stride, 4096);
-  const ptrdiff_t band = rows * sizeof(T) <= kWholeBandBytes ? rows : kCacheLine / sizeof(T);
-  const bool is_crowded = rows > 16 && (spacing >= 2048 || band * spacing > 8 * 4096);
+  const ptrdiff_t fit = lines_that_fit(from_stride);
+  const bool is_crowded =
+      rows > 16 && (fit <= 16 || band_height<T>(from_stride, to_stride, rows) > fit);
   if (is_crowded && columns * sizeof(T) >= kCacheLine) {
     return transpose_crowded<T>(from, from_stride, to, to_stride, rows, columns);
   }

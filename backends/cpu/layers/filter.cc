@@ -98,8 +98,8 @@ void Magnitudes::record(const Kernels& kernels, const Memory& memory, int64_t ro
 
 Digest Filter::digest() const {
   return Fingerprint()
-      .add(encoding.type, encoding.quantization.zero_point, is_stored_form, input_zero_point,
-           is_dynamic_range)
+      .add(encoding.type, encoding.quantization.zero_point, is_stored_form, is_depth_major,
+           input_zero_point, is_dynamic_range)
       .add_lists(multipliers)
       .digest();
 }

@@ -32,6 +32,8 @@ struct Filter {
   // The weights' type and quantization.
   Tensor encoding;
   bool is_stored_form = false;
+  // The weights are [depth][column] and not [column][depth]. Only for float32 that is no constant.
+  bool is_depth_major = false;
   // The type that the model has, if `weights` have been unpacked from it.
   std::optional<DType> packed_type = {};
   // A grid of scales over the weights, which are then left packed. See runtime/ops/block_scales.h.

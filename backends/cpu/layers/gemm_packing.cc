@@ -60,10 +60,11 @@ class PackLayer final : public Layer {
       const bool compresses = descriptor_.compression > 1;
       std::byte* weights = compresses ? memory.scratch() + vector_bytes() : stored;
       const int64_t stride = 4 * (compresses ? lanes : pitch);
-      const std::byte* source = as_words(memory, first, columns);
-      kernels_.copy.transpose_words(source, 4 * words(), weights, stride, kernels_.lanes, count);
-      for (int64_t i = 0; i < columns && filter_.magnitudes.tensor != kNoTensor; ++i)
-        filter_.magnitudes.record(kernels_, memory, first + i, source + 4 * i * words(), words());
+      if (filter_.is_depth_major) {
+        copy_columns(memory, first, columns, weights, stride);
+      } else {
+        transpose_columns(memory, first, columns, weights, stride);
+      }
       write_biases(memory, first, columns, header);
       if (filter_.is_quantized()) {
         subtract_zero_point(weights, stride, header);
@@ -85,6 +86,27 @@ class PackLayer final : public Layer {
   size_t vector_bytes() const { return 4 * words() * kernels_.lanes; }
   const std::byte* column_at(const Memory& memory, int64_t column) const {
     return memory.at<std::byte>(inputs[0], column * depth() * element_size(filter_.encoding.type));
+  }
+
+  // These two write a vector of columns from `first` on, as rows of words `stride` bytes apart.
+  void transpose_columns(const Memory& memory, int64_t first, int64_t columns, std::byte* to,
+                         int64_t stride) const {
+    const std::byte* source = as_words(memory, first, columns);
+    kernels_.copy.transpose_words(source, 4 * words(), to, stride, kernels_.lanes,
+                                  static_cast<int>(words()));
+    for (int64_t i = 0; i < columns && filter_.magnitudes.tensor != kNoTensor; ++i)
+      filter_.magnitudes.record(kernels_, memory, first + i, source + 4 * i * words(), words());
+  }
+  void copy_columns(const Memory& memory, int64_t first, int64_t columns, std::byte* to,
+                    int64_t stride) const {
+    const int64_t column = first % size_.columns;
+    if (columns < kernels_.lanes) {
+      constexpr float kZero = 0;
+      kernels_.copy.fill(reinterpret_cast<const std::byte*>(&kZero), to,
+                         {words(), 0, stride, sizeof kZero * kernels_.lanes}, sizeof kZero);
+    }
+    kernels_.copy.copy(column_at(memory, first - column) + 4 * column, to,
+                       {words(), 4 * size_.columns, stride, sizeof(float) * columns});
   }
 
   void write_biases(const Memory& memory, int64_t first, int64_t columns, uint32_t* biases) const {

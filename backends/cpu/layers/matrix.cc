@@ -271,7 +271,9 @@ constexpr Lowering kLowerings[] = {
 Filter matrix_filter_of(Builder& builder, const Node& node) {
   Filter filter = filter_of(builder, node);
   if (node.op == Op::kBatchMatmul && !node.get<BatchMatmul>().transpose_b) {
-    filter.weights = transposed(builder, filter.weights);
+    const Tensor& b = builder.graph().input_of(node, 1);
+    filter.is_depth_major = b.type == DType::kFloat32 && !b.is_constant();
+    if (!filter.is_depth_major) filter.weights = transposed(builder, filter.weights);
   }
   return filter;
 }

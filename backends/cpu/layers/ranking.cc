@@ -38,13 +38,14 @@ class TopKLayer final : public Layer {
     rows = builder.graph().input_of(node, 0).shape.elements() / width_;
     ns = static_cast<double>(rows * (width_ + 50 * k_));
     scratch_bytes = capacity_ * sizeof(uint64_t);
+    maxima_offset_ = reserve_scratch(std::min(groups(), width_) * sizeof(T));
   }
 
   void run(const Memory& memory, Range range) const override {
     auto* entries = reinterpret_cast<uint64_t*>(memory.scratch());
     for (int64_t row = range.begin; row < range.end; ++row) {
       const T* x = memory.at<T>(inputs[0], row * width_);
-      select(x, entries);
+      select(x, lower_bound(x, reinterpret_cast<T*>(memory.scratch() + maxima_offset_)), entries);
       for (int64_t rank = 0; rank < k_; ++rank) {
         const uint32_t index = index_of(entries[rank]);
         *memory.at<T>(outputs[0], row * k_ + rank) = x[index];
@@ -57,10 +58,29 @@ class TopKLayer final : public Layer {
   // An entry has the key in its upper half. The lower half is the index, XORed so as to break ties.
   uint32_t index_of(uint64_t entry) const { return static_cast<uint32_t>(entry) ^ tie_mask_; }
 
-  // Leaves the best k entries at the front, in order.
-  void select(const T* x, uint64_t* entries) const {
+  static constexpr int64_t kTogether = 16;
+  int64_t groups() const { return round_up(k_ + k_ / 2, kTogether); }
+
+  // A value that at least k elements reach, and seldom many more: the k-th of the maxima of some
+  // groups. Those take no branches to find, unlike the candidates that they rule out.
+  T lower_bound(const T* __restrict x, T* __restrict maxima) const {
     using Limits = std::numeric_limits<T>;
-    T least = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+    constexpr T kLowest = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+    const int64_t count = groups();
+    if (width_ < 2 * count) return kLowest;
+    std::fill_n(maxima, count, kLowest);
+    for (int64_t first = 0; first + count <= width_; first += count) {
+      for (int64_t group = 0; group < count; group += kTogether) {
+        for (int64_t i = 0; i < kTogether; ++i)
+          maxima[group + i] = std::max(maxima[group + i], x[first + group + i]);
+      }
+    }
+    std::nth_element(maxima, maxima + k_ - 1, maxima + count, std::greater());
+    return maxima[k_ - 1];
+  }
+
+  // Leaves the best k entries at the front, in order. None is below `least`.
+  void select(const T* x, T least, uint64_t* entries) const {
     int64_t count = 0;
     const auto keep_best = [&] {
       std::nth_element(entries, entries + k_ - 1, entries + count, std::greater());
@@ -84,6 +104,7 @@ class TopKLayer final : public Layer {
   int64_t capacity_;
   DType index_type_;
   uint32_t tie_mask_;
+  size_t maxima_offset_ = 0;
 };
 
 Status check_top_k(const Graph& graph, const Node& node) {

@@ -142,12 +142,9 @@ def unary():
     table = options("FakeQuant", min=-1.1, max=2.0, numBits=6)
     yield single("FAKE_QUANT", [rand("f32", 50)], out("f32"), table)
     for kind in ["f32", "f64", *INDEX]:
-        yield single(
-            "BUCKETIZE",
-            [rand(kind, 4, 9)],
-            out("i32"),
-            options("Bucketize", boundaries=[-2, 0, 1.5]),
-        )
+        for boundaries in ([-2, 0, 1.5], [step / 4 for step in range(-10, 11)]):
+            table = options("Bucketize", boundaries=boundaries)
+            yield single("BUCKETIZE", [rand(kind, 4, 9)], out("i32"), table)
     for name in ("REAL", "IMAG", "COMPLEX_ABS"):
         yield single(name, [rand("c64", 3, 5)], out("f32"))
     for kind in ["f32", *INDEX]:
