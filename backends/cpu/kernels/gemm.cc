@@ -118,11 +118,11 @@ template <typename V, int kRows, bool kHasAddend>
 }
 
 // One tile for all the rows that are left, so that the weights are read only once more.
-template <typename V, int kRows, int kCompression = 1>
+template <typename V, int kRows, int kVectors, int kCompression = 1>
 LINNET_INLINE void run_last_tile(const GemmTask& task, Panel& panel, int end) {
   if (end - panel.row == kRows)
-    return run_tiles<V, kRows, kPanelVectors, kCompression>(task, panel, end);
-  if constexpr (kRows > 1) run_last_tile<V, kRows - 1, kCompression>(task, panel, end);
+    return run_tiles<V, kRows, kVectors, kCompression>(task, panel, end);
+  if constexpr (kRows > 1) run_last_tile<V, kRows - 1, kVectors, kCompression>(task, panel, end);
 }
 
 // Whether a tile of several rows has the registers to decode narrow weights as it goes.
@@ -137,7 +137,12 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
   }
   constexpr int kRows = tile_rows<V>(kVectors);
   if constexpr (kCompression > 1 && kDecodesInTiles && kVectors == kPanelVectors) {
-    run_last_tile<V, kRows, kCompression>(task, panel, end);
+    while (panel.row < end) {
+      // Even tiles, since each decodes all the weights.
+      const int left = end - panel.row;
+      run_last_tile<V, kRows, kVectors, kCompression>(task, panel,
+                                                      panel.row + left / ((left - 1) / kRows + 1));
+    }
   } else if constexpr (kCompression > 1) {
     run_tiles<V, 1, kVectors, kCompression>(task, panel, end);
   } else if constexpr (kVectors == kPanelVectors) {
@@ -159,9 +164,12 @@ LINNET_INLINE void run_rows(const GemmTask& task, Panel& panel, int end) {
       }
     }
     if (evens_out) run_tiles<V, 4, kVectors>(task, panel, end);
-    run_last_tile<V, kRows - 1>(task, panel, end);
+    run_last_tile<V, kRows - 1, kVectors>(task, panel, end);
   } else {
     if (end - panel.row >= kRows) run_tiles<V, kRows, kVectors>(task, panel, end);
+    // One vector of columns is bound by latency, so a tile takes as long whatever its rows.
+    if constexpr (kVectors == 1 && kBroadcastsAreFree)
+      return run_last_tile<V, kRows - 1, 1>(task, panel, end);
     if (end - panel.row >= kRows / 2) run_tiles<V, kRows / 2, kVectors>(task, panel, end);
     if (end > panel.row) run_tiles<V, 1, kVectors>(task, panel, end);
   }
@@ -306,9 +314,9 @@ void multiply(const GemmTask& __restrict task) {
                 RowCursor(task.a), 0};
     if (task.prefetches)
       plan_prefetches<V, kCompression>(task, column_bytes * kPanelColumns, panel);
-    const bool is_one_tile = kDecodesInTiles && panel.columns == kPanelColumns &&
-                             task.a.count <= tile_rows<V>(kPanelVectors);
-    if (kCompression > 1 && task.a.count > kMostDecodingRows && !is_one_tile) {
+    const bool has_tiles = kDecodesInTiles && panel.columns == kPanelColumns;
+    if (kCompression > 1 &&
+        task.a.count > kMostDecodingRows * (has_tiles ? tile_rows<V>(kPanelVectors) : 1)) {
       expand<V, kCompression>(panel.packed, stored_rows, panel.columns, task.expansion);
       panel.packed = task.expansion;
       run_expanded_panel<V>(task, panel);

@@ -59,7 +59,7 @@ TEST(CpuDense, NarrowWeights) {
   for (uint32_t seed = 0; seed < 48; ++seed) {
     DenseGraph graph(seed);
     const DType type = seed % 4 == 0 ? DType::kFloat16 : graph.narrow_integer();
-    const int rows = graph.pick({1, 1, 2, 3, 4, 5, 6, 7, 13});
+    const int rows = graph.pick({1, 1, 2, 3, 4, 5, 6, 7, 13, 19});
     const TensorId x = graph.input({}, {rows, graph.pick({33, 384, 390, 403})});
     ASSERT_TRUE(graph.agrees({graph.dense(x, type, graph.pick({384, 345}))}, 0, kLongSums));
   }
