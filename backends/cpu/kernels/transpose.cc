@@ -146,6 +146,25 @@ void transpose_crowded(const std::byte* from, ptrdiff_t from_stride, std::byte* 
   }
 }
 
+// For a few dozen long rows, which are more streams than hardware prefetchers follow: reads a
+// stretch of each band in turn, while that stretch of the target stays in the cache.
+template <typename T>
+void transpose_in_stretches(const std::byte* from, ptrdiff_t from_stride, std::byte* to,
+                            ptrdiff_t to_stride, ptrdiff_t rows, ptrdiff_t columns) {
+  constexpr ptrdiff_t kSize = sizeof(T);
+  constexpr ptrdiff_t kBand = kCacheLine / kSize;
+  constexpr ptrdiff_t kStretch = 256;
+  for (ptrdiff_t j = 0; j < columns; j += kStretch) {
+    const ptrdiff_t column = min(j, columns - kBand);
+    for (ptrdiff_t band = 0; band < rows; band += kBand) {
+      const ptrdiff_t row = min(band, rows - kBand);
+      transpose_in_tiles<T, kVectorBytes>(from + row * from_stride + column * kSize, from_stride,
+                                          to + column * to_stride + row * kSize, to_stride, kBand,
+                                          min(kStretch, columns - column));
+    }
+  }
+}
+
 // For a matrix with a side of less than one piece. The compiler vectorises the first two loops.
 template <typename T>
 void transpose_narrow(const std::byte* __restrict from, ptrdiff_t from_stride,
@@ -187,6 +206,11 @@ void transpose_matrix(const std::byte* from, ptrdiff_t from_stride, std::byte* t
                       ptrdiff_t to_stride, int rows, int columns) {
   if (min(rows, columns) * sizeof(T) < kPieceBytes) {
     return transpose_narrow<T>(from, from_stride, to, to_stride, rows, columns);
+  }
+  // Only where a tile writes whole cache lines does this pay.
+  if (kVectorBytes == kCacheLine && sizeof(T) == 4 && rows >= 32 && columns >= 2048 &&
+      to_stride % kCacheLine == 0 && to_stride <= kWholeBandBytes) {
+    return transpose_in_stretches<T>(from, from_stride, to, to_stride, rows, columns);
   }
   const ptrdiff_t fit = lines_that_fit(from_stride);
   const bool is_crowded =

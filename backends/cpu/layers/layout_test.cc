@@ -61,7 +61,7 @@ TEST(CpuLayout, TransposesRowsThatAreAPowerOfTwoApart) {
   for (int seed = 0; seed < 24; ++seed) {
     RandomGraph g(seed);
     const Tensor type = any_encoding(g);
-    Shape shape{g.pick({17, 48, 64, 70}), g.pick({512, 1280, 2048})};
+    Shape shape{g.pick({17, 48, 64, 70}), g.pick({512, 1280, 2048, 2050})};
     if (seed % 2 == 0) std::swap(shape[0], shape[1]);
     const TensorId x = g.input(type, shape);
     ASSERT_TRUE(g.agrees({g.add(Op::kTranspose, {x, g.integers({1, 0})}, type)}, 0, 0));
