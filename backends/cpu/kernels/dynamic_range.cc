@@ -42,7 +42,9 @@ LINNET_INLINE bool is_finite(F32 x) { return all_of(abs(x) < __builtin_inff()); 
 
 void find_encoding(const float* x, int64_t count, bool is_asymmetric, DynamicEncoding& encoding) {
   F32 total{};
-  auto [low, high] = Extremes(x, count, total);
+  const Extremes extremes(x, count, total);
+  F32 low = extremes.low;
+  F32 high = extremes.high;
   bool has_non_finite = false;
   if (!is_finite(total)) {
     low = high = F32{};

@@ -316,7 +316,7 @@ void multiply(const GemmTask& __restrict task) {
       plan_prefetches<V, kCompression>(task, column_bytes * kPanelColumns, panel);
     const bool has_tiles = kDecodesInTiles && panel.columns == kPanelColumns;
     if (kCompression > 1 &&
-        task.a.count > kMostDecodingRows * (has_tiles ? tile_rows<V>(kPanelVectors) : 1)) {
+        task.a.count > kMostDecodingTiles * (has_tiles ? tile_rows<V>(kPanelVectors) : 1)) {
       expand<V, kCompression>(panel.packed, stored_rows, panel.columns, task.expansion);
       panel.packed = task.expansion;
       run_expanded_panel<V>(task, panel);

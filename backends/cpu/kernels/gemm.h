@@ -87,14 +87,14 @@ struct GemmTask {
   bool streams;
   // Many words of the rows may be zero.
   bool may_be_sparse;
-  // For compressed weights and more than kMostDecodingRows rows: room for one whole panel. Pruned
+  // For compressed weights and more than kMostDecodingTiles rows: room for one whole panel. Pruned
   // weights and float16 arithmetic keep their form of the rows here.
   std::byte* expansion;
 };
 
-// With up to this many rows, narrow weights are decoded in registers. With more, a panel may be
-// expanded once into the scratch.
-constexpr int kMostDecodingRows = 3;
+// Narrow weights are decoded in registers, once for each tile, if the rows need at most this many
+// tiles. Otherwise each panel is expanded once into the scratch. Such a tile may have only one row.
+constexpr int kMostDecodingTiles = 3;
 
 // The kernel for one type of rows and one width of weights.
 struct GemmDescriptor {

@@ -219,7 +219,7 @@ Gemm::Packed pack_panels(Builder& builder, const Kernels& kernels, const Filter&
                       .column_bytes = column_bytes,
                       .matrix_bytes = matrix_bytes,
                       .expanded_bytes = 4 * (kHeaderRows + size.segments * words)};
-  if (descriptor.compression > 1 && size.rows > kMostDecodingRows)
+  if (descriptor.compression > 1 && size.rows > kMostDecodingTiles)
     packed.scratch_bytes = packed.expanded_bytes * packed.panel_columns;
   builder.add(std::make_unique<PackLayer>(builder, kernels, descriptor, filter, size, packed));
   return packed;
