@@ -102,9 +102,11 @@ struct Peak {
 Peak highest_pixel_refined(const Plane& plane, int32_t size, float tolerance) {
   int32_t top_y = 0;
   int32_t top_x = 0;
+  float top = plane.at(0, 0);
   for (int32_t y = 0; y < size; ++y) {
     for (int32_t x = 0; x < size; ++x) {
-      if (plane.at(y, x) > plane.at(top_y, top_x)) std::tie(top_y, top_x) = std::pair(y, x);
+      if (plane.at(y, x) > top) [[unlikely]]
+        std::tie(top, top_y, top_x) = std::tuple(plane.at(y, x), y, x);
     }
   }
   const auto mirror = [&](int32_t i) { return i == size ? size - 2 : std::abs(i); };

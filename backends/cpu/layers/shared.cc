@@ -128,6 +128,12 @@ bool has_channel_scales(const Graph& graph, const Node& node) {
   return x.quantization.is_per_channel() && !(x.is_constant() && y.type == DType::kFloat32);
 }
 
+// `legalize` then converts whole feature maps, which is far quicker than the kernel's conversions.
+Status check_no_float16(const Graph& graph, const Node& node) {
+  if (graph.input_of(node, 0).type != DType::kFloat16) return {};
+  return unsupported("there is no tuned kernel for float16");
+}
+
 constexpr Lowering shared(Op op, bool (*applies)(const Graph&, const Node&) = nullptr) {
   return {op, check_any_type, lower, applies};
 }
@@ -149,8 +155,8 @@ constexpr Lowering kLowerings[] = {
     shared(Op::kRandomNormal),
     shared(Op::kRandomUniform),
     shared(Op::kRank),
-    shared(Op::kRoiAlign),
-    shared(Op::kRoiPooling),
+    {Op::kRoiAlign, check_no_float16, lower},
+    {Op::kRoiPooling, check_no_float16, lower},
     shared(Op::kShape),
     shared(Op::kSoftmax, gives_int16),
     shared(Op::kUnique),
