@@ -39,9 +39,10 @@ Status KernelOperation::refresh() {
   // Shape inference may have made an output dynamic that the kernel expects to be allocated.
   for (const int id : outputs_) {
     TfLiteTensor& output = subgraph_[id];
-    const bool lacks_room = output.data.data == nullptr && output.type != kTfLiteString &&
-                            output.bytes <= kMaxTensorBytes;
-    if (lacks_room && !reallocate(output, output.bytes)) return Status::out_of_memory();
+    if (output.data.data != nullptr || output.type == kTfLiteString) continue;
+    LINNET_CHECK(output.bytes <= kMaxTensorBytes, name_, ": tensor '", output.name,
+                 "' needs more than ", kMaxTensorBytes, " bytes");
+    if (!reallocate(output, output.bytes)) return Status::out_of_memory();
   }
   is_prepared_ = true;
   return {};

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: Apache-2.0
 
 tflite_test_models = []
-foreach name : ['counter', 'custom', 'dense', 'loop', 'nonzero', 'overflowing', 'requantize',
-                'running_sum', 'signatures', 'sixfold', 'stale', 'stream', 'table', 'words']
+foreach name : ['counter', 'custom', 'dense', 'loop', 'nonzero', 'overflowing', 'oversized',
+                'requantize', 'running_sum', 'signatures', 'sixfold', 'stale', 'stream', 'table',
+                'words']
   tflite_test_models += custom_target(
     name + '.bin',
     input: [tflite_schema, 'models' / name + '.json'],

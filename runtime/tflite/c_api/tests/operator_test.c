@@ -98,10 +98,15 @@ static void runs_a_custom_operator(void) {
   check_repeat(load("custom", options_with(&kRepeat)), true);
 }
 
-static TfLiteStatus prepare_dynamic(TfLiteContext* context, TfLiteNode* node) {
+static TfLiteStatus make_output_dynamic(TfLiteContext* context, TfLiteNode* node) {
   TfLiteTensor* output = first_of(context, node->outputs);
   if (output->allocation_type != kTfLiteDynamic) TfLiteTensorDataFree(output);
   output->allocation_type = kTfLiteDynamic;
+  return kTfLiteOk;
+}
+
+static TfLiteStatus prepare_dynamic(TfLiteContext* context, TfLiteNode* node) {
+  make_output_dynamic(context, node);
   return repeat_prepare(context, node);
 }
 
@@ -109,6 +114,26 @@ static void runs_an_operator_that_sizes_its_output_late(void) {
   TfLiteRegistration registration = kRepeat;
   registration.prepare = prepare_dynamic;
   check_repeat(load("custom", options_with(&registration)), false);
+}
+
+static int blind_calls;
+static TfLiteStatus count_call(TfLiteContext* context, TfLiteNode* node) {
+  (void)context;
+  (void)node;
+  ++blind_calls;
+  return kTfLiteOk;
+}
+
+static void calls_no_operator_whose_output_has_no_memory(void) {
+  static const TfLiteRegistration kUnsized = {.prepare = make_output_dynamic, .invoke = count_call};
+  TfLiteInterpreter* interpreter = load("oversized", options_with(&kUnsized));
+  CHECK_OK(TfLiteInterpreterAllocateTensors(interpreter));
+  CHECK(fill(TfLiteInterpreterGetInputTensor(interpreter, 0), FLOATS(1, 2)));
+  for (int run = 0; run < 2; ++run) {
+    CHECK(TfLiteInterpreterInvoke(interpreter) == kTfLiteError);
+    CHECK(blind_calls == 0 && strstr(last_error, "'repeated' needs more than"));
+  }
+  TfLiteInterpreterDelete(interpreter);
 }
 
 static int repeat_errors;
@@ -286,6 +311,7 @@ const Test kOperatorTests[] = {
     TEST(cancels_only_the_invoke_in_progress, kRecentLibraries),
     TEST(gives_an_opaque_operator_its_user_data, kLinnetOnly),
     TEST(shows_no_operator_a_tensor_under_a_stale_type, kLinnetOnly),
+    TEST(calls_no_operator_whose_output_has_no_memory, kLinnetOnly),
     TEST(a_resolver_is_the_only_source_of_operators, kLinnetOnly),
     {0},
 };
