@@ -216,7 +216,9 @@ class BilinearLayer final : public ImageLayer {
 void lower_resize(Builder& builder, const Node& node) {
   const Shape& x = builder.graph().input_of(node, 0).shape;
   const Tensor& y = builder.graph().output_of(node);
-  if (x == y.shape) {
+  // With both options, each output lies halfway to the next pixel, and rounds up to it.
+  const bool shifts = node.get<Resize>().align_corners && node.get<Resize>().half_pixel_centers;
+  if (x == y.shape && !shifts) {
     add_alias(builder, builder.stored(node.inputs[0]), node.outputs[0]);
   } else if (node.op == Op::kResizeNearestNeighbor || x.product(1, 3) == 1) {
     builder.add(std::make_unique<NearestLayer>(builder, node));

@@ -322,6 +322,11 @@ def images():
                 )
                 yield single(name, [data, ints([9, 5])], like(data), table)
         yield single(name, [rand("f32", 1, 2, 2, 1), given("i32", [3, 4])], out("f32"), table)
+    table = options("ResizeNearestNeighbor", alignCorners=True, halfPixelCenters=True)
+    for kind in REAL:
+        for size in ([4, 7], [4, 14], [8, 14]):
+            data = rand(kind, 2, 4, 7, 3)
+            yield single("RESIZE_NEAREST_NEIGHBOR", [data, ints(size)], like(data), table)
     for kind, zero in zip([*FLOAT, *BYTES], [0, 128, 0], strict=True):
         result = Tensor(out(kind).type, None, None if kind == "f32" else 2**-7, zero)
         yield single("L2_NORMALIZATION", [rand(kind, 2, 3, 9)], result, options("L2Norm"))
