@@ -164,6 +164,23 @@ TEST(CpuSixteenBits, RefusesScalesThatFloat32CannotServe) {
             "the output's scale is too fine for float32 to give it within one LSB");
 }
 
+// Both layers have the same gain, but the longer sum rounds more often.
+TEST(CpuSixteenBits, RefusesLongSumsSooner) {
+  const auto takes = [](int32_t depth, float weight_scale) {
+    TestGraph g;
+    const TensorId x = g.add({DType::kInt16, {1, depth}, {1}});
+    Tensor weights = constant_tensor(DType::kInt8, {1, depth}, std::vector<int8_t>(depth).data());
+    weights.quantization = {weight_scale};
+    const Node node{Op::kFullyConnected,
+                    {x, g.add(weights)},
+                    {g.add({DType::kInt16, {1, 1}, {1}})},
+                    FullyConnected()};
+    return device().estimate(g, node).ok();
+  };
+  EXPECT_TRUE(takes(64, 0.2F));
+  EXPECT_FALSE(takes(4096, 0.025F));
+}
+
 TEST(CpuRewrites, ConvolutionsInThreeDimensions) {
   for (uint32_t seed = 0; seed < 80; ++seed) {
     RandomGraph graph(seed);

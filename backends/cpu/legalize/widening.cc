@@ -85,7 +85,10 @@ Status check_gemm_gain(const Graph& graph, const Node& node, std::span<const dou
       std::max(static_cast<double>(count_macs(graph, node)) / static_cast<double>(results), 1.0);
   // A typical weight is a quarter of the largest, or less.
   const double typical_weight = static_cast<double>(range_of(weights.type).max) / 4;
-  LINNET_TRY(check_int16_gain(std::ranges::max(multipliers) * typical_weight * std::sqrt(terms)));
+  // Each addition rounds, so a long sum also loses bits of its own.
+  const double roundings = std::sqrt(std::max(terms / 64, 1.0));
+  LINNET_TRY(check_int16_gain(std::ranges::max(multipliers) * typical_weight * std::sqrt(terms) *
+                              roundings));
   if (!node.has_input(kBias)) return {};
   const Tensor& bias = graph.input_of(node, kBias);
   for (int64_t i = 0; i < bias.shape.elements(); ++i) {
