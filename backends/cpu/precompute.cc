@@ -282,14 +282,15 @@ class Precomputer {
   }
 
   // How many rows to pack after each read from the model file, so that the unpacked weights stay in
-  // the L2 cache. 0 means that the whole tensor is read first.
+  // the L2 cache and take few fresh pages. 0 means that the whole tensor is read first.
   int64_t strip_rows(const Layer& layer) const {
     if (layer.windows.empty() || layer.windows[0].rows == 0 || layer.checks_data ||
         file_of(layer.inputs[0]) == nullptr) {
       return 0;
     }
+    constexpr size_t kStripBytes = 64 << 10;
     const size_t bytes = row_bytes_of_weights(layer) * layer.windows[0].stride;
-    return round_up(divide_up(target_.l2_bytes / 4, bytes), layer.row_multiple);
+    return round_up(divide_up(kStripBytes, bytes), layer.row_multiple);
   }
 
   size_t strip_bytes(const Layer& layer) const {

@@ -106,14 +106,10 @@ constexpr Isa kIsas[] = {
 }  // namespace
 
 size_t cache_bytes_of(const CoreKind& core) {
-  constexpr size_t kUsual = 256 << 10;
-  if (core.l2_bytes == 0) {
-    // Without sysfs, as in some containers, x86 still reports the size through CPUID.
-    static const long asked = sysconf(_SC_LEVEL2_CACHE_SIZE);
-    return std::max<long>(asked, kUsual);
-  }
-  // A core with a smaller L2 has a nearby L3, which holds what the L2 evicts.
-  return std::max(core.l2_bytes, std::min(core.l2_bytes + core.l3_bytes, kUsual));
+  if (core.cache_bytes != 0) return core.cache_bytes;
+  // Without sysfs, as in some containers, x86 still reports the size through CPUID.
+  static const long asked = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  return std::max<long>(asked, kUsualCacheBytes);
 }
 
 const Kernels& Target::kernels_for(int64_t channels) const {

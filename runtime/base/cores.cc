@@ -16,32 +16,44 @@
 namespace linnet {
 namespace {
 
-// A sysfs attribute, or nothing. Setting up iostreams would delay a small model's first result.
-std::string read_attribute(const std::string& path) {
-  char text[4096];
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  const ssize_t size = file.valid() ? read(file.get(), text, sizeof text) : 0;
-  return {text, static_cast<size_t>(std::max<ssize_t>(size, 0))};
-}
+// A folder of sysfs. It is held open, since each step of a path there is slow, and setting up
+// iostreams is slower still.
+class Folder {
+ public:
+  explicit Folder(const std::string& path, int parent = AT_FDCWD)
+      : descriptor_(openat(parent, path.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)) {}
 
-// The number that the attribute starts with, or 0.
-template <typename T>
-T read_number(const std::string& path, int base = 10) {
-  return static_cast<T>(std::strtoull(read_attribute(path).c_str(), nullptr, base));
-}
+  Folder below(const std::string& path) const { return Folder(path, descriptor_.get()); }
 
-// From a list such as "0-3,6".
-std::vector<int> read_cpu_list(const std::string& path) {
-  std::vector<int> cpus;
-  std::string list = read_attribute(path);
-  for (char* next = list.data(); *next >= '0' && *next <= '9'; next += *next == ',' ? 1 : 0) {
-    const unsigned long first = std::strtoul(next, &next, 10);
-    const unsigned long last = *next == '-' ? std::strtoul(next + 1, &next, 10) : first;
-    for (auto cpu = first; cpu <= last && cpu < CPU_SETSIZE; ++cpu)
-      cpus.push_back(static_cast<int>(cpu));
+  // The number that an attribute starts with, or 0.
+  template <typename T>
+  T number(const std::string& name, int base = 10) const {
+    return static_cast<T>(std::strtoull(text(name).c_str(), nullptr, base));
   }
-  return cpus;
-}
+
+  // From a list such as "0-3,6".
+  std::vector<int> cpu_list(const std::string& name) const {
+    std::vector<int> cpus;
+    std::string list = text(name);
+    for (char* next = list.data(); *next >= '0' && *next <= '9'; next += *next == ',' ? 1 : 0) {
+      const unsigned long first = std::strtoul(next, &next, 10);
+      const unsigned long last = *next == '-' ? std::strtoul(next + 1, &next, 10) : first;
+      for (auto cpu = first; cpu <= last && cpu < CPU_SETSIZE; ++cpu)
+        cpus.push_back(static_cast<int>(cpu));
+    }
+    return cpus;
+  }
+
+ private:
+  std::string text(const std::string& name) const {
+    char bytes[4096];
+    const UniqueFd file(openat(descriptor_.get(), name.c_str(), O_RDONLY | O_CLOEXEC));
+    const ssize_t size = file.valid() ? read(file.get(), bytes, sizeof bytes) : 0;
+    return {bytes, static_cast<size_t>(std::max<ssize_t>(size, 0))};
+  }
+
+  UniqueFd descriptor_;
+};
 
 // By the implementer and the part number in Arm's main ID register.
 bool is_in_order(uint64_t midr) {
@@ -54,28 +66,32 @@ bool is_in_order(uint64_t midr) {
   return std::ranges::count(kInOrder, midr & kImplementerAndPart) != 0;
 }
 
-void read_caches(const std::string& cpu, CoreKind& kind) {
+// One core's part of a cache, or 0.
+size_t share_of_cache(const Folder& cpu, int level) {
+  // The first two entries are the L1 caches for data and for instructions.
+  const Folder cache = cpu.below(cat("cache/index", level));
+  if (cache.number<int>("level") != level) return 0;
+  const size_t threads = cache.cpu_list("shared_cpu_list").size();
   const size_t threads_per_core =
-      std::max<size_t>(read_cpu_list(cpu + "/topology/thread_siblings_list").size(), 1);
-  for (int index = 0;; ++index) {
-    const std::string cache = cat(cpu, "/cache/index", index);
-    const int level = read_number<int>(cache + "/level");
-    if (level == 0) return;
-    if (level != 2 && level != 3) continue;
-    const size_t cores = read_cpu_list(cache + "/shared_cpu_list").size() / threads_per_core;
-    const size_t kibibytes = read_number<uint32_t>(cache + "/size");
-    (level == 2 ? kind.l2_bytes : kind.l3_bytes) = (kibibytes << 10) / std::max<size_t>(cores, 1);
-  }
+      threads > 1 ? std::max<size_t>(cpu.cpu_list("topology/thread_siblings_list").size(), 1) : 1;
+  return (size_t{cache.number<uint32_t>("size")} << 10) /
+         std::max<size_t>(threads / threads_per_core, 1);
 }
 
-CoreKind read_kind(const std::string& cpu, int capacity) {
-  CoreKind kind{
+size_t read_cache_bytes(const Folder& cpu) {
+  const size_t l2_bytes = share_of_cache(cpu, 2);
+  if (l2_bytes == 0 || l2_bytes >= kUsualCacheBytes) return l2_bytes;
+  // A core with a smaller L2 has a nearby L3, which holds what the L2 evicts.
+  return std::min(l2_bytes + share_of_cache(cpu, 3), kUsualCacheBytes);
+}
+
+CoreKind read_kind(const Folder& cpu, int capacity) {
+  return {
       .capacity = capacity,
-      .gigahertz = read_number<uint32_t>(cpu + "/cpufreq/cpuinfo_max_freq") / 1e6,
-      .is_in_order = is_in_order(read_number<uint64_t>(cpu + "/regs/identification/midr_el1", 16)),
+      .gigahertz = cpu.number<uint32_t>("cpufreq/cpuinfo_max_freq") / 1e6,
+      .is_in_order = is_in_order(cpu.number<uint64_t>("regs/identification/midr_el1", 16)),
+      .cache_bytes = read_cache_bytes(cpu),
   };
-  read_caches(cpu, kind);
-  return kind;
 }
 
 // Capacities come from scalar benchmarks. In vector loops an in-order core is further behind: a
@@ -85,17 +101,17 @@ double vector_speed(const CoreKind& kind) { return kind.capacity * (kind.is_in_o
 }  // namespace
 
 Cores::Cores(const std::string& folder) {
-  const auto folder_of = [&](int cpu) { return cat(folder, "/cpu", cpu); };
+  const Folder cpus(folder);
   std::vector<std::pair<int, int>> capacities_and_cpus;
-  for (const int cpu : read_cpu_list(folder + "/online")) {
-    capacities_and_cpus.emplace_back(read_number<int>(folder_of(cpu) + "/cpu_capacity"), cpu);
+  for (const int cpu : cpus.cpu_list("online")) {
+    capacities_and_cpus.emplace_back(cpus.number<int>(cat("cpu", cpu, "/cpu_capacity")), cpu);
   }
   std::ranges::sort(capacities_and_cpus, std::greater());
   for (const auto& [capacity, cpu] : capacities_and_cpus) {
     // Clusters of one design often differ by a few percent in their clocks.
     if (kind_count_ == 0 ||
         (capacity < 0.9 * kinds().back().capacity && kind_count_ < kinds_.size())) {
-      kinds_[kind_count_++] = read_kind(folder_of(cpu), capacity);
+      kinds_[kind_count_++] = read_kind(cpus.below(cat("cpu", cpu)), capacity);
     }
     CPU_SET(cpu, &kinds_[kind_count_ - 1].cpus);
   }

@@ -12,6 +12,8 @@
 
 namespace linnet {
 
+constexpr size_t kUsualCacheBytes = 256 << 10;
+
 // Cores of about the same speed, such as the big or the little ones.
 struct CoreKind {
   cpu_set_t cpus{};
@@ -20,9 +22,8 @@ struct CoreKind {
   // The highest clock, or 0 if unknown.
   double gigahertz = 0;
   bool is_in_order = false;
-  // One core's part of the second- and third-level caches, or 0 if unknown.
-  size_t l2_bytes = 0;
-  size_t l3_bytes = 0;
+  // One core's part of the L2 cache, topped up from the L3 to kUsualCacheBytes. 0 if unknown.
+  size_t cache_bytes = 0;
 };
 
 // The cores that some threads should run on.

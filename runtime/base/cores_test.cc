@@ -21,14 +21,14 @@ TEST(Cores, AnRk3588UsesItsBigCoresUnlessAskedForMore) {
   EXPECT_EQ(chosen(cores, 0xff, 5), 0xff);
   const CoreKind& big = *cores.choose(cpus(0xff)).slowest;
   EXPECT_FALSE(big.is_in_order);
-  EXPECT_EQ(big.l2_bytes, 512 << 10);
+  EXPECT_EQ(big.cache_bytes, 512 << 10);
   EXPECT_NEAR(big.gigahertz, 2.33, 0.03);
 }
 
 TEST(Cores, AffinityComesFirst) {
   const Cores cores = rk3588();
   EXPECT_EQ(chosen(cores, 0x0f), 0x0f);
-  EXPECT_EQ(cores.choose(cpus(0x0f)).slowest->l2_bytes, 128 << 10);
+  EXPECT_EQ(cores.choose(cpus(0x0f)).slowest->cache_bytes, 256 << 10);
   EXPECT_EQ(chosen(cores, 0x3c), 0x30);
   // Five shares at a little core's pace beat one big core.
   EXPECT_EQ(chosen(cores, 0x1f), 0x1f);
@@ -49,16 +49,15 @@ TEST(Cores, LikeCoresAreAllUsed) {
   const Cores small = imx93();
   EXPECT_EQ(chosen(small, 0x3), 0x3);
   EXPECT_TRUE(small.kinds()[0].is_in_order);
-  EXPECT_EQ(small.kinds()[0].l2_bytes, 64 << 10);
-  EXPECT_EQ(small.kinds()[0].l3_bytes, 128 << 10);
+  EXPECT_EQ(small.kinds()[0].cache_bytes, (64 + 256 / 2) << 10);
   const Cores pi = raspberry_pi_5();
   EXPECT_EQ(chosen(pi, 0xf), 0xf);
-  EXPECT_EQ(pi.kinds()[0].l2_bytes, 512 << 10);
+  EXPECT_EQ(pi.kinds()[0].cache_bytes, 512 << 10);
   EXPECT_EQ(pi.kinds()[0].gigahertz, 2.4);
 }
 
 TEST(Cores, ASharedCacheIsDivided) {
-  EXPECT_EQ(board({{4, "1024", "", "", "1024K", true}}, "").kinds()[0].l2_bytes, 256 << 10);
+  EXPECT_EQ(board({{4, "1024", "", "", "1024K", true}}, "").kinds()[0].cache_bytes, 256 << 10);
 }
 
 TEST(Cores, WithoutSysfsAllCoresAreAlike) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <span>
 #include <vector>
 
 namespace linnet {
@@ -16,8 +17,13 @@ class SharedArray {
   SharedArray() = default;
   SharedArray(std::initializer_list<T> values) : SharedArray(std::vector<T>(values)) {}
   SharedArray(std::vector<T> values) {
-    if (!values.empty()) values_ = std::make_shared<const std::vector<T>>(std::move(values));
+    if (values.empty()) return;
+    const auto owner = std::make_shared<const std::vector<T>>(std::move(values));
+    *this = SharedArray(owner, *owner);
   }
+  // Shares elements that `owner` keeps alive and unchanged.
+  SharedArray(const std::shared_ptr<const void>& owner, std::span<const T> values)
+      : first_(owner, values.data()), size_(values.size()) {}
   // Calls element(index) for each index, in order.
   template <typename Element>
   static SharedArray generate(size_t count, Element element) {
@@ -26,19 +32,20 @@ class SharedArray {
     return values;
   }
 
-  bool empty() const { return values_ == nullptr; }
-  size_t size() const { return empty() ? 0 : values_->size(); }
-  const T* data() const { return empty() ? nullptr : values_->data(); }
+  bool empty() const { return size_ == 0; }
+  size_t size() const { return size_; }
+  const T* data() const { return first_.get(); }
   const T* begin() const { return data(); }
-  const T* end() const { return data() + size(); }
-  const T& operator[](size_t index) const { return (*values_)[index]; }
+  const T* end() const { return data() + size_; }
+  const T& operator[](size_t index) const { return data()[index]; }
 
   bool operator==(const SharedArray& other) const {
-    return values_ == other.values_ || std::ranges::equal(*this, other);
+    return size_ == other.size_ && (first_ == other.first_ || std::ranges::equal(*this, other));
   }
 
  private:
-  std::shared_ptr<const std::vector<T>> values_;
+  std::shared_ptr<const T> first_;
+  size_t size_ = 0;
 };
 
 }  // namespace linnet

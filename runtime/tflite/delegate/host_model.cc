@@ -47,7 +47,8 @@ Status view_quantization(const TfLiteTensor& host, SourceTensor& tensor) {
   }
   const auto& affine = *static_cast<const TfLiteAffineQuantization*>(host.quantization.params);
   const std::span<const int> zero_points = values_of(affine.zero_point);
-  tensor.scales = values_of(affine.scale);
+  const std::span<const float> scales = values_of(affine.scale);
+  tensor.scales = std::vector(scales.begin(), scales.end());
   if (!zero_points.empty()) {
     tensor.set_zero_points(
         [&](size_t channel) { return zero_points[channel < zero_points.size() ? channel : 0]; });

@@ -63,7 +63,8 @@ Status verify(std::span<const std::byte> bytes) {
 // verifier cannot.
 class Reader {
  public:
-  Reader(std::span<const std::byte> bytes, Storage& storage, const char* path)
+  Reader(std::span<const std::byte> bytes, const std::shared_ptr<Storage>& storage,
+         const char* path)
       : bytes_(bytes),
         file_(*fb::GetModel(bytes.data())),
         external_weights_(file_, path),
@@ -180,7 +181,7 @@ class Reader {
     LINNET_TRY(charge(tensor.name.size() + tensor.shape.size() + tensor.shape_signature.size()));
     if (stored.external_buffer() != 0) {
       LINNET_TRY(external_weights_.attach(stored.external_buffer(), tensor));
-      storage_.external_files.push_back(tensor.external_file);
+      storage_->external_files.push_back(tensor.external_file);
     } else if (stored.buffer() != 0) {
       LINNET_ASSIGN(tensor.data, buffer(stored.buffer()));
     }
@@ -227,7 +228,7 @@ class Reader {
         return unsupported("its quantization is of kind ", static_cast<int>(stored.details_type()),
                            ", which is newer than Linnet");
     }
-    tensor.scales = view(stored.scales());
+    tensor.scales = {storage_, view(stored.scales())};
     tensor.quantized_dimension = stored.dimension();
     LINNET_TRY(charge(tensor.scales.size()));
     const size_t given = stored.zero_points() ? stored.zero_points()->size() : 0;
@@ -308,7 +309,7 @@ class Reader {
                                "options"));
     LINNET_ASSIGN(std::shared_ptr<const void> params, read_params(op.code, stored));
     op.params = params.get();
-    if (params) storage_.params.push_back(std::move(params));
+    if (params) storage_->params.push_back(std::move(params));
     return {};
   }
 
@@ -336,7 +337,7 @@ class Reader {
   std::span<const std::byte> bytes_;
   const fb::Model& file_;
   ExternalWeights external_weights_;
-  Storage& storage_;
+  std::shared_ptr<Storage> storage_;
   size_t allowance_;
 };
 
@@ -348,7 +349,7 @@ Result<std::shared_ptr<SourceModel>> read_owned(std::span<const std::byte> bytes
   storage->file = std::move(owner);
   const auto model = std::make_shared<SourceModel>();
   model->owner = storage;
-  LINNET_TRY(Reader(bytes, *storage, path).read(*model));
+  LINNET_TRY(Reader(bytes, storage, path).read(*model));
   return model;
 }
 

@@ -13,6 +13,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/base/shared_array.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/graph.h"
 #include "tensorflow/lite/builtin_ops.h"
@@ -53,7 +54,7 @@ struct SourceTensor {
   TfLiteType type = kTfLiteNoType;
   std::span<const int32_t> shape;
   std::span<const int32_t> shape_signature;  // -1 where the model expects resizing; may be empty.
-  std::span<const float> scales;             // None, one, or one for each channel.
+  SharedArray<float> scales;                 // None, one, or one for each channel.
   int32_t zero_point = 0;                    // That of the first channel.
   std::vector<int32_t> channel_zero_points;  // Empty, unless they differ.
   int32_t quantized_dimension = 0;

@@ -62,7 +62,7 @@ Quantization quantization_of(const SourceTensor& source, DType type) {
   }
   // Some converters give a bias the quantized dimension of its filter.
   const int32_t axis = source.shape.size() == 1 ? 0 : source.quantized_dimension;
-  return {0, source.zero_point, std::vector(source.scales.begin(), source.scales.end()), axis};
+  return {0, source.zero_point, source.scales, axis};
 }
 
 // Narrow integers fill a byte from its low end, and rows are not padded.
