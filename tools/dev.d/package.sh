@@ -32,7 +32,8 @@ make_wheel() {
   local folder=$root/$1 options=("${@:4}" ${CI:+-Dwerror=true})
   rm -rf "$folder"/{tools,unrepaired}
   "$2" -m venv "$folder/tools"
-  "$folder/tools/bin/pip" install --quiet auditwheel build patchelf
+  # In a cross build, pip would take the target's patchelf.
+  env -u _PYTHON_HOST_PLATFORM "$folder/tools/bin/pip" install --quiet auditwheel build patchelf
   PATH=$folder/tools/bin:$PATH
   python -m build --wheel --outdir "$folder/unrepaired" "-Cbuild-dir=$folder/meson" \
     "${options[@]/#/-Csetup-args=}" "$root"
