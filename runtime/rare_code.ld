@@ -32,7 +32,7 @@ SECTIONS {
     *kernels_attention*(.text.*)
     *kernels_recurrent*(.text.*)
     *kernels_signal*(.text.*)
-    /* From the files below, only our own functions: a std:: template may serve other files too. */
+    /* Where a file's std:: templates also serve common code, only its own functions. */
     *string_operators*(.text.*)
     *list_operators*(.text.*_GLOBAL__N_*)
     *signal_operators*(.text.*_GLOBAL__N_*)

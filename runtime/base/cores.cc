@@ -16,8 +16,8 @@
 namespace linnet {
 namespace {
 
-// A folder of sysfs. It is held open, since each step of a path there is slow, and setting up
-// iostreams is slower still.
+// A folder of sysfs. Walking whole paths there, or setting up iostreams, would delay a small
+// model's first result.
 class Folder {
  public:
   explicit Folder(const std::string& path, int parent = AT_FDCWD)

@@ -32,15 +32,16 @@ class SharedArray {
     return values;
   }
 
-  bool empty() const { return size_ == 0; }
-  size_t size() const { return size_; }
+  bool empty() const { return size() == 0; }
+  // One that has been moved from is empty.
+  size_t size() const { return first_ != nullptr ? size_ : 0; }
   const T* data() const { return first_.get(); }
   const T* begin() const { return data(); }
-  const T* end() const { return data() + size_; }
+  const T* end() const { return data() + size(); }
   const T& operator[](size_t index) const { return data()[index]; }
 
   bool operator==(const SharedArray& other) const {
-    return size_ == other.size_ && (first_ == other.first_ || std::ranges::equal(*this, other));
+    return size() == other.size() && (first_ == other.first_ || std::ranges::equal(*this, other));
   }
 
  private:
