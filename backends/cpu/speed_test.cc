@@ -68,7 +68,13 @@ TEST(Speed, MayBeStated) {
   unsetenv("LINNET_CPU_GMACS");
 }
 
-TEST(Target, CountsOnSomeCacheWithoutSysfs) { EXPECT_GE(cache_bytes_of({}), 256 << 10); }
+TEST(Target, CountsOnTheCacheThatACoreHas) {
+  EXPECT_EQ(cache_bytes_of(rk3588().kinds().front()), 512 << 10);
+  EXPECT_EQ(cache_bytes_of(rk3588().kinds().back()), 256 << 10);
+  EXPECT_EQ(cache_bytes_of(imx93().kinds()[0]), 192 << 10);
+  EXPECT_EQ(cache_bytes_of(raspberry_pi_5().kinds()[0]), 512 << 10);
+  EXPECT_GE(cache_bytes_of({}), 256 << 10);
+}
 
 }  // namespace
 }  // namespace linnet::cpu
